@@ -1,0 +1,133 @@
+import type { Metadata } from './types.ts';
+
+/** JSON-RPC has no code for refused credentials or overload. The ErrorInfo reason tells them apart. */
+const SERVER_ERROR = -32000;
+
+/** The one error table (§5.4): JSON-RPC code, HTTP status and gRPC status for each reason. */
+export const ERROR_TABLE = {
+  TASK_NOT_FOUND: { code: -32001, http: 404, status: 'NOT_FOUND' },
+  TASK_NOT_CANCELABLE: { code: -32002, http: 400, status: 'FAILED_PRECONDITION' },
+  PUSH_NOTIFICATION_NOT_SUPPORTED: { code: -32003, http: 400, status: 'FAILED_PRECONDITION' },
+  UNSUPPORTED_OPERATION: { code: -32004, http: 400, status: 'FAILED_PRECONDITION' },
+  CONTENT_TYPE_NOT_SUPPORTED: { code: -32005, http: 400, status: 'INVALID_ARGUMENT' },
+  INVALID_AGENT_RESPONSE: { code: -32006, http: 500, status: 'INTERNAL' },
+  EXTENDED_AGENT_CARD_NOT_CONFIGURED: { code: -32007, http: 400, status: 'FAILED_PRECONDITION' },
+  EXTENSION_SUPPORT_REQUIRED: { code: -32008, http: 400, status: 'FAILED_PRECONDITION' },
+  VERSION_NOT_SUPPORTED: { code: -32009, http: 400, status: 'FAILED_PRECONDITION' },
+
+  PARSE_ERROR: { code: -32700, http: 400, status: 'INVALID_ARGUMENT' },
+  INVALID_REQUEST: { code: -32600, http: 400, status: 'INVALID_ARGUMENT' },
+  METHOD_NOT_FOUND: { code: -32601, http: 404, status: 'NOT_FOUND' },
+  INVALID_PARAMS: { code: -32602, http: 400, status: 'INVALID_ARGUMENT' },
+  INTERNAL_ERROR: { code: -32603, http: 500, status: 'INTERNAL' },
+
+  METHOD_NOT_ALLOWED: { code: -32600, http: 405, status: 'UNIMPLEMENTED' },
+  REQUEST_TOO_LARGE: { code: -32600, http: 413, status: 'RESOURCE_EXHAUSTED' },
+  UNAUTHENTICATED: { code: SERVER_ERROR, http: 401, status: 'UNAUTHENTICATED' },
+  PERMISSION_DENIED: { code: SERVER_ERROR, http: 403, status: 'PERMISSION_DENIED' },
+  RESOURCE_EXHAUSTED: { code: SERVER_ERROR, http: 429, status: 'RESOURCE_EXHAUSTED' },
+  UNAVAILABLE: { code: SERVER_ERROR, http: 503, status: 'UNAVAILABLE' },
+
+  // Raised by the client.
+  UNREACHABLE: { code: SERVER_ERROR, http: 503, status: 'UNAVAILABLE' },
+  CONNECTION_LOST: { code: SERVER_ERROR, http: 503, status: 'UNAVAILABLE' },
+  TIMEOUT: { code: SERVER_ERROR, http: 504, status: 'DEADLINE_EXCEEDED' },
+  CARD_NOT_FOUND: { code: SERVER_ERROR, http: 502, status: 'UNAVAILABLE' },
+  UNTRUSTED_ORIGIN: { code: SERVER_ERROR, http: 502, status: 'FAILED_PRECONDITION' },
+  UNKNOWN: { code: SERVER_ERROR, http: 500, status: 'UNKNOWN' },
+} as const;
+
+export type ErrorReason = keyof typeof ERROR_TABLE;
+
+/** A `google.rpc` detail, such as ErrorInfo or BadRequest. */
+export type ErrorDetail = Metadata & { '@type': string };
+
+export interface A2AErrorOptions {
+  cause?: unknown;
+  details?: ErrorDetail[];
+  retryAfterSeconds?: number;
+  /** Override the table's values with what a peer really sent. */
+  code?: number;
+  httpStatus?: number;
+}
+
+const BRAND = Symbol.for('tasuki.A2AError');
+
+/** Every protocol failure, on the server and in the client. Tell them apart by `reason`. */
+export class A2AError extends Error {
+  override readonly name = 'A2AError';
+  readonly reason: ErrorReason;
+  /** The JSON-RPC code, whichever binding carried the error. */
+  readonly code: number;
+  readonly httpStatus: number;
+  readonly details: ErrorDetail[];
+  readonly retryAfterSeconds?: number;
+
+  constructor(reason: ErrorReason, message: string, options: A2AErrorOptions = {}) {
+    super(message, 'cause' in options ? { cause: options.cause } : undefined);
+    this.reason = reason;
+    this.code = options.code ?? ERROR_TABLE[reason].code;
+    this.httpStatus = options.httpStatus ?? ERROR_TABLE[reason].http;
+    this.details = options.details ?? [];
+    this.retryAfterSeconds = options.retryAfterSeconds;
+    Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** Goes by a brand, so that an error keeps its type between two copies of the package. */
+  static override [Symbol.hasInstance](value: unknown): value is A2AError {
+    return typeof value === 'object' && value !== null && BRAND in value;
+  }
+}
+
+export const ERROR_INFO = 'type.googleapis.com/google.rpc.ErrorInfo';
+const BAD_REQUEST = 'type.googleapis.com/google.rpc.BadRequest';
+
+/** The details to send with an error: its ErrorInfo, then the rest. */
+export function wireDetails(error: A2AError): ErrorDetail[] {
+  const given = error.details.find((detail) => detail['@type'] === ERROR_INFO);
+  const info = { ...given, '@type': ERROR_INFO, reason: error.reason, domain: 'a2a-protocol.org' };
+  return [info, ...error.details.filter((detail) => detail !== given)];
+}
+
+export interface FieldViolation {
+  field: string;
+  description: string;
+}
+
+export function describeViolations(violations: FieldViolation[]): string {
+  return violations
+    .map(({ field, description }) => (field ? `${field}: ${description}` : description))
+    .join('; ');
+}
+
+export function invalidParams(...fieldViolations: FieldViolation[]): A2AError {
+  return new A2AError('INVALID_PARAMS', `Invalid parameters: ${describeViolations(fieldViolations)}`, {
+    details: [{ '@type': BAD_REQUEST, fieldViolations }],
+  });
+}
+
+export function taskNotFound(taskId: string): A2AError {
+  return new A2AError('TASK_NOT_FOUND', `Task ${quote(taskId)} was not found`, {
+    details: [{ '@type': ERROR_INFO, metadata: { taskId } }],
+  });
+}
+
+/** Someone else's text, shortened and escaped, for use inside an error message. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 100 ? `${text.slice(0, 100)}…` : text);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+const BORROWED = Symbol.for('tasuki.A2AError.borrowed');
+
+/** Marks the failure of a call to another agent, which must not pass for this agent's own answer. */
+export function markBorrowed<Thrown>(error: Thrown): Thrown {
+  return error instanceof A2AError ? Object.defineProperty(error, BORROWED, { value: true }) : error;
+}
+
+export function isOwnError(error: unknown): error is A2AError {
+  return error instanceof A2AError && !(BORROWED in error);
+}

@@ -1,0 +1,27 @@
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The value as it would come back from storage. Throws for what JSON cannot hold. */
+export function throughJson<Value>(value: Value): Value {
+  const text = JSON.stringify(value);
+  return text === undefined ? (undefined as Value) : JSON.parse(text);
+}
+
+const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [34, 92, 91, 93, 123, 125];
+
+/** Measures nesting on the text, so that a hostile document is refused before it is built. */
+export function nestsDeeperThan(json: string, limit: number): boolean {
+  let depth = 0;
+  let inString = false;
+  for (let at = 0; at < json.length; at++) {
+    const char = json.charCodeAt(at);
+    if (inString) {
+      if (char === BACKSLASH) at++;
+      else if (char === QUOTE) inString = false;
+    } else if (char === QUOTE) inString = true;
+    else if (char === CLOSE_LIST || char === CLOSE_OBJECT) depth--;
+    else if ((char === OPEN_LIST || char === OPEN_OBJECT) && ++depth > limit) return true;
+  }
+  return false;
+}

@@ -1,0 +1,29 @@
+import type { Part } from './types.ts';
+
+/** The text of a message, a line for each text part; or of an artifact, whose parts are chunks of one text. */
+export function textOf(holder: { parts: readonly Part[]; artifactId?: string } | undefined): string {
+  const texts = (holder?.parts ?? []).flatMap((part) => part.text ?? []);
+  return texts.join(holder?.artifactId === undefined ? '\n' : '');
+}
+
+/** A file that declares no media type has none. */
+export function mediaTypeOf(part: Part): string | undefined {
+  if (part.mediaType) return part.mediaType;
+  if (part.text !== undefined) return 'text/plain';
+  return part.data === undefined ? undefined : 'application/json';
+}
+
+/** A media type without its parameters, in lower case. */
+export function essenceOf(mediaType: string): string {
+  const end = mediaType.indexOf(';');
+  return (end < 0 ? mediaType : mediaType.slice(0, end)).trim().toLowerCase();
+}
+
+/** Either side may hold a wildcard. A bare `text`, which many cards and clients use, means `text/*`. */
+export function mediaTypesOverlap(one: string, other: string): boolean {
+  if (one === other) return true;
+  const [type, subtype = '*'] = essenceOf(one).split('/');
+  const [otherType, otherSubtype = '*'] = essenceOf(other).split('/');
+  const agree = (a?: string, b?: string) => a === b || a === '*' || b === '*';
+  return agree(type, otherType) && agree(subtype, otherSubtype);
+}

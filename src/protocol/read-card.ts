@@ -1,0 +1,105 @@
+import * as z from 'zod';
+import type { AgentCard } from './card-types.ts';
+import { A2AError, describeViolations } from './errors.ts';
+import { isRecord } from './json.ts';
+import { bool, protoMessage, stringList, struct } from './proto-json.ts';
+import { securityRequirements, securityScheme, withRequirementsRenamed } from './security-schemas.ts';
+import type { Metadata } from './types.ts';
+import { majorMinor } from './version.ts';
+import { violationsOf } from './violations.ts';
+
+export const CARD_PATH = '/.well-known/agent-card.json';
+
+// ProtoJSON writers leave out an empty value even where the field is required.
+const text = z.string().default('');
+const list = stringList.default(() => []);
+
+const skill = z.preprocess(
+  withRequirementsRenamed,
+  protoMessage({
+    id: z.string(),
+    name: text,
+    description: text,
+    tags: list,
+    examples: stringList.optional(),
+    inputModes: stringList.optional(),
+    outputModes: stringList.optional(),
+    securityRequirements: securityRequirements.optional(),
+  }),
+);
+
+const agentInterface = protoMessage({
+  url: z.string(),
+  protocolBinding: z.string(),
+  protocolVersion: z.string().transform(majorMinor).default('1.0'),
+  tenant: z.string().optional(),
+});
+
+const extension = protoMessage({
+  uri: text,
+  description: z.string().optional(),
+  required: bool.optional(),
+  params: struct.optional(),
+});
+
+/** The addresses of a 0.3 card, as 1.0 lists them. */
+function interfacesOfOldCard(card: Metadata): Metadata[] | undefined {
+  if (card.url === undefined) return undefined;
+  const others = Array.isArray(card.additionalInterfaces) ? card.additionalInterfaces.filter(isRecord) : [];
+  const main = { url: card.url, transport: card.preferredTransport ?? 'JSONRPC' };
+  return [
+    main,
+    ...others.filter(({ url, transport }) => url !== main.url || transport !== main.transport),
+  ].map(({ url, transport }) => ({
+    url,
+    protocolBinding: transport,
+    protocolVersion: card.protocolVersion ?? '0.3',
+  }));
+}
+
+function withOldFieldsMoved(card: unknown): unknown {
+  if (!isRecord(card)) return card;
+  const capabilities = card.capabilities ?? {};
+  return withRequirementsRenamed({
+    ...card,
+    supportedInterfaces: card.supportedInterfaces ?? card.supported_interfaces ?? interfacesOfOldCard(card),
+    capabilities: isRecord(capabilities)
+      ? { extendedAgentCard: card.supportsAuthenticatedExtendedCard, ...capabilities }
+      : capabilities,
+  });
+}
+
+export const agentCard: z.ZodType<AgentCard> = z.preprocess(
+  withOldFieldsMoved,
+  protoMessage({
+    name: z.string(),
+    description: text,
+    version: text,
+    supportedInterfaces: z.array(agentInterface),
+    provider: protoMessage({ organization: text, url: text }).optional(),
+    documentationUrl: z.string().optional(),
+    iconUrl: z.string().optional(),
+    capabilities: protoMessage({
+      streaming: bool.optional(),
+      pushNotifications: bool.optional(),
+      extendedAgentCard: bool.optional(),
+      extensions: z.array(extension).optional(),
+    }),
+    securitySchemes: z.record(z.string(), securityScheme).optional(),
+    securityRequirements: securityRequirements.optional(),
+    defaultInputModes: list,
+    defaultOutputModes: list,
+    skills: z.array(skill).default(() => []),
+    signatures: z
+      .array(protoMessage({ protected: z.string(), signature: z.string(), header: struct.optional() }))
+      .optional(),
+  }),
+);
+
+/** Reads a 1.0, 0.3 or hybrid card, and returns it as canonical 1.0. */
+export function readCard(value: unknown, source = 'The agent card'): AgentCard {
+  const result = agentCard.safeParse(value);
+  if (result.success) return result.data;
+  const problems = describeViolations(violationsOf(result.error));
+  throw new A2AError('INVALID_AGENT_RESPONSE', `${source} is not valid: ${problems}`);
+}

@@ -1,0 +1,81 @@
+import type { AgentCard } from './card-types.ts';
+import type {
+  ListTaskPushNotificationConfigsResponse,
+  ListTasksRequest,
+  ListTasksResponse,
+  Metadata,
+  SendMessageRequest,
+  SendMessageResponse,
+  StreamResponse,
+  Task,
+  TaskPushNotificationConfig,
+} from './types.ts';
+
+/** Who made a call. Two callers are the same only if `scheme`, `issuer` and `id` all agree. */
+export interface Caller {
+  readonly id: string;
+  /** What vouched for the caller, such as `token`, `apiKey` or `jwt`; `none` without authentication. */
+  readonly scheme: string;
+  readonly issuer?: string;
+  readonly scopes: readonly string[];
+  readonly claims: Readonly<Metadata>;
+}
+
+export interface CallContext {
+  readonly caller: Caller;
+  /** The protocol version that the caller speaks, as major.minor. */
+  readonly version: string;
+  /** The URIs of the extensions that the caller asked for. */
+  readonly extensions: readonly string[];
+  /** The address under which the caller reaches the agent, with no trailing slash. */
+  readonly baseUrl: string;
+  /** Aborts when the caller has left. That ends the call, never the task. */
+  readonly signal: AbortSignal;
+}
+
+/** The request and the result of each of the specification's operations. */
+interface Operations {
+  SendMessage: [SendMessageRequest, SendMessageResponse];
+  SendStreamingMessage: [SendMessageRequest, StreamResponse];
+  GetTask: [{ id: string; historyLength?: number }, Task];
+  ListTasks: [ListTasksRequest, ListTasksResponse];
+  CancelTask: [{ id: string; metadata?: Metadata }, Task];
+  SubscribeToTask: [{ id: string }, StreamResponse];
+  CreateTaskPushNotificationConfig: [
+    TaskPushNotificationConfig & { taskId: string },
+    TaskPushNotificationConfig,
+  ];
+  GetTaskPushNotificationConfig: [{ taskId: string; id: string }, TaskPushNotificationConfig];
+  ListTaskPushNotificationConfigs: [
+    { taskId: string; pageSize?: number; pageToken?: string },
+    ListTaskPushNotificationConfigsResponse,
+  ];
+  DeleteTaskPushNotificationConfig: [{ taskId: string; id: string }, object];
+  GetExtendedAgentCard: [object, AgentCard];
+}
+
+export type Operation = keyof Operations;
+export type StreamingOperation = 'SendStreamingMessage' | 'SubscribeToTask';
+export type UnaryOperation = Exclude<Operation, StreamingOperation>;
+export type RequestOf<Name extends Operation> = Operations[Name][0] & { tenant?: string };
+export type ResultOf<Name extends Operation> = Operations[Name][1];
+
+/**
+ * The waist between bindings and agents. Requests are valid, canonical 1.0; failures are `A2AError`s.
+ * A stream does nothing until it is read, and reports a refusal in place of its first event.
+ */
+export type AgentService = {
+  [Name in Operation]: (
+    request: RequestOf<Name>,
+    context: CallContext,
+  ) => Name extends StreamingOperation ? AsyncIterable<StreamResponse> : Promise<ResultOf<Name>>;
+};
+
+export function isStreaming(operation: Operation): operation is StreamingOperation {
+  return operation === 'SendStreamingMessage' || operation === 'SubscribeToTask';
+}
+
+/** The name under which a caller's tasks are stored. Stored data depends on this format. */
+export function ownerOf({ scheme, issuer = '', id }: Caller): string {
+  return `${scheme}:${encodeURIComponent(issuer)}:${id}`;
+}

@@ -1,0 +1,83 @@
+import type { Artifact, Message, StreamResponse, Task, TaskArtifactUpdateEvent } from './types.ts';
+
+/** The message that an update adds to its task's history. Progress notes are transient and add none. */
+export function historyEntryOf(event: StreamResponse): Message | undefined {
+  const status = event.statusUpdate?.status;
+  return event.message ?? (status?.state === 'TASK_STATE_WORKING' ? undefined : status?.message);
+}
+
+/** An artifact must have a part, so a stream that has nothing left to say closes with empty text. */
+function isEmptyCloser({ lastChunk, artifact: { parts } }: TaskArtifactUpdateEvent): boolean {
+  return lastChunk === true && parts.length === 1 && parts[0]?.text === '';
+}
+
+/**
+ * Builds a task from a snapshot and the events after it, at a constant cost for each event.
+ * Events are never changed, so readers may share them.
+ */
+export class TaskFold {
+  #base: Task;
+  #history: Message[] = [];
+  readonly #artifacts = new Map<string, Artifact>();
+
+  constructor(snapshot: Task) {
+    this.#base = snapshot;
+    this.apply({ task: snapshot });
+  }
+
+  get status() {
+    return this.#base.status;
+  }
+
+  artifact(artifactId: string): Artifact | undefined {
+    return this.#artifacts.get(artifactId);
+  }
+
+  /** The task so far. Its lists are the fold's own, and grow with later events. */
+  get task(): Task {
+    const { artifacts: _artifacts, history: _history, ...task }: Task = this.#base;
+    return {
+      ...task,
+      ...(this.#artifacts.size > 0 && { artifacts: [...this.#artifacts.values()] }),
+      ...(this.#history.length > 0 && { history: this.#history }),
+    };
+  }
+
+  apply(event: StreamResponse): void {
+    if (event.task) {
+      // A snapshot may leave out artifacts and history. That does not take back what has arrived.
+      this.#base = event.task;
+      if (event.task.history?.length) this.#history = [...event.task.history];
+      for (const artifact of event.task.artifacts ?? []) this.#replace(artifact);
+    } else if (event.artifactUpdate) {
+      this.#applyChunk(event.artifactUpdate);
+    } else {
+      if (event.statusUpdate) this.#base = { ...this.#base, status: event.statusUpdate.status };
+      const entry = historyEntryOf(event);
+      if (entry) this.#history.push(entry);
+    }
+  }
+
+  #replace(artifact: Artifact): void {
+    this.#artifacts.set(artifact.artifactId, { ...artifact, parts: [...artifact.parts] });
+  }
+
+  #applyChunk(update: TaskArtifactUpdateEvent): void {
+    const begun = update.append ? this.#artifacts.get(update.artifact.artifactId) : undefined;
+    if (!begun) {
+      this.#replace(update.artifact);
+      return;
+    }
+    const { parts, metadata, ...fields } = update.artifact;
+    Object.assign(begun, fields);
+    if (metadata) begun.metadata = { ...begun.metadata, ...metadata };
+    if (!isEmptyCloser(update)) for (const part of parts) begun.parts.push(part);
+  }
+}
+
+/** The task with only its latest messages (§3.2.4). */
+export function withHistoryLength(task: Task, historyLength: number | undefined): Task {
+  if (historyLength === undefined || !task.history) return task;
+  const { history, ...rest } = task;
+  return historyLength === 0 ? rest : { ...rest, history: history.slice(-historyLength) };
+}
