@@ -1,0 +1,52 @@
+import { createRequire } from 'node:module';
+
+export type SqlValue = string | number | null;
+
+export interface Statement<Row> {
+  run(...values: SqlValue[]): { changes: number; lastInsertRowid: number };
+  get(...values: SqlValue[]): Row | undefined;
+  all(...values: SqlValue[]): Row[];
+  iterate(...values: SqlValue[]): Iterable<Row>;
+}
+
+/** The part of `node:sqlite` that the store uses. One driver binds numbers as REAL, the other as INTEGER. */
+export interface Database {
+  readonly isTransaction: boolean;
+  exec(sql: string): void;
+  prepare<Row = never>(sql: string): Statement<Row>;
+  close(): void;
+}
+
+interface Driver {
+  DatabaseSync: new (path: string) => Database;
+}
+
+/** Node 20 has no `node:sqlite`, so a prebuilt package with the same interface stands in. */
+export function openDatabase(path: string): Database {
+  const driver: Driver =
+    (process.getBuiltinModule('node:sqlite') as Driver | undefined) ??
+    createRequire(import.meta.url)('@photostructure/sqlite');
+  return new driver.DatabaseSync(path);
+}
+
+/** Text as JSON escapes it. The stand-in driver would cut a bound string at its first NUL. */
+export function escaped(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}
+
+export function unescaped(text: string): string {
+  return text.includes('\\') ? JSON.parse(`"${text}"`) : text;
+}
+
+export function inTransaction<Result>(db: Database, work: () => Result): Result {
+  db.exec('BEGIN IMMEDIATE');
+  try {
+    const result = work();
+    db.exec('COMMIT');
+    return result;
+  } catch (error) {
+    // Some failures, such as a full disk, roll back by themselves.
+    if (db.isTransaction) db.exec('ROLLBACK');
+    throw error;
+  }
+}

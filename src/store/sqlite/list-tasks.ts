@@ -1,0 +1,64 @@
+import type { Task } from '../../protocol/types.ts';
+import type { TaskPage, TaskQuery } from '../task-store.ts';
+import { type Database, escaped, unescaped } from './driver.ts';
+import { prepareFoldTask } from './read-log.ts';
+import type { TaskRow } from './task-rows.ts';
+
+const IN_STATE = 'FROM tasks WHERE agent = ? AND owner = ? AND state = ? AND status_at >= ?';
+const IN_CONTEXT = `FROM tasks INDEXED BY tasks_by_context
+  WHERE agent = ? AND owner = ? AND context_id = ? AND state = coalesce(?, state) AND status_at >= ?
+    AND pk < coalesce((SELECT pk FROM tasks WHERE id = ?), pk + 1)`;
+const PAGE = 'AND (status_at, id) < (?, ?) ORDER BY status_at DESC, id DESC LIMIT CAST(? AS INTEGER)';
+
+const latestFirst = (a: TaskRow, b: TaskRow) => b.status_at - a.status_at || (a.id < b.id ? 1 : -1);
+
+export function prepareListTasks(db: Database) {
+  const foldTask = prepareFoldTask(db);
+  const pageInState = db.prepare<TaskRow>(`SELECT * ${IN_STATE} ${PAGE}`);
+  const pageInContext = db.prepare<TaskRow>(`SELECT * ${IN_CONTEXT} ${PAGE}`);
+  const countInState = db.prepare<{ count: number }>(`SELECT count(*) AS count ${IN_STATE}`);
+  const countInContext = db.prepare<{ count: number }>(`SELECT count(*) AS count ${IN_CONTEXT}`);
+  const statesInUse = db.prepare<{ state: string; count: number }>(
+    'SELECT state, count FROM task_counts WHERE agent = ? AND owner = ? AND state = coalesce(?, state) AND count > 0',
+  );
+
+  /** The rows of the page in order, and at least one more if there is a next page. */
+  function select(query: TaskQuery): { rows: TaskRow[]; total: number } {
+    const scope = [escaped(query.agent), escaped(query.owner)];
+    const state = query.state === undefined ? null : String(query.state);
+    const since = query.statusSince ?? Number.MIN_SAFE_INTEGER;
+    const [afterTime, afterId] = query.after ?? [Number.MAX_SAFE_INTEGER, ''];
+    const page = [afterTime, escaped(afterId), query.limit + 1];
+
+    if (query.contextId !== undefined) {
+      const filter = [...scope, escaped(query.contextId), state, since, escaped(query.createdBefore ?? '')];
+      return {
+        rows: pageInContext.all(...filter, ...page),
+        total: countInContext.get(...filter)?.count ?? 0,
+      };
+    }
+    // One index serves with and without a state filter: each state gives its own page, and they merge.
+    const rows: TaskRow[] = [];
+    let total = 0;
+    for (const used of statesInUse.all(...scope, state)) {
+      const filter = [...scope, used.state, since];
+      rows.push(...pageInState.all(...filter, ...page));
+      total += query.statusSince === undefined ? used.count : (countInState.get(...filter)?.count ?? 0);
+    }
+    return { rows: rows.sort(latestFirst), total };
+  }
+
+  return (query: TaskQuery): TaskPage => {
+    const { rows, total } = select(query);
+    const tasks: Task[] = [];
+    let bytes = 0;
+    for (const row of rows.slice(0, query.limit)) {
+      const folded = foldTask(row, query);
+      tasks.push(folded.task);
+      bytes += folded.bytes;
+      if (bytes >= query.maxBytes) break;
+    }
+    const last = rows.length > tasks.length ? rows[tasks.length - 1] : undefined;
+    return { tasks, total, next: last && [last.status_at, unescaped(last.id)] };
+  };
+}

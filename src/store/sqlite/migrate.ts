@@ -1,0 +1,42 @@
+import { type Database, inTransaction } from './driver.ts';
+import { taskLog } from './migrations/001-task-log.ts';
+
+/** A database's format version is the number of these that it has had. A released one never changes. */
+const MIGRATIONS = [taskLog];
+
+/** "TSKI", in the file's header. */
+const APPLICATION_ID = 0x54534b49;
+
+/** Changes nothing. Throws for a database that this release must not write to. */
+export function formatVersion(db: Database): number {
+  const {
+    application = 0,
+    version = 0,
+    objects = 0,
+  } = db
+    .prepare<{ application: number; version: number; objects: number }>(
+      `SELECT application_id AS application, user_version AS version,
+                (SELECT count(*) FROM sqlite_schema) AS objects
+         FROM pragma_application_id, pragma_user_version`,
+    )
+    .get() ?? {};
+  if (application !== APPLICATION_ID && (application !== 0 || objects > 0)) {
+    throw new Error('it is the database of another program');
+  }
+  if (version > MIGRATIONS.length) {
+    throw new Error(
+      `a newer Tasuki wrote it in format ${version}, and this one reads formats up to ${MIGRATIONS.length}`,
+    );
+  }
+  return version;
+}
+
+export function migrate(db: Database): void {
+  inTransaction(db, () => {
+    // Read under the write lock, since another process may be starting too.
+    const pending = MIGRATIONS.slice(formatVersion(db));
+    if (pending.length === 0) return;
+    for (const migration of pending) db.exec(migration);
+    db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}`);
+  });
+}

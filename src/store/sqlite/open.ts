@@ -1,0 +1,41 @@
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { messageOf } from '../../protocol/errors.ts';
+import { type Database, openDatabase } from './driver.ts';
+import { formatVersion, migrate } from './migrate.ts';
+
+export const IN_MEMORY = ':memory:';
+
+export interface SqliteOptions {
+  /** `full` syncs each commit to the disk. With `normal`, a power cut can undo the latest commits. */
+  synchronous?: 'full' | 'normal';
+}
+
+/** SQLite gives the WAL the permissions of the database, so that is made first, for its owner alone. */
+function createPrivately(path: string): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    closeSync(openSync(path, 'wx', 0o600));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+  }
+}
+
+/** Opens or creates the database, and brings it to the current format. */
+export function openMigrated(path: string, { synchronous = 'full' }: SqliteOptions): Database {
+  let db: Database | undefined;
+  try {
+    if (path !== IN_MEMORY) createPrivately(path);
+    db = openDatabase(path);
+    db.exec('PRAGMA busy_timeout = 2000');
+    formatVersion(db);
+    db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = ${synchronous}`);
+    // Statement journals for the triggers would otherwise be temporary files.
+    db.exec('PRAGMA temp_store = MEMORY');
+    migrate(db);
+    return db;
+  } catch (cause) {
+    db?.close();
+    throw new Error(`Cannot open the store ${path}: ${messageOf(cause)}`, { cause });
+  }
+}

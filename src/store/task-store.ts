@@ -1,0 +1,140 @@
+import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
+
+/** Whose tasks: one caller's, at one agent. */
+export interface Scope {
+  agent: string;
+  owner: string;
+}
+
+export interface TaskHead extends Scope {
+  id: string;
+  contextId: string;
+  skill?: string;
+  state: TaskState;
+  /** The number of the last event in the task's log. The first is 1, and there are no gaps. */
+  seq: number;
+  /** Goes up whenever a turn begins, ends or is taken over. */
+  fence: number;
+}
+
+/** The right to run a turn, which lapses unless it is renewed. */
+export interface LeaseRequest {
+  ttlMs: number;
+  /** JSON that whoever takes the turn over is given. */
+  input?: unknown;
+}
+
+export interface Lease {
+  taskId: string;
+  fence: number;
+}
+
+export interface ClaimedTurn {
+  head: TaskHead;
+  /** How often the turn has been begun, this time included. */
+  attempts: number;
+  input?: unknown;
+}
+
+/** A named JSON value that a turn leaves for later turns. It takes no sequence number. */
+export type Memo = [name: string, value: unknown];
+
+interface Write {
+  events: StreamResponse[];
+  /** Identifies the send behind this write. A second write with the same key does nothing. */
+  sendKey?: string;
+  /** Begins a turn. */
+  lease?: LeaseRequest;
+}
+
+/** The first event is the task's first snapshot. */
+export interface NewTask extends Write, Scope {
+  id: string;
+  contextId: string;
+  skill?: string;
+}
+
+/** A write whose last status is terminal or interrupted ends the turn and releases its lease. */
+export interface TaskWrite extends Write {
+  taskId: string;
+  /** If given, the write is refused unless this is still the task's fence. */
+  fence?: number;
+  memos?: Memo[];
+}
+
+export type WriteResult =
+  | { outcome: 'committed'; seq: number; fence: number }
+  | { outcome: 'duplicate'; taskId: string }
+  /** The task is finished or missing, or its fence has moved. */
+  | { outcome: 'refused' };
+
+export interface TaskView {
+  artifacts: boolean;
+  /** How many of the latest messages; all if absent. */
+  historyLength?: number;
+}
+
+export interface Snapshot {
+  head: TaskHead;
+  /** The fold of the events up to `head.seq`. */
+  task: Task;
+}
+
+/** A place in the order of tasks, which is by status time and then by id, latest first. */
+export type ListPosition = [statusAt: number, id: string];
+
+export interface TaskQuery extends Scope, TaskView {
+  contextId?: string;
+  /** With `contextId`: only the tasks that were created before the one with this id. */
+  createdBefore?: string;
+  state?: TaskState;
+  /** In epoch milliseconds, inclusive. */
+  statusSince?: number;
+  after?: ListPosition;
+  limit: number;
+  /** A page ends early once it holds this much, but never before its first task. */
+  maxBytes: number;
+}
+
+export interface TaskPage {
+  tasks: Task[];
+  /** Of every page together. */
+  total: number;
+  next?: ListPosition;
+}
+
+/**
+ * Durable tasks. A write is atomic and resolves only once it is committed.
+ * A finished task refuses every write, so exactly one terminal state wins.
+ */
+export interface TaskStore {
+  create(task: NewTask): Promise<WriteResult>;
+  append(write: TaskWrite): Promise<WriteResult>;
+
+  head(taskId: string): Promise<TaskHead | undefined>;
+  read(taskId: string, view: TaskView): Promise<Snapshot | undefined>;
+  list(query: TaskQuery): Promise<TaskPage>;
+  /** The events that follow `afterSeq`: at least one if there are any, and about `maxBytes` at most. */
+  events(taskId: string, afterSeq: number, maxBytes: number): Promise<StreamResponse[]>;
+  /** In the order in which their names were first written. */
+  memos(taskId: string): Promise<Memo[]>;
+  /** The id of the task that a send with this key went to. */
+  findSend(sendKey: string): Promise<string | undefined>;
+  /** The `seq` of each of these tasks that exists. */
+  positions(taskIds: string[]): Promise<Map<string, number>>;
+
+  /** Extends the leases that are still held, and returns those that are not. */
+  renew(leases: Lease[], ttlMs: number): Promise<Lease[]>;
+  /** Takes over turns whose lease has lapsed, other than those of the tasks in `except`. */
+  claimExpired(claim: {
+    agent: string;
+    limit: number;
+    ttlMs: number;
+    except: string[];
+  }): Promise<ClaimedTurn[]>;
+  /** Lets a lease lapse now, and does not count the attempt. */
+  surrender(lease: Lease): Promise<void>;
+
+  /** Commits what is pending first. */
+  close(): Promise<void>;
+}
