@@ -1,0 +1,111 @@
+import type { AgentCard } from '../protocol/card-types.ts';
+import { A2AError } from '../protocol/errors.ts';
+import { type AgentService, type CallContext, ownerOf } from '../protocol/service.ts';
+import { withHistoryLength } from '../protocol/task-fold.ts';
+import { describeState, isSettled, isTerminal } from '../protocol/task-state.ts';
+import type { SendMessageRequest } from '../protocol/types.ts';
+import type { Agent } from './define-agent.ts';
+import { statusEvent } from './events.ts';
+import type { Host } from './host.ts';
+import { Intake } from './intake.ts';
+import { listTasks } from './list-tasks.ts';
+import { ownHead, readSnapshot, TaskReader } from './task-reader.ts';
+import type { Turns } from './turns.ts';
+
+export interface LocalAgent {
+  agent: Agent;
+  host: Host;
+  turns: Turns;
+  /** Absent where no extended card is offered. */
+  extendedCard?: (context: CallContext) => AgentCard;
+}
+
+async function pushNotSupported(): Promise<never> {
+  throw new A2AError('PUSH_NOTIFICATION_NOT_SUPPORTED', 'This agent does not send push notifications');
+}
+
+/** The operations of an agent whose code runs in this process. */
+export function createAgentService({ agent, host, turns, extendedCard }: LocalAgent): AgentService {
+  const { taskLog } = host;
+  const { store } = taskLog;
+  const intake = new Intake(agent, host, turns);
+  const scopeOf = ({ caller }: CallContext) => ({ agent: agent.id, owner: ownerOf(caller) });
+  const admit = (request: SendMessageRequest, context: CallContext) =>
+    request.configuration?.taskPushNotificationConfig ? pushNotSupported() : intake.admit(request, context);
+
+  return {
+    async SendMessage(request, context) {
+      const admitted = await admit(request, context);
+      if (!(admitted instanceof TaskReader)) return { message: admitted };
+      try {
+        const { returnImmediately, historyLength } = request.configuration ?? {};
+        const task = returnImmediately ? admitted.current() : await admitted.settled(context.signal);
+        return { task: withHistoryLength(task, historyLength) };
+      } finally {
+        admitted.close();
+      }
+    },
+
+    async *SendStreamingMessage(request, context) {
+      const admitted = await admit(request, context);
+      if (!(admitted instanceof TaskReader)) return yield { message: admitted };
+      try {
+        yield { task: withHistoryLength(admitted.snapshot, request.configuration?.historyLength) };
+        yield* admitted.updates(isSettled, context.signal);
+      } finally {
+        admitted.close();
+      }
+    },
+
+    async *SubscribeToTask({ id }, context) {
+      const { state } = await ownHead(store, scopeOf(context), id);
+      if (isTerminal(state)) {
+        throw new A2AError(
+          'UNSUPPORTED_OPERATION',
+          `The task is ${describeState(state)}, so it has no more events`,
+        );
+      }
+      const reader = await TaskReader.open(taskLog, id);
+      try {
+        yield { task: reader.snapshot };
+        yield* reader.updates(isTerminal, context.signal);
+      } finally {
+        reader.close();
+      }
+    },
+
+    async GetTask({ id, historyLength }, context) {
+      await ownHead(store, scopeOf(context), id);
+      return (await readSnapshot(store, id, { artifacts: true, historyLength })).task;
+    },
+
+    ListTasks: (request, context) => listTasks(store, scopeOf(context), request),
+
+    async CancelTask({ id }, context) {
+      const head = await ownHead(store, scopeOf(context), id);
+      if (!isTerminal(head.state)) {
+        const { outcome } = await taskLog.append({
+          taskId: id,
+          events: [statusEvent(head, 'TASK_STATE_CANCELED')],
+        });
+        if (outcome === 'committed') turns.get(id)?.abort('The task was canceled');
+      }
+      const { task } = await readSnapshot(store, id, { artifacts: true });
+      if (task.status.state === 'TASK_STATE_CANCELED') return task;
+      throw new A2AError(
+        'TASK_NOT_CANCELABLE',
+        `The task is ${describeState(task.status.state)} and cannot be canceled`,
+      );
+    },
+
+    CreateTaskPushNotificationConfig: pushNotSupported,
+    GetTaskPushNotificationConfig: pushNotSupported,
+    ListTaskPushNotificationConfigs: pushNotSupported,
+    DeleteTaskPushNotificationConfig: pushNotSupported,
+
+    async GetExtendedAgentCard(_request, context) {
+      if (extendedCard) return extendedCard(context);
+      throw new A2AError('UNSUPPORTED_OPERATION', 'An agent without authentication offers no extended card');
+    },
+  };
+}

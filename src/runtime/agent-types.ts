@@ -1,0 +1,86 @@
+import type { AgentCard, AgentSkill } from '../protocol/card-types.ts';
+import type { Caller } from '../protocol/service.ts';
+import type { Artifact, Message, Metadata, Part, Task } from '../protocol/types.ts';
+
+/** What an agent says: text, or parts. */
+export type Content = string | Part[];
+
+export interface Answer {
+  readonly text: string;
+  readonly message: Message;
+}
+
+/** What `reply` and `run` both know about the request. */
+export interface AgentRequest {
+  /** The text parts of `message`, a line each. */
+  readonly text: string;
+  /** The message that opened the exchange. */
+  readonly message: Message;
+  readonly caller: Caller;
+  /** The id of the skill that `message.metadata.skillId` chose, if any. */
+  readonly skill: string | undefined;
+  readonly contextId: string;
+  /** Names this caller's conversation. Use it as a key: callers choose `contextId`, and two may choose alike. */
+  readonly conversationKey: string;
+  /** The media types that the caller can take. Empty means any. */
+  readonly acceptedOutputModes: readonly string[];
+  /** The metadata of the latest request, as opposed to that of its message. */
+  readonly metadata: Metadata;
+  /** In `run`, aborts on cancel, a lost lease or shutdown. In `reply`, when the caller leaves. */
+  readonly signal: AbortSignal;
+  /** The caller's earlier tasks in this conversation, oldest first: the latest `limit`, 100 by default. */
+  earlierTasks(options?: { limit?: number }): Promise<Task[]>;
+  /** Those of `message.referenceTaskIds` that exist and are the caller's own. */
+  referencedTasks(): Promise<Task[]>;
+}
+
+export interface TaskHandle extends AgentRequest {
+  readonly id: string;
+  /** Every message so far: the caller's, and the agent's questions. */
+  readonly history: readonly Message[];
+  /** Reports a WORKING status. */
+  progress(content: Content): Promise<void>;
+  /** Adds one whole artifact. */
+  artifact(artifact: Omit<Artifact, 'artifactId'> & { artifactId?: string }): Promise<void>;
+  /** Adds an artifact chunk by chunk. */
+  stream(name: string, chunks: Iterable<string | Part> | AsyncIterable<string | Part>): Promise<void>;
+  /** Pauses in INPUT_REQUIRED. The answer runs `run` again from the top, and this time the call resolves. */
+  ask(name: string, question: Content): Promise<Answer>;
+  /** Like `ask`, but pauses in AUTH_REQUIRED. */
+  authorize(name: string, prompt: Content): Promise<Answer>;
+  /** Runs `work` and records its JSON result, which later turns get without running it. */
+  step<Result>(name: string, work: (step: { key: string }) => Result | Promise<Result>): Promise<Result>;
+  /** Ends the task as REJECTED. The caller reads the reason. */
+  reject(reason: Content): Promise<void>;
+  /** Ends the task as FAILED. The caller reads the reason. */
+  fail(reason: Content): Promise<void>;
+}
+
+/** Returning completes the task. A string becomes a text artifact, and other JSON a data artifact. */
+export type Run = (task: TaskHandle) => unknown;
+
+export type Reply = (request: AgentRequest) => Content | undefined | Promise<Content | undefined>;
+
+export interface SkillDefinition extends Omit<AgentSkill, 'tags' | 'securityRequirements'> {
+  /** The skill's id by default. */
+  tags?: string[];
+  /** Runs in place of the agent's `run` when `message.metadata.skillId` names this skill. */
+  run?: Run;
+}
+
+export interface AgentDefinition
+  extends Pick<AgentCard, 'name' | 'description' | 'version' | 'provider' | 'documentationUrl' | 'iconUrl'> {
+  /** Stored tasks belong to this id, which is `name` by default. Set it to keep them across a rename. */
+  id?: string;
+  skills?: SkillDefinition[];
+  /** Skills that only the extended card lists. */
+  extendedSkills?: SkillDefinition[];
+  /** Media types, with wildcards if wanted. Text and JSON by default. */
+  inputModes?: string[];
+  outputModes?: string[];
+  /** Run a turn again after a crash. Otherwise its task fails. */
+  resumable?: boolean;
+  /** Answers with a direct Message before any task exists. `undefined` goes on to `run`. */
+  reply?: Reply;
+  run?: Run;
+}

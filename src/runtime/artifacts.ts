@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto';
+import type { Artifact, Part, StreamResponse, TaskArtifactUpdateEvent } from '../protocol/types.ts';
+import { toChunk } from './outputs.ts';
+import { enclosingStep } from './steps.ts';
+import type { Turn } from './turn.ts';
+
+export type Chunks = Iterable<unknown> | AsyncIterable<unknown>;
+
+function artifactEvent(turn: Turn, update: Omit<TaskArtifactUpdateEvent, 'taskId' | 'contextId'>) {
+  return {
+    artifactUpdate: { taskId: turn.id, contextId: turn.contextId, ...update },
+  } satisfies StreamResponse;
+}
+
+export function addResult(turn: Turn, part: Part): void {
+  const artifact = { artifactId: randomUUID(), name: 'result', parts: [part] };
+  turn.writer.add(artifactEvent(turn, { artifact, lastChunk: true }));
+}
+
+/** Does nothing if an earlier turn sent this artifact. */
+export function addArtifact(turn: Turn, fields: Omit<Artifact, 'artifactId'> & { artifactId?: string }) {
+  const slot = turn.memory.slot('artifact', fields.artifactId ?? fields.name ?? '', enclosingStep(turn));
+  if (slot.recorded?.complete) return undefined;
+  const artifactId = fields.artifactId ?? slot.recorded?.artifactId ?? randomUUID();
+  turn.writer.remember(slot.memo({ artifactId, complete: true }));
+  return turn.writer.add(artifactEvent(turn, { artifact: { artifactId, ...fields }, lastChunk: true }));
+}
+
+async function closeUnread(chunks: Chunks): Promise<void> {
+  await (Symbol.asyncIterator in chunks
+    ? chunks[Symbol.asyncIterator]()
+    : chunks[Symbol.iterator]()
+  ).return?.();
+}
+
+/** Skips an artifact that an earlier turn streamed whole, and replaces one that it left unfinished. */
+export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): Promise<void> {
+  const slot = turn.memory.slot('artifact', name, enclosingStep(turn));
+  if (slot.recorded?.complete) return closeUnread(chunks);
+  const artifactId = slot.recorded?.artifactId ?? randomUUID();
+
+  let last: ReturnType<typeof artifactEvent> | undefined;
+  try {
+    for await (const chunk of chunks) {
+      if (turn.over) throw turn.refusal;
+      const parts = [toChunk(chunk)];
+      if (!last) turn.writer.remember(slot.memo({ artifactId, complete: false }));
+      last = last
+        ? artifactEvent(turn, { artifact: { artifactId, parts }, append: true })
+        : artifactEvent(turn, { artifact: { artifactId, name, parts } });
+      const backlog = turn.writer.add(last);
+      if (backlog) await backlog;
+    }
+  } catch (error) {
+    if (!turn.over) turn.log.warn({ err: error, taskId: turn.id, artifact: name }, 'a stream failed');
+    throw error;
+  }
+  if (turn.over) throw turn.refusal;
+  if (!last) return;
+
+  // Chunks are never held back to see whether they are the last, so the mark may need a chunk of its own.
+  turn.writer.remember(slot.memo({ artifactId, complete: true }));
+  if (turn.writer.holds(last)) last.artifactUpdate.lastChunk = true;
+  else {
+    const artifact = { artifactId, parts: [{ text: '' }] };
+    await turn.writer.add(artifactEvent(turn, { artifact, append: true, lastChunk: true }));
+  }
+}

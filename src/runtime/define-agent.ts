@@ -1,0 +1,85 @@
+import * as z from 'zod';
+import { describeViolations, quote } from '../protocol/errors.ts';
+import { violationsOf } from '../protocol/violations.ts';
+import type { AgentDefinition, Reply, Run } from './agent-types.ts';
+
+const text = z.string().regex(/\S/, { error: 'must not be empty' });
+const url = z.url({ error: 'expected a URL' });
+const fn = <Fn>() => z.custom<Fn>((value) => typeof value === 'function', { error: 'expected a function' });
+const modes = z
+  .array(
+    z.string().regex(/^[^\s/]+\/[^\s/]+/, { error: 'expected a media type, such as text/plain or image/*' }),
+  )
+  .min(1, { error: 'must not be empty' });
+const defaultModes = modes.default(() => ['text/plain', 'application/json']);
+
+const skills = z
+  .array(
+    z
+      .strictObject({
+        id: text,
+        name: text,
+        description: text,
+        tags: z.array(text).optional(),
+        examples: z.array(text).optional(),
+        inputModes: modes.optional(),
+        outputModes: modes.optional(),
+        run: fn<Run>().optional(),
+      })
+      .transform((skill) => ({ ...skill, tags: skill.tags?.length ? skill.tags : [skill.id] })),
+  )
+  .default(() => []);
+
+const definitionSchema = z
+  .strictObject({
+    id: text.optional(),
+    name: text,
+    description: text,
+    version: text,
+    provider: z.strictObject({ organization: text, url }).optional(),
+    documentationUrl: url.optional(),
+    iconUrl: url.optional(),
+    skills,
+    extendedSkills: skills,
+    inputModes: defaultModes,
+    outputModes: defaultModes,
+    resumable: z.boolean().default(false),
+    reply: fn<Reply>().optional(),
+    run: fn<Run>().optional(),
+  })
+  .superRefine((agent, context) => {
+    const complain = (message: string, ...path: PropertyKey[]) =>
+      context.addIssue({ code: 'custom', message, path });
+    const hasFallback = Boolean(agent.run ?? agent.reply);
+    const ids = new Set<string>();
+    for (const list of ['skills', 'extendedSkills'] as const) {
+      for (const [index, { id, run }] of agent[list].entries()) {
+        if (ids.has(id)) complain(`another skill has the id ${quote(id)}`, list, index, 'id');
+        if (!run && !hasFallback)
+          complain('is required, as the agent has no run or reply', list, index, 'run');
+        ids.add(id);
+      }
+    }
+    if (ids.size === 0 && !hasFallback) complain('is required, unless there is a reply', 'run');
+  });
+
+/** A checked definition, with its defaults filled in. */
+export type Agent = z.output<typeof definitionSchema> & { id: string };
+export type Skill = Agent['skills'][number];
+
+export function resolveAgent(definition: unknown): Agent {
+  const result = definitionSchema.safeParse(definition);
+  if (!result.success) {
+    throw new TypeError(`Invalid agent definition: ${describeViolations(violationsOf(result.error))}`);
+  }
+  const { id, name, description, skills } = result.data;
+  // A card must list a skill, and an agent that names none is its own.
+  const listed = skills.length > 0 ? skills : [{ id: 'default', name, description, tags: ['default'] }];
+  return { ...result.data, id: id ?? name, skills: listed };
+}
+
+/** Checks a definition and returns it. Throws a TypeError that names each bad field. */
+export function defineAgent(definition: AgentDefinition): AgentDefinition {
+  resolveAgent(definition);
+  return definition;
+}

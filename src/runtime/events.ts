@@ -1,0 +1,28 @@
+import { randomUUID } from 'node:crypto';
+import { v7 } from 'uuid';
+import type { Message, Part, StreamResponse, TaskState } from '../protocol/types.ts';
+
+export interface TaskIds {
+  id: string;
+  contextId: string;
+}
+
+/** Ids that are indexed are ordered by time, which keeps inserts at the end of the index. */
+export function timeOrderedId(): string {
+  return v7();
+}
+
+export function agentMessage(ids: { id?: string; contextId: string }, parts: Part[]): Message {
+  const task = ids.id === undefined ? undefined : { taskId: ids.id };
+  return { messageId: randomUUID(), contextId: ids.contextId, ...task, role: 'ROLE_AGENT', parts };
+}
+
+export function statusEvent(task: TaskIds, state: TaskState, message?: Message): StreamResponse {
+  const timestamp = new Date().toISOString();
+  const status = message ? { state, message, timestamp } : { state, timestamp };
+  return { statusUpdate: { taskId: task.id, contextId: task.contextId, status } };
+}
+
+export function failureEvent(task: TaskIds, reason: string): StreamResponse {
+  return statusEvent(task, 'TASK_STATE_FAILED', agentMessage(task, [{ text: reason }]));
+}

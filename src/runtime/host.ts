@@ -1,0 +1,13 @@
+import type { Capacity } from './capacity.ts';
+import type { Log } from './log.ts';
+import type { TaskLog } from './task-log.ts';
+
+/** What the agents of one server share. */
+export interface Host {
+  taskLog: TaskLog;
+  turnCapacity: Capacity;
+  log: Log;
+  /** How long after its process dies a turn may be taken over. */
+  leaseMs: number;
+  deduplicate: boolean;
+}

@@ -1,0 +1,170 @@
+import { hash } from 'node:crypto';
+import { stringify } from 'safe-stable-stringify';
+import { A2AError, invalidParams } from '../protocol/errors.ts';
+import { type CallContext, ownerOf } from '../protocol/service.ts';
+import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
+import type { Message, SendMessageRequest, Task } from '../protocol/types.ts';
+import type { Scope, TaskHead } from '../store/task-store.ts';
+import { RequestView, type TurnInput } from './agent-request.ts';
+import type { Agent, Skill } from './define-agent.ts';
+import { DirectReplies } from './direct-replies.ts';
+import { agentMessage, statusEvent, timeOrderedId } from './events.ts';
+import type { Host } from './host.ts';
+import { checkModes, chooseSkill, findSkill, runOf } from './negotiation.ts';
+import { toParts } from './outputs.ts';
+import { ownHead, TaskReader } from './task-reader.ts';
+import type { Turns } from './turns.ts';
+
+interface Send {
+  request: SendMessageRequest;
+  context: CallContext;
+  scope: Scope;
+  input: TurnInput;
+  sendKey: string | undefined;
+}
+
+/** Stored tasks depend on this hash. Its 132 bits keep the index of sends small. */
+function sendKeyOf(scope: Scope, message: Message): string {
+  return hash('sha256', stringify([scope.agent, scope.owner, message]), 'base64url').slice(0, 22);
+}
+
+/** Decides what a message does: gets a direct reply, opens a task, answers one, or joins an earlier send. */
+export class Intake {
+  readonly #agent: Agent;
+  readonly #host: Host;
+  readonly #turns: Turns;
+  readonly #replies = new DirectReplies();
+
+  constructor(agent: Agent, host: Host, turns: Turns) {
+    this.#agent = agent;
+    this.#host = host;
+    this.#turns = turns;
+  }
+
+  /** When this gives a reader, the message is committed. */
+  async admit(request: SendMessageRequest, context: CallContext): Promise<TaskReader | Message> {
+    const { message, configuration, metadata } = request;
+    const scope = { agent: this.#agent.id, owner: ownerOf(context.caller) };
+    const sendKey = this.#host.deduplicate ? sendKeyOf(scope, message) : undefined;
+    const input = {
+      caller: context.caller,
+      acceptedOutputModes: configuration?.acceptedOutputModes,
+      metadata,
+    };
+    const send = { request, context, scope, input, sendKey };
+    try {
+      return await (message.taskId === undefined ? this.#open(send) : this.#continue(send, message.taskId));
+    } catch (error) {
+      // A retry joins the first send even if it would be refused now, as the task is over or the server full.
+      const joined = error instanceof A2AError && (await this.#join(send));
+      if (!joined) throw error;
+      return joined;
+    }
+  }
+
+  async #join({ sendKey }: Send): Promise<TaskReader | undefined> {
+    const taskId = sendKey && (await this.#host.taskLog.store.findSend(sendKey));
+    return taskId ? TaskReader.open(this.#host.taskLog, taskId) : undefined;
+  }
+
+  async #open(send: Send): Promise<TaskReader | Message> {
+    const { message } = send.request;
+    const skill = chooseSkill(this.#agent, message);
+    checkModes(this.#agent, skill, send.request);
+    const contextId = message.contextId ?? timeOrderedId();
+    if (this.#agent.reply) {
+      const answer =
+        (await this.#join(send)) ??
+        (await this.#replies.once(send.sendKey, () => this.#reply(send, contextId, skill)));
+      if (answer) return answer;
+    }
+    runOf(this.#agent, skill);
+    return this.#create(send, contextId, skill);
+  }
+
+  async #reply({ request, context, scope, input }: Send, contextId: string, skill: Skill | undefined) {
+    const { taskLog, turnCapacity } = this.#host;
+    const facts = {
+      ...input,
+      store: taskLog.store,
+      scope,
+      message: request.message,
+      contextId,
+      skill: skill?.id,
+    };
+    const release = turnCapacity.reserve();
+    try {
+      const content = await this.#agent.reply?.(new RequestView(facts, context));
+      return content === undefined ? undefined : agentMessage({ contextId }, toParts(content, 'reply'));
+    } finally {
+      release();
+    }
+  }
+
+  async #create({ request, scope, input, sendKey }: Send, contextId: string, skill: Skill | undefined) {
+    const { taskLog, turnCapacity } = this.#host;
+    const release = turnCapacity.reserve();
+    const head = { ...scope, id: timeOrderedId(), contextId, skill: skill?.id };
+    const opening = { ...request.message, contextId, taskId: head.id };
+    const status = { state: 'TASK_STATE_SUBMITTED', timestamp: new Date().toISOString() } as const;
+    const task: Task = { id: head.id, contextId, status, history: [opening] };
+    const working = statusEvent(head, 'TASK_STATE_WORKING');
+
+    const result = await taskLog
+      .create({ ...head, events: [{ task }, working], sendKey, lease: this.#turns.leaseFor(input) })
+      .catch((error) => {
+        release();
+        throw error;
+      });
+    if (result.outcome !== 'committed') {
+      release();
+      return TaskReader.open(taskLog, result.outcome === 'duplicate' ? result.taskId : head.id);
+    }
+    const cursor = taskLog.follow(head.id);
+    cursor.seek(result.seq);
+    this.#turns.start({ head: { ...head, fence: result.fence }, input, release, opening });
+    return new TaskReader(taskLog, cursor, task, [working]);
+  }
+
+  async #continue(send: Send, taskId: string): Promise<TaskReader> {
+    // The write holds only if no turn began or ended since the task was read. If one did, look again.
+    for (;;) {
+      const head = await ownHead(this.#host.taskLog.store, send.scope, taskId);
+      if ((send.request.message.contextId ?? head.contextId) !== head.contextId) {
+        throw invalidParams({ field: 'message.contextId', description: 'is not the context of the task' });
+      }
+      if (isTerminal(head.state)) {
+        const state = describeState(head.state);
+        throw new A2AError('UNSUPPORTED_OPERATION', `The task is ${state} and takes no more messages`);
+      }
+      checkModes(this.#agent, findSkill(this.#agent, head.skill), send.request);
+      const reader = await this.#deliver(send, head);
+      if (reader) return reader;
+    }
+  }
+
+  /** A message to a waiting task begins a turn. One to a running task only joins its history. */
+  async #deliver({ request, input, sendKey }: Send, head: TaskHead): Promise<TaskReader | undefined> {
+    const { taskLog, turnCapacity } = this.#host;
+    const message = { ...request.message, contextId: head.contextId };
+    const release = isInterrupted(head.state) ? turnCapacity.reserve() : undefined;
+    const write = release
+      ? { events: [{ message }, statusEvent(head, 'TASK_STATE_WORKING')], lease: this.#turns.leaseFor(input) }
+      : { events: [{ message }] };
+
+    const result = await taskLog
+      .append({ ...write, taskId: head.id, fence: head.fence, sendKey })
+      .catch((error) => {
+        release?.();
+        throw error;
+      });
+    if (result.outcome !== 'committed') {
+      release?.();
+      return result.outcome === 'duplicate' ? TaskReader.open(taskLog, head.id) : undefined;
+    }
+    const reader = TaskReader.open(taskLog, head.id);
+    if (release) this.#turns.start({ head: { ...head, fence: result.fence }, input, release });
+    else this.#turns.get(head.id)?.history.push(message);
+    return reader;
+  }
+}

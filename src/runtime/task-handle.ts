@@ -1,0 +1,107 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
+import type { Message, TaskState } from '../protocol/types.ts';
+import { type RequestFacts, RequestView } from './agent-request.ts';
+import type { Answer, Content, Run, TaskHandle } from './agent-types.ts';
+import { addArtifact, addResult, streamArtifact } from './artifacts.ts';
+import { agentMessage, statusEvent } from './events.ts';
+import { checkName, toArtifact, toParts, toResultPart } from './outputs.ts';
+import { askQuestion, suspend } from './questions.ts';
+import { enclosingStep, runStep } from './steps.ts';
+import type { Turn } from './turn.ts';
+
+const DONE = Promise.resolve();
+
+function whenCaughtUp(backlog: Promise<unknown> | undefined): Promise<void> {
+  return backlog ? backlog.then(() => {}) : DONE;
+}
+
+/**
+ * The methods are bound, so an agent may destructure them. They throw at once for a bad argument,
+ * since a rejection would be lost on an agent that does not await them.
+ */
+class Handle extends RequestView implements TaskHandle {
+  readonly id: string;
+  readonly history: readonly Message[];
+  readonly #turn: Turn;
+
+  constructor(turn: Turn, facts: RequestFacts) {
+    super(facts, turn);
+    this.id = turn.id;
+    this.history = turn.history;
+    this.#turn = turn;
+  }
+
+  // Late output is dropped after a tick, so that a loop which ignores its signal cannot hog the process.
+  readonly progress: TaskHandle['progress'] = (content) => {
+    const turn = this.#turn;
+    const message = agentMessage(turn, toParts(content, 'progress'));
+    if (turn.over) return nextTick();
+    if (turn.memory.replaying) return DONE;
+    return whenCaughtUp(turn.writer.add(statusEvent(turn, 'TASK_STATE_WORKING', message)));
+  };
+
+  readonly artifact: TaskHandle['artifact'] = (artifact) => {
+    const fields = toArtifact(artifact);
+    return this.#turn.over ? nextTick() : whenCaughtUp(addArtifact(this.#turn, fields));
+  };
+
+  readonly stream: TaskHandle['stream'] = (name, chunks) => {
+    checkName(name, 'stream');
+    if (typeof chunks !== 'object' || !(Symbol.iterator in chunks || Symbol.asyncIterator in chunks)) {
+      throw new TypeError('task.stream takes an iterable of strings or parts as its second argument');
+    }
+    return this.#refusal() ?? this.#turn.track(streamArtifact(this.#turn, name, chunks));
+  };
+
+  readonly step: TaskHandle['step'] = (name, work) => {
+    checkName(name, 'step');
+    if (typeof work !== 'function') throw new TypeError('task.step takes a function as its second argument');
+    return this.#refusal() ?? this.#turn.track(runStep(this.#turn, name, work));
+  };
+
+  readonly ask: TaskHandle['ask'] = (name, question) =>
+    this.#ask('ask', name, 'TASK_STATE_INPUT_REQUIRED', question);
+
+  readonly authorize: TaskHandle['authorize'] = (name, prompt) =>
+    this.#ask('authorize', name, 'TASK_STATE_AUTH_REQUIRED', prompt);
+
+  readonly reject: TaskHandle['reject'] = (reason) => this.#end('TASK_STATE_REJECTED', reason);
+
+  readonly fail: TaskHandle['fail'] = (reason) => this.#end('TASK_STATE_FAILED', reason);
+
+  #ask(method: string, name: string, state: TaskState, question: Content): Promise<Answer> {
+    checkName(name, method);
+    const parts = toParts(question, `question for task.${method}(name, question)`);
+    if (enclosingStep(this.#turn)) throw new Error(`task.${method} cannot be called inside a step`);
+    return this.#refusal() ?? askQuestion(this.#turn, name, state, parts);
+  }
+
+  #end(state: TaskState, reason: Content): Promise<void> {
+    const turn = this.#turn;
+    return turn.end(statusEvent(turn, state, agentMessage(turn, toParts(reason, 'reason'))));
+  }
+
+  /** What a call that could have effects gets once the turn is over. */
+  #refusal(): Promise<never> | undefined {
+    const turn = this.#turn;
+    if (!turn.over) return undefined;
+    return turn.pausing ? suspend() : turn.track(nextTick().then(() => Promise.reject(turn.refusal)));
+  }
+}
+
+/** Runs the agent's code and settles the task by its outcome. Never rejects. */
+export async function runTurn(turn: Turn, run: Run, facts: RequestFacts): Promise<void> {
+  try {
+    const result = toResultPart(await run(new Handle(turn, facts)));
+    if (turn.busy) {
+      const failures = await turn.idle();
+      if (failures.length > 0) throw failures[0];
+    }
+    if (turn.over || turn.pausing) return;
+    if (result) addResult(turn, result);
+    await turn.end(statusEvent(turn, 'TASK_STATE_COMPLETED'));
+  } catch (error) {
+    if (turn.over) turn.log.debug({ err: error, taskId: turn.id }, 'the agent threw after its turn was over');
+    else await turn.crash(error);
+  }
+}

@@ -1,0 +1,89 @@
+import { isTerminal, statusOf } from '../protocol/task-state.ts';
+import type { Part, StreamResponse } from '../protocol/types.ts';
+import type { Lease, Memo } from '../store/task-store.ts';
+import type { TaskLog } from './task-log.ts';
+
+/** How far an agent may run ahead of the store. */
+const MAX_UNSENT_EVENTS = 1000;
+const MAX_UNSENT_BYTES = 1024 * 1024;
+
+function sizeOf(part: Part): number {
+  return (part.text ?? part.raw ?? part.url ?? JSON.stringify(part.data)).length;
+}
+
+/** Batches one turn's writes and commits them in order under its fence. Its promises never reject. */
+export class TurnWriter {
+  readonly #log: TaskLog;
+  readonly #lease: Lease;
+  readonly #onStopped: (storeError?: unknown) => void;
+  #events: StreamResponse[] = [];
+  #memos: Memo[] = [];
+  #bytes = 0;
+  #timer: NodeJS.Immediate | undefined;
+  #lastCommit = Promise.resolve(true);
+  #commitQueued = false;
+
+  /** `onStopped` is called when a write is refused, or with the error when one fails. Nothing is written after it. */
+  constructor(log: TaskLog, lease: Lease, onStopped: (storeError?: unknown) => void) {
+    this.#log = log;
+    this.#lease = lease;
+    this.#onStopped = onStopped;
+  }
+
+  /** Queues an event. Returns a promise only if the agent should wait for the store to catch up. */
+  add(event: StreamResponse): Promise<unknown> | undefined {
+    this.#events.push(event);
+    const parts = (event.artifactUpdate?.artifact ?? event.statusUpdate?.status.message)?.parts ?? [];
+    for (const part of parts) this.#bytes += sizeOf(part);
+    if (this.#events.length >= MAX_UNSENT_EVENTS || this.#bytes >= MAX_UNSENT_BYTES) return this.flush();
+    this.#flushSoon();
+    return undefined;
+  }
+
+  /** Queues a memo, to be committed with the events that are queued beside it. */
+  remember(memo: Memo): void {
+    this.#memos.push(memo);
+    this.#flushSoon();
+  }
+
+  /** Whether `event` is still queued, and so can still be changed. */
+  holds(event: StreamResponse): boolean {
+    return this.#events.includes(event);
+  }
+
+  /** Resolves to whether everything queued so far was committed. */
+  flush(): Promise<boolean> {
+    clearImmediate(this.#timer);
+    this.#timer = undefined;
+    if (!this.#commitQueued) {
+      this.#commitQueued = true;
+      this.#lastCommit = this.#lastCommit.then((healthy) => this.#commit(healthy));
+    }
+    return this.#lastCommit;
+  }
+
+  #flushSoon(): void {
+    this.#timer ??= setImmediate(() => this.flush());
+  }
+
+  async #commit(healthy: boolean): Promise<boolean> {
+    const [events, memos] = [this.#events, this.#memos];
+    this.#events = [];
+    this.#memos = [];
+    this.#bytes = 0;
+    this.#commitQueued = false;
+    if (!healthy || events.length + memos.length === 0) return healthy;
+
+    const last = events.at(-1);
+    const finishes = last !== undefined && isTerminal(statusOf(last)?.state ?? 'TASK_STATE_WORKING');
+    try {
+      // Memos serve later turns, and a finished task has none.
+      const { outcome } = await this.#log.append({ ...this.#lease, events, memos: finishes ? [] : memos });
+      if (outcome === 'committed') return true;
+      this.#onStopped();
+    } catch (error) {
+      this.#onStopped(error);
+    }
+    return false;
+  }
+}
