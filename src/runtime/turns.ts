@@ -110,9 +110,10 @@ export class Turns {
           resumes ? 'resuming a task that was cut off' : 'failing a task that was cut off',
         );
         if (resumes) return this.start({ head, input: input as TurnInput, release: turnCapacity.occupy() });
-        const reason = attempts > MAX_ATTEMPTS
-          ? `The task was cut off ${MAX_ATTEMPTS} times, and will not be run again.`
-          : CUT_OFF;
+        const reason =
+          attempts > MAX_ATTEMPTS
+            ? `The task was cut off ${MAX_ATTEMPTS} times, and will not be run again.`
+            : CUT_OFF;
         return this.#fail(head, { taskId: head.id, fence: head.fence }, reason);
       }),
     );

@@ -1,0 +1,30 @@
+import type { A2AError } from '../protocol/errors.ts';
+import type { Operation } from '../protocol/service.ts';
+
+export interface HttpCall {
+  readonly method: string;
+  /** Below the binding's address, and still percent-encoded. */
+  readonly path: string;
+  readonly query: string;
+  header(lowerCaseName: string): string | undefined;
+}
+
+/** Translates one HTTP request and its answer. It does no I/O, and knows nothing of what the call does. */
+export interface ServerCodec {
+  readonly contentType: string;
+  /** Takes in the parsed body, if there is one. From then on, errors can name the request that they answer. */
+  accept(body: unknown): void;
+  decode(): { operation: Operation; params: unknown };
+  /** A result, or one event of a stream, as JSON text. */
+  encode(result: unknown): string;
+  encodeError(error: A2AError): { status: number; body: string };
+}
+
+/** The server's side of a binding that is carried by HTTP. */
+export interface HttpBinding {
+  /** As a card names it. */
+  readonly name: string;
+  /** Below the agent's base. */
+  readonly path: string;
+  open(call: HttpCall): ServerCodec;
+}

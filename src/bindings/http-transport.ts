@@ -1,0 +1,56 @@
+import { A2AError } from '../protocol/errors.ts';
+import { isRecord } from '../protocol/json.ts';
+import { essenceOf } from '../protocol/parts.ts';
+import type { Operation } from '../protocol/service.ts';
+import type { Metadata } from '../protocol/types.ts';
+import { isUnrouted, peerError } from './peer-error.ts';
+import { parseJson, readEvents, readText } from './read-body.ts';
+import type { ClientCodec, HttpResponse, SendHttp, Transport, TransportOptions } from './transport.ts';
+
+export interface HttpLink {
+  send: SendHttp;
+  /** Sent with every request. */
+  headers: Record<string, string>;
+  /** For a whole answer, or for one event. */
+  maxResponseLength: number;
+}
+
+/** What JSON-RPC and REST share: an answer is JSON or an event stream, and either may hold an error. */
+export function httpTransport(codec: ClientCodec, { send, headers, maxResponseLength }: HttpLink): Transport {
+  async function open(operation: Operation, request: Metadata, accept: string, options: TransportOptions) {
+    let refusal: A2AError | undefined;
+    for (const attempt of codec.requests(operation, request)) {
+      const type = attempt.body === undefined ? undefined : { 'content-type': 'application/json' };
+      const response = await send({ ...attempt, ...options, headers: { ...headers, ...type, accept } });
+      if (response.status >= 200 && response.status < 300) return response;
+      refusal = peerError(parseJson(await readText(response.chunks, maxResponseLength)), response);
+      if (!isUnrouted(refusal)) break;
+    }
+    throw refusal;
+  }
+
+  function resultIn(text: string, response: HttpResponse, isError = false): unknown {
+    const body = text === '' ? {} : parseJson(text);
+    if (isError || (isRecord(body) && body.error)) throw peerError(body ?? { message: text }, response);
+    if (body !== undefined) return codec.unwrap(body);
+    const type = response.headers.get('content-type') ?? 'no content type';
+    throw new A2AError('INVALID_AGENT_RESPONSE', `The agent's answer is not JSON (${type})`);
+  }
+
+  return {
+    async call(operation, request, options) {
+      const response = await open(operation, request, 'application/json', options);
+      return resultIn(await readText(response.chunks, maxResponseLength), response);
+    },
+
+    async *stream(operation, request, options) {
+      const response = await open(operation, request, 'text/event-stream', options);
+      if (essenceOf(response.headers.get('content-type') ?? '') !== 'text/event-stream') {
+        return yield resultIn(await readText(response.chunks, maxResponseLength), response);
+      }
+      for await (const { event, data } of readEvents(response.chunks, maxResponseLength)) {
+        yield resultIn(data, response, event === 'error');
+      }
+    },
+  };
+}

@@ -1,0 +1,67 @@
+import { A2AError, type ErrorReason, quote, wireDetails } from '../../protocol/errors.ts';
+import { isRecord } from '../../protocol/json.ts';
+import { isOperation } from '../../protocol/read-request.ts';
+import type { HttpBinding, HttpCall, ServerCodec } from '../http-binding.ts';
+
+/** Proxies and HTTP clients act on these, so they keep their status. Other errors travel in a 200. */
+const HTTP_LEVEL = new Set<ErrorReason>([
+  'UNAUTHENTICATED',
+  'PERMISSION_DENIED',
+  'METHOD_NOT_ALLOWED',
+  'REQUEST_TOO_LARGE',
+  'RESOURCE_EXHAUSTED',
+  'UNAVAILABLE',
+]);
+
+const invalidRequest = (why: string) => new A2AError('INVALID_REQUEST', `Invalid JSON-RPC request: ${why}`);
+
+class JsonRpcCodec implements ServerCodec {
+  readonly contentType = 'application/json';
+  readonly #call: HttpCall;
+  #id: string | number | null = null;
+  #method = '';
+  #params: unknown;
+
+  constructor(call: HttpCall) {
+    this.#call = call;
+  }
+
+  accept(body: unknown): void {
+    if (this.#call.method !== 'POST') throw new A2AError('METHOD_NOT_ALLOWED', 'JSON-RPC requests use POST');
+    if (body === undefined) throw new A2AError('PARSE_ERROR', 'The request has no body');
+    if (!isRecord(body))
+      throw invalidRequest(Array.isArray(body) ? 'A2A has no batches' : 'expected an object');
+    const { id = null, jsonrpc, method, params } = body;
+    if (id !== null && typeof id !== 'string' && typeof id !== 'number') {
+      throw invalidRequest('id must be a string, a number or null');
+    }
+    this.#id = id;
+    if (jsonrpc !== '2.0') throw invalidRequest('jsonrpc must be "2.0"');
+    if (typeof method !== 'string') throw invalidRequest('method must be a string');
+    this.#method = method;
+    this.#params = params;
+  }
+
+  decode() {
+    if (isOperation(this.#method)) return { operation: this.#method, params: this.#params };
+    throw new A2AError('METHOD_NOT_FOUND', `A2A 1.0 has no method ${quote(this.#method)}`);
+  }
+
+  encode(result: unknown): string {
+    return JSON.stringify({ jsonrpc: '2.0', id: this.#id, result });
+  }
+
+  encodeError(failure: A2AError) {
+    const error = { code: failure.code, message: failure.message, data: wireDetails(failure) };
+    return {
+      status: HTTP_LEVEL.has(failure.reason) ? failure.httpStatus : 200,
+      body: JSON.stringify({ jsonrpc: '2.0', id: this.#id, error }),
+    };
+  }
+}
+
+export const jsonRpcBinding: HttpBinding = {
+  name: 'JSONRPC',
+  path: '/a2a/jsonrpc',
+  open: (call) => new JsonRpcCodec(call),
+};

@@ -1,0 +1,51 @@
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { A2AError } from '../protocol/errors.ts';
+
+function tooLarge(limit: number): A2AError {
+  return new A2AError(
+    'INVALID_AGENT_RESPONSE',
+    `The agent's answer is longer than the limit of ${limit} characters`,
+  );
+}
+
+export async function readText(chunks: AsyncIterable<string>, limit: number): Promise<string> {
+  let text = '';
+  for await (const chunk of chunks) {
+    text += chunk;
+    if (text.length > limit) throw tooLarge(limit);
+  }
+  return text;
+}
+
+/** Gives `undefined` for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The server-sent events that carry data. One that the stream's end cuts short is not given. */
+export async function* readEvents(
+  chunks: AsyncIterable<string>,
+  limit: number,
+): AsyncGenerator<EventSourceMessage> {
+  const events: EventSourceMessage[] = [];
+  const parser = createParser({
+    maxBufferSize: limit,
+    onEvent: (event) => event.data.trim() && events.push(event),
+    onError(error) {
+      if (error.type === 'max-buffer-size-exceeded') throw tooLarge(limit);
+    },
+  });
+  let endsInReturn = false;
+  for await (const chunk of chunks) {
+    parser.feed(chunk);
+    if (chunk) endsInReturn = chunk.endsWith('\r');
+    yield* events.splice(0);
+  }
+  // The parser holds back a last CR, in case an LF follows.
+  if (endsInReturn) parser.feed('\n');
+  yield* events;
+}
