@@ -1,0 +1,28 @@
+import type { SecurityScheme } from '../protocol/card-types.ts';
+import type { Caller } from '../protocol/service.ts';
+
+/** What a request shows to prove who sent it. */
+export interface Credentials {
+  header(lowerCaseName: string): string | undefined;
+}
+
+/** One way to authenticate. The card is derived from these, so it declares exactly what is enforced. */
+export interface Verifier {
+  /** The scheme's key on the card. */
+  readonly name: string;
+  readonly scheme: SecurityScheme;
+  /** For WWW-Authenticate. */
+  readonly challenge: string;
+  /** Gives nothing if the request has no credentials that this verifier knows. Throws to say why some are bad. */
+  verify(credentials: Credentials): Caller | undefined | Promise<Caller | undefined>;
+}
+
+export const BEARER_CHALLENGE = 'Bearer realm="a2a"';
+
+export function bearerToken(credentials: Credentials): string | undefined {
+  return /^bearer +(\S+)$/i.exec(credentials.header('authorization') ?? '')?.[1];
+}
+
+export function callerNamed(scheme: string, id: string): Caller {
+  return Object.freeze({ id, scheme, scopes: Object.freeze([]), claims: Object.freeze({}) });
+}
