@@ -1,0 +1,30 @@
+import { shuttingDown } from '../../runtime/runtime.ts';
+import { storeUnavailable } from '../../runtime/task-log.ts';
+import type { Core } from '../core.ts';
+import type { Exchange, HttpReply } from './exchange.ts';
+import { cameByLoopback, isLoopback, refuseWebPages } from './origins.ts';
+
+export function answerHealth(): HttpReply {
+  return { status: 200, headers: { 'content-type': 'application/json' }, body: '{"status":"ok"}' };
+}
+
+export async function answerReadiness(core: Core): Promise<HttpReply> {
+  if (core.closing) throw shuttingDown();
+  await core.store.positions([]).catch((cause) => Promise.reject(storeUnavailable(cause)));
+  return answerHealth();
+}
+
+/** A request from this machine needs no credentials, unless a proxy may have brought it. */
+function isLocal(core: Core, http: Exchange): boolean {
+  const proxied = core.settings.publicUrl ?? http.header('forwarded') ?? http.header('x-forwarded-for');
+  return (
+    !proxied && http.socket !== undefined && cameByLoopback(http) && isLoopback(new URL(http.origin).hostname)
+  );
+}
+
+export async function answerMetrics(core: Core, http: Exchange): Promise<HttpReply> {
+  if (!core.authenticator.enabled) refuseWebPages(http, core.settings);
+  else if (!isLocal(core, http)) await core.authenticator.authenticate(http);
+  const { registry } = core.metrics;
+  return { status: 200, headers: { 'content-type': registry.contentType }, body: await registry.metrics() };
+}

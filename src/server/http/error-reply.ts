@@ -1,0 +1,19 @@
+import type { ServerCodec } from '../../bindings/http-binding.ts';
+import { encodeStatus } from '../../bindings/rest/server.ts';
+import type { A2AError } from '../../protocol/errors.ts';
+import type { Core } from '../core.ts';
+import type { HttpReply } from './exchange.ts';
+
+const OUTSIDE_A_BINDING = { contentType: 'application/json', encodeError: encodeStatus };
+
+export function errorReply(
+  core: Core,
+  error: A2AError,
+  codec: Pick<ServerCodec, 'contentType' | 'encodeError'> = OUTSIDE_A_BINDING,
+): HttpReply {
+  const headers: Record<string, string> = { 'content-type': codec.contentType };
+  if (error.reason === 'UNAUTHENTICATED') headers['www-authenticate'] = core.authenticator.challenge;
+  if (error.retryAfterSeconds !== undefined) headers['retry-after'] = String(error.retryAfterSeconds);
+  if (core.closing) headers.connection = 'close';
+  return { ...codec.encodeError(error), headers };
+}

@@ -1,0 +1,104 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { PassThrough, Readable, type Writable } from 'node:stream';
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
+
+export interface NodeBindings {
+  incoming?: IncomingMessage;
+  outgoing?: ServerResponse;
+}
+
+export interface HttpReply {
+  status: number;
+  headers: Record<string, string>;
+  /** A function writes a stream, and ends it. */
+  body?: string | ((out: Writable) => void);
+}
+
+/**
+ * One HTTP request and its answer. On Node it goes straight to the socket's objects, since the
+ * web-standard ones cost more than the rest of a call.
+ */
+export class Exchange {
+  readonly request: Request;
+  readonly method: string;
+  /** The origin that the request was addressed to. */
+  readonly origin: string;
+  readonly pathname: string;
+  readonly query: string;
+  /** Sent with whatever the answer turns out to be. */
+  readonly replyHeaders: Record<string, string> = {};
+  readonly #node: NodeBindings;
+  #controller: AbortController | undefined;
+  #streamCut = false;
+
+  constructor(request: Request, node: NodeBindings = {}) {
+    const { url } = request;
+    const pathStart = url.indexOf('/', 8);
+    const queryStart = url.indexOf('?', pathStart);
+    this.request = request;
+    this.method = request.method;
+    this.origin = url.slice(0, pathStart);
+    this.pathname = url.slice(pathStart, queryStart < 0 ? undefined : queryStart);
+    this.query = queryStart < 0 ? '' : url.slice(queryStart + 1);
+    this.#node = node;
+  }
+
+  /** Unknown to a web-standard handler. */
+  get socket(): IncomingMessage['socket'] | undefined {
+    return this.#node.incoming?.socket;
+  }
+
+  get left(): boolean {
+    const { outgoing } = this.#node;
+    return outgoing
+      ? outgoing.destroyed && !outgoing.writableFinished
+      : this.#streamCut || this.request.signal.aborted;
+  }
+
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      if (this.#node.outgoing) this.#node.outgoing.once('close', () => this.#abortIfLeft());
+      else this.request.signal.addEventListener('abort', () => this.#abortIfLeft());
+    }
+    this.#abortIfLeft();
+    return this.#controller.signal;
+  }
+
+  header(lowerCaseName: string): string | undefined {
+    const { incoming } = this.#node;
+    return (
+      (incoming ? incoming.headers[lowerCaseName]?.toString() : this.request.headers.get(lowerCaseName)) ??
+      undefined
+    );
+  }
+
+  send({ status, headers, body }: HttpReply): Response {
+    Object.assign(headers, this.replyHeaders);
+    const { outgoing } = this.#node;
+    if (!outgoing)
+      return new Response(typeof body === 'function' ? this.#webStream(body) : body, { status, headers });
+
+    if (typeof body === 'function') {
+      outgoing.writeHead(status, headers).flushHeaders();
+      body(outgoing);
+    } else {
+      if (body !== undefined) headers['content-length'] = String(Buffer.byteLength(body));
+      outgoing.writeHead(status, headers).end(body);
+    }
+    return RESPONSE_ALREADY_SENT;
+  }
+
+  #webStream(write: (out: Writable) => void): ReadableStream {
+    const pipe = new PassThrough().once('close', () => {
+      this.#streamCut = !pipe.readableEnded;
+      this.#abortIfLeft();
+    });
+    write(pipe);
+    return Readable.toWeb(pipe, { strategy: { highWaterMark: 1 } }) as ReadableStream;
+  }
+
+  #abortIfLeft(): void {
+    if (this.left) this.#controller?.abort();
+  }
+}

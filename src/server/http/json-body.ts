@@ -1,0 +1,59 @@
+import { A2AError, messageOf, quote } from '../../protocol/errors.ts';
+import { nestsDeeperThan } from '../../protocol/json.ts';
+import { essenceOf } from '../../protocol/parts.ts';
+import type { Settings } from '../options.ts';
+import type { Exchange } from './exchange.ts';
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+function checkSize(bytes: number, limit: number): void {
+  if (bytes > limit)
+    throw new A2AError('REQUEST_TOO_LARGE', `The request is larger than the limit of ${limit} bytes`);
+}
+
+async function readBytes(http: Exchange, limit: number): Promise<Uint8Array> {
+  const declared = http.header('content-length');
+  checkSize(Number(declared ?? 0), limit);
+  // Node holds a request to its declared length, and this way of reading is much the cheaper.
+  if (declared !== undefined && http.socket) {
+    const bytes = new Uint8Array(await http.request.arrayBuffer());
+    checkSize(bytes.length, limit);
+    return bytes;
+  }
+  const chunks: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of http.request.body?.values({ preventCancel: true }) ?? []) {
+    length += chunk.length;
+    checkSize(length, limit);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** The parsed body of a POST, or `undefined` if there is none. */
+export async function readJsonBody(http: Exchange, limits: Settings['limits']): Promise<unknown> {
+  if (http.method !== 'POST') return undefined;
+  const bytes = await readBytes(http, limits.requestBytes).catch((error) => {
+    throw error instanceof A2AError ? error : new A2AError('INVALID_REQUEST', 'The request was cut short');
+  });
+  if (bytes.length === 0) return undefined;
+
+  const type = essenceOf(http.header('content-type') ?? '');
+  if (type !== 'application/json' && type !== 'application/a2a+json') {
+    throw new A2AError(
+      'CONTENT_TYPE_NOT_SUPPORTED',
+      `Content-Type must be application/json, not ${quote(type)}`,
+    );
+  }
+  const encoding = http.header('content-encoding') ?? 'identity';
+  if (encoding !== 'identity') {
+    throw new A2AError('CONTENT_TYPE_NOT_SUPPORTED', `Content-Encoding ${quote(encoding)} is not supported`);
+  }
+  try {
+    const text = utf8.decode(bytes);
+    if (!nestsDeeperThan(text, limits.jsonDepth)) return JSON.parse(text);
+  } catch (error) {
+    throw new A2AError('PARSE_ERROR', `Invalid JSON payload: ${messageOf(error)}`);
+  }
+  throw new A2AError('INVALID_REQUEST', `The JSON is nested deeper than the limit of ${limits.jsonDepth}`);
+}

@@ -1,0 +1,41 @@
+import { createRequire } from 'node:module';
+import pino from 'pino';
+import { printable } from '../protocol/printable.ts';
+import type { Log } from '../runtime/log.ts';
+
+const MAX_CAUSES = 4;
+
+/** Only these fields: the errors of HTTP libraries carry whole requests, credentials included. */
+function describeError(error: unknown, depth = 0): unknown {
+  if (!(error instanceof Error))
+    return { message: typeof error === 'object' ? 'a value that is not an Error' : String(error) };
+  const cause =
+    error.cause === undefined || depth >= MAX_CAUSES ? undefined : describeError(error.cause, depth + 1);
+  return { type: error.name, message: error.message, stack: error.stack, cause };
+}
+
+function terminal(): pino.DestinationStream {
+  const { prettyFactory } = createRequire(import.meta.url)('pino-pretty') as typeof import('pino-pretty');
+  const format = prettyFactory({ colorize: false, singleLine: true, translateTime: 'SYS:HH:MM:ss' });
+  return { write: (line) => void process.stderr.write(printable(format(line))) };
+}
+
+let standardError: pino.DestinationStream | undefined;
+
+/** JSON lines on standard error, or readable text if that is a terminal. */
+export function createLogger(level: string, destination?: pino.DestinationStream): Log {
+  // Past its buffer, the stream drops lines, so that a reader who is stuck cannot exhaust our memory.
+  standardError ??= process.stderr.isTTY
+    ? terminal()
+    : pino.destination({ dest: 2, sync: false, maxLength: 16 * 1024 * 1024 });
+  return pino(
+    {
+      level,
+      base: null,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+      serializers: { err: (error) => describeError(error) },
+    },
+    destination ?? standardError,
+  );
+}

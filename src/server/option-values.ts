@@ -1,0 +1,33 @@
+/** Schemas for single options. A file or an environment variable gives every value as text. */
+import * as z from 'zod';
+
+export const text = z.string().min(1, { error: 'must not be empty' });
+
+export const flag = z.preprocess(
+  (value) =>
+    typeof value === 'string' && /^(true|false)$/i.test(value) ? value.toLowerCase() === 'true' : value,
+  z.boolean({ error: 'expected true or false' }),
+);
+
+export function wholeNumber(min: number, max = 2 ** 31 - 1) {
+  return z.preprocess(
+    (value) => (typeof value === 'string' && /^\s*\d+(\.0+)?\s*$/.test(value) ? Number(value) : value),
+    z
+      .int({ error: `expected a whole number from ${min} to ${max}` })
+      .min(min)
+      .max(max),
+  );
+}
+
+export const httpUrl = z.url({ protocol: /^https?$/, error: 'expected an http:// or https:// URL' });
+
+/** Trimmed, since a secret that was read from a file often ends in a newline. */
+export const secret = z
+  .string()
+  .trim()
+  .regex(/^[!-~]+$/, { error: 'must be printable ASCII with no spaces, and not empty' });
+
+/** One value may stand for a list of one. */
+export function oneOrMany<Item extends z.ZodType>(item: Item) {
+  return z.union([z.array(item).min(1, { error: 'must not be empty' }), item.transform((one) => [one])]);
+}

@@ -1,0 +1,127 @@
+import * as z from 'zod';
+import { describeViolations } from '../protocol/errors.ts';
+import { isRecord } from '../protocol/json.ts';
+import { violationsOf } from '../protocol/violations.ts';
+import type { Log } from '../runtime/log.ts';
+import { type AuthOptions, authSchema } from './auth-options.ts';
+import { flag, httpUrl, oneOrMany, text, wholeNumber } from './option-values.ts';
+
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+
+export const DEFAULT_STORE = '.tasuki/tasuki.db';
+
+/** Options for an agent, whoever owns the port. docs/configuration.md gives the defaults. */
+export interface SharedOptions {
+  /** The address that the card gives, if callers come through a proxy. */
+  publicUrl?: string;
+  /** The path of a SQLite file, or `:memory:`. */
+  store?: string;
+  sqlite?: { synchronous?: 'full' | 'normal' };
+  versions?: '1.0'[];
+  /** If absent, a bearer token is generated. */
+  auth?: AuthOptions | 'none';
+  /** Origins whose web pages may call the agent. */
+  allowedOrigins?: string[];
+  limits?: Partial<Settings['limits']>;
+  /** Whether a retried send joins the first. */
+  deduplicate?: boolean;
+  cardMaxAgeSeconds?: number;
+  /** How long after a crash a running task is resumed or failed. */
+  leaseMs?: number;
+  /** How long `close` waits for running turns. */
+  drainMs?: number;
+  logLevel?: (typeof LOG_LEVELS)[number];
+  /** A pino logger, or one with the same four methods, to use in place of standard error. */
+  logger?: Log;
+}
+
+export interface ServeOptions extends SharedOptions {
+  host?: string;
+  /** 0 picks a free port. */
+  port?: number;
+}
+
+export interface HandlerOptions extends SharedOptions {
+  /** The path that the handler is mounted under, such as `/agent`. */
+  basePath?: string;
+}
+
+const limits = z.strictObject({
+  requestBytes: wholeNumber(1, 256 * 1024 * 1024).default(16 * 1024 * 1024),
+  jsonDepth: wholeNumber(8, 1000).default(64),
+  parts: wholeNumber(1).default(1000),
+  runningTurns: wholeNumber(1).default(1000),
+  openStreams: wholeNumber(1).default(20_000),
+  stalledReaderMs: wholeNumber(1).default(30_000),
+});
+
+const shared = {
+  publicUrl: httpUrl
+    .refine((url) => !/[?#@]/.test(url), { error: 'must have no query, fragment or credentials' })
+    .transform((url) => new URL(url).href.replace(/\/+$/, ''))
+    .optional()
+    .describe('The address that the card gives, if callers come through a proxy.'),
+  store: text
+    .refine((store) => !/^\w+:\/\//.test(store), {
+      error: 'expected the path of a SQLite file, or ":memory:"',
+    })
+    .default(DEFAULT_STORE)
+    .describe('The path of a SQLite file, or ":memory:".'),
+  sqlite: z
+    .strictObject({
+      synchronous: z
+        .string()
+        .toLowerCase()
+        .pipe(z.enum(['full', 'normal']))
+        .optional(),
+    })
+    .optional(),
+  versions: oneOrMany(z.enum(['1.0']))
+    .default(['1.0'])
+    .describe('The protocol versions to serve.'),
+  auth: authSchema.optional().describe('If absent, a bearer token is generated.'),
+  allowedOrigins: z
+    .array(httpUrl.transform((url) => new URL(url).origin))
+    .default([])
+    .describe('Origins whose web pages may call the agent.'),
+  limits: limits.prefault({}),
+  deduplicate: flag.default(true).describe('Whether a retried send joins the first.'),
+  cardMaxAgeSeconds: wholeNumber(0).default(300),
+  leaseMs: wholeNumber(100)
+    .default(10_000)
+    .describe('How long after a crash a running task is resumed or failed.'),
+  drainMs: wholeNumber(0).default(3000).describe('How long a shutdown waits for running turns.'),
+  logLevel: z.enum(LOG_LEVELS).default('info'),
+};
+
+const listening = { host: text.default('127.0.0.1'), port: wholeNumber(0, 65535).default(4100) };
+
+const logger = z
+  .custom<Log>(
+    (value) => isRecord(value) && LOG_LEVELS.slice(0, 4).every((level) => typeof value[level] === 'function'),
+    {
+      error: 'expected the methods debug, info, warn and error',
+    },
+  )
+  .optional();
+
+export const configFileSchema = z.strictObject({ $schema: z.string().optional(), ...listening, ...shared });
+export const serveSchema = z.strictObject({ ...listening, ...shared, logger });
+export const handlerSchema = z.strictObject({
+  ...shared,
+  logger,
+  basePath: z
+    .string()
+    .regex(/^(\/[\w.~-]+)*\/?$/, { error: 'expected a path such as /agent' })
+    .transform((path) => path.replace(/\/$/, ''))
+    .default(''),
+});
+
+/** Checked options, with their defaults filled in. */
+export type Settings = Omit<z.output<typeof serveSchema>, 'host' | 'port'>;
+
+export function readOptions<Output>(schema: z.ZodType<Output>, options: unknown, source = 'options'): Output {
+  const result = schema.safeParse(options);
+  if (result.success) return result.data;
+  throw new TypeError(`Invalid ${source}: ${describeViolations(violationsOf(result.error))}`);
+}
