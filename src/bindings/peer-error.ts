@@ -45,7 +45,10 @@ function secondsToWait(retryAfter: string | null | undefined): number | undefine
  * Reads an error in any form that peers and proxies send: JSON-RPC, `google.rpc.Status`, problem+json,
  * a bare code and message, or no JSON at all. The HTTP status counts last, since revisions disagree on it.
  */
-export function peerError(body: unknown, response: { status: number; headers?: Headers }): A2AError {
+export function peerError(
+  body: unknown,
+  response: { status: number; headers?: Pick<Headers, 'get'> },
+): A2AError {
   const outer = isRecord(body) ? body : {};
   const error = isRecord(outer.error) ? outer.error : outer;
   const attached = [error.details ?? error.data].flat().filter(isRecord);

@@ -24,7 +24,7 @@ export interface HttpResponse {
   /** After redirects. */
   url: string;
   status: number;
-  headers: Headers;
+  headers: Pick<Headers, 'get'>;
   /** The body as text. Read it, or leave its loop, to free the connection. */
   chunks: AsyncIterable<string>;
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { AgentCard } from './card-types.ts';
-import { A2AError, describeViolations } from './errors.ts';
-import { isRecord } from './json.ts';
+import { A2AError, describeViolations, messageOf } from './errors.ts';
+import { isRecord, nestsDeeperThan } from './json.ts';
 import { bool, protoMessage, stringList, struct } from './proto-json.ts';
 import { securityRequirements, securityScheme, withRequirementsRenamed } from './security-schemas.ts';
 import type { Metadata } from './types.ts';
@@ -102,4 +102,19 @@ export function readCard(value: unknown, source = 'The agent card'): AgentCard {
   if (result.success) return result.data;
   const problems = describeViolations(violationsOf(result.error));
   throw new A2AError('INVALID_AGENT_RESPONSE', `${source} is not valid: ${problems}`);
+}
+
+const MAX_CARD_DEPTH = 64;
+
+/** Reads a card's text. `document` is its JSON as written, which is what a signature covers. */
+export function parseCard(json: string, source = 'The agent card'): { card: AgentCard; document: Metadata } {
+  let document: Metadata;
+  try {
+    if (nestsDeeperThan(json, MAX_CARD_DEPTH))
+      throw new Error(`it is nested more than ${MAX_CARD_DEPTH} deep`);
+    document = JSON.parse(json);
+  } catch (cause) {
+    throw new A2AError('INVALID_AGENT_RESPONSE', `${source} is not usable JSON: ${messageOf(cause)}`);
+  }
+  return { card: readCard(document, source), document };
 }

@@ -1,0 +1,147 @@
+import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
+import { withHistoryLength } from '../protocol/task-fold.ts';
+import { isSettled } from '../protocol/task-state.ts';
+import type {
+  ListTaskPushNotificationConfigsResponse,
+  ListTasksRequest,
+  ListTasksResponse,
+  Metadata,
+  SendMessageResponse,
+  StreamResponse,
+  Task,
+  TaskPushNotificationConfig,
+} from '../protocol/types.ts';
+import type { CallOptions, MessageInput, SendOptions } from './options.ts';
+import type { RemoteAgent } from './remote-agent.ts';
+import { sendRequest } from './send-request.ts';
+import { type Following, TaskFollower, type TaskStream } from './task-follower.ts';
+
+/** Makes the request only once the stream is read. */
+async function* asStream(request: () => Promise<SendMessageResponse>): AsyncGenerator<StreamResponse> {
+  yield (await request()) as StreamResponse;
+}
+
+/** A remote agent. Failures are `A2AError`s; an abort rejects with the signal's reason. */
+export class AgentClient {
+  readonly card: AgentCard;
+  /** The address that had the card, unless the card itself was given. */
+  readonly cardUrl: string | undefined;
+  readonly #remote: RemoteAgent;
+  readonly #reconnectTimeoutMs: number;
+
+  constructor(remote: RemoteAgent, found: { card: AgentCard; url?: string }, reconnectTimeoutMs: number) {
+    this.card = found.card;
+    this.cardUrl = found.url;
+    this.#remote = remote;
+    this.#reconnectTimeoutMs = reconnectTimeoutMs;
+  }
+
+  /** The card's interface that is in use. */
+  get interface(): AgentInterface {
+    return this.#remote.interface;
+  }
+
+  /** Sends a message, once, and waits until the task is finished or needs its caller. */
+  async send(input: MessageInput, options: SendOptions = {}): Promise<SendMessageResponse> {
+    const { signal, returnImmediately, historyLength } = options;
+    const request = sendRequest(input, options);
+    const result = await this.#remote.call('SendMessage', request, { signal, patient: !returnImmediately });
+    if (!result.task || returnImmediately || isSettled(result.task.status.state)) return result;
+    const task = await this.#settled(async () => result, signal);
+    return { task: withHistoryLength(task, historyLength) };
+  }
+
+  /** Sends a message, once, and gives each event until the task is finished or needs its caller. */
+  stream(input: MessageInput, options: Omit<SendOptions, 'returnImmediately'> = {}): TaskStream {
+    const { signal } = options;
+    const request = sendRequest(input, { ...options, returnImmediately: this.#canStream ? undefined : true });
+    const first = this.#canStream
+      ? this.#remote.stream('SendStreamingMessage', request, { signal })
+      : asStream(() => this.#remote.call('SendMessage', request, { signal, patient: true }));
+    return this.#follow(first, { until: 'turn', sent: true, signal });
+  }
+
+  /** The task as it is now, then each event until it is finished. A task that is already finished is refused. */
+  subscribe(id: string, { signal }: CallOptions = {}): TaskStream {
+    const first = this.#canStream
+      ? this.#remote.stream('SubscribeToTask', { id }, { signal })
+      : asStream(async () => ({ task: await this.getTask(id, { signal }) }));
+    return this.#follow(first, { until: 'task', sent: false, signal });
+  }
+
+  /** Gives the task once it is finished or needs its caller. */
+  wait(id: string, { signal }: CallOptions = {}): Promise<Task> {
+    return this.#settled(async () => ({ task: await this.getTask(id, { signal }) }), signal);
+  }
+
+  getTask(
+    id: string,
+    { signal, historyLength }: CallOptions & { historyLength?: number } = {},
+  ): Promise<Task> {
+    return this.#remote.call('GetTask', { id, historyLength }, { signal });
+  }
+
+  /** One page, latest first. Pass its `nextPageToken` as `pageToken` for the next. */
+  listTasks({ signal, ...filter }: CallOptions & ListTasksRequest = {}): Promise<ListTasksResponse> {
+    return this.#remote.call('ListTasks', filter, { signal });
+  }
+
+  cancelTask(id: string, { signal, metadata }: CallOptions & { metadata?: Metadata } = {}): Promise<Task> {
+    return this.#remote.call('CancelTask', { id, metadata }, { signal });
+  }
+
+  getExtendedCard({ signal }: CallOptions = {}): Promise<AgentCard> {
+    return this.#remote.call('GetExtendedAgentCard', {}, { signal });
+  }
+
+  createPushConfig(
+    taskId: string,
+    config: TaskPushNotificationConfig,
+    { signal }: CallOptions = {},
+  ): Promise<TaskPushNotificationConfig> {
+    return this.#remote.call('CreateTaskPushNotificationConfig', { ...config, taskId }, { signal });
+  }
+
+  getPushConfig(
+    taskId: string,
+    id: string,
+    { signal }: CallOptions = {},
+  ): Promise<TaskPushNotificationConfig> {
+    return this.#remote.call('GetTaskPushNotificationConfig', { taskId, id }, { signal });
+  }
+
+  listPushConfigs(
+    taskId: string,
+    { signal, ...page }: CallOptions & { pageSize?: number; pageToken?: string } = {},
+  ): Promise<ListTaskPushNotificationConfigsResponse> {
+    return this.#remote.call('ListTaskPushNotificationConfigs', { taskId, ...page }, { signal });
+  }
+
+  async deletePushConfig(taskId: string, id: string, { signal }: CallOptions = {}): Promise<void> {
+    await this.#remote.call('DeleteTaskPushNotificationConfig', { taskId, id }, { signal });
+  }
+
+  get #canStream(): boolean {
+    return this.card.capabilities.streaming === true;
+  }
+
+  #follow(
+    first: AsyncIterable<StreamResponse>,
+    how: Pick<Following, 'until' | 'sent' | 'signal'>,
+  ): TaskStream {
+    return new TaskFollower(first, {
+      ...how,
+      remote: this.#remote,
+      canStream: this.#canStream,
+      reconnectTimeoutMs: this.#reconnectTimeoutMs,
+    });
+  }
+
+  async #settled(first: () => Promise<{ task: Task }>, signal: AbortSignal | undefined): Promise<Task> {
+    const stream = this.#follow(asStream(first), { until: 'turn', sent: false, signal });
+    for await (const { statusUpdate } of stream) {
+      if (statusUpdate?.status.state === 'TASK_STATE_AUTH_REQUIRED') break;
+    }
+    return stream.task as Task;
+  }
+}

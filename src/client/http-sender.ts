@@ -1,0 +1,75 @@
+import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
+import { A2AError } from '../protocol/errors.ts';
+import { describeUrl, parseHttpUrl } from './addresses.ts';
+import type { Credentials } from './credentials.ts';
+import { networkError } from './network-error.ts';
+import type { RawHttp, RawResponse } from './raw-http.ts';
+import { Watchdog } from './watchdog.ts';
+
+const MAX_REDIRECTS = 5;
+
+/** Where to repeat the request. A redirect that would turn it into a GET is not followed. */
+function redirectTarget({ status, headers }: RawResponse, method: string, from: URL): URL | undefined {
+  const repeats = status === 307 || status === 308 || (method === 'GET' && status >= 301 && status <= 303);
+  const location = repeats && headers.get('location');
+  return location ? parseHttpUrl(location, from) : undefined;
+}
+
+async function* textOf(
+  body: AsyncIterable<Uint8Array>,
+  watchdog: Watchdog,
+  url: URL,
+): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  const chunks = body[Symbol.asyncIterator]();
+  try {
+    for (;;) {
+      const next = await watchdog.during(chunks.next());
+      if (next.done) return;
+      yield decoder.decode(next.value, { stream: true });
+    }
+  } catch (error) {
+    throw watchdog.signal.aborted ? watchdog.signal.reason : networkError(error, url);
+  } finally {
+    watchdog.release();
+    await chunks.return?.();
+  }
+}
+
+/** Follows redirects itself, so that each hop gets credentials only if its origin is trusted. */
+export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs: number): SendHttp {
+  async function hop({ method, body, headers }: HttpRequest, url: URL, watchdog: Watchdog) {
+    const proof = await credentials.proofFor(url);
+    const target = new URL(url);
+    if (proof.query) target.searchParams.set(...proof.query);
+    const { signal } = watchdog;
+    try {
+      return await watchdog.during(
+        raw({ method, url: target.href, headers: { ...proof.headers, ...headers }, body, signal }),
+      );
+    } catch (error) {
+      throw signal.aborted ? signal.reason : networkError(error, url);
+    }
+  }
+
+  return async (request) => {
+    const watchdog = new Watchdog(request.signal, request.patient ? undefined : idleTimeoutMs);
+    try {
+      let url = new URL(request.url);
+      for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
+        const response = await hop(request, url, watchdog);
+        const target = redirectTarget(response, request.method, url);
+        if (!target) return { ...response, url: url.href, chunks: textOf(response.body, watchdog, url) };
+        for await (const _chunk of response.body) break;
+        url = target;
+      }
+      throw new A2AError(
+        'INVALID_AGENT_RESPONSE',
+        `${describeUrl(request.url)} redirects more than ${MAX_REDIRECTS} times`,
+      );
+    } catch (error) {
+      watchdog.release();
+      throw error;
+    }
+  };
+}

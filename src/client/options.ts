@@ -1,0 +1,71 @@
+import type { Message, Metadata, Part, TaskPushNotificationConfig } from '../protocol/types.ts';
+
+export interface CallOptions {
+  /** Stops waiting. The task goes on: use `cancelTask` to end it. */
+  signal?: AbortSignal;
+}
+
+export interface ConnectOptions extends CallOptions {
+  /** A function is asked before each request, so that it can refresh the token. */
+  bearer?: string | (() => string | Promise<string>);
+  /** Sent where the card says, or else in `X-API-Key`. */
+  apiKey?: string;
+  /** Sent with every request, and guarded like credentials. */
+  headers?: Record<string, string>;
+  /** Origins that may be sent the credentials, besides the one given to `connect`. */
+  trustedOrigins?: string[];
+  /** The bindings to use, best first. By default, the card's order holds. */
+  bindings?: ('JSONRPC' | 'HTTP+JSON')[];
+  /** 10 s by default. */
+  connectTimeoutMs?: number;
+  /** The longest silence in a stream or before an answer, 120 s by default. A blocking send has no limit. */
+  idleTimeoutMs?: number;
+  /** For how long to try to get back to a task after losing it, 30 s by default. */
+  reconnectTimeoutMs?: number;
+  /** The most characters in one answer or event, 64 Mi by default. */
+  maxResponseLength?: number;
+  /** Whether a card may be reused as its Cache-Control allows. True by default. */
+  cardCache?: boolean;
+  /** Carries the requests in place of the platform's HTTP client. */
+  fetch?: typeof fetch;
+}
+
+/** Text, parts, or a message whose `messageId` and `role` may be left out. */
+export type MessageInput = string | Part[] | (Partial<Message> & Pick<Message, 'parts'>);
+
+export interface SendOptions extends CallOptions {
+  /** The task that this message answers. */
+  taskId?: string;
+  contextId?: string;
+  /** Sent as `message.metadata.skillId`. */
+  skill?: string;
+  acceptedOutputModes?: string[];
+  historyLength?: number;
+  /** For `send`: return as soon as the task exists. */
+  returnImmediately?: boolean;
+  taskPushNotificationConfig?: TaskPushNotificationConfig;
+  /** The metadata of the request, as opposed to that of its message. */
+  metadata?: Metadata;
+}
+
+const DEFAULTS = {
+  connectTimeoutMs: 10_000,
+  idleTimeoutMs: 120_000,
+  reconnectTimeoutMs: 30_000,
+  maxResponseLength: 64 * 1024 * 1024,
+};
+
+export type ClientSettings = ConnectOptions & typeof DEFAULTS;
+
+/** The longest that a timer can wait. */
+const MAX_VALUE = 2 ** 31 - 1;
+
+export function withDefaults(options: ConnectOptions): ClientSettings {
+  const settings = { ...options, ...DEFAULTS };
+  for (const name of Object.keys(DEFAULTS) as (keyof typeof DEFAULTS)[]) {
+    const value = options[name] ?? DEFAULTS[name];
+    if (!(value > 0)) throw new TypeError(`${name} must be a number above 0`);
+    settings[name] = Math.min(value, MAX_VALUE);
+  }
+  return settings;
+}

@@ -1,0 +1,77 @@
+import { isUnrouted } from '../bindings/peer-error.ts';
+import type { TransportOptions } from '../bindings/transport.ts';
+import type { AgentInterface } from '../protocol/card-types.ts';
+import { A2AError, markBorrowed } from '../protocol/errors.ts';
+import { readResult } from '../protocol/read-result.ts';
+import type { RequestOf, ResultOf, StreamingOperation, UnaryOperation } from '../protocol/service.ts';
+import type { StreamResponse } from '../protocol/types.ts';
+import type { Route } from './interfaces.ts';
+
+/** Only a request that the agent cannot have acted on may go to another interface. */
+function wasNotDelivered(error: unknown): boolean {
+  return isUnrouted(error) || (error instanceof A2AError && error.reason === 'UNREACHABLE');
+}
+
+function withTenant(request: object, { listed: { tenant } }: Route) {
+  return tenant ? { ...request, tenant } : { ...request };
+}
+
+/** The protocol's operations on a remote agent, each made once. It keeps to the last interface that worked. */
+export class RemoteAgent {
+  readonly #routes: Route[];
+  #current: Route;
+
+  constructor(routes: Route[]) {
+    this.#routes = routes;
+    this.#current = routes[0] as Route;
+  }
+
+  get interface(): AgentInterface {
+    return this.#current.listed;
+  }
+
+  call<Name extends UnaryOperation>(
+    operation: Name,
+    request: RequestOf<Name>,
+    options: TransportOptions,
+  ): Promise<ResultOf<Name>> {
+    return this.#onSomeRoute(async (route) =>
+      readResult(operation, await route.transport.call(operation, withTenant(request, route), options)),
+    );
+  }
+
+  async *stream<Name extends StreamingOperation>(
+    operation: Name,
+    request: RequestOf<Name>,
+    options: TransportOptions,
+  ): AsyncGenerator<StreamResponse> {
+    const { events, first } = await this.#onSomeRoute(async (route) => {
+      const events = route.transport
+        .stream(operation, withTenant(request, route), options)
+        [Symbol.asyncIterator]();
+      return { events, first: await events.next() };
+    });
+    try {
+      for (let next = first; !next.done; next = await events.next()) yield readResult(operation, next.value);
+    } catch (error) {
+      throw markBorrowed(error);
+    } finally {
+      await events.return?.();
+    }
+  }
+
+  async #onSomeRoute<Result>(attempt: (route: Route) => Promise<Result>): Promise<Result> {
+    let firstFailure: unknown;
+    for (const route of new Set([this.#current, ...this.#routes])) {
+      try {
+        const result = await attempt(route);
+        this.#current = route;
+        return result;
+      } catch (error) {
+        if (!wasNotDelivered(error)) throw markBorrowed(error);
+        firstFailure ??= error;
+      }
+    }
+    throw markBorrowed(firstFailure);
+  }
+}

@@ -1,0 +1,153 @@
+import { A2AError, type ErrorReason, markBorrowed } from '../protocol/errors.ts';
+import { TaskFold } from '../protocol/task-fold.ts';
+import { isInterrupted, isSettled, isTerminal } from '../protocol/task-state.ts';
+import type { StreamResponse, Task } from '../protocol/types.ts';
+import { missedUpdates } from './catch-up.ts';
+import { pause } from './pause.ts';
+import type { RemoteAgent } from './remote-agent.ts';
+
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 2000;
+
+const PASSING = new Set<ErrorReason>([
+  'UNREACHABLE',
+  'CONNECTION_LOST',
+  'TIMEOUT',
+  'UNAVAILABLE',
+  'RESOURCE_EXHAUSTED',
+]);
+
+function mayPass(error: unknown): error is A2AError {
+  return error instanceof A2AError && PASSING.has(error.reason);
+}
+
+/** The events of a task, which can be read once. */
+export interface TaskStream extends AsyncIterable<StreamResponse> {
+  /** The task as of the last event that was read, with its artifacts put together. */
+  readonly task: Task | undefined;
+}
+
+export interface Following {
+  remote: RemoteAgent;
+  canStream: boolean;
+  /** `turn` stops when the task needs its caller. `task` goes on for as long as the agent lets it. */
+  until: 'turn' | 'task';
+  /** The first source's first snapshot may be from before the agent took in the message. */
+  sent: boolean;
+  reconnectTimeoutMs: number;
+  signal: AbortSignal | undefined;
+}
+
+/** Reads a task to its end. When a source stops short of that, it subscribes again or polls. */
+export class TaskFollower implements TaskStream {
+  readonly #how: Following;
+  readonly #events: AsyncGenerator<StreamResponse>;
+  #fold: TaskFold | undefined;
+  #canStream: boolean;
+  #done = false;
+  #pauseMs = 0;
+  #lostAt: number | undefined;
+
+  constructor(first: AsyncIterable<StreamResponse>, how: Following) {
+    this.#how = how;
+    this.#canStream = how.canStream;
+    this.#events = this.#follow(first);
+  }
+
+  get task(): Task | undefined {
+    return this.#fold?.task;
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<StreamResponse> {
+    return this.#events;
+  }
+
+  async *#follow(first: AsyncIterable<StreamResponse>): AsyncGenerator<StreamResponse> {
+    for (let source = first, stale = this.#how.sent; ; stale = false) {
+      let retryAfterMs = 0;
+      try {
+        yield* this.#read(source, stale);
+      } catch (error) {
+        if (!this.#fold || !mayPass(error)) throw error;
+        this.#lostAt ??= Date.now();
+        retryAfterMs = (error.retryAfterSeconds ?? 0) * 1000;
+        if (Date.now() + retryAfterMs - this.#lostAt >= this.#how.reconnectTimeoutMs) throw this.#lost(error);
+      }
+      if (this.#done) return;
+      if (!this.#fold)
+        throw markBorrowed(new A2AError('CONNECTION_LOST', 'The stream ended before its first event'));
+      await pause(Math.max(this.#pauseMs, retryAfterMs), this.#how.signal);
+      this.#pauseMs = Math.min(this.#pauseMs * 2 || FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
+      source = this.#rejoin(this.#fold.task.id);
+    }
+  }
+
+  async *#read(source: AsyncIterable<StreamResponse>, stale: boolean): AsyncGenerator<StreamResponse> {
+    let count = 0;
+    for await (const event of source) {
+      this.#lostAt = undefined;
+      if (event.message && !this.#fold) {
+        this.#done = true;
+        return yield event;
+      }
+      const fold = this.#fold;
+      for (const update of fold && event.task ? missedUpdates(fold, event.task) : [event]) {
+        this.#pauseMs = FIRST_PAUSE_MS;
+        this.#apply(update);
+        yield update;
+      }
+      if (fold && event.task) fold.apply(event);
+      this.#done = this.#endsAt(event, stale && count++ === 0);
+      if (this.#done) return;
+    }
+    // Peers may close a stream at any interrupted state. A lone snapshot that may be stale proves nothing.
+    const trusted = this.#lostAt === undefined && (!stale || count > 1);
+    this.#done = trusted && this.#fold !== undefined && isInterrupted(this.#fold.status.state);
+  }
+
+  #apply(event: StreamResponse): void {
+    const update = event.statusUpdate ?? event.artifactUpdate;
+    this.#fold ??= new TaskFold(
+      event.task ?? {
+        id: update?.taskId ?? '',
+        contextId: update?.contextId,
+        status: { state: 'TASK_STATE_WORKING' },
+      },
+    );
+    this.#fold.apply(event);
+  }
+
+  #endsAt(event: StreamResponse, mayBeStale: boolean): boolean {
+    const state = (event.task ?? event.statusUpdate)?.status.state ?? 'TASK_STATE_WORKING';
+    if (isTerminal(state)) return true;
+    if (this.#how.until === 'task') return false;
+    // After AUTH_REQUIRED the agent may get its grant elsewhere and go on (§7.6.1).
+    return event.task ? !mayBeStale && isSettled(state) : state === 'TASK_STATE_INPUT_REQUIRED';
+  }
+
+  async *#rejoin(id: string): AsyncGenerator<StreamResponse> {
+    const { remote, signal } = this.#how;
+    if (this.#canStream) {
+      try {
+        let heard = false;
+        for await (const event of remote.stream('SubscribeToTask', { id }, { signal })) {
+          heard = true;
+          yield event;
+        }
+        if (heard) return;
+      } catch (error) {
+        // A task that has finished meanwhile refuses subscribers.
+        if (!(error instanceof A2AError) || mayPass(error)) throw error;
+      }
+      this.#canStream = false;
+    }
+    yield { task: await remote.call('GetTask', { id }, { signal }) };
+  }
+
+  #lost(cause: A2AError): A2AError {
+    const message = `Lost touch with task ${this.#fold?.task.id}, which may still be running. ${cause.message}`;
+    return markBorrowed(
+      new A2AError(cause.reason === 'TIMEOUT' ? 'TIMEOUT' : 'CONNECTION_LOST', message, { cause }),
+    );
+  }
+}
