@@ -1,0 +1,16 @@
+import { describeUrl } from '../../client/addresses.ts';
+import { connect, findCard } from '../../client/connect.ts';
+import { type ConnectionFlags, connectOptions } from '../connection-flags.ts';
+import { printJson, remark } from '../output.ts';
+
+/** A card is JSON in either form of output, as it was served, so that it can be saved and verified. */
+export async function cardGetCommand(
+  url: string,
+  flags: ConnectionFlags & { extended?: boolean },
+): Promise<void> {
+  const options = connectOptions(url, flags);
+  if (flags.extended) return printJson(await (await connect(url, options)).getExtendedCard(options));
+  const found = await findCard(url, options);
+  printJson(found.document);
+  if (flags.output === 'text') remark(`From ${describeUrl(found.url ?? url)}`);
+}

@@ -1,0 +1,30 @@
+import { A2AError, type ErrorReason, messageOf } from '../protocol/errors.ts';
+import { printable } from '../protocol/printable.ts';
+
+export const EXIT = { ok: 0, failed: 1, usage: 2, unreachable: 3, refused: 4, timeout: 5 } as const;
+
+/** The command line, or a file that it names, is wrong. */
+export class UsageError extends Error {}
+
+const OUTCOMES: Partial<Record<ErrorReason, { exit: number; hint?: string }>> = {
+  UNREACHABLE: { exit: EXIT.unreachable },
+  CONNECTION_LOST: { exit: EXIT.unreachable },
+  CARD_NOT_FOUND: { exit: EXIT.unreachable },
+  UNAUTHENTICATED: { exit: EXIT.refused, hint: 'Give credentials with --bearer or --api-key.' },
+  PERMISSION_DENIED: { exit: EXIT.refused },
+  UNTRUSTED_ORIGIN: { exit: EXIT.refused, hint: 'Allow it with --trust-origin.' },
+  TIMEOUT: { exit: EXIT.timeout },
+};
+
+function outcomeOf(error: unknown): { exit: number; hint?: string } {
+  if (error instanceof A2AError) return OUTCOMES[error.reason] ?? { exit: EXIT.failed };
+  return { exit: error instanceof UsageError ? EXIT.usage : EXIT.failed };
+}
+
+/** Says what went wrong, and gives the exit code for it. */
+export function reportFailure(error: unknown): number {
+  const { exit, hint } = outcomeOf(error);
+  const reason = error instanceof A2AError ? ` (${error.reason})` : '';
+  process.stderr.write(printable(`error: ${messageOf(error)}${reason}\n${hint ? `${hint}\n` : ''}`));
+  return exit;
+}

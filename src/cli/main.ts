@@ -1,0 +1,54 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { withConnectionFlags } from './connection-flags.ts';
+import { EXIT, reportFailure } from './exit.ts';
+
+const { version } = createRequire(import.meta.url)('../../package.json');
+
+// Each command is loaded only when it runs, so that --help is quick.
+const program = new Command('tasuki')
+  .description('Serve and call Agent2Agent (A2A) agents.')
+  .version(version)
+  .showHelpAfterError('Add --help for the usage.')
+  .exitOverride();
+
+program
+  .command('serve')
+  .description('serve an agent')
+  .argument('[agent-file]', 'a .ts, .js or .mjs file whose default export is the agent')
+  .option('--config <file>', 'a YAML or JSON file of options')
+  .option('--port <number>', 'the port, or 0 for a free one (default: 4100)')
+  .option('--host <host>', 'the address to listen on (default: 127.0.0.1)')
+  .option('--store <store>', 'a SQLite file, or :memory: (default: .tasuki/tasuki.db)')
+  .action(async (file, flags) => (await import('./commands/serve.ts')).serveCommand(file, flags));
+
+withConnectionFlags(program.command('send'))
+  .description('send a message, and wait until the task is finished or asks a question')
+  .argument('<url>', "the agent's address, or its card's")
+  .argument('<text>', 'the message, or - to read it from standard input')
+  .option('--task-id <id>', 'answer this task')
+  .option('--context-id <id>', 'go on with this conversation')
+  .option('--skill <id>', 'ask for this skill')
+  .option('--stream', 'show progress and chunks as they come')
+  .action(async (url, text, flags) => (await import('./commands/send.ts')).sendCommand(url, text, flags));
+
+const card = program.command('card').description('work with agent cards');
+
+withConnectionFlags(card.command('get'))
+  .description("show an agent's card")
+  .argument('<url>', "the agent's address, or its card's")
+  .option('--extended', 'show the extended card, which needs credentials')
+  .action(async (url, flags) => (await import('./commands/card-get.ts')).cardGetCommand(url, flags));
+
+// A reader such as `head` may stop early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === 'EPIPE' ? EXIT.ok : reportFailure(error)),
+);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  else process.exitCode = reportFailure(error);
+}

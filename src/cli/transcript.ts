@@ -1,0 +1,64 @@
+import { describeState, isInterrupted } from '../protocol/task-state.ts';
+import type { Artifact, Part, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
+import { print, remark, shellWord } from './output.ts';
+
+function describePart(part: Part): string {
+  if (part.text !== undefined) return part.text;
+  if (part.data !== undefined) return JSON.stringify(part.data, null, 2);
+  const size = part.raw === undefined ? undefined : `${Buffer.byteLength(part.raw, 'base64')} bytes`;
+  return `[file: ${[part.filename, part.mediaType, part.url, size].filter(Boolean).join(', ')}]`;
+}
+
+const describeParts = (parts: Part[]) => parts.map(describePart).join('\n');
+
+/** Shows a task to a person: what the agent produced on standard output, and how it is going on standard error. */
+export class Transcript {
+  /** The artifact whose line has not been ended. */
+  #openArtifact: string | undefined;
+
+  show({ task, message, statusUpdate, artifactUpdate }: StreamResponse): void {
+    for (const artifact of task?.artifacts ?? []) this.#showArtifact(artifact);
+    if (artifactUpdate) this.#showArtifact(artifactUpdate.artifact);
+    if (message) this.#showLine(describeParts(message.parts));
+    const status = (task ?? statusUpdate)?.status;
+    if (status) this.#showStatus(status, task !== undefined);
+  }
+
+  end(task: Task | undefined): void {
+    this.#endLine();
+    if (!task) return;
+    const { state } = task.status;
+    const next = isInterrupted(state) ? `Answer with --task-id ${shellWord(task.id)}` : `task ${task.id}`;
+    remark(`[${describeState(state)}] ${next}`);
+  }
+
+  #showStatus({ state, message }: TaskStatus, isSnapshot: boolean): void {
+    if (!message) return;
+    if (state !== 'TASK_STATE_WORKING') this.#showLine(describeParts(message.parts));
+    else if (!isSnapshot) {
+      this.#endLine();
+      remark(`… ${describeParts(message.parts)}`);
+    }
+  }
+
+  #showArtifact({ artifactId, parts }: Artifact): void {
+    if (artifactId !== this.#openArtifact) this.#endLine();
+    for (const part of parts) {
+      if (part.text === undefined) this.#showLine(describePart(part));
+      else if (part.text) {
+        print(part.text);
+        this.#openArtifact = part.text.endsWith('\n') ? undefined : artifactId;
+      }
+    }
+  }
+
+  #showLine(text: string): void {
+    this.#endLine();
+    print(`${text}\n`);
+  }
+
+  #endLine(): void {
+    if (this.#openArtifact !== undefined) print('\n');
+    this.#openArtifact = undefined;
+  }
+}
