@@ -47,19 +47,22 @@ export async function findCard(target: string | URL | object, options: ConnectOp
   return { ...(await discover(url, { send, cacheKey, signal: settings.signal })), origins };
 }
 
+export async function openRemote(target: string | URL | object, options: ConnectOptions) {
+  const settings = withDefaults(options);
+  const found = await findCard(target, settings);
+  const credentials = new Credentials(settings, found.origins, found.card);
+  const send = await senderFor(settings, credentials);
+  const routes = chooseRoutes(found.card, { settings, credentials, send, cardUrl: found.url });
+  return { remote: new RemoteAgent(routes), found, settings };
+}
+
 /** Reads an agent's card and picks an interface. `target` is the agent's URL, its card's URL, or its card. */
 export async function connect(
   target: string | URL | object,
   options: ConnectOptions = {},
 ): Promise<AgentClient> {
-  try {
-    const settings = withDefaults(options);
-    const found = await findCard(target, settings);
-    const credentials = new Credentials(settings, found.origins, found.card);
-    const send = await senderFor(settings, credentials);
-    const routes = chooseRoutes(found.card, { settings, credentials, send, cardUrl: found.url });
-    return new AgentClient(new RemoteAgent(routes), found, settings.reconnectTimeoutMs);
-  } catch (error) {
-    throw markBorrowed(error);
-  }
+  const { remote, found, settings } = await openRemote(target, options).catch((error) =>
+    Promise.reject(markBorrowed(error)),
+  );
+  return new AgentClient(remote, found, settings.reconnectTimeoutMs);
 }

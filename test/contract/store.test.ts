@@ -1,0 +1,214 @@
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { TaskFold, withHistoryLength } from '../../src/protocol/task-fold.ts';
+import { openSqliteStore } from '../../src/store/sqlite/sqlite-store.ts';
+import { tempFolder } from '../support/folders.ts';
+
+/** Each gives a function that opens the same, new store as often as it is called. */
+const STORES = [
+  {
+    name: 'SQLite',
+    prepare() {
+      const path = join(tempFolder(), 'tasks.db');
+      return () => openSqliteStore(path);
+    },
+  },
+];
+
+const scope = { agent: 'desk', owner: 'alice' };
+const message = (text, role = 'ROLE_USER') => ({ messageId: `m-${text}`, role, parts: [{ text }] });
+const status = (taskId, state, fields) => ({
+  statusUpdate: { taskId, status: { state: `TASK_STATE_${state}`, ...fields } },
+});
+const chunk = (taskId, text, artifactId = 'a', append = true) => ({
+  artifactUpdate: { taskId, artifact: { artifactId, parts: [{ text }] }, append },
+});
+
+function newTask(id, fields = {}) {
+  const { contextId = 'c', timestamp } = fields;
+  const task = {
+    id,
+    contextId,
+    status: { state: 'TASK_STATE_SUBMITTED', timestamp },
+    history: [message('go')],
+  };
+  return { ...scope, id, contextId, events: [{ task }], ...fields };
+}
+
+describe.each(STORES)('the $name store', ({ prepare }) => {
+  async function open(opener = prepare()) {
+    const store = await opener();
+    onTestFinished(() => store.close());
+    return store;
+  }
+  const claim = (store, fields) =>
+    store.claimExpired({ agent: 'desk', limit: 10, ttlMs: 60_000, except: [], ...fields });
+
+  test('numbers events from 1 without gaps, however writes are batched', async () => {
+    const store = await open();
+    expect(await store.create(newTask('t'))).toEqual({ outcome: 'committed', seq: 1, fence: 1 });
+    const results = await Promise.all(
+      [1, 2, 3].map((n) => store.append({ taskId: 't', events: [chunk('t', `${n}a`), chunk('t', `${n}b`)] })),
+    );
+    expect(results.map(({ seq }) => seq).sort()).toEqual([3, 5, 7]);
+    expect(await store.events('t', 0, 1e6)).toHaveLength(7);
+    expect(await store.events('t', 7, 1e6)).toEqual([]);
+    expect(await store.events('t', 2, 1)).toHaveLength(1);
+    expect(await store.positions(['t', 'nope'])).toEqual(new Map([['t', 7]]));
+  });
+
+  test('keeps tasks, memos and sends when it is opened again', async () => {
+    const opener = prepare();
+    const first = await opener();
+    await first.create(newTask('t', { sendKey: 'k' }));
+    await first.append({
+      taskId: 't',
+      events: [chunk('t', 'x')],
+      memos: [
+        ['b', 1],
+        ['a', { n: null }],
+      ],
+    });
+    await first.append({ taskId: 't', events: [], memos: [['b', 2]] });
+    const snapshot = await first.read('t', { artifacts: true });
+    await first.close();
+
+    const second = await open(opener);
+    expect(await second.read('t', { artifacts: true })).toEqual(snapshot);
+    expect(await second.memos('t')).toEqual([
+      ['b', 2],
+      ['a', { n: null }],
+    ]);
+    expect(await second.findSend('k')).toBe('t');
+  });
+
+  test('lets one of several writes with the same send key through', async () => {
+    const store = await open();
+    const results = await Promise.all(
+      ['t1', 't2', 't3'].map((id) => store.create(newTask(id, { sendKey: 'k' }))),
+    );
+    const taskId = await store.findSend('k');
+    expect(results.filter(({ outcome }) => outcome !== 'committed')).toEqual(
+      Array(2).fill({ outcome: 'duplicate', taskId }),
+    );
+    expect(await store.append({ taskId, events: [chunk(taskId, 'x')], sendKey: 'k' })).toEqual({
+      outcome: 'duplicate',
+      taskId,
+    });
+  });
+
+  test('refuses a write to a finished or missing task, or under an old fence', async () => {
+    const store = await open();
+    await store.create(newTask('t', { lease: { ttlMs: 60_000 } }));
+    await store.append({ taskId: 't', fence: 1, events: [status('t', 'INPUT_REQUIRED')] });
+    const refused = { outcome: 'refused' };
+    expect(await store.append({ taskId: 't', fence: 1, events: [chunk('t', 'late')] })).toEqual(refused);
+    await store.append({ taskId: 't', events: [status('t', 'CANCELED')] });
+    expect(await store.append({ taskId: 't', events: [status('t', 'WORKING')] })).toEqual(refused);
+    expect(await store.append({ taskId: 'nope', events: [chunk('nope', 'x')] })).toEqual(refused);
+    expect(await store.head('t')).toMatchObject({ state: 'TASK_STATE_CANCELED', seq: 3 });
+  });
+
+  test('a bad write fails alone and leaves nothing behind', async () => {
+    const store = await open();
+    await store.create(newTask('t'));
+    const results = await Promise.allSettled([
+      store.create(newTask('u')),
+      store.create(newTask('t', { sendKey: 'k' })),
+      store.create(newTask('v')),
+    ]);
+    expect(results.map((result) => result.status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
+    expect(await store.findSend('k')).toBeUndefined();
+  });
+
+  test('hands a lapsed lease to one claimant, and fences the old holder out', async () => {
+    const store = await open();
+    await store.create(newTask('lapsed', { lease: { ttlMs: 0, input: { caller: 'alice' } } }));
+    await store.create(newTask('held', { lease: { ttlMs: 60_000 } }));
+    await store.create(newTask('waiting', { lease: { ttlMs: 0 } }));
+    await store.append({ taskId: 'waiting', events: [status('waiting', 'INPUT_REQUIRED')] });
+    expect(await claim(store, { agent: 'other' })).toEqual([]);
+    expect(await claim(store, { except: ['lapsed'] })).toEqual([]);
+
+    expect((await Promise.all([claim(store), claim(store)])).flat()).toMatchObject([
+      { head: { id: 'lapsed', fence: 2 }, attempts: 2, input: { caller: 'alice' } },
+    ]);
+    const old = { taskId: 'lapsed', fence: 1 };
+    expect(await store.renew([old, { taskId: 'held', fence: 1 }], 60_000)).toEqual([old]);
+    expect(await store.append({ ...old, events: [chunk('lapsed', 'x')] })).toEqual({ outcome: 'refused' });
+    await store.surrender(old);
+    expect(await claim(store)).toEqual([]);
+    await store.surrender({ taskId: 'lapsed', fence: 2 });
+    expect(await claim(store)).toMatchObject([{ attempts: 2 }]);
+  });
+
+  test('lists one scope, in pages that split no tie and stop at a size', async () => {
+    const store = await open();
+    const timestamp = '2026-02-03T16:00:00.000Z';
+    for (const id of ['t1', 't2', 't3']) await store.create(newTask(id, { timestamp }));
+    await store.create(newTask('bobs', { owner: 'bob' }));
+    await store.create(newTask('elsewhere', { agent: 'other' }));
+    await store.append({ taskId: 't2', events: [status('t2', 'COMPLETED', { timestamp })] });
+    const list = (fields) => store.list({ ...scope, artifacts: false, limit: 2, maxBytes: 1e6, ...fields });
+    const ids = ({ tasks }) => tasks.map(({ id }) => id);
+
+    const first = await list();
+    expect([ids(first), first.total]).toEqual([['t3', 't2'], 3]);
+    expect(await list({ after: first.next })).toMatchObject({ tasks: [{ id: 't1' }], next: undefined });
+    expect(await list({ maxBytes: 1 })).toMatchObject({ tasks: [{ id: 't3' }], next: expect.anything() });
+    expect(ids(await list({ contextId: 'c', createdBefore: 't2' }))).toEqual(['t1']);
+  });
+
+  test('keeps any text whole, in ids as in content', async () => {
+    const store = await open();
+    const odd = "a\0b'; DROP TABLE tasks; --\\u0000 \ud800";
+    await store.create(newTask(odd, { contextId: odd, owner: odd, skill: odd, sendKey: odd }));
+    await store.append({ taskId: odd, events: [chunk(odd, odd)], memos: [[odd, odd]] });
+    const { head, task } = await store.read(odd, { artifacts: true });
+    expect(head).toMatchObject({ id: odd, contextId: odd, owner: odd, skill: odd });
+    expect(task.artifacts[0].parts).toEqual([{ text: odd }]);
+    expect(await store.memos(odd)).toEqual([[odd, odd]]);
+    expect(await store.head('a')).toBeUndefined();
+  });
+
+  test('property: folding the log gives the stored task, in every view', async () => {
+    const store = await open();
+    const text = fc.string({ unit: 'binary', maxLength: 5 });
+    const event = fc.oneof(
+      fc.tuple(text, fc.constantFrom('a', 'b'), fc.boolean()).map((given) => (id) => chunk(id, ...given)),
+      text.map((said) => () => ({ message: message(said) })),
+      fc
+        .tuple(
+          fc.constantFrom('WORKING', 'INPUT_REQUIRED', 'AUTH_REQUIRED', 'COMPLETED'),
+          fc.option(text, { nil: undefined }),
+        )
+        .map(
+          ([state, said]) =>
+            (id) =>
+              status(id, state, said === undefined ? {} : { message: message(said, 'ROLE_AGENT') }),
+        ),
+    );
+    let count = 0;
+    const batches = fc.array(fc.array(event, { maxLength: 4 }), { maxLength: 6 });
+    await fc.assert(
+      fc.asyncProperty(batches, fc.option(fc.nat(4), { nil: undefined }), async (writes, historyLength) => {
+        const id = `t${count++}`;
+        await store.create(newTask(id));
+        for (const write of writes) await store.append({ taskId: id, events: write.map((make) => make(id)) });
+        const [first, ...rest] = await store.events(id, 0, 1e9);
+        const fold = new TaskFold(first.task);
+        for (const logged of rest) fold.apply(logged);
+        const expected = withHistoryLength(fold.task, historyLength);
+
+        const { head, task } = await store.read(id, { artifacts: true, historyLength });
+        expect(task).toEqual(expected);
+        expect(head).toMatchObject({ seq: rest.length + 1, state: expected.status.state });
+        expect((await store.read(id, { artifacts: false, historyLength })).task).toEqual({
+          ...expected,
+          artifacts: undefined,
+        });
+      }),
+    );
+  });
+});

@@ -1,0 +1,46 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { ROOT } from './folders.ts';
+
+const CLI = join(ROOT, 'dist/cli/main.js');
+
+/** Starts a process that ends with the test at the latest. */
+export function launch(command, args, { env, input = '', ...options } = {}) {
+  const child = spawn(command, args, { ...options, env: { ...process.env, ...env } });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) {
+    child[name].setEncoding('utf8').on('data', (text) => {
+      output[name] += text;
+    });
+  }
+  child.stdin.end(input);
+  const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
+  const kill = (signal) => {
+    child.kill(signal);
+    return ended;
+  };
+  onTestFinished(() => kill('SIGKILL'));
+
+  const printed = (pattern) =>
+    new Promise((resolve, reject) => {
+      const look = () => pattern.test(output.stdout) && resolve(pattern.exec(output.stdout));
+      child.stdout.on('data', look);
+      look();
+      ended.then(() =>
+        reject(new Error(`${command} ended before it printed ${pattern}:\n${output.stdout}${output.stderr}`)),
+      );
+    });
+  return { output, ended, kill, printed };
+}
+
+export function tasuki(args, options) {
+  return launch(process.execPath, [CLI, ...args], options).ended;
+}
+
+export async function tasukiServe(args, { cli = CLI, ...options }) {
+  const server = launch(process.execPath, [cli, 'serve', '--port', '0', ...args], options);
+  const [, url] = await server.printed(/listening at (\S+)\n[\s\S]*Try: .*\n/);
+  return { ...server, url };
+}

@@ -1,0 +1,57 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { onTestFinished } from 'vitest';
+import { serve } from '../../src/index.ts';
+import { createLogger } from '../../src/server/logger.ts';
+
+export const TOKENS = { alice: 'token-of-alice', bob: 'token-of-bob' };
+
+export function agentWith(members) {
+  return { name: 'Test agent', description: 'Does as the test says.', version: '1.0.0', ...members };
+}
+
+/** The real logger, with its lines kept in `logs`. */
+export function capturedLog() {
+  const logs = [];
+  return { logs, logger: createLogger('debug', { write: (line) => logs.push(JSON.parse(line)) }) };
+}
+
+/** Serves an agent to Alice and Bob until the test ends. `agent` is its `run`, or members of its definition. */
+export async function start(agent, options = {}) {
+  const { logs, logger } = capturedLog();
+  const definition = agentWith(typeof agent === 'function' ? { run: agent } : agent);
+  const server = await serve(definition, {
+    port: 0,
+    store: ':memory:',
+    auth: { tokens: TOKENS },
+    drainMs: 0,
+    logger,
+    ...options,
+  });
+  onTestFinished(() => server.close());
+  return { ...server, logs };
+}
+
+/** A plain HTTP server on loopback that lasts as long as the test. */
+export async function listenOnLoopback(listener) {
+  const server = createServer(listener).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const close = () => {
+    server.closeAllConnections();
+    return new Promise((resolve) => server.close(resolve));
+  };
+  onTestFinished(close);
+  return { url: `http://127.0.0.1:${server.address().port}`, server, close };
+}
+
+/** An address of our own at which nothing listens any more. */
+export async function closedUrl() {
+  const { url, close } = await listenOnLoopback(() => {});
+  await close();
+  return url;
+}
+
+export async function metric({ url }, name) {
+  const text = await (await fetch(`${url}/metrics`)).text();
+  return Number(new RegExp(`^${name} (.*)$`, 'm').exec(text)[1]);
+}

@@ -1,0 +1,11 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['src/**/*.test.ts', 'test/**/*.test.ts'],
+    globalSetup: 'test/support/build.ts',
+    setupFiles: 'test/support/seed.ts',
+    testTimeout: 30_000,
+    expect: { requireAssertions: true, poll: { timeout: 10_000, interval: 10 } },
+  },
+});
