@@ -17,6 +17,11 @@ test.each([
   expect([read.securityRequirements, read.skills[0].securityRequirements]).toEqual([expected, expected]);
 });
 
+test('a standard binding is known in any case', () => {
+  const loose = [{ ...supportedInterfaces[0], protocolBinding: ' jsonrpc ', protocolVersion: '1.0.1' }];
+  expect(readCard({ ...card, supportedInterfaces: loose }).supportedInterfaces).toEqual(supportedInterfaces);
+});
+
 test('a 0.3 card is read as 1.0', () => {
   expect(
     readCard({

@@ -28,9 +28,14 @@ const skill = z.preprocess(
   }),
 );
 
+/** Cards that are written by hand have `jsonrpc` too. A custom binding's name is left as it is. */
+function standardSpelling(binding: string): string {
+  return /^\s*(jsonrpc|http\+json|grpc)\s*$/i.test(binding) ? binding.trim().toUpperCase() : binding;
+}
+
 const agentInterface = protoMessage({
   url: z.string(),
-  protocolBinding: z.string(),
+  protocolBinding: z.string().transform(standardSpelling),
   protocolVersion: z.string().transform(majorMinor).default('1.0'),
   tenant: z.string().optional(),
 });
