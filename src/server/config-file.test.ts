@@ -17,6 +17,7 @@ test.each([
     'JSON with tabs',
     '{\n\t"$schema": "x",\n\t"port": 8080,\n\t"versions": ["1.0"],\n\t"auth": {"tokens": {"alice": "007"}}\n}',
   ],
+  ['YAML with CR endings', 'port: 8080\rversions: [1.0]\rauth:\r  tokens: { alice: 007 }\r'],
   ['references', 'port: ${PORT:-8080}\nversions: ["1.0"]\nauth:\n  tokens:\n    alice: ${TOKEN}'],
 ])('%s gives the same options', (_form, content) => {
   expect(read(content, { TOKEN: '007\n' })).toMatchObject({
@@ -40,7 +41,7 @@ test.each([
   ['port: 1\nhost: ${NOPE}', 'line 2: the environment variable NOPE is not set'],
   ['port: 1\nport: 2', 'line 2: Map keys must be unique'],
   ['auth:\n  tokens: { alice: ${TOKEN} }', 'put a reference in quotes'],
-  ['auth:\n  tokens:\n    alice:\n', 'auth.tokens'],
+  ['auth:\n  tokens:\n    bob: b\n    alice:\n', 'auth.tokens.alice'],
   ['- port', 'expected object'],
   [Buffer.from('port: 1', 'utf16le').fill(0xff, 0, 1), 'utf-8'],
 ])('%j is refused: %s', (content, words) => {

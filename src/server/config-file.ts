@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { isScalar, LineCounter, parseDocument, visit } from 'yaml';
+import { LineCounter, parseDocument, visit } from 'yaml';
 import { messageOf } from '../protocol/errors.ts';
 import { isRecord } from '../protocol/json.ts';
 import { IN_MEMORY } from '../store/sqlite/open.ts';
@@ -48,11 +48,12 @@ function parse(source: string, env: NodeJS.ProcessEnv): unknown {
       if (role === 'key' || typeof node.value !== 'string') return;
       node.value = substitute(node.value, env, () => lineOf(node.range?.[0] ?? 0));
     },
-    // A key with nothing after it is a key left out.
-    Pair: (_index, { value }) =>
-      value === null || (isScalar(value) && value.value === null) ? visit.REMOVE : undefined,
   });
-  return document.toJS() ?? {};
+  const content = document.toJS() ?? {};
+  // An option with nothing after it is an option left out. Deeper down, a missing value is an error.
+  return isRecord(content)
+    ? Object.fromEntries(Object.entries(content).filter(([, value]) => value !== null))
+    : content;
 }
 
 /** Reads a YAML or JSON file of `serve` options. A path in it is relative to the file. */
@@ -61,7 +62,7 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
   try {
     const bytes = readFileSync(file);
     if (bytes.length > MAX_CONFIG_BYTES) throw new Error('it is larger than 1 MiB');
-    content = parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes), env);
+    content = parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n'), env);
   } catch (cause) {
     throw new Error(`Cannot read ${file}: ${messageOf(cause)}`, { cause });
   }
