@@ -2,7 +2,14 @@ export { A2AError } from './protocol/errors.ts';
 export { textOf } from './protocol/parts.ts';
 export type * from './protocol/public-types.ts';
 export type { Caller } from './protocol/service.ts';
-export type { AgentDefinition, AgentRequest, SkillDefinition, TaskHandle } from './runtime/agent-types.ts';
+export type {
+  AgentDefinition,
+  AgentRequest,
+  Answer,
+  Content,
+  SkillDefinition,
+  TaskHandle,
+} from './runtime/agent-types.ts';
 export { defineAgent } from './runtime/define-agent.ts';
 export { type AgentHandler, createHandler } from './server/handler.ts';
 export type { HandlerOptions, ServeOptions } from './server/options.ts';

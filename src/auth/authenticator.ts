@@ -40,10 +40,14 @@ export class Authenticator {
         refusal ??= error;
       }
     }
+    const gave = this.#verifiers.some(({ header }) => header && credentials.header(header) !== undefined);
     const names = this.#verifiers.map(({ name }) => name).join(' or ');
     throw (
       refusal ??
-      new A2AError('UNAUTHENTICATED', `The request has no valid credentials. The agent takes: ${names}`)
+      new A2AError(
+        'UNAUTHENTICATED',
+        `${gave ? 'The credentials were refused' : 'The request has no credentials'}. The agent takes: ${names}`,
+      )
     );
   }
 }

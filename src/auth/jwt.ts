@@ -90,6 +90,7 @@ export function jwtVerifier(issuers: JwtOptions[]): Verifier {
     name: 'jwt',
     scheme: { httpAuthSecurityScheme: { scheme: 'Bearer', bearerFormat: 'JWT' } },
     challenge: BEARER_CHALLENGE,
+    header: 'authorization',
     verify(credentials) {
       const token = bearerToken(credentials);
       return token === undefined ? undefined : (verified.get(token) ?? verify(token));

@@ -16,6 +16,7 @@ export function tokenVerifier(tokens: Record<string, string>): Verifier {
     name: 'bearer',
     scheme: { httpAuthSecurityScheme: { scheme: 'Bearer' } },
     challenge: BEARER_CHALLENGE,
+    header: 'authorization',
     verify: (credentials) => find(bearerToken(credentials)),
   };
 }
@@ -26,6 +27,7 @@ export function apiKeyVerifier(keys: Record<string, string>): Verifier {
     name: 'apiKey',
     scheme: { apiKeySecurityScheme: { location: 'header', name: 'X-API-Key' } },
     challenge: 'ApiKey realm="a2a", header="X-API-Key"',
+    header: 'x-api-key',
     verify: (credentials) => find(credentials.header('x-api-key')),
   };
 }

@@ -13,6 +13,8 @@ export interface Verifier {
   readonly scheme: SecurityScheme;
   /** For WWW-Authenticate. */
   readonly challenge: string;
+  /** The header that carries its credentials, in lower case. */
+  readonly header?: string;
   /** Gives nothing if the request has no credentials that this verifier knows. Throws to say why some are bad. */
   verify(credentials: Credentials): Caller | undefined | Promise<Caller | undefined>;
 }

@@ -10,7 +10,7 @@ const OUTCOMES: Partial<Record<ErrorReason, { exit: number; hint?: string }>> = 
   UNREACHABLE: { exit: EXIT.unreachable },
   CONNECTION_LOST: { exit: EXIT.unreachable },
   CARD_NOT_FOUND: { exit: EXIT.unreachable },
-  UNAUTHENTICATED: { exit: EXIT.refused, hint: 'Give credentials with --bearer or --api-key.' },
+  UNAUTHENTICATED: { exit: EXIT.refused, hint: 'Credentials go in --bearer or --api-key.' },
   PERMISSION_DENIED: { exit: EXIT.refused },
   UNTRUSTED_ORIGIN: { exit: EXIT.refused, hint: 'Allow it with --trust-origin.' },
   TIMEOUT: { exit: EXIT.timeout },

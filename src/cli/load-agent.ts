@@ -9,6 +9,13 @@ import type { AgentDefinition } from '../runtime/agent-types.ts';
 import { defineAgent } from '../runtime/define-agent.ts';
 import { UsageError } from './exit.ts';
 
+/** The line of the stack that is in the user's own file, if there is one. */
+function placeIn(path: string, error: unknown): string {
+  const frames = error instanceof Error ? (error.stack ?? '').split('\n') : [];
+  const frame = frames.find((line) => /^\s+at /.test(line) && line.includes(path));
+  return frame ? `\n${frame}` : '';
+}
+
 /** The default export of a file. Its imports of `tasuki` get this copy, so it runs from any folder. */
 export async function loadAgent(file: string): Promise<AgentDefinition> {
   const path = resolve(file);
@@ -24,6 +31,6 @@ export async function loadAgent(file: string): Promise<AgentDefinition> {
     if (!isRecord(definition)) throw new Error('its default export must be the result of defineAgent');
     return defineAgent(definition as unknown as AgentDefinition);
   } catch (cause) {
-    throw new UsageError(`Cannot load ${file}: ${messageOf(cause)}`, { cause });
+    throw new UsageError(`Cannot load ${file}: ${messageOf(cause)}${placeIn(path, cause)}`, { cause });
   }
 }

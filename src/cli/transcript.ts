@@ -15,10 +15,17 @@ const describeParts = (parts: Part[]) => parts.map(describePart).join('\n');
 export class Transcript {
   /** The artifact whose line has not been ended. */
   #openArtifact: string | undefined;
+  readonly #shown = new Set<string>();
 
   show({ task, message, statusUpdate, artifactUpdate }: StreamResponse): void {
     for (const artifact of task?.artifacts ?? []) this.#showArtifact(artifact);
-    if (artifactUpdate) this.#showArtifact(artifactUpdate.artifact);
+    if (artifactUpdate) {
+      if (!artifactUpdate.append && this.#shown.has(artifactUpdate.artifact.artifactId)) {
+        this.#endLine();
+        remark('[the agent has replaced that output with what follows]');
+      }
+      this.#showArtifact(artifactUpdate.artifact);
+    }
     if (message) this.#showLine(describeParts(message.parts));
     const status = (task ?? statusUpdate)?.status;
     if (status) this.#showStatus(status, task !== undefined);
@@ -42,6 +49,7 @@ export class Transcript {
   }
 
   #showArtifact({ artifactId, parts }: Artifact): void {
+    this.#shown.add(artifactId);
     if (artifactId !== this.#openArtifact) this.#endLine();
     for (const part of parts) {
       if (part.text === undefined) this.#showLine(describePart(part));

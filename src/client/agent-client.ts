@@ -14,7 +14,7 @@ import type {
 import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import type { RemoteAgent } from './remote-agent.ts';
 import { sendRequest } from './send-request.ts';
-import { type Following, TaskFollower, type TaskStream } from './task-follower.ts';
+import { type Following, mayPass, namingMessage, TaskFollower, type TaskStream } from './task-follower.ts';
 
 /** Makes the request only once the stream is read. */
 async function* asStream(request: () => Promise<SendMessageResponse>): AsyncGenerator<StreamResponse> {
@@ -45,7 +45,14 @@ export class AgentClient {
   async send(input: MessageInput, options: SendOptions = {}): Promise<SendMessageResponse> {
     const { signal, returnImmediately, historyLength } = options;
     const request = sendRequest(input, options);
-    const result = await this.#remote.call('SendMessage', request, { signal, patient: !returnImmediately });
+    const result = await this.#remote
+      .call('SendMessage', request, { signal, patient: !returnImmediately })
+      .catch((error): SendMessageResponse => {
+        // A server that has to stop in mid-wait says which task the message began.
+        const id = mayPass(error) && error.reason === 'UNAVAILABLE' && !returnImmediately && error.taskId;
+        if (id) return { task: { id, status: { state: 'TASK_STATE_WORKING' } } };
+        throw namingMessage(error, request.message.messageId);
+      });
     if (!result.task || returnImmediately || isSettled(result.task.status.state)) return result;
     const task = await this.#settled(async () => result, signal);
     return { task: withHistoryLength(task, historyLength) };
@@ -58,7 +65,7 @@ export class AgentClient {
     const first = this.#canStream
       ? this.#remote.stream('SendStreamingMessage', request, { signal })
       : asStream(() => this.#remote.call('SendMessage', request, { signal, patient: true }));
-    return this.#follow(first, { until: 'turn', sent: true, signal });
+    return this.#follow(first, { until: 'turn', messageId: request.message.messageId, signal });
   }
 
   /** The task as it is now, then each event until it is finished. A task that is already finished is refused. */
@@ -66,7 +73,7 @@ export class AgentClient {
     const first = this.#canStream
       ? this.#remote.stream('SubscribeToTask', { id }, { signal })
       : asStream(async () => ({ task: await this.getTask(id, { signal }) }));
-    return this.#follow(first, { until: 'task', sent: false, signal });
+    return this.#follow(first, { until: 'task', signal });
   }
 
   /** Gives the task once it is finished or needs its caller. */
@@ -127,7 +134,7 @@ export class AgentClient {
 
   #follow(
     first: AsyncIterable<StreamResponse>,
-    how: Pick<Following, 'until' | 'sent' | 'signal'>,
+    how: Pick<Following, 'until' | 'messageId' | 'signal'>,
   ): TaskStream {
     return new TaskFollower(first, {
       ...how,
@@ -138,7 +145,7 @@ export class AgentClient {
   }
 
   async #settled(first: () => Promise<{ task: Task }>, signal: AbortSignal | undefined): Promise<Task> {
-    const stream = this.#follow(asStream(first), { until: 'turn', sent: false, signal });
+    const stream = this.#follow(asStream(first), { until: 'turn', signal });
     for await (const { statusUpdate } of stream) {
       if (statusUpdate?.status.state === 'TASK_STATE_AUTH_REQUIRED') break;
     }

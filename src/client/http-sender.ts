@@ -15,7 +15,7 @@ function redirectTarget({ status, headers }: RawResponse, method: string, from: 
   return location ? parseHttpUrl(location, from) : undefined;
 }
 
-async function* textOf(
+async function* decoded(
   body: AsyncIterable<Uint8Array>,
   watchdog: Watchdog,
   url: URL,
@@ -59,7 +59,7 @@ export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs
       for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
         const response = await hop(request, url, watchdog);
         const target = redirectTarget(response, request.method, url);
-        if (!target) return { ...response, url: url.href, chunks: textOf(response.body, watchdog, url) };
+        if (!target) return { ...response, url: url.href, chunks: decoded(response.body, watchdog, url) };
         for await (const _chunk of response.body) break;
         url = target;
       }

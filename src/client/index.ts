@@ -3,5 +3,5 @@ export { textOf } from '../protocol/parts.ts';
 export type * from '../protocol/public-types.ts';
 export type { AgentClient } from './agent-client.ts';
 export { connect } from './connect.ts';
-export type { ConnectOptions, SendOptions } from './options.ts';
+export type { ConnectOptions, MessageInput, SendOptions } from './options.ts';
 export type { TaskStream } from './task-follower.ts';

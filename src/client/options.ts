@@ -34,6 +34,8 @@ export interface ConnectOptions extends CallOptions {
 export type MessageInput = string | Part[] | (Partial<Message> & Pick<Message, 'parts'>);
 
 export interface SendOptions extends CallOptions {
+  /** Random by default. A server that deduplicates takes the same message with the same id for a retry. */
+  messageId?: string;
   /** The task that this message answers. */
   taskId?: string;
   contextId?: string;
@@ -60,7 +62,30 @@ export type ClientSettings = ConnectOptions & typeof DEFAULTS;
 /** The longest that a timer can wait. */
 const MAX_VALUE = 2 ** 31 - 1;
 
+/** A misspelt option would otherwise send no token, or open a new task in place of answering one. */
+export function refuseUnknownKeys<Options extends object>(
+  options: Options,
+  known: Record<keyof Options, unknown>,
+): void {
+  const unknown = Object.keys(options).find((key) => !Object.hasOwn(known, key));
+  if (unknown)
+    throw new TypeError(`Unknown option "${unknown}". The options are ${Object.keys(known).join(', ')}`);
+}
+
+const KNOWN = {
+  ...DEFAULTS,
+  bearer: 1,
+  apiKey: 1,
+  headers: 1,
+  trustedOrigins: 1,
+  bindings: 1,
+  cardCache: 1,
+  fetch: 1,
+  signal: 1,
+};
+
 export function withDefaults(options: ConnectOptions): ClientSettings {
+  refuseUnknownKeys(options, KNOWN);
   const settings = { ...options, ...DEFAULTS };
   for (const name of Object.keys(DEFAULTS) as (keyof typeof DEFAULTS)[]) {
     const value = options[name] ?? DEFAULTS[name];

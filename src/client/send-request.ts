@@ -1,6 +1,6 @@
 import { v4 } from 'uuid';
 import type { SendMessageRequest } from '../protocol/types.ts';
-import type { MessageInput, SendOptions } from './options.ts';
+import { type MessageInput, refuseUnknownKeys, type SendOptions } from './options.ts';
 
 function messageFields(input: MessageInput) {
   if (typeof input === 'string') return { parts: [{ text: input }] };
@@ -9,14 +9,28 @@ function messageFields(input: MessageInput) {
   throw new TypeError('A message is a string, a list of parts, or an object with parts');
 }
 
+const KNOWN = {
+  messageId: 1,
+  taskId: 1,
+  contextId: 1,
+  skill: 1,
+  acceptedOutputModes: 1,
+  historyLength: 1,
+  returnImmediately: 1,
+  taskPushNotificationConfig: 1,
+  metadata: 1,
+  signal: 1,
+};
+
 export function sendRequest(input: MessageInput, options: SendOptions): SendMessageRequest {
+  refuseUnknownKeys(options, KNOWN);
   const given: Exclude<MessageInput, string | unknown[]> = messageFields(input);
   const { acceptedOutputModes, historyLength, returnImmediately, taskPushNotificationConfig, skill } =
     options;
   return {
     message: {
       ...given,
-      messageId: given.messageId ?? v4(),
+      messageId: options.messageId ?? given.messageId ?? v4(),
       role: given.role ?? 'ROLE_USER',
       taskId: options.taskId ?? given.taskId,
       contextId: options.contextId ?? given.contextId,

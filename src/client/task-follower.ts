@@ -1,4 +1,4 @@
-import { A2AError, type ErrorReason, markBorrowed } from '../protocol/errors.ts';
+import { A2AError, aboutTask, type ErrorReason, markBorrowed } from '../protocol/errors.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { isInterrupted, isSettled, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
@@ -17,8 +17,13 @@ const PASSING = new Set<ErrorReason>([
   'RESOURCE_EXHAUSTED',
 ]);
 
-function mayPass(error: unknown): error is A2AError {
+export function mayPass(error: unknown): error is A2AError {
   return error instanceof A2AError && PASSING.has(error.reason);
+}
+
+export function namingMessage(error: unknown, messageId: string | undefined): unknown {
+  if (error instanceof A2AError) error.messageId = messageId;
+  return error;
 }
 
 /** The events of a task, which can be read once. */
@@ -32,8 +37,8 @@ export interface Following {
   canStream: boolean;
   /** `turn` stops when the task needs its caller. `task` goes on for as long as the agent lets it. */
   until: 'turn' | 'task';
-  /** The first source's first snapshot may be from before the agent took in the message. */
-  sent: boolean;
+  /** The message that was sent, if one was. The first snapshot may be from before the agent took it in. */
+  messageId?: string;
   reconnectTimeoutMs: number;
   signal: AbortSignal | undefined;
 }
@@ -63,19 +68,21 @@ export class TaskFollower implements TaskStream {
   }
 
   async *#follow(first: AsyncIterable<StreamResponse>): AsyncGenerator<StreamResponse> {
-    for (let source = first, stale = this.#how.sent; ; stale = false) {
+    for (let source = first, stale = this.#how.messageId !== undefined; ; stale = false) {
       let retryAfterMs = 0;
       try {
         yield* this.#read(source, stale);
       } catch (error) {
-        if (!this.#fold || !mayPass(error)) throw error;
+        if (!this.#fold || !mayPass(error)) throw namingMessage(error, this.#how.messageId);
         this.#lostAt ??= Date.now();
         retryAfterMs = (error.retryAfterSeconds ?? 0) * 1000;
         if (Date.now() + retryAfterMs - this.#lostAt >= this.#how.reconnectTimeoutMs) throw this.#lost(error);
       }
       if (this.#done) return;
-      if (!this.#fold)
-        throw markBorrowed(new A2AError('CONNECTION_LOST', 'The stream ended before its first event'));
+      if (!this.#fold) {
+        const empty = new A2AError('CONNECTION_LOST', 'The stream ended before its first event');
+        throw namingMessage(markBorrowed(empty), this.#how.messageId);
+      }
       await pause(Math.max(this.#pauseMs, retryAfterMs), this.#how.signal);
       this.#pauseMs = Math.min(this.#pauseMs * 2 || FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
       source = this.#rejoin(this.#fold.task.id);
@@ -145,9 +152,13 @@ export class TaskFollower implements TaskStream {
   }
 
   #lost(cause: A2AError): A2AError {
-    const message = `Lost touch with task ${this.#fold?.task.id}, which may still be running. ${cause.message}`;
+    const id = this.#fold?.task.id ?? '';
+    const message = `Lost touch with task ${id}, which may still be running. ${cause.message}`;
     return markBorrowed(
-      new A2AError(cause.reason === 'TIMEOUT' ? 'TIMEOUT' : 'CONNECTION_LOST', message, { cause }),
+      new A2AError(cause.reason === 'TIMEOUT' ? 'TIMEOUT' : 'CONNECTION_LOST', message, {
+        cause,
+        details: aboutTask(id),
+      }),
     );
   }
 }

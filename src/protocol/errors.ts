@@ -1,3 +1,4 @@
+import { isRecord } from './json.ts';
 import type { Metadata } from './types.ts';
 
 /** JSON-RPC has no code for refused credentials or overload. The ErrorInfo reason tells them apart. */
@@ -62,6 +63,8 @@ export class A2AError extends Error {
   readonly httpStatus: number;
   readonly details: ErrorDetail[];
   readonly retryAfterSeconds?: number;
+  /** From the client, if a send failed: the id that its message had. */
+  messageId?: string;
 
   constructor(reason: ErrorReason, message: string, options: A2AErrorOptions = {}) {
     super(message, 'cause' in options ? { cause: options.cause } : undefined);
@@ -71,6 +74,12 @@ export class A2AError extends Error {
     this.details = options.details ?? [];
     this.retryAfterSeconds = options.retryAfterSeconds;
     Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** The task that the error is about, if it says. */
+  get taskId(): string | undefined {
+    const metadata = this.details.find((detail) => detail['@type'] === ERROR_INFO)?.metadata;
+    return isRecord(metadata) && typeof metadata.taskId === 'string' ? metadata.taskId : undefined;
   }
 
   /** Goes by a brand, so that an error keeps its type between two copies of the package. */
@@ -106,9 +115,13 @@ export function invalidParams(...fieldViolations: FieldViolation[]): A2AError {
   });
 }
 
+export function aboutTask(taskId: string): ErrorDetail[] {
+  return [{ '@type': ERROR_INFO, metadata: { taskId } }];
+}
+
 export function taskNotFound(taskId: string): A2AError {
   return new A2AError('TASK_NOT_FOUND', `Task ${quote(taskId)} was not found`, {
-    details: [{ '@type': ERROR_INFO, metadata: { taskId } }],
+    details: aboutTask(taskId),
   });
 }
 

@@ -3,12 +3,15 @@ export type { AgentCard, AgentInterface, AgentSkill } from './card-types.ts';
 export type { ErrorReason } from './errors.ts';
 export type {
   Artifact,
+  ListTasksResponse,
   Message,
   Part,
   SendMessageResponse,
   StreamResponse,
   Task,
+  TaskArtifactUpdateEvent,
   TaskPushNotificationConfig,
   TaskState,
   TaskStatus,
+  TaskStatusUpdateEvent,
 } from './types.ts';

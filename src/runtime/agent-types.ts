@@ -5,6 +5,13 @@ import type { Artifact, Message, Metadata, Part, Task } from '../protocol/types.
 /** What an agent says: text, or parts. */
 export type Content = string | Part[];
 
+/** A value as it comes back from JSON. */
+type AsJson<Value> = Value extends { toJSON(): infer Json }
+  ? Json
+  : Value extends object
+    ? { [Key in keyof Value]: AsJson<Value[Key]> }
+    : Value;
+
 export interface Answer {
   readonly text: string;
   readonly message: Message;
@@ -42,14 +49,20 @@ export interface TaskHandle extends AgentRequest {
   progress(content: Content): Promise<void>;
   /** Adds one whole artifact. */
   artifact(artifact: Omit<Artifact, 'artifactId'> & { artifactId?: string }): Promise<void>;
-  /** Adds an artifact chunk by chunk. */
-  stream(name: string, chunks: Iterable<string | Part> | AsyncIterable<string | Part>): Promise<void>;
+  /** Adds an artifact chunk by chunk, and gives its text, in later turns too. */
+  stream(
+    name: string,
+    chunks: Iterable<string | Part> | AsyncIterable<string | Part>,
+  ): Promise<{ readonly text: string }>;
   /** Pauses in INPUT_REQUIRED. The answer runs `run` again from the top, and this time the call resolves. */
   ask(name: string, question: Content): Promise<Answer>;
   /** Like `ask`, but pauses in AUTH_REQUIRED. */
   authorize(name: string, prompt: Content): Promise<Answer>;
   /** Runs `work` and records its JSON result, which later turns get without running it. */
-  step<Result>(name: string, work: (step: { key: string }) => Result | Promise<Result>): Promise<Result>;
+  step<Result>(
+    name: string,
+    work: (step: { key: string }) => Result | Promise<Result>,
+  ): Promise<AsJson<Result>>;
   /** Ends the task as REJECTED. The caller reads the reason. */
   reject(reason: Content): Promise<void>;
   /** Ends the task as FAILED. The caller reads the reason. */
@@ -59,7 +72,9 @@ export interface TaskHandle extends AgentRequest {
 /** Returning completes the task. A string becomes a text artifact, and other JSON a data artifact. */
 export type Run = (task: TaskHandle) => unknown;
 
-export type Reply = (request: AgentRequest) => Content | undefined | Promise<Content | undefined>;
+export type Reply = (
+  request: AgentRequest,
+) => Content | null | undefined | Promise<Content | null | undefined>;
 
 export interface SkillDefinition extends Omit<AgentSkill, 'tags' | 'securityRequirements'> {
   /** The skill's id by default. */

@@ -1,8 +1,10 @@
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
+import { textOf } from '../protocol/parts.ts';
 import type { Artifact, Part, StreamResponse, TaskArtifactUpdateEvent } from '../protocol/types.ts';
 import { toChunk } from './outputs.ts';
 import { enclosingStep } from './steps.ts';
 import type { Turn } from './turn.ts';
+import type { Slot } from './turn-memory.ts';
 
 export type Chunks = Iterable<unknown> | AsyncIterable<unknown>;
 
@@ -17,13 +19,27 @@ export function addResult(turn: Turn, part: Part): void {
   turn.writer.add(artifactEvent(turn, { artifact, lastChunk: true }));
 }
 
-/** Does nothing if an earlier turn sent this artifact. */
-export function addArtifact(turn: Turn, fields: Omit<Artifact, 'artifactId'> & { artifactId?: string }) {
-  const slot = turn.memory.slot('artifact', fields.artifactId ?? fields.name ?? '', enclosingStep(turn));
-  if (slot.recorded?.complete) return undefined;
+type ArtifactFields = Omit<Artifact, 'artifactId'> & { artifactId?: string };
+
+function sendWhole(turn: Turn, slot: Slot<'artifact'>, fields: ArtifactFields, digest: string) {
   const artifactId = fields.artifactId ?? slot.recorded?.artifactId ?? randomUUID();
-  turn.writer.remember(slot.memo({ artifactId, complete: true }));
+  turn.writer.remember(slot.memo({ artifactId, complete: true, digest }));
   return turn.writer.add(artifactEvent(turn, { artifact: { artifactId, ...fields }, lastChunk: true }));
+}
+
+/** Does nothing if an earlier turn sent this artifact. */
+export function addArtifact(turn: Turn, fields: ArtifactFields) {
+  const slot = turn.memory.slot('artifact', fields.artifactId ?? fields.name ?? '', enclosingStep(turn));
+  const digest = hash('sha1', JSON.stringify(fields), 'base64url');
+  if (!slot.recorded?.complete) return sendWhole(turn, slot, fields, digest);
+  // Other content in the same place is either a timestamp that moved, or new output on a path that skips a question.
+  if (slot.recorded.digest !== digest) {
+    turn.ifDiverged.push(() => {
+      const own = turn.memory.slot('artifact', digest);
+      if (!own.recorded) sendWhole(turn, own, fields, digest);
+    });
+  }
+  return undefined;
 }
 
 async function closeUnread(chunks: Chunks): Promise<void> {
@@ -33,17 +49,26 @@ async function closeUnread(chunks: Chunks): Promise<void> {
   ).return?.();
 }
 
-/** Skips an artifact that an earlier turn streamed whole, and replaces one that it left unfinished. */
-export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): Promise<void> {
+async function replayStream(turn: Turn, slot: Slot<'artifact'>, chunks: Chunks): Promise<string> {
+  await turn.memory.inOrder(slot);
+  await closeUnread(chunks);
+  const artifacts = await turn.storedArtifacts();
+  return textOf(artifacts.find(({ artifactId }) => artifactId === slot.recorded?.artifactId));
+}
+
+/** Gives the text. Skips an artifact that an earlier turn streamed whole, and replaces one that it left unfinished. */
+export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): Promise<string> {
   const slot = turn.memory.slot('artifact', name, enclosingStep(turn));
-  if (slot.recorded?.complete) return closeUnread(chunks);
+  if (slot.recorded?.complete) return replayStream(turn, slot, chunks);
   const artifactId = slot.recorded?.artifactId ?? randomUUID();
 
+  let text = '';
   let last: ReturnType<typeof artifactEvent> | undefined;
   try {
     for await (const chunk of chunks) {
       if (turn.over) throw turn.refusal;
       const parts = [toChunk(chunk)];
+      text += parts[0]?.text ?? '';
       if (!last) turn.writer.remember(slot.memo({ artifactId, complete: false }));
       last = last
         ? artifactEvent(turn, { artifact: { artifactId, parts }, append: true })
@@ -56,7 +81,7 @@ export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): 
     throw error;
   }
   if (turn.over) throw turn.refusal;
-  if (!last) return;
+  if (!last) return text;
 
   // Chunks are never held back to see whether they are the last, so the mark may need a chunk of its own.
   turn.writer.remember(slot.memo({ artifactId, complete: true }));
@@ -65,4 +90,5 @@ export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): 
     const artifact = { artifactId, parts: [{ text: '' }] };
     await turn.writer.add(artifactEvent(turn, { artifact, append: true, lastChunk: true }));
   }
+  return text;
 }

@@ -95,7 +95,9 @@ export class Intake {
     const release = turnCapacity.reserve();
     try {
       const content = await this.#agent.reply?.(new RequestView(facts, context));
-      return content === undefined ? undefined : agentMessage({ contextId }, toParts(content, 'reply'));
+      return content === undefined || content === null
+        ? undefined
+        : agentMessage({ contextId }, toParts(content, 'reply'));
     } finally {
       release();
     }

@@ -40,9 +40,18 @@ export function toArtifact(value: unknown): z.output<typeof artifact> {
   return checked(artifact, value, 'artifact');
 }
 
+/** What `task.stream` resolves to. It is an artifact already, so returning it from `run` adds no other. */
+export class Streamed {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
 /** What `run` returned, as the part of an artifact. */
 export function toResultPart(returned: unknown): Part | undefined {
-  if (returned === undefined || returned === null) return undefined;
+  if (returned === undefined || returned === null || returned instanceof Streamed) return undefined;
   if (typeof returned === 'string') return { text: returned };
   if (
     isRecord(returned) &&

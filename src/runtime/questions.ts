@@ -9,7 +9,8 @@ export function suspend(): Promise<never> {
   return new Promise(() => {});
 }
 
-async function answerTo(turn: Turn, questionId: string): Promise<Answer> {
+async function answerTo(turn: Turn, slot: { key: string }, questionId: string): Promise<Answer> {
+  await turn.memory.inOrder(slot);
   const asked = turn.history.findIndex(
     ({ messageId, role }) => role === 'ROLE_AGENT' && messageId === questionId,
   );
@@ -21,12 +22,12 @@ async function answerTo(turn: Turn, questionId: string): Promise<Answer> {
 /** Gives the answer if an earlier turn asked this question. Otherwise asks it, and ends the turn. */
 export function askQuestion(turn: Turn, name: string, state: TaskState, parts: Part[]): Promise<Answer> {
   const slot = turn.memory.slot('ask', name);
-  if (slot.recorded) return answerTo(turn, slot.recorded.questionId);
+  if (slot.recorded) return answerTo(turn, slot, slot.recorded.questionId);
   if (!turn.pausing) {
     turn.pausing = true;
     const question = agentMessage(turn, parts);
     // Steps under way must be recorded first, or the next turn would run them again.
-    void turn
+    void turn.activities
       .idle()
       .then(() =>
         turn.end(statusEvent(turn, state, question), slot.memo({ questionId: question.messageId })),

@@ -4,7 +4,7 @@ import { type RequestFacts, RequestView } from './agent-request.ts';
 import type { Answer, Content, Run, TaskHandle } from './agent-types.ts';
 import { addArtifact, addResult, streamArtifact } from './artifacts.ts';
 import { agentMessage, statusEvent } from './events.ts';
-import { checkName, toArtifact, toParts, toResultPart } from './outputs.ts';
+import { checkName, Streamed, toArtifact, toParts, toResultPart } from './outputs.ts';
 import { askQuestion, suspend } from './questions.ts';
 import { enclosingStep, runStep } from './steps.ts';
 import type { Turn } from './turn.ts';
@@ -50,13 +50,16 @@ class Handle extends RequestView implements TaskHandle {
     if (typeof chunks !== 'object' || !(Symbol.iterator in chunks || Symbol.asyncIterator in chunks)) {
       throw new TypeError('task.stream takes an iterable of strings or parts as its second argument');
     }
-    return this.#refusal() ?? this.#turn.track(streamArtifact(this.#turn, name, chunks));
+    return (
+      this.#refusal() ??
+      this.#turn.activities.track(streamArtifact(this.#turn, name, chunks).then((text) => new Streamed(text)))
+    );
   };
 
   readonly step: TaskHandle['step'] = (name, work) => {
     checkName(name, 'step');
     if (typeof work !== 'function') throw new TypeError('task.step takes a function as its second argument');
-    return this.#refusal() ?? this.#turn.track(runStep(this.#turn, name, work));
+    return this.#refusal() ?? this.#turn.activities.track(runStep(this.#turn, name, work));
   };
 
   readonly ask: TaskHandle['ask'] = (name, question) =>
@@ -85,7 +88,9 @@ class Handle extends RequestView implements TaskHandle {
   #refusal(): Promise<never> | undefined {
     const turn = this.#turn;
     if (!turn.over) return undefined;
-    return turn.pausing ? suspend() : turn.track(nextTick().then(() => Promise.reject(turn.refusal)));
+    return turn.pausing
+      ? suspend()
+      : turn.activities.track(nextTick().then(() => Promise.reject(turn.refusal)));
   }
 }
 
@@ -93,10 +98,8 @@ class Handle extends RequestView implements TaskHandle {
 export async function runTurn(turn: Turn, run: Run, facts: RequestFacts): Promise<void> {
   try {
     const result = toResultPart(await run(new Handle(turn, facts)));
-    if (turn.busy) {
-      const failures = await turn.idle();
-      if (failures.length > 0) throw failures[0];
-    }
+    if (turn.activities.busy) await turn.activities.idle();
+    turn.activities.throwUnheeded();
     if (turn.over || turn.pausing) return;
     if (result) addResult(turn, result);
     await turn.end(statusEvent(turn, 'TASK_STATE_COMPLETED'));

@@ -1,4 +1,4 @@
-import { A2AError } from '../protocol/errors.ts';
+import { A2AError, aboutTask } from '../protocol/errors.ts';
 import type { NewTask, TaskStore, TaskWrite, WriteResult } from '../store/task-store.ts';
 import { Cursor } from './cursor.ts';
 
@@ -32,8 +32,8 @@ export class TaskLog {
   /** Open the cursor before reading the snapshot that it is to follow, and `release` it afterwards. */
   follow(taskId: string): Cursor {
     const cursor = new Cursor(this.store, taskId);
-    if (this.#closed) cursor.fail(this.#closed);
     this.#cursors.set(taskId, (this.#cursors.get(taskId) ?? new Set<Cursor>()).add(cursor));
+    if (this.#closed) this.interrupt(taskId, this.#closed);
     return cursor;
   }
 
@@ -44,7 +44,9 @@ export class TaskLog {
 
   /** Tells a task's readers that no more is coming for now. */
   interrupt(taskId: string, error: A2AError): void {
-    for (const cursor of this.#cursors.get(taskId) ?? []) cursor.fail(error);
+    const { reason, message, cause, retryAfterSeconds } = error;
+    const named = new A2AError(reason, message, { cause, retryAfterSeconds, details: aboutTask(taskId) });
+    for (const cursor of this.#cursors.get(taskId) ?? []) cursor.fail(named);
   }
 
   /** Finds what other processes have written. */

@@ -1,10 +1,12 @@
+import type { Metadata } from '../protocol/types.ts';
 import type { Memo } from '../store/task-store.ts';
 
 /** The memos by kind. Stored tasks depend on these shapes and on the format of the keys. */
 interface Memos {
   ask: { questionId: string };
-  step: { result?: unknown } | { error: { name: string; message: string } };
-  artifact: { artifactId: string; complete: boolean };
+  step: { result?: unknown } | { error: Metadata & { name: string; message: string } };
+  /** Only a whole artifact has a `digest`. */
+  artifact: { artifactId: string; complete: boolean; digest?: string };
 }
 
 export interface Slot<Kind extends keyof Memos> {
@@ -16,21 +18,27 @@ export interface Slot<Kind extends keyof Memos> {
 
 /** Matches the calls of a turn, which runs from the top, with what earlier turns did. */
 export class TurnMemory {
-  readonly #recorded: Map<string, unknown>;
-  readonly #lastKey: string | undefined;
+  readonly #recorded: Map<string, { value: unknown; rank: number }>;
+  readonly #questions: number;
   readonly #occurrences = new Map<string, number>();
+  readonly #waiting: { rank: number; resume(): void }[] = [];
   #answers = 0;
   #replaying: boolean;
 
   constructor(memos: Memo[]) {
-    this.#recorded = new Map(memos);
-    this.#lastKey = memos.at(-1)?.[0];
+    this.#recorded = new Map(memos.map(([key, value], rank) => [key, { value, rank }]));
+    this.#questions = memos.filter(([key]) => key.startsWith('/ask:')).length;
     this.#replaying = memos.length > 0;
   }
 
   /** True while the turn is going over ground that an earlier one covered. */
   get replaying(): boolean {
     return this.#replaying;
+  }
+
+  /** True until the turn has come to every question that earlier turns asked. */
+  get owesAnswers(): boolean {
+    return this.#answers < this.#questions;
   }
 
   /** The slot of the next call with this name, inside the step with the key `parent`, if any. */
@@ -41,9 +49,24 @@ export class TurnMemory {
     this.#occurrences.set(stem, occurrence);
 
     const key = `${stem}#${occurrence}`;
-    const recorded = this.#recorded.get(key) as Memos[Kind] | undefined;
-    if (!recorded || key === this.#lastKey) this.#replaying = false;
-    if (recorded && kind === 'ask') this.#answers++;
-    return { key, recorded, memo: (value) => [key, value] };
+    const found = this.#recorded.get(key);
+    if (!found || (kind === 'artifact' && found.rank === this.#recorded.size - 1)) this.#replaying = false;
+    return { key, recorded: found?.value as Memos[Kind] | undefined, memo: (value) => [key, value] };
+  }
+
+  /**
+   * Waits until it is this slot's turn to give its result. Results come one a tick, in the order in which they
+   * were recorded and before any new one, so that branches which run side by side interleave as they first did.
+   */
+  async inOrder({ key }: { key: string }): Promise<void> {
+    const rank = this.#recorded.get(key)?.rank ?? this.#recorded.size;
+    if (rank === this.#recorded.size && this.#waiting.length === 0) return;
+    await new Promise<void>((resume) => {
+      const before = this.#waiting.findLastIndex((other) => other.rank <= rank);
+      this.#waiting.splice(before + 1, 0, { rank, resume });
+      setImmediate(() => this.#waiting.shift()?.resume());
+    });
+    if (key.startsWith('/ask:')) this.#answers++;
+    if (rank === this.#recorded.size - 1) this.#replaying = false;
   }
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { Message, StreamResponse } from '../protocol/types.ts';
-import type { Lease, Memo } from '../store/task-store.ts';
+import type { Artifact, Message, StreamResponse } from '../protocol/types.ts';
+import type { Lease, Memo, TaskStore } from '../store/task-store.ts';
+import { Activities } from './activities.ts';
 import { failureEvent, type TaskIds } from './events.ts';
 import type { Log } from './log.ts';
 import { storeUnavailable, type TaskLog } from './task-log.ts';
@@ -14,12 +15,16 @@ export class Turn implements TaskIds {
   readonly lease: Lease;
   readonly writer: TurnWriter;
   readonly log: Log;
+  readonly activities = new Activities();
+  /** Sends what looked like an earlier turn's output, if this turn ends without coming to that turn's question. */
+  readonly ifDiverged: (() => void)[] = [];
   history: Message[] = [];
   memory = new TurnMemory([]);
   /** Set once the turn has asked a question, and only waits for its steps and streams. */
   pausing = false;
   readonly #onDone: () => void;
-  readonly #activities = new Set<Promise<unknown>>();
+  readonly #store: TaskStore;
+  #artifacts: Promise<Artifact[]> | undefined;
   #over = false;
   #controller: AbortController | undefined;
   #abortReason: Error | undefined;
@@ -30,6 +35,7 @@ export class Turn implements TaskIds {
     this.contextId = start.contextId;
     this.lease = { taskId: start.id, fence: start.fence };
     this.log = log;
+    this.#store = taskLog.store;
     this.#onDone = onDone;
     this.writer = new TurnWriter(taskLog, this.lease, (storeError) => {
       if (storeError === undefined) return this.abort('The task was canceled or taken over');
@@ -41,10 +47,6 @@ export class Turn implements TaskIds {
 
   get over(): boolean {
     return this.#over;
-  }
-
-  get busy(): boolean {
-    return this.#activities.size > 0;
   }
 
   /** Why calls on the task are refused once the turn is over. */
@@ -66,29 +68,19 @@ export class Turn implements TaskIds {
     if (memos.length > 0) this.memory = new TurnMemory(memos);
   }
 
-  /** Has the turn wait for a step or stream, and keeps its failure from being an unhandled rejection. */
-  track<Result>(activity: Promise<Result>): Promise<Result> {
-    const forget = () => this.#activities.delete(activity);
-    this.#activities.add(activity);
-    activity.then(forget, forget);
-    return activity;
-  }
-
-  /** Waits for the steps and streams under way, and gives the failures among them. */
-  async idle(): Promise<unknown[]> {
-    const failures: unknown[] = [];
-    while (this.busy) {
-      for (const result of await Promise.allSettled(this.#activities)) {
-        if (result.status === 'rejected') failures.push(result.reason);
-      }
-    }
-    return failures;
+  /** What earlier turns produced. Read once, and only if it is wanted. */
+  storedArtifacts(): Promise<Artifact[]> {
+    this.#artifacts ??= this.#store
+      .read(this.id, { artifacts: true, historyLength: 0 })
+      .then((found) => found?.task.artifacts ?? []);
+    return this.#artifacts;
   }
 
   /** Commits the status that settles the task, together with `memo`. */
   async end(status: StreamResponse, memo?: Memo): Promise<void> {
     if (this.#over) return;
     this.#over = true;
+    if (this.memory.owesAnswers) for (const send of this.ifDiverged) send();
     this.writer.add(status);
     if (memo) this.writer.remember(memo);
     await this.writer.flush();

@@ -1,4 +1,4 @@
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import * as z from 'zod';
 import { Authenticator } from '../auth/authenticator.ts';
 import { type GeneratedToken, generatedToken } from '../auth/generated-token.ts';
@@ -52,13 +52,18 @@ export const authSchema = z.union(
 /** The caller who holds the generated token. */
 const OWNER = 'owner';
 
+/** Named after the store, so that whatever keeps the store out of a repository is likely to keep it out too. */
+function tokenFileOf(store: string): string {
+  return basename(dirname(store)) === '.tasuki' ? join(dirname(store), 'token') : `${store}.token`;
+}
+
 export function setUpAuthentication(
   auth: z.output<typeof authSchema> | undefined,
   store: string,
 ): { authenticator: Authenticator; generated?: GeneratedToken } {
   if (auth === 'none') return { authenticator: new Authenticator([]) };
   if (auth === undefined) {
-    const generated = generatedToken(store === IN_MEMORY ? undefined : join(dirname(store), 'token'));
+    const generated = generatedToken(store === IN_MEMORY ? undefined : tokenFileOf(store));
     return { authenticator: new Authenticator([tokenVerifier({ [OWNER]: generated.token })]), generated };
   }
   const verifiers = [

@@ -81,17 +81,90 @@ test('questions asked together come one at a time, after the steps under way', a
   expect(resultOf(await calls.task('y', { taskId: id }))).toBe('xy1');
 });
 
+test('parallel branches that share step names get their own results again', async () => {
+  const calls = await agent(async ({ step, ask }) => {
+    const book = async ([who, ms]) =>
+      `${who} ${await step('lookup', () => sleep(ms)).then(() => step('book', () => who))}`;
+    const tickets = await Promise.all(
+      [
+        ['alice', 60],
+        ['bob', 1],
+      ].map(book),
+    );
+    await ask('q', '?');
+    return tickets;
+  });
+  expect(resultOf(await calls.task('ok', { taskId: (await calls.task('go')).id }))).toEqual([
+    'alice alice',
+    'bob bob',
+  ]);
+});
+
+test('work begun beside a question is done once, before the question', async () => {
+  let runs = 0;
+  const calls = await agent(async (task) => {
+    const offer = async () =>
+      task.artifact({ name: 'offer', parts: [{ data: await task.step('hold', () => ++runs) }] });
+    await Promise.all([
+      task.ask('q', '?'),
+      offer(),
+      task.stream('options', ['a']),
+      task.artifact({ name: 'menu', parts: [{ text: 'm' }] }),
+    ]);
+  });
+  const asked = await calls.task('go');
+  expect(asked.artifacts.map(({ name }) => name).sort()).toEqual(['menu', 'offer', 'options']);
+  expect([(await calls.task('ok', { taskId: asked.id })).artifacts, runs]).toEqual([asked.artifacts, 1]);
+});
+
+test.each([
+  ['comes to its question again', true, ['turn 1']],
+  ['skips the question', false, ['turn 1', 'turn 2']],
+])(
+  'when a turn %s, an artifact with other content is neither doubled nor lost',
+  async (_what, asksAgain, expected) => {
+    let turns = 0;
+    const calls = await agent(async (task) => {
+      await task.artifact({ parts: [{ text: `turn ${++turns}` }] });
+      if (turns === 1 || asksAgain) await task.authorize('login', 'Log in');
+    });
+    expect((await calls.task('ok', { taskId: (await calls.task('go')).id })).artifacts.map(textOf)).toEqual(
+      expected,
+    );
+  },
+);
+
+test('stream gives its text in every turn', async () => {
+  const calls = await agent(
+    async (task) =>
+      `${(await task.stream('draft', ['Dear ', 'Sir'])).text}, ${(await task.ask('q', '?')).text}`,
+  );
+  expect(resultOf(await calls.task('ok', { taskId: (await calls.task('go')).id }))).toBe('Dear Sir, ok');
+});
+
+test.each([0, 30])('a step that fails after %i ms fails the task only if nothing heeded it', async (ms) => {
+  const calls = await agent(async (task) => {
+    const failing = task.step('pay', () => sleep(ms).then(() => Promise.reject(new Error('declined'))));
+    if (task.text === 'catch') failing.catch(() => {});
+    await sleep(15);
+  });
+  expect([stateOf(await calls.task('catch')), stateOf(await calls.task('ignore'))]).toEqual([
+    'COMPLETED',
+    'FAILED',
+  ]);
+});
+
 test('a step that failed fails the same way in later turns', async () => {
   let runs = 0;
   const calls = await agent(async (task) => {
     const why = await task
-      .step('pay', () => Promise.reject(new RangeError(`declined ${++runs}`)))
-      .catch(String);
+      .step('pay', () => Promise.reject(Object.assign(new RangeError(`declined ${++runs}`), { code: 7 })))
+      .catch((error) => `${error} ${error.code}`);
     await task.ask('q', why);
     return why;
   });
   expect(resultOf(await calls.task('ok', { taskId: (await calls.task('go')).id }))).toBe(
-    'RangeError: declined 1',
+    'RangeError: declined 1 7',
   );
 });
 

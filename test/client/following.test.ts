@@ -1,8 +1,10 @@
 import { getEventListeners } from 'node:events';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { connect, textOf } from '../../src/client/index.ts';
-import { collect, outline, stateOf } from '../support/calls.ts';
+import { collect, forever, gate, outline, stateOf } from '../support/calls.ts';
+import { tempFolder } from '../support/folders.ts';
 import { chunk, mockAgent, statusUpdate, taskIn } from '../support/mock-agent.ts';
 import { start, TOKENS } from '../support/servers.ts';
 
@@ -192,4 +194,29 @@ test('an answer that is malformed or too long is named as such', async () => {
       message: expect.stringContaining(words),
     });
   }
+});
+
+test('a blocking send follows its task through a restart of the server', async () => {
+  const store = join(tempFolder(), 'tasks.db');
+  const begun = gate();
+  const first = await start(
+    { resumable: true, run: () => Promise.all([begun.open(), forever()]) },
+    { store },
+  );
+  const sent = (await connect(first.url, { bearer: TOKENS.alice })).send('go');
+  await begun.opened;
+  await first.close();
+  await start(
+    { resumable: true, run: () => 'resumed' },
+    { store, port: new URL(first.url).port, leaseMs: 200 },
+  );
+  expect(textOf((await sent).task.artifacts[0])).toBe('resumed');
+});
+
+test('an unknown option is refused, and a failed send names its message', async () => {
+  const { agent, mock } = await clientOf({ SendMessage: ({ response }) => response.destroy() });
+  await expect(connect(mock.url, { token: 'x' })).rejects.toThrow('Unknown option "token"');
+  await expect(agent.send('x', { task: 't' })).rejects.toThrow('Unknown option "task"');
+  const { messageId } = await agent.send('x').catch((error) => error);
+  expect(messageId).toBe(mock.requests.at(-1).body.params.message.messageId);
 });

@@ -102,9 +102,9 @@ describe.each(INTERFACES)('streams over $binding $version', (via) => {
     await Promise.all([stalled.next(), healthy.next()]);
     open();
     const events = await collect(healthy);
-    expect(events.map(({ artifactUpdate }) => textOf(artifactUpdate?.artifact)).join('')).toBe(
-      chunks.join(''),
-    );
+    expect(
+      events.map(({ artifactUpdate }) => textOf(artifactUpdate?.artifact)).join('') === chunks.join(''),
+    ).toBe(true);
     await expect.poll(() => metric(server, 'tasuki_open_streams')).toBe(0);
     await expect(collect(stalled)).rejects.toMatchObject({
       reason: expect.stringMatching(/CONNECTION_LOST|UNAVAILABLE/),

@@ -49,7 +49,7 @@ test("the README's client books a flight with the README's agent", async () => {
   const { 'README.md-0.ts': agent, 'README.md-1.ts': client } = samples('ts');
   const cwd = projectWith({ 'agent.ts': agent });
   const { url } = await tasukiServe(['agent.ts'], { cwd });
-  const env = { TOKEN: readFileSync(join(cwd, '.tasuki/token'), 'utf8') };
+  const env = { TASUKI_BEARER: readFileSync(join(cwd, '.tasuki/token'), 'utf8') };
   const input = client.replace('http://127.0.0.1:4100', url);
   const { stdout } = await launch(process.execPath, ['--input-type=module'], { cwd, env, input }).ended;
   expect(stdout).toMatch(/^From where to where\?[\s\S]*TASK_STATE_COMPLETED/);

@@ -34,8 +34,8 @@ test('with nothing configured, a token is generated once and kept private', asyn
   await first.close();
   const second = await start(whoAmI, options);
   expect(second.token).toBe(first.token);
-  expect(readFileSync(join(folder, 'token'), 'utf8').trim()).toBe(first.token);
-  expect(['token', 'tasuki.db'].map((name) => statSync(join(folder, name)).mode & 0o777)).toEqual([
+  expect(readFileSync(join(folder, 'tasuki.db.token'), 'utf8').trim()).toBe(first.token);
+  expect(['tasuki.db.token', 'tasuki.db'].map((name) => statSync(join(folder, name)).mode & 0o777)).toEqual([
     0o600, 0o600,
   ]);
   expect(callerIn(await sendAs(second, first.token)).id).toBe('owner');

@@ -55,6 +55,6 @@ export async function serveCommand(file: string | undefined, flags: ServeFlags):
 
   const { line, flag } = describeToken(core);
   print(
-    `${agent.name} is listening at ${server.url}\n${line}Try: tasuki send ${server.url} "Hello"${flag}\n`,
+    `${agent.name} is listening at ${server.url}\n${line}Try: npx tasuki send ${server.url} "Hello"${flag}\n`,
   );
 }

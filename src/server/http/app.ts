@@ -54,7 +54,7 @@ export function createApp(core: Core, endpoint: Endpoint, basePath: string): App
   );
   app.notFound(
     route(({ method, pathname }) => {
-      const hint = `The agent card, at ${basePath}${CARD_PATH}, gives the agent's addresses`;
+      const hint = `The agent card, at ${basePath}${CARD_PATH}, gives the agent's addresses. A handler that is mounted under a path needs that path as basePath`;
       throw new A2AError('METHOD_NOT_FOUND', `Nothing answers ${method} ${quote(pathname)}. ${hint}`);
     }),
   );

@@ -1,0 +1,49 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
+
+/** A promise that knows whether the agent ever awaited it or gave it a handler. */
+class Watched<Result> extends Promise<Result> {
+  static override readonly [Symbol.species] = Promise;
+  heeded = false;
+
+  // biome-ignore lint/suspicious/noThenProperty: it is a promise
+  override then<A, B>(
+    ...handlers: [((result: Result) => A | PromiseLike<A>)?, ((error: unknown) => B | PromiseLike<B>)?]
+  ) {
+    this.heeded = true;
+    return super.then(...handlers);
+  }
+}
+
+/** The steps and streams of a turn. None of their failures is an unhandled rejection. */
+export class Activities {
+  readonly #running = new Set<Promise<unknown>>();
+  readonly #failures: { promise: { heeded: boolean }; error: unknown }[] = [];
+
+  get busy(): boolean {
+    return this.#running.size > 0;
+  }
+
+  track<Result>(activity: Promise<Result>): Promise<Result> {
+    const promise = new Watched<Result>((resolve) => resolve(activity));
+    const settled = promise
+      .catch((error) => promise.heeded || this.#failures.push({ promise, error }))
+      .finally(() => this.#running.delete(settled));
+    promise.heeded = false;
+    this.#running.add(settled);
+    return promise;
+  }
+
+  /** Waits for those under way, and for those that follow straight on from them. */
+  async idle(): Promise<void> {
+    do {
+      await Promise.all(this.#running);
+      await nextTick();
+    } while (this.busy);
+  }
+
+  /** Throws the first failure that the agent took no notice of. */
+  throwUnheeded(): void {
+    const failure = this.#failures.find(({ promise }) => !promise.heeded);
+    if (failure) throw failure.error;
+  }
+}
