@@ -1,3 +1,4 @@
+import type { Quirks } from '../protocol/dialect.ts';
 import type { A2AError } from '../protocol/errors.ts';
 import type { Operation } from '../protocol/service.ts';
 
@@ -6,6 +7,8 @@ export interface HttpCall {
   /** Below the binding's address, and still percent-encoded. */
   readonly path: string;
   readonly query: string;
+  /** The version that the request speaks, which may be one that is not served. */
+  readonly version: string;
   header(lowerCaseName: string): string | undefined;
 }
 
@@ -14,9 +17,10 @@ export interface ServerCodec {
   readonly contentType: string;
   /** Takes in the parsed body, if there is one. From then on, errors can name the request that they answer. */
   accept(body: unknown): void;
-  decode(): { operation: Operation; params: unknown };
+  /** The parameters are in 1.0's shape, whatever the version. */
+  decode(quirks: Quirks): { operation: Operation; params: unknown };
   /** A result, or one event of a stream, as JSON text. */
-  encode(result: unknown): string;
+  encode(result: object): string;
   encodeError(error: A2AError): { status: number; body: string };
 }
 

@@ -18,10 +18,16 @@ export interface HttpLink {
 /** What JSON-RPC and REST share: an answer is JSON or an event stream, and either may hold an error. */
 export function httpTransport(codec: ClientCodec, { send, headers, maxResponseLength }: HttpLink): Transport {
   async function open(operation: Operation, request: Metadata, accept: string, options: TransportOptions) {
+    const { position, ...sending } = options;
+    const resume = position?.lastEventId ? { 'last-event-id': position.lastEventId } : undefined;
     let refusal: A2AError | undefined;
     for (const attempt of codec.requests(operation, request)) {
       const type = attempt.body === undefined ? undefined : { 'content-type': 'application/json' };
-      const response = await send({ ...attempt, ...options, headers: { ...headers, ...type, accept } });
+      const response = await send({
+        ...attempt,
+        ...sending,
+        headers: { ...headers, ...type, ...resume, accept },
+      });
       if (response.status >= 200 && response.status < 300) return response;
       refusal = peerError(parseJson(await readText(response.chunks, maxResponseLength)), response);
       if (!isUnrouted(refusal)) break;
@@ -29,10 +35,10 @@ export function httpTransport(codec: ClientCodec, { send, headers, maxResponseLe
     throw refusal;
   }
 
-  function resultIn(text: string, response: HttpResponse, isError = false): unknown {
+  function resultIn(operation: Operation, text: string, response: HttpResponse, isError = false): unknown {
     const body = text === '' ? {} : parseJson(text);
     if (isError || (isRecord(body) && body.error)) throw peerError(body ?? { message: text }, response);
-    if (body !== undefined) return codec.unwrap(body);
+    if (body !== undefined) return codec.unwrap(operation, body);
     const type = response.headers.get('content-type') ?? 'no content type';
     throw new A2AError('INVALID_AGENT_RESPONSE', `The agent's answer is not JSON (${type})`);
   }
@@ -40,16 +46,20 @@ export function httpTransport(codec: ClientCodec, { send, headers, maxResponseLe
   return {
     async call(operation, request, options) {
       const response = await open(operation, request, 'application/json', options);
-      return resultIn(await readText(response.chunks, maxResponseLength), response);
+      return resultIn(operation, await readText(response.chunks, maxResponseLength), response);
     },
 
     async *stream(operation, request, options) {
       const response = await open(operation, request, 'text/event-stream', options);
       if (essenceOf(response.headers.get('content-type') ?? '') !== 'text/event-stream') {
-        return yield resultIn(await readText(response.chunks, maxResponseLength), response);
+        return yield resultIn(operation, await readText(response.chunks, maxResponseLength), response);
       }
-      for await (const { event, data } of readEvents(response.chunks, maxResponseLength)) {
-        yield resultIn(data, response, event === 'error');
+      const { position } = options;
+      position?.opened();
+      for await (const { event, data, id } of readEvents(response.chunks, maxResponseLength)) {
+        const result = resultIn(operation, data, response, event === 'error');
+        if (position) position.lastEventId = /^[!-~]{1,256}$/.test(id ?? '') ? id : undefined;
+        yield result;
       }
     },
   };

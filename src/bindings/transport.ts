@@ -1,10 +1,28 @@
+import type { Quirks } from '../protocol/dialect.ts';
 import type { Operation, StreamingOperation, UnaryOperation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
+import type { Version } from '../protocol/version.ts';
 
 export interface TransportOptions {
   signal?: AbortSignal;
   /** The answer may take as long as the task does, so silence is no fault. */
   patient?: boolean;
+  position?: StreamPosition;
+}
+
+/** A reader's place in a task's events, kept from one stream to the next. */
+export interface StreamPosition {
+  /** The id of the last event that was given, if it had one. A subscription asks for what follows it. */
+  lastEventId?: string;
+  /** Called when the peer has accepted a stream, which may then be silent for long. */
+  opened(): void;
+}
+
+/** One interface of a remote agent. */
+export interface Peer {
+  url: string;
+  version: Version;
+  quirks: Quirks;
 }
 
 /** The client's side of a binding. What it returns has not been validated yet. */
@@ -13,11 +31,13 @@ export interface Transport {
   stream(operation: StreamingOperation, request: Metadata, options: TransportOptions): AsyncIterable<unknown>;
 }
 
-export interface HttpRequest extends TransportOptions {
+export interface HttpRequest extends Omit<TransportOptions, 'position'> {
   method: string;
   url: string;
   headers?: Record<string, string>;
   body?: string;
+  /** `false` for a request that carries a secret of its own. */
+  followRedirects?: boolean;
 }
 
 export interface HttpResponse {
@@ -36,6 +56,22 @@ export type SendHttp = (request: HttpRequest) => Promise<HttpResponse>;
 export interface ClientCodec {
   /** In order. The next is tried only if the peer has no route for the one before. */
   requests(operation: Operation, request: Metadata): HttpRequest[];
-  /** Gives the result in a successful body or event. */
-  unwrap(body: unknown): unknown;
+  /** Gives the result in a successful body or event, in 1.0's shape. */
+  unwrap(operation: Operation, body: unknown): unknown;
+}
+
+/** In PEM. */
+export interface TlsIdentity {
+  ca?: string;
+  cert?: string;
+  key?: string;
+}
+
+export interface GrpcLink {
+  /** For each call, credentials included. */
+  headers(): Promise<Record<string, string>>;
+  tls?: TlsIdentity;
+  connectTimeoutMs: number;
+  idleTimeoutMs: number;
+  maxResponseLength: number;
 }

@@ -33,8 +33,9 @@ export const ERROR_TABLE = {
   UNREACHABLE: { code: SERVER_ERROR, http: 503, status: 'UNAVAILABLE' },
   CONNECTION_LOST: { code: SERVER_ERROR, http: 503, status: 'UNAVAILABLE' },
   TIMEOUT: { code: SERVER_ERROR, http: 504, status: 'DEADLINE_EXCEEDED' },
-  CARD_NOT_FOUND: { code: SERVER_ERROR, http: 502, status: 'UNAVAILABLE' },
+  CARD_NOT_FOUND: { code: SERVER_ERROR, http: 404, status: 'NOT_FOUND' },
   UNTRUSTED_ORIGIN: { code: SERVER_ERROR, http: 502, status: 'FAILED_PRECONDITION' },
+  UNTRUSTED_CARD: { code: SERVER_ERROR, http: 502, status: 'FAILED_PRECONDITION' },
   UNKNOWN: { code: SERVER_ERROR, http: 500, status: 'UNKNOWN' },
 } as const;
 
@@ -78,8 +79,7 @@ export class A2AError extends Error {
 
   /** The task that the error is about, if it says. */
   get taskId(): string | undefined {
-    const metadata = this.details.find((detail) => detail['@type'] === ERROR_INFO)?.metadata;
-    return isRecord(metadata) && typeof metadata.taskId === 'string' ? metadata.taskId : undefined;
+    return infoOf(this, 'taskId');
   }
 
   /** Goes by a brand, so that an error keeps its type between two copies of the package. */
@@ -90,6 +90,12 @@ export class A2AError extends Error {
 
 export const ERROR_INFO = 'type.googleapis.com/google.rpc.ErrorInfo';
 const BAD_REQUEST = 'type.googleapis.com/google.rpc.BadRequest';
+
+/** A value in the metadata of an error's ErrorInfo. */
+export function infoOf({ details }: A2AError, name: string): string | undefined {
+  const metadata = details.find((detail) => detail['@type'] === ERROR_INFO)?.metadata;
+  return isRecord(metadata) && typeof metadata[name] === 'string' ? metadata[name] : undefined;
+}
 
 /** The details to send with an error: its ErrorInfo, then the rest. */
 export function wireDetails(error: A2AError): ErrorDetail[] {

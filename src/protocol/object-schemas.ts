@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { isRecord } from './json.ts';
 import {
   bool,
   bytes,
@@ -95,10 +96,31 @@ export const streamResponse = protoMessage({
   }).optional(),
 }).check(exactlyOneOf('task', 'message', 'statusUpdate', 'artifactUpdate')) as z.ZodType<StreamResponse>;
 
+const headerValue = z
+  .string()
+  .max(8192)
+  .regex(/^[ -~]*$/, { error: 'must be printable ASCII, as it is sent in a header' });
+
+/** Also takes the list of `schemes` that 0.3 and the examples of 1.0.0 have. */
+const authentication = z.preprocess(
+  (value) => (isRecord(value) ? { scheme: [value.schemes].flat()[0], ...value } : value),
+  protoMessage({
+    scheme: z.string().regex(/^[\w!#$%&'*+.^`|~-]{1,64}$/, { error: 'expected a scheme such as Bearer' }),
+    credentials: headerValue.optional(),
+  }),
+);
+
 export const pushConfigFields = {
   id: id.optional(),
   taskId: id.optional(),
-  url: z.string(),
-  token: z.string().optional(),
-  authentication: protoMessage({ scheme: z.string(), credentials: z.string().optional() }).optional(),
+  url: z.string().max(8192),
+  token: headerValue.optional(),
+  authentication: authentication.optional(),
 };
+
+/** Lifts the fields of a configuration that is nested, as it was before 1.0. */
+export function flatPushConfig(value: unknown): unknown {
+  const nested =
+    isRecord(value) && (value.pushNotificationConfig ?? value.push_notification_config ?? value.config);
+  return isRecord(nested) ? { ...nested, ...(value as object) } : value;
+}

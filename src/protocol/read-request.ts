@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { invalidParams } from './errors.ts';
 import { isRecord } from './json.ts';
-import { id, messageSchema, part, pushConfigFields } from './object-schemas.ts';
+import { flatPushConfig, id, messageSchema, part, pushConfigFields } from './object-schemas.ts';
 import { bool, enumName, int32, protoMessage, stringList, struct, timestamp } from './proto-json.ts';
 import type { Operation, RequestOf } from './service.ts';
 import { TASK_STATES } from './task-state.ts';
@@ -19,15 +19,28 @@ const stateFilter = z
   }, z.enum(TASK_STATES))
   .transform((state) => (state === 'TASK_STATE_UNSPECIFIED' ? undefined : state));
 
+/** 0.3 and the examples of 1.0.0 have another name for it. */
+function withWebhookRenamed(configuration: unknown): unknown {
+  const webhook =
+    isRecord(configuration) &&
+    (configuration.pushNotificationConfig ?? configuration.push_notification_config);
+  return webhook ? { taskPushNotificationConfig: webhook, ...(configuration as object) } : configuration;
+}
+
 const sendMessage = protoMessage({
   tenant,
   message: messageSchema(['ROLE_USER'], z.array(part, { error: 'expected a list of at least one part' })),
-  configuration: protoMessage({
-    acceptedOutputModes: stringList.optional(),
-    taskPushNotificationConfig: protoMessage(pushConfigFields).optional(),
-    historyLength,
-    returnImmediately: bool.optional(),
-  }).optional(),
+  configuration: z
+    .preprocess(
+      withWebhookRenamed,
+      protoMessage({
+        acceptedOutputModes: stringList.optional(),
+        taskPushNotificationConfig: protoMessage(pushConfigFields).optional(),
+        historyLength,
+        returnImmediately: bool.optional(),
+      }),
+    )
+    .optional(),
   metadata: struct.optional(),
 });
 
@@ -49,7 +62,10 @@ const REQUESTS: { [Name in Operation]: z.ZodType<RequestOf<Name>> } = {
   }),
   CancelTask: protoMessage({ tenant, id, metadata: struct.optional() }),
   SubscribeToTask: protoMessage({ tenant, id }),
-  CreateTaskPushNotificationConfig: protoMessage({ tenant, ...pushConfigFields, taskId: id }),
+  CreateTaskPushNotificationConfig: z.preprocess(
+    flatPushConfig,
+    protoMessage({ tenant, ...pushConfigFields, taskId: id }),
+  ),
   GetTaskPushNotificationConfig: pushConfigName,
   ListTaskPushNotificationConfigs: protoMessage({
     tenant,

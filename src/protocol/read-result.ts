@@ -1,13 +1,13 @@
 import * as z from 'zod';
 import { A2AError, describeViolations } from './errors.ts';
-import { message, pushConfigFields, streamResponse, task } from './object-schemas.ts';
+import { flatPushConfig, message, pushConfigFields, streamResponse, task } from './object-schemas.ts';
 import { exactlyOneOf, int32, protoMessage } from './proto-json.ts';
 import { agentCard } from './read-card.ts';
 import type { Operation, ResultOf } from './service.ts';
 import type { SendMessageResponse } from './types.ts';
 import { violationsOf } from './violations.ts';
 
-const pushConfig = protoMessage(pushConfigFields);
+const pushConfig = z.preprocess(flatPushConfig, protoMessage(pushConfigFields));
 const nextPageToken = z.string().default('');
 
 const RESULTS: { [Name in Operation]: z.ZodType<ResultOf<Name>> } = {

@@ -16,7 +16,7 @@ const flow = protoMessage({
   pkceRequired: bool.optional(),
 }).optional();
 
-const WRAPPER_OF_TYPE = new Map([
+export const WRAPPER_OF_TYPE = new Map<string, keyof SecurityScheme>([
   ['apiKey', 'apiKeySecurityScheme'],
   ['http', 'httpAuthSecurityScheme'],
   ['oauth2', 'oauth2SecurityScheme'],

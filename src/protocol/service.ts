@@ -25,12 +25,21 @@ export interface CallContext {
   readonly caller: Caller;
   /** The protocol version that the caller speaks, as major.minor. */
   readonly version: string;
-  /** The URIs of the extensions that the caller asked for. */
+  readonly tenant: string | undefined;
+  /** The URIs of the extensions that the caller asked for and the agent has. */
   readonly extensions: readonly string[];
-  /** The address under which the caller reaches the agent, with no trailing slash. */
-  readonly baseUrl: string;
+  /** The address under which the caller reaches the server, with no trailing slash. */
+  readonly serverUrl: string;
+  /** The `seq` of the last event that the caller has, if it is resuming a stream. */
+  readonly resumeAfter: number | undefined;
   /** Aborts when the caller has left. That ends the call, never the task. */
   readonly signal: AbortSignal;
+}
+
+/** An event of a stream, and its number in the task's log. A direct reply has none. */
+export interface LogEntry {
+  event: StreamResponse;
+  seq?: number;
 }
 
 /** The request and the result of each of the specification's operations. */
@@ -68,7 +77,7 @@ export type AgentService = {
   [Name in Operation]: (
     request: RequestOf<Name>,
     context: CallContext,
-  ) => Name extends StreamingOperation ? AsyncIterable<StreamResponse> : Promise<ResultOf<Name>>;
+  ) => Name extends StreamingOperation ? AsyncIterable<LogEntry> : Promise<ResultOf<Name>>;
 };
 
 export function isStreaming(operation: Operation): operation is StreamingOperation {
@@ -76,6 +85,12 @@ export function isStreaming(operation: Operation): operation is StreamingOperati
 }
 
 /** The name under which a caller's tasks are stored. Stored data depends on this format. */
-export function ownerOf({ scheme, issuer = '', id }: Caller): string {
-  return `${scheme}:${encodeURIComponent(issuer)}:${id}`;
+export function ownerOf({ scheme, issuer = '', id }: Caller, tenant?: string): string {
+  const names = tenant === undefined ? [scheme, issuer, id] : [scheme, issuer, id, tenant];
+  return names.map((name) => name.replaceAll('%', '%25').replaceAll(':', '%3A')).join(':');
+}
+
+export function tenantOf(owner: string): string | undefined {
+  const tenant = owner.split(':')[3];
+  return tenant && decodeURIComponent(tenant);
 }

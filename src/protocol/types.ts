@@ -80,7 +80,7 @@ export interface TaskArtifactUpdateEvent {
   metadata?: Metadata;
 }
 
-export type SendMessageResponse = OneOf<{ task: Task; message: Message }>;
+export type SendMessageResponse = Extract<StreamResponse, { task: Task } | { message: Message }>;
 
 export type StreamResponse = OneOf<{
   task: Task;

@@ -1,7 +1,12 @@
+import { CURRENT_DIALECT, type Dialect } from '../../protocol/dialect.ts';
 import { A2AError, type ErrorReason, quote, wireDetails } from '../../protocol/errors.ts';
 import { isRecord } from '../../protocol/json.ts';
 import { isOperation } from '../../protocol/read-request.ts';
+import type { Operation } from '../../protocol/service.ts';
+import { JSON_DIALECT } from '../../protocol/v0_3/json-dialect.ts';
+import { CURRENT_VERSION, OLD_VERSION, wrongVersion } from '../../protocol/version.ts';
 import type { HttpBinding, HttpCall, ServerCodec } from '../http-binding.ts';
+import { OLD_METHODS } from './methods.ts';
 
 /** Proxies and HTTP clients act on these, so they keep their status. Other errors travel in a 200. */
 const HTTP_LEVEL = new Set<ErrorReason>([
@@ -13,17 +18,24 @@ const HTTP_LEVEL = new Set<ErrorReason>([
   'UNAVAILABLE',
 ]);
 
+const OLD_OPERATIONS = new Map(
+  Object.entries(OLD_METHODS).map(([operation, method]) => [method, operation as Operation]),
+);
+
 const invalidRequest = (why: string) => new A2AError('INVALID_REQUEST', `Invalid JSON-RPC request: ${why}`);
 
 class JsonRpcCodec implements ServerCodec {
   readonly contentType = 'application/json';
   readonly #call: HttpCall;
+  readonly #dialect: Dialect;
   #id: string | number | null = null;
   #method = '';
   #params: unknown;
+  #operation!: Operation;
 
   constructor(call: HttpCall) {
     this.#call = call;
+    this.#dialect = call.version === OLD_VERSION ? JSON_DIALECT : CURRENT_DIALECT;
   }
 
   accept(body: unknown): void {
@@ -43,12 +55,22 @@ class JsonRpcCodec implements ServerCodec {
   }
 
   decode() {
-    if (isOperation(this.#method)) return { operation: this.#method, params: this.#params };
-    throw new A2AError('METHOD_NOT_FOUND', `A2A 1.0 has no method ${quote(this.#method)}`);
+    const method = this.#method;
+    const [operation, version] = isOperation(method)
+      ? ([method, CURRENT_VERSION] as const)
+      : ([OLD_OPERATIONS.get(method), OLD_VERSION] as const);
+    if (!operation) throw new A2AError('METHOD_NOT_FOUND', `A2A has no method ${quote(method)}`);
+    if (version !== this.#call.version) throw wrongVersion(quote(method), version);
+    this.#operation = operation;
+    return { operation, params: this.#dialect.readRequest(operation, this.#params) };
   }
 
-  encode(result: unknown): string {
-    return JSON.stringify({ jsonrpc: '2.0', id: this.#id, result });
+  encode(result: object): string {
+    return JSON.stringify({
+      jsonrpc: '2.0',
+      id: this.#id,
+      result: this.#dialect.writeResult(this.#operation, result),
+    });
   }
 
   encodeError(failure: A2AError) {

@@ -1,4 +1,5 @@
 import type { Operation } from '../../protocol/service.ts';
+import type { OldOperation } from '../../protocol/v0_3/translations.ts';
 
 export interface Route {
   /** A client tries them in this order. */
@@ -23,6 +24,16 @@ export const ROUTES: Record<Operation, Route> = {
   GetTaskPushNotificationConfig: { methods: ['GET'], path: `${PUSH_CONFIGS}/{id}` },
   DeleteTaskPushNotificationConfig: { methods: ['DELETE'], path: `${PUSH_CONFIGS}/{id}` },
   GetExtendedAgentCard: { methods: ['GET'], path: '/extendedAgentCard' },
+};
+
+const { ListTasks: _notInOld, ...shared } = ROUTES;
+
+/** 0.3's are under `/v1`. Its Python servers take only GET to subscribe. */
+export const OLD_PREFIX = '/v1';
+export const OLD_ROUTES: Record<OldOperation, Route> = {
+  ...shared,
+  SubscribeToTask: { ...ROUTES.SubscribeToTask, methods: ['GET', 'POST'] },
+  GetExtendedAgentCard: { methods: ['GET'], path: '/card' },
 };
 
 export const PATH_FIELD = /\{(\w+)\}/g;

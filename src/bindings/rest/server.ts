@@ -1,18 +1,24 @@
+import { CURRENT_DIALECT } from '../../protocol/dialect.ts';
 import { A2AError, ERROR_TABLE, invalidParams, quote, wireDetails } from '../../protocol/errors.ts';
 import { isRecord } from '../../protocol/json.ts';
 import type { Operation } from '../../protocol/service.ts';
+import { protoDialect } from '../../protocol/v0_3/proto-dialect.ts';
+import { CURRENT_VERSION, OLD_VERSION, wrongVersion } from '../../protocol/version.ts';
 import type { HttpBinding, HttpCall, ServerCodec } from '../http-binding.ts';
-import { PATH_FIELD, ROUTES } from './routes.ts';
+import { OLD_PREFIX, OLD_ROUTES, PATH_FIELD, ROUTES, type Route } from './routes.ts';
 
 const A2A_JSON = 'application/a2a+json';
 
-const MATCHERS = ['', '/{tenant}'].flatMap((prefix) =>
-  Object.entries(ROUTES).map(([operation, { methods, path }]) => ({
+function matchersOf(prefix: string, routes: Record<string, Route>) {
+  return Object.entries(routes).map(([operation, { methods, path }]) => ({
     operation: operation as Operation,
     methods,
     pattern: new RegExp(`^${(prefix + path).replace(PATH_FIELD, '(?<$1>[^/]+)')}/?$`),
-  })),
-);
+  }));
+}
+
+const MATCHERS = ['', '/{tenant}'].flatMap((prefix) => matchersOf(prefix, ROUTES));
+const OLD_MATCHERS = matchersOf(OLD_PREFIX, OLD_ROUTES);
 
 function decodeField([field, encoded]: [string, string]): [string, string] {
   try {
@@ -23,41 +29,50 @@ function decodeField([field, encoded]: [string, string]): [string, string] {
 }
 
 /** Matches before decoding, so that an encoded colon or slash stays part of an id. */
-function route({ method, path }: HttpCall) {
-  for (const { operation, methods, pattern } of MATCHERS) {
+function route({ method, path, version }: HttpCall) {
+  const matchers = version === OLD_VERSION ? OLD_MATCHERS : MATCHERS;
+  for (const { operation, methods, pattern } of matchers) {
     const match = methods.includes(method) && pattern.exec(path);
     if (match)
       return { operation, fields: Object.fromEntries(Object.entries(match.groups ?? {}).map(decodeField)) };
   }
-  throw MATCHERS.some(({ pattern }) => pattern.test(path))
-    ? new A2AError('METHOD_NOT_ALLOWED', `${quote(path)} does not take ${method}`)
-    : new A2AError('METHOD_NOT_FOUND', `A2A 1.0 has no path ${quote(path)}`);
+  const hasPath = ({ pattern }: { pattern: RegExp }) => pattern.test(path);
+  if (matchers.some(hasPath))
+    throw new A2AError('METHOD_NOT_ALLOWED', `${quote(path)} does not take ${method}`);
+  if (MATCHERS.some(hasPath)) throw wrongVersion(quote(path), CURRENT_VERSION);
+  throw new A2AError('METHOD_NOT_FOUND', `A2A ${version} has no path ${quote(path)}`);
 }
 
-/** The error as `google.rpc.Status` (§11.6). */
-export function encodeStatus(failure: A2AError): { status: number; body: string } {
+/** The error as `google.rpc.Status` (§11.6), and `beside` it. */
+export function encodeStatus(failure: A2AError, beside?: object): { status: number; body: string } {
   const { httpStatus: code, message } = failure;
   const error = { code, status: ERROR_TABLE[failure.reason].status, message, details: wireDetails(failure) };
-  return { status: code, body: JSON.stringify({ error }) };
+  return { status: code, body: JSON.stringify({ ...beside, error }) };
 }
 
 function openCodec(call: HttpCall): ServerCodec {
+  const isOld = call.version === OLD_VERSION && call.path.startsWith(`${OLD_PREFIX}/`);
   let body: unknown;
+  let write = (result: object): unknown => result;
   return {
     // Stock JSON clients skip the newer type, so only those that ask get it.
     contentType: call.header('accept')?.includes(A2A_JSON) ? A2A_JSON : 'application/json',
     accept(parsed) {
       body = parsed;
     },
-    decode() {
+    decode(quirks) {
       const { operation, fields } = route(call);
       const given = body ?? {};
       if (!isRecord(given)) throw new A2AError('INVALID_REQUEST', 'The body must be a JSON object');
       const query = call.query ? Object.fromEntries(new URLSearchParams(call.query)) : undefined;
-      return { operation, params: { ...query, ...given, ...fields } };
+      const dialect = isOld ? protoDialect(quirks) : CURRENT_DIALECT;
+      write = (result) => dialect.writeResult(operation, result);
+      return { operation, params: dialect.readRequest(operation, { ...query, ...given, ...fields }) };
     },
-    encode: (result) => JSON.stringify(result),
-    encodeError: encodeStatus,
+    encode: (result) => JSON.stringify(write(result)),
+    // 0.3 clients look for a JSON-RPC code at the top.
+    encodeError: (error) =>
+      encodeStatus(error, isOld ? { code: error.code, message: error.message } : undefined),
   };
 }
 

@@ -18,6 +18,13 @@ export class Watchdog {
     return this.#controller.signal;
   }
 
+  /** Never resolves. */
+  aborted(): Promise<never> {
+    return new Promise((_resolve, reject) =>
+      this.signal.addEventListener('abort', () => reject(this.signal.reason)),
+    );
+  }
+
   /** Only time spent waiting for the peer counts, so a slow reader is not taken for a silent peer. */
   async during<Result>(waiting: Promise<Result>): Promise<Result> {
     if (this.#idleMs === undefined) return waiting;

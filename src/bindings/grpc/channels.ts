@@ -1,0 +1,48 @@
+import { Client, connectivityState, credentials } from '@grpc/grpc-js';
+import { LRUCache } from 'lru-cache';
+import { A2AError } from '../../protocol/errors.ts';
+import type { GrpcLink } from '../transport.ts';
+
+/** Shared, so that clients need no closing. A channel that is dropped from here disconnects once it is idle. */
+const channels = new LRUCache<string, Client>({ max: 200 });
+
+export function channelTo(url: URL, { tls = {}, maxResponseLength }: GrpcLink): Client {
+  const key = JSON.stringify([url.origin, tls, maxResponseLength]);
+  const known = channels.get(key);
+  if (known) return known;
+  const secure = url.protocol === 'https:';
+  const [ca, privateKey, cert] = [tls.ca, tls.key, tls.cert].map((pem) => (pem ? Buffer.from(pem) : null));
+  const client = new Client(
+    `dns:${url.hostname}:${url.port || (secure ? 443 : 80)}`,
+    secure ? credentials.createSsl(ca, privateKey, cert) : credentials.createInsecure(),
+    {
+      'grpc.max_receive_message_length': maxResponseLength,
+      'grpc.initial_reconnect_backoff_ms': 100,
+      'grpc.max_reconnect_backoff_ms': 2000,
+      'grpc.client_idle_timeout_ms': 60_000,
+      'grpc.enable_http_proxy': 0,
+      'grpc.enable_channelz': 0,
+      'grpc.service_config_disable_resolution': 1,
+    },
+  );
+  channels.set(key, client);
+  return client;
+}
+
+/** Connects before a call is made. A failure here, unlike the call's, shows that nothing was sent. */
+export async function connected(client: Client, url: URL, timeoutMs: number): Promise<void> {
+  const channel = client.getChannel();
+  const deadline = Date.now() + timeoutMs;
+  for (
+    let state = channel.getConnectivityState(true);
+    state !== connectivityState.READY;
+    state = channel.getConnectivityState(true)
+  ) {
+    const failure =
+      state === connectivityState.TRANSIENT_FAILURE ||
+      (await new Promise<Error | undefined>((resolve) =>
+        channel.watchConnectivityState(state, deadline, resolve),
+      ));
+    if (failure) throw new A2AError('UNREACHABLE', `Cannot reach ${url.host} by gRPC`);
+  }
+}

@@ -1,0 +1,84 @@
+import { on } from 'node:events';
+import { type CallOptions, type ClientReadableStream, Metadata, type StatusObject } from '@grpc/grpc-js';
+import { A2AError, invalidParams, messageOf } from '../../protocol/errors.ts';
+import type { Operation } from '../../protocol/service.ts';
+import type { GrpcLink, Peer, Transport, TransportOptions } from '../transport.ts';
+import { Watchdog } from '../watchdog.ts';
+import { channelTo, connected } from './channels.ts';
+import { decode, dialectFor, encode, type GrpcMethod, methodsOf } from './schema.ts';
+import { errorOfStatus } from './status.ts';
+
+const asIs = (bytes: Buffer) => bytes;
+
+export function grpcTransport({ url: address, version, quirks }: Peer, link: GrpcLink): Transport {
+  const url = new URL(address);
+  const dialect = dialectFor(version, quirks);
+  const methods = new Map(methodsOf(version).map((method) => [method.operation, method]));
+
+  function requestBytes({ input }: GrpcMethod, params: unknown): Buffer {
+    try {
+      return encode(input, params);
+    } catch (error) {
+      throw invalidParams({ field: '', description: messageOf(error) });
+    }
+  }
+
+  function resultIn({ operation, output }: GrpcMethod, bytes: Buffer): unknown {
+    try {
+      return dialect.readResult(operation, decode(output, bytes));
+    } catch (error) {
+      throw new A2AError(
+        'INVALID_AGENT_RESPONSE',
+        `The agent's answer is not valid protobuf: ${messageOf(error)}`,
+      );
+    }
+  }
+
+  /** On the wire, a call with one answer is a stream of one. */
+  async function* answers(
+    operation: Operation,
+    request: object,
+    { signal, patient, position }: TransportOptions,
+    call: CallOptions,
+  ) {
+    const params = dialect.writeRequest(operation, request);
+    const method = methods.get(operation) as GrpcMethod;
+    const bytes = requestBytes(method, params);
+    const metadata = Metadata.fromHttp2Headers(await link.headers());
+    const client = channelTo(url, link);
+    const watchdog = new Watchdog(signal, patient ? undefined : link.idleTimeoutMs);
+    let stream: ClientReadableStream<Buffer> | undefined;
+    try {
+      await Promise.race([connected(client, url, link.connectTimeoutMs), watchdog.aborted()]);
+      stream = client.makeServerStreamRequest(method.path, asIs, asIs, bytes, metadata, call);
+      // The stream's own iterator would drop the answers that it holds when a failure follows them.
+      const messages = on(stream, 'data', { close: ['end'], highWaterMark: 16, signal: watchdog.signal });
+      stream.on('error', () => {});
+      watchdog.signal.addEventListener('abort', () => stream?.cancel());
+      if (position) position.lastEventId = undefined;
+      for (
+        let next = await watchdog.during(messages.next());
+        !next.done;
+        next = await watchdog.during(messages.next())
+      ) {
+        yield resultIn(method, next.value[0]);
+      }
+    } catch (error) {
+      if (watchdog.signal.aborted) throw watchdog.signal.reason;
+      throw error instanceof A2AError ? error : errorOfStatus(error as StatusObject);
+    } finally {
+      watchdog.release();
+      stream?.cancel();
+    }
+  }
+
+  return {
+    async call(operation, request, options) {
+      const deadline = options.patient ? undefined : Date.now() + link.idleTimeoutMs;
+      let result: unknown;
+      for await (result of answers(operation, request, options, { deadline }));
+      return result;
+    },
+    stream: (operation, request, options) => answers(operation, request, options, {}),
+  };
+}

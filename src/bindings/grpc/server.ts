@@ -1,0 +1,27 @@
+import type { Quirks } from '../../protocol/dialect.ts';
+import { A2AError, messageOf } from '../../protocol/errors.ts';
+import { nestsDeeperThan } from '../../protocol/json.ts';
+import { decode, dialectFor, encode, type GrpcMethod } from './schema.ts';
+
+/** Translates one gRPC request and its answers. The parameters are in 1.0's shape, whatever the version. */
+export function openGrpcCodec({ operation, version, input, output }: GrpcMethod, quirks: Quirks) {
+  const dialect = dialectFor(version, quirks);
+  return {
+    decode(bytes: Uint8Array, maxJsonDepth: number): unknown {
+      let params: unknown;
+      try {
+        params = decode(input, bytes);
+      } catch (error) {
+        throw new A2AError('PARSE_ERROR', `Invalid protobuf message: ${messageOf(error)}`);
+      }
+      if (nestsDeeperThan(JSON.stringify(params), maxJsonDepth)) {
+        throw new A2AError(
+          'INVALID_REQUEST',
+          `The message is nested deeper than the limit of ${maxJsonDepth}`,
+        );
+      }
+      return dialect.readRequest(operation, params);
+    },
+    encode: (result: object): Buffer => encode(output, dialect.writeResult(operation, result)),
+  };
+}

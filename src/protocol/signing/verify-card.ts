@@ -1,0 +1,87 @@
+import {
+  base64url,
+  createLocalJWKSet,
+  decodeProtectedHeader,
+  flattenedVerify,
+  type JSONWebKeySet,
+} from 'jose';
+import { A2AError, quote } from '../errors.ts';
+import { isRecord } from '../json.ts';
+import type { Metadata } from '../types.ts';
+import { PARTIAL } from './sign-card.ts';
+import { type SignedForm, signedForms } from './signed-forms.ts';
+
+const MOST_SIGNATURES = 32;
+
+export interface CardSignature {
+  /** The key that signed. */
+  kid: string | undefined;
+  form: SignedForm['name'];
+  /** Fields of the card that the signature does not cover, such as `securityRequirements`. */
+  unsigned: string[];
+}
+
+function unsignedFields(whole: unknown, covered: unknown, path = ''): string[] {
+  if (typeof whole !== 'object' || whole === null) return [];
+  return Object.entries(whole).flatMap(([name, value]) => {
+    const inner = (covered as Metadata)[name];
+    const isDefault = !value || (typeof value === 'object' && Object.keys(value).length === 0);
+    if (inner === undefined) return isDefault ? [] : path + name;
+    return unsignedFields(value, inner, `${path}${name}.`);
+  });
+}
+
+function headerOf(signature: Metadata) {
+  try {
+    return decodeProtectedHeader(signature);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isSigned({ signatures }: Metadata): boolean {
+  return Array.isArray(signatures) && signatures.length > 0;
+}
+
+/** Checks a card against trusted keys alone. A `jku` or `jwk` that the card names plays no part. */
+export async function verifyCard(
+  document: Metadata,
+  trusted: JSONWebKeySet,
+): Promise<{ signature: CardSignature; covered: Metadata }> {
+  const { signatures: listed, ...card } = document;
+  if (!isSigned(document)) throw new A2AError('UNTRUSTED_CARD', 'The agent card is not signed');
+  const signatures = (listed as unknown[]).slice(0, MOST_SIGNATURES).filter(isRecord);
+  const keys = trusted.keys.map((key) => ({ key, resolve: createLocalJWKSet({ keys: [key] }) }));
+
+  for (const { name, payload, covered } of signedForms(card)) {
+    const encoded = base64url.encode(payload);
+    for (const given of signatures) {
+      const header = headerOf(given);
+      // Whoever marks a signature as partial has made a whole one too, and only that one counts.
+      if (!header || header[PARTIAL]) continue;
+      const jws = {
+        payload: encoded,
+        protected: String(given.protected),
+        signature: String(given.signature),
+      };
+      for (const { key, resolve } of keys) {
+        const verified = await flattenedVerify(jws, () =>
+          resolve({ ...header, kid: key.kid && header.kid }),
+        ).catch(() => undefined);
+        if (verified)
+          return {
+            covered,
+            signature: { kid: header.kid, form: name, unsigned: unsignedFields(card, covered) },
+          };
+      }
+    }
+  }
+  const kids = [...new Set(signatures.flatMap((given) => headerOf(given)?.kid ?? []))].map(String);
+  const known = kids.find((kid) => trusted.keys.some((key) => key.kid === kid));
+  throw new A2AError(
+    'UNTRUSTED_CARD',
+    known === undefined
+      ? `No trusted key has signed the agent card. It names the keys: ${kids.map(quote).join(', ') || 'none'}`
+      : `The agent card does not match its signature by the key ${quote(known)}`,
+  );
+}
