@@ -8,6 +8,8 @@ import type { AgentRequest } from './agent-types.ts';
 /** What a turn knows of the request that began it. Stored with the lease, for whoever takes the turn over. */
 export interface TurnInput {
   caller: Caller;
+  tenant?: string;
+  extensions: readonly string[];
   acceptedOutputModes?: string[];
   metadata?: Metadata;
 }
@@ -30,6 +32,8 @@ export class RequestView implements AgentRequest {
   readonly text: string;
   readonly message: Message;
   readonly caller: Caller;
+  readonly tenant: string | undefined;
+  readonly extensions: readonly string[];
   readonly skill: string | undefined;
   readonly contextId: string;
   readonly acceptedOutputModes: readonly string[];
@@ -41,6 +45,8 @@ export class RequestView implements AgentRequest {
     this.text = textOf(facts.message);
     this.message = facts.message;
     this.caller = facts.caller;
+    this.tenant = facts.tenant;
+    this.extensions = facts.extensions;
     this.skill = facts.skill;
     this.contextId = facts.contextId;
     this.acceptedOutputModes = facts.acceptedOutputModes ?? [];

@@ -2,14 +2,14 @@ import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { type AgentService, type CallContext, ownerOf } from '../protocol/service.ts';
 import { withHistoryLength } from '../protocol/task-fold.ts';
-import { describeState, isSettled, isTerminal } from '../protocol/task-state.ts';
-import type { SendMessageRequest } from '../protocol/types.ts';
+import { describeState, endsSendStream, isTerminal } from '../protocol/task-state.ts';
+import { pushOperations } from '../push/operations.ts';
 import type { Agent } from './define-agent.ts';
 import { statusEvent } from './events.ts';
 import type { Host } from './host.ts';
 import { Intake } from './intake.ts';
 import { listTasks } from './list-tasks.ts';
-import { ownHead, readSnapshot, TaskReader } from './task-reader.ts';
+import { endsTask, ownHead, readSnapshot, resume, TaskReader } from './task-reader.ts';
 import type { Turns } from './turns.ts';
 
 export interface LocalAgent {
@@ -17,11 +17,7 @@ export interface LocalAgent {
   host: Host;
   turns: Turns;
   /** Absent where no extended card is offered. */
-  extendedCard?: (context: CallContext) => AgentCard;
-}
-
-async function pushNotSupported(): Promise<never> {
-  throw new A2AError('PUSH_NOTIFICATION_NOT_SUPPORTED', 'This agent does not send push notifications');
+  extendedCard?: (context: CallContext) => Promise<AgentCard>;
 }
 
 /** The operations of an agent whose code runs in this process. */
@@ -29,13 +25,11 @@ export function createAgentService({ agent, host, turns, extendedCard }: LocalAg
   const { taskLog } = host;
   const { store } = taskLog;
   const intake = new Intake(agent, host, turns);
-  const scopeOf = ({ caller }: CallContext) => ({ agent: agent.id, owner: ownerOf(caller) });
-  const admit = (request: SendMessageRequest, context: CallContext) =>
-    request.configuration?.taskPushNotificationConfig ? pushNotSupported() : intake.admit(request, context);
+  const scopeOf = ({ caller, tenant }: CallContext) => ({ agent: agent.id, owner: ownerOf(caller, tenant) });
 
   return {
     async SendMessage(request, context) {
-      const admitted = await admit(request, context);
+      const admitted = await intake.admit(request, context);
       if (!(admitted instanceof TaskReader)) return { message: admitted };
       try {
         const { returnImmediately, historyLength } = request.configuration ?? {};
@@ -47,18 +41,23 @@ export function createAgentService({ agent, host, turns, extendedCard }: LocalAg
     },
 
     async *SendStreamingMessage(request, context) {
-      const admitted = await admit(request, context);
-      if (!(admitted instanceof TaskReader)) return yield { message: admitted };
+      const admitted = await intake.admit(request, context);
+      if (!(admitted instanceof TaskReader)) return yield { event: { message: admitted } };
       try {
-        yield { task: withHistoryLength(admitted.snapshot, request.configuration?.historyLength) };
-        yield* admitted.updates(isSettled, context.signal);
+        const task = withHistoryLength(admitted.snapshot, request.configuration?.historyLength);
+        yield { event: { task }, seq: admitted.seq };
+        yield* admitted.updates(endsSendStream, context.signal);
       } finally {
         admitted.close();
       }
     },
 
     async *SubscribeToTask({ id }, context) {
-      const { state } = await ownHead(store, scopeOf(context), id);
+      const head = await ownHead(store, scopeOf(context), id);
+      const { state } = head;
+      const { resumeAfter = Number.POSITIVE_INFINITY } = context;
+      if (resumeAfter <= head.seq - (isTerminal(state) ? 1 : 0))
+        return yield* resume(taskLog, head, resumeAfter, context.signal);
       if (isTerminal(state)) {
         throw new A2AError(
           'UNSUPPORTED_OPERATION',
@@ -67,8 +66,8 @@ export function createAgentService({ agent, host, turns, extendedCard }: LocalAg
       }
       const reader = await TaskReader.open(taskLog, id);
       try {
-        yield { task: reader.snapshot };
-        yield* reader.updates(isTerminal, context.signal);
+        yield { event: { task: reader.snapshot }, seq: reader.seq };
+        yield* reader.updates(endsTask, context.signal);
       } finally {
         reader.close();
       }
@@ -98,10 +97,7 @@ export function createAgentService({ agent, host, turns, extendedCard }: LocalAg
       );
     },
 
-    CreateTaskPushNotificationConfig: pushNotSupported,
-    GetTaskPushNotificationConfig: pushNotSupported,
-    ListTaskPushNotificationConfigs: pushNotSupported,
-    DeleteTaskPushNotificationConfig: pushNotSupported,
+    ...pushOperations(host.push, (taskId, context) => ownHead(store, scopeOf(context), taskId)),
 
     async GetExtendedAgentCard(_request, context) {
       if (extendedCard) return extendedCard(context);

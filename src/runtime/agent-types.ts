@@ -1,4 +1,4 @@
-import type { AgentCard, AgentSkill } from '../protocol/card-types.ts';
+import type { AgentCard, AgentExtension, AgentSkill } from '../protocol/card-types.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Artifact, Message, Metadata, Part, Task } from '../protocol/types.ts';
 
@@ -17,6 +17,11 @@ export interface Answer {
   readonly message: Message;
 }
 
+/** What ended a wait for authorization: the application's grant, or a message from the caller. */
+export type Authorization =
+  | { readonly granted: true; readonly value: unknown; readonly text: ''; readonly message?: undefined }
+  | (Answer & { readonly granted: false; readonly value?: undefined });
+
 /** What `reply` and `run` both know about the request. */
 export interface AgentRequest {
   /** The text parts of `message`, a line each. */
@@ -24,6 +29,9 @@ export interface AgentRequest {
   /** The message that opened the exchange. */
   readonly message: Message;
   readonly caller: Caller;
+  readonly tenant: string | undefined;
+  /** The URIs of the agent's extensions that the latest request asked for. */
+  readonly extensions: readonly string[];
   /** The id of the skill that `message.metadata.skillId` chose, if any. */
   readonly skill: string | undefined;
   readonly contextId: string;
@@ -56,8 +64,8 @@ export interface TaskHandle extends AgentRequest {
   ): Promise<{ readonly text: string }>;
   /** Pauses in INPUT_REQUIRED. The answer runs `run` again from the top, and this time the call resolves. */
   ask(name: string, question: Content): Promise<Answer>;
-  /** Like `ask`, but pauses in AUTH_REQUIRED. */
-  authorize(name: string, prompt: Content): Promise<Answer>;
+  /** Pauses in AUTH_REQUIRED until a reply or a grant. With `outOfBand`, the caller's stream stays open meanwhile. */
+  authorize(name: string, prompt: Content, options?: { outOfBand?: boolean }): Promise<Authorization>;
   /** Runs `work` and records its JSON result, which later turns get without running it. */
   step<Result>(
     name: string,
@@ -79,6 +87,8 @@ export type Reply = (
 export interface SkillDefinition extends Omit<AgentSkill, 'tags' | 'securityRequirements'> {
   /** The skill's id by default. */
   tags?: string[];
+  /** A caller needs all of these to use the skill. */
+  scopes?: string[];
   /** Runs in place of the agent's `run` when `message.metadata.skillId` names this skill. */
   run?: Run;
 }
@@ -93,6 +103,9 @@ export interface AgentDefinition
   /** Media types, with wildcards if wanted. Text and JSON by default. */
   inputModes?: string[];
   outputModes?: string[];
+  /** A caller needs all of these for any operation. */
+  scopes?: string[];
+  extensions?: AgentExtension[];
   /** Run a turn again after a crash. Otherwise its task fails. */
   resumable?: boolean;
   /** Answers with a direct Message before any task exists. `undefined` goes on to `run`. */

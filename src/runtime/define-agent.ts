@@ -13,6 +13,17 @@ const modes = z
   .min(1, { error: 'must not be empty' });
 const defaultModes = modes.default(() => ['text/plain', 'application/json']);
 
+export const scopes = z.array(
+  z.string().regex(/^[!#-[\]-~]+$/, { error: 'expected an OAuth scope, with no spaces' }),
+);
+
+const extension = z.strictObject({
+  uri: z.string().regex(/^[!-+\--~]+$/, { error: 'expected a URI with no spaces or commas' }),
+  description: z.string().optional(),
+  required: z.boolean().optional(),
+  params: z.record(z.string(), z.json()).optional(),
+});
+
 const skills = z
   .array(
     z
@@ -24,6 +35,7 @@ const skills = z
         examples: z.array(text).optional(),
         inputModes: modes.optional(),
         outputModes: modes.optional(),
+        scopes: scopes.optional(),
         run: fn<Run>().optional(),
       })
       .transform((skill) => ({ ...skill, tags: skill.tags?.length ? skill.tags : [skill.id] })),
@@ -43,6 +55,8 @@ const definitionSchema = z
     extendedSkills: skills,
     inputModes: defaultModes,
     outputModes: defaultModes,
+    scopes: scopes.default(() => []),
+    extensions: z.array(extension).default(() => []),
     resumable: z.boolean().default(false),
     reply: fn<Reply>().optional(),
     run: fn<Run>().optional(),

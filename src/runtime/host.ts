@@ -1,5 +1,6 @@
+import type { Log } from '../protocol/log.ts';
+import type { PushRegistry } from '../push/registry.ts';
 import type { Capacity } from './capacity.ts';
-import type { Log } from './log.ts';
 import type { TaskLog } from './task-log.ts';
 
 /** What the agents of one server share. */
@@ -10,4 +11,6 @@ export interface Host {
   /** How long after its process dies a turn may be taken over. */
   leaseMs: number;
   deduplicate: boolean;
+  /** Absent if push is off. */
+  push?: PushRegistry;
 }

@@ -1,16 +1,19 @@
 import { hash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import { A2AError, invalidParams } from '../protocol/errors.ts';
+import { requireScopes } from '../protocol/scopes.ts';
 import { type CallContext, ownerOf } from '../protocol/service.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { Message, SendMessageRequest, Task } from '../protocol/types.ts';
+import { requirePush } from '../push/operations.ts';
 import type { Scope, TaskHead } from '../store/task-store.ts';
+import type { NewWebhook } from '../store/webhook-store.ts';
 import { RequestView, type TurnInput } from './agent-request.ts';
 import type { Agent, Skill } from './define-agent.ts';
 import { DirectReplies } from './direct-replies.ts';
 import { agentMessage, statusEvent, timeOrderedId } from './events.ts';
 import type { Host } from './host.ts';
-import { checkModes, chooseSkill, findSkill, runOf } from './negotiation.ts';
+import { checkModes, chooseSkill, findSkill, runOf, scopesFor } from './negotiation.ts';
 import { toParts } from './outputs.ts';
 import { ownHead, TaskReader } from './task-reader.ts';
 import type { Turns } from './turns.ts';
@@ -21,6 +24,7 @@ interface Send {
   scope: Scope;
   input: TurnInput;
   sendKey: string | undefined;
+  webhook: NewWebhook | undefined;
 }
 
 /** Stored tasks depend on this hash. Its 132 bits keep the index of sends small. */
@@ -44,19 +48,24 @@ export class Intake {
   /** When this gives a reader, the message is committed. */
   async admit(request: SendMessageRequest, context: CallContext): Promise<TaskReader | Message> {
     const { message, configuration, metadata } = request;
-    const scope = { agent: this.#agent.id, owner: ownerOf(context.caller) };
+    const scope = { agent: this.#agent.id, owner: ownerOf(context.caller, context.tenant) };
     const sendKey = this.#host.deduplicate ? sendKeyOf(scope, message) : undefined;
     const input = {
       caller: context.caller,
+      tenant: context.tenant,
+      extensions: context.extensions,
       acceptedOutputModes: configuration?.acceptedOutputModes,
       metadata,
     };
-    const send = { request, context, scope, input, sendKey };
+    const inline = configuration?.taskPushNotificationConfig;
+    const webhook = inline && (await requirePush(this.#host.push).prepareInline(inline, context.version));
+    const send = { request, context, scope, input, sendKey, webhook };
     try {
       return await (message.taskId === undefined ? this.#open(send) : this.#continue(send, message.taskId));
     } catch (error) {
       // A retry joins the first send even if it would be refused now, as the task is over or the server full.
-      const joined = error instanceof A2AError && (await this.#join(send));
+      const joined =
+        error instanceof A2AError && error.reason !== 'PERMISSION_DENIED' && (await this.#join(send));
       if (!joined) throw error;
       return joined;
     }
@@ -70,6 +79,7 @@ export class Intake {
   async #open(send: Send): Promise<TaskReader | Message> {
     const { message } = send.request;
     const skill = chooseSkill(this.#agent, message);
+    requireScopes(send.context.caller, scopesFor(this.#agent, skill));
     checkModes(this.#agent, skill, send.request);
     const contextId = message.contextId ?? timeOrderedId();
     if (this.#agent.reply) {
@@ -103,29 +113,28 @@ export class Intake {
     }
   }
 
-  async #create({ request, scope, input, sendKey }: Send, contextId: string, skill: Skill | undefined) {
-    const { taskLog, turnCapacity } = this.#host;
-    const release = turnCapacity.reserve();
+  async #create(
+    { request, scope, input, sendKey, webhook }: Send,
+    contextId: string,
+    skill: Skill | undefined,
+  ) {
+    const { taskLog } = this.#host;
     const head = { ...scope, id: timeOrderedId(), contextId, skill: skill?.id };
     const opening = { ...request.message, contextId, taskId: head.id };
     const status = { state: 'TASK_STATE_SUBMITTED', timestamp: new Date().toISOString() } as const;
     const task: Task = { id: head.id, contextId, status, history: [opening] };
     const working = statusEvent(head, 'TASK_STATE_WORKING');
 
-    const result = await taskLog
-      .create({ ...head, events: [{ task }, working], sendKey, lease: this.#turns.leaseFor(input) })
-      .catch((error) => {
-        release();
-        throw error;
-      });
+    const { result, start } = await this.#turns.begin({ head, input, opening }, (lease) =>
+      taskLog.create({ ...head, events: [{ task }, working], sendKey, lease, webhook }),
+    );
     if (result.outcome !== 'committed') {
-      release();
       return TaskReader.open(taskLog, result.outcome === 'duplicate' ? result.taskId : head.id);
     }
     const cursor = taskLog.follow(head.id);
     cursor.seek(result.seq);
-    this.#turns.start({ head: { ...head, fence: result.fence }, input, release, opening });
-    return new TaskReader(taskLog, cursor, task, [working]);
+    start();
+    return new TaskReader(taskLog, cursor, task, 1, [working]);
   }
 
   async #continue(send: Send, taskId: string): Promise<TaskReader> {
@@ -139,34 +148,34 @@ export class Intake {
         const state = describeState(head.state);
         throw new A2AError('UNSUPPORTED_OPERATION', `The task is ${state} and takes no more messages`);
       }
-      checkModes(this.#agent, findSkill(this.#agent, head.skill), send.request);
+      const skill = findSkill(this.#agent, head.skill);
+      requireScopes(send.context.caller, scopesFor(this.#agent, skill));
+      checkModes(this.#agent, skill, send.request);
+      if (send.webhook) await this.#host.push?.checkRoom(taskId, send.webhook.id);
       const reader = await this.#deliver(send, head);
       if (reader) return reader;
     }
   }
 
   /** A message to a waiting task begins a turn. One to a running task only joins its history. */
-  async #deliver({ request, input, sendKey }: Send, head: TaskHead): Promise<TaskReader | undefined> {
-    const { taskLog, turnCapacity } = this.#host;
+  async #deliver(
+    { request, input, sendKey, webhook }: Send,
+    head: TaskHead,
+  ): Promise<TaskReader | undefined> {
+    const { taskLog } = this.#host;
     const message = { ...request.message, contextId: head.contextId };
-    const release = isInterrupted(head.state) ? turnCapacity.reserve() : undefined;
-    const write = release
-      ? { events: [{ message }, statusEvent(head, 'TASK_STATE_WORKING')], lease: this.#turns.leaseFor(input) }
-      : { events: [{ message }] };
-
-    const result = await taskLog
-      .append({ ...write, taskId: head.id, fence: head.fence, sendKey })
-      .catch((error) => {
-        release?.();
-        throw error;
-      });
-    if (result.outcome !== 'committed') {
-      release?.();
-      return result.outcome === 'duplicate' ? TaskReader.open(taskLog, head.id) : undefined;
-    }
+    const write = { taskId: head.id, fence: head.fence, sendKey, webhook };
+    const { result, start } = isInterrupted(head.state)
+      ? await this.#turns.begin({ head, input }, (lease) =>
+          taskLog.append({ ...write, events: [{ message }, statusEvent(head, 'TASK_STATE_WORKING')], lease }),
+        )
+      : {
+          result: await taskLog.append({ ...write, events: [{ message }] }),
+          start: () => this.#turns.get(head.id)?.history.push(message),
+        };
+    if (result.outcome === 'refused') return undefined;
     const reader = TaskReader.open(taskLog, head.id);
-    if (release) this.#turns.start({ head: { ...head, fence: result.fence }, input, release });
-    else this.#turns.get(head.id)?.history.push(message);
+    if (result.outcome === 'committed') start();
     return reader;
   }
 }

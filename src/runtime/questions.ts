@@ -1,37 +1,49 @@
 import { textOf } from '../protocol/parts.ts';
-import type { Part, TaskState } from '../protocol/types.ts';
-import type { Answer } from './agent-types.ts';
+import { OUT_OF_BAND } from '../protocol/task-state.ts';
+import type { Part } from '../protocol/types.ts';
+import type { TurnInput } from './agent-request.ts';
 import { agentMessage, statusEvent } from './events.ts';
 import type { Turn } from './turn.ts';
+import type { QuestionMemo, Slot } from './turn-memory.ts';
 
 /** A pause is no exception, so no `catch` can swallow it. The waiting code is simply garbage collected. */
 export function suspend(): Promise<never> {
   return new Promise(() => {});
 }
 
-async function answerTo(turn: Turn, slot: { key: string }, questionId: string): Promise<Answer> {
+async function answerTo(turn: Turn, slot: Slot<'ask'>, { questionId, authorization }: QuestionMemo) {
   await turn.memory.inOrder(slot);
+  if (authorization?.grant) return { granted: true, value: authorization.grant.value, text: '' };
   const asked = turn.history.findIndex(
     ({ messageId, role }) => role === 'ROLE_AGENT' && messageId === questionId,
   );
   const message = turn.history[asked + 1];
   if (asked < 0 || !message) throw new Error(`The history of task ${turn.id} lacks the answer to a question`);
-  return { text: textOf(message), message };
+  return { text: textOf(message), message, ...(authorization && { granted: false }) };
+}
+
+export interface Question {
+  name: string;
+  parts: Part[];
+  /** Makes it a request for authorization. */
+  authorization?: { input: TurnInput; outOfBand: boolean };
 }
 
 /** Gives the answer if an earlier turn asked this question. Otherwise asks it, and ends the turn. */
-export function askQuestion(turn: Turn, name: string, state: TaskState, parts: Part[]): Promise<Answer> {
+export function askQuestion<Answer>(turn: Turn, { name, parts, authorization }: Question): Promise<Answer> {
   const slot = turn.memory.slot('ask', name);
-  if (slot.recorded) return answerTo(turn, slot, slot.recorded.questionId);
+  if (slot.recorded) return answerTo(turn, slot, slot.recorded) as Promise<Answer>;
   if (!turn.pausing) {
     turn.pausing = true;
     const question = agentMessage(turn, parts);
+    if (authorization?.outOfBand) question.metadata = { [OUT_OF_BAND]: true };
+    const state = authorization ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED';
+    const memo = slot.memo({
+      questionId: question.messageId,
+      authorization: authorization && { name, input: authorization.input },
+    });
     // Steps under way must be recorded first, or the next turn would run them again.
-    void turn.activities
-      .idle()
-      .then(() =>
-        turn.end(statusEvent(turn, state, question), slot.memo({ questionId: question.messageId })),
-      );
+    void turn.activities.idle().then(() => turn.end(statusEvent(turn, state, question), memo));
   }
   return suspend();
 }

@@ -1,7 +1,9 @@
-import { A2AError } from '../protocol/errors.ts';
+import { A2AError, taskNotFound } from '../protocol/errors.ts';
 import type { AgentService } from '../protocol/service.ts';
 import { createAgentService, type LocalAgent } from './agent-service.ts';
+import { grantAuthorization } from './grants.ts';
 import type { Host } from './host.ts';
+import { readSnapshot } from './task-reader.ts';
 import { Turns } from './turns.ts';
 
 export function shuttingDown(): A2AError {
@@ -11,7 +13,7 @@ export function shuttingDown(): A2AError {
 /** Runs agents on one store, and keeps up their leases and readers in the background. */
 export class Runtime {
   readonly #host: Host;
-  readonly #agents: Turns[] = [];
+  readonly #agents = new Map<string, Turns>();
   readonly #timer: NodeJS.Timeout;
   #upkeep: Promise<void> | undefined;
   #closing = false;
@@ -23,8 +25,19 @@ export class Runtime {
 
   add(local: Omit<LocalAgent, 'host' | 'turns'>): AgentService {
     const turns = new Turns(local.agent, this.#host);
-    this.#agents.push(turns);
+    this.#agents.set(local.agent.id, turns);
     return createAgentService({ ...local, host: this.#host, turns });
+  }
+
+  async grant(taskId: string, name: string, value: unknown): Promise<void> {
+    if (this.#closing) throw shuttingDown();
+    const found = await readSnapshot(this.#host.taskLog.store, taskId, {
+      artifacts: false,
+      historyLength: 0,
+    });
+    const turns = this.#agents.get(found.head.agent);
+    if (!turns) throw taskNotFound(taskId);
+    await grantAuthorization(this.#host.taskLog, turns, found, { name, value });
   }
 
   /** Lets turns finish for up to `drainMs`, stops the rest and ends every reader. The store stays open. */
@@ -32,7 +45,7 @@ export class Runtime {
     this.#closing = true;
     await this.#upkeep;
     try {
-      await Promise.all(this.#agents.map((turns) => turns.drain(drainMs)));
+      await Promise.all([...this.#agents.values()].map((turns) => turns.drain(drainMs)));
     } finally {
       clearInterval(this.#timer);
       await this.#upkeep;
@@ -49,8 +62,8 @@ export class Runtime {
   }
 
   async #keepUp(): Promise<void> {
-    await Promise.all(this.#agents.map((turns) => turns.renewLeases()));
-    for (const turns of this.#closing ? [] : this.#agents) await turns.recover();
+    await Promise.all([...this.#agents.values()].map((turns) => turns.renewLeases()));
+    for (const turns of this.#closing ? [] : this.#agents.values()) await turns.recover();
     await this.#host.taskLog.poll();
   }
 }

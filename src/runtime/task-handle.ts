@@ -1,11 +1,11 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Message, TaskState } from '../protocol/types.ts';
 import { type RequestFacts, RequestView } from './agent-request.ts';
-import type { Answer, Content, Run, TaskHandle } from './agent-types.ts';
+import type { Content, Run, TaskHandle } from './agent-types.ts';
 import { addArtifact, addResult, streamArtifact } from './artifacts.ts';
 import { agentMessage, statusEvent } from './events.ts';
 import { checkName, Streamed, toArtifact, toParts, toResultPart } from './outputs.ts';
-import { askQuestion, suspend } from './questions.ts';
+import { askQuestion, type Question, suspend } from './questions.ts';
 import { enclosingStep, runStep } from './steps.ts';
 import type { Turn } from './turn.ts';
 
@@ -62,21 +62,34 @@ class Handle extends RequestView implements TaskHandle {
     return this.#refusal() ?? this.#turn.activities.track(runStep(this.#turn, name, work));
   };
 
-  readonly ask: TaskHandle['ask'] = (name, question) =>
-    this.#ask('ask', name, 'TASK_STATE_INPUT_REQUIRED', question);
+  readonly ask: TaskHandle['ask'] = (name, question) => this.#ask('ask', name, question);
 
-  readonly authorize: TaskHandle['authorize'] = (name, prompt) =>
-    this.#ask('authorize', name, 'TASK_STATE_AUTH_REQUIRED', prompt);
+  readonly authorize: TaskHandle['authorize'] = (name, prompt, { outOfBand = false } = {}) => {
+    const { caller, tenant, extensions, metadata } = this;
+    const input = {
+      caller,
+      tenant,
+      extensions,
+      metadata,
+      acceptedOutputModes: [...this.acceptedOutputModes],
+    };
+    return this.#ask('authorize', name, prompt, { input, outOfBand });
+  };
 
   readonly reject: TaskHandle['reject'] = (reason) => this.#end('TASK_STATE_REJECTED', reason);
 
   readonly fail: TaskHandle['fail'] = (reason) => this.#end('TASK_STATE_FAILED', reason);
 
-  #ask(method: string, name: string, state: TaskState, question: Content): Promise<Answer> {
+  #ask<Answer>(
+    method: string,
+    name: string,
+    question: Content,
+    authorization?: Question['authorization'],
+  ): Promise<Answer> {
     checkName(name, method);
     const parts = toParts(question, `question for task.${method}(name, question)`);
     if (enclosingStep(this.#turn)) throw new Error(`task.${method} cannot be called inside a step`);
-    return this.#refusal() ?? askQuestion(this.#turn, name, state, parts);
+    return this.#refusal() ?? askQuestion(this.#turn, { name, parts, authorization });
   }
 
   #end(state: TaskState, reason: Content): Promise<void> {

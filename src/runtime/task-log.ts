@@ -10,10 +10,13 @@ export function storeUnavailable(cause: unknown): A2AError {
 export class TaskLog {
   readonly store: TaskStore;
   readonly #cursors = new Map<string, Set<Cursor>>();
+  readonly #onOwed: () => void;
   #closed: A2AError | undefined;
 
-  constructor(store: TaskStore) {
+  /** `onOwed` is called when a write leaves a webhook something to be sent. */
+  constructor(store: TaskStore, onOwed: () => void) {
     this.store = store;
+    this.#onOwed = onOwed;
   }
 
   /** How many tasks have a reader. */
@@ -67,6 +70,7 @@ export class TaskLog {
     return commit.then(
       (result) => {
         if (result.outcome !== 'committed') return result;
+        if (result.owed) this.#onOwed();
         for (const cursor of this.#cursors.get(taskId) ?? []) cursor.notify(result.seq, events);
         return result;
       },

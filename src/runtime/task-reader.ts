@@ -1,8 +1,9 @@
 import { taskNotFound } from '../protocol/errors.ts';
+import type { LogEntry } from '../protocol/service.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
-import { isSettled, statusOf } from '../protocol/task-state.ts';
-import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
-import type { Scope, Snapshot, TaskStore, TaskView } from '../store/task-store.ts';
+import { isSettled, isTerminal, statusOf } from '../protocol/task-state.ts';
+import type { StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
+import type { Scope, Snapshot, TaskHead, TaskStore, TaskView } from '../store/task-store.ts';
 import { isInScope } from './agent-request.ts';
 import type { Cursor } from './cursor.ts';
 import type { TaskLog } from './task-log.ts';
@@ -20,15 +21,61 @@ export async function readSnapshot(store: TaskStore, taskId: string, view: TaskV
   return snapshot;
 }
 
+/** The signal lives no longer than the call, so the listener need not be removed. */
+function stopOn(signal: AbortSignal, cursor: Cursor): void {
+  signal.throwIfAborted();
+  signal.addEventListener('abort', () => cursor.fail(signal.reason));
+}
+
+async function* entriesAfter(
+  start: number,
+  known: StreamResponse[],
+  cursor: Cursor,
+  isLast: (status: TaskStatus) => boolean,
+): AsyncGenerator<LogEntry> {
+  for (let batch = known, seq = start; ; batch = await cursor.next()) {
+    for (const event of batch) {
+      seq++;
+      // On a stream, a Message would mean a direct reply. The caller's own are in the history.
+      if (!event.message) yield { event, seq };
+      const status = statusOf(event);
+      if (status && isLast(status)) return;
+    }
+  }
+}
+
+export const endsTask = ({ state }: TaskStatus) => isTerminal(state);
+
+/** The events after `seq`, to the task's end, with no snapshot. */
+export async function* resume(
+  log: TaskLog,
+  { id }: TaskHead,
+  seq: number,
+  signal: AbortSignal,
+): AsyncGenerator<LogEntry> {
+  const cursor = log.follow(id);
+  try {
+    cursor.seek(seq);
+    cursor.notify((await log.store.head(id))?.seq ?? seq);
+    stopOn(signal, cursor);
+    yield* entriesAfter(seq, [], cursor, endsTask);
+  } finally {
+    log.release(cursor);
+  }
+}
+
 /** A snapshot of a task and the events after it, each once and in order. It must be closed. */
 export class TaskReader {
   readonly #log: TaskLog;
   readonly #cursor: Cursor;
   readonly snapshot: Task;
+  /** The number of the last event that the snapshot holds. */
+  readonly seq: number;
   /** Events after the snapshot that the cursor will not give. */
   readonly #known: StreamResponse[];
 
-  constructor(log: TaskLog, cursor: Cursor, snapshot: Task, known: StreamResponse[] = []) {
+  constructor(log: TaskLog, cursor: Cursor, snapshot: Task, seq: number, known: StreamResponse[] = []) {
+    this.seq = seq;
     this.#log = log;
     this.#cursor = cursor;
     this.snapshot = snapshot;
@@ -40,24 +87,18 @@ export class TaskReader {
     try {
       const { head, task } = await readSnapshot(log.store, taskId, { artifacts: true });
       cursor.seek(head.seq);
-      return new TaskReader(log, cursor, task);
+      return new TaskReader(log, cursor, task, head.seq);
     } catch (error) {
       log.release(cursor);
       throw error;
     }
   }
 
-  /** The updates after the snapshot, up to the first state that `isLast` holds for. */
-  async *updates(isLast: (state: TaskState) => boolean, signal: AbortSignal): AsyncGenerator<StreamResponse> {
-    if (isLast(this.snapshot.status.state)) return;
-    this.#stopOn(signal);
-    for (let batch = this.#known; ; batch = await this.#cursor.next()) {
-      for (const event of batch) {
-        // On a stream, a Message would mean a direct reply. The caller's own are in the history.
-        if (!event.message) yield event;
-        if (isLast(statusOf(event)?.state ?? 'TASK_STATE_WORKING')) return;
-      }
-    }
+  /** The updates after the snapshot, up to the first status that `isLast` holds for. */
+  async *updates(isLast: (status: TaskStatus) => boolean, signal: AbortSignal): AsyncGenerator<LogEntry> {
+    if (isLast(this.snapshot.status)) return;
+    stopOn(signal, this.#cursor);
+    yield* entriesAfter(this.seq, this.#known, this.#cursor, isLast);
   }
 
   /** The task as far as it is known without waiting. */
@@ -68,7 +109,7 @@ export class TaskReader {
   /** Waits for the task to finish or to need its caller. */
   async settled(signal: AbortSignal): Promise<Task> {
     const fold = this.#foldKnown();
-    this.#stopOn(signal);
+    stopOn(signal, this.#cursor);
     while (!isSettled(fold.status.state)) {
       for (const event of await this.#cursor.next()) {
         if (!isSettled(fold.status.state)) fold.apply(event);
@@ -85,11 +126,5 @@ export class TaskReader {
     const fold = new TaskFold(this.snapshot);
     for (const event of this.#known) fold.apply(event);
     return fold;
-  }
-
-  /** The signal lives no longer than the call, so the listener need not be removed. */
-  #stopOn(signal: AbortSignal): void {
-    signal.throwIfAborted();
-    signal.addEventListener('abort', () => this.#cursor.fail(signal.reason));
   }
 }

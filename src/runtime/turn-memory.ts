@@ -1,9 +1,16 @@
 import type { Metadata } from '../protocol/types.ts';
 import type { Memo } from '../store/task-store.ts';
+import type { TurnInput } from './agent-request.ts';
+
+export interface QuestionMemo {
+  questionId: string;
+  /** For a request for authorization: its name, and what a turn that no message begins is to know. */
+  authorization?: { name: string; input: TurnInput; grant?: { value: unknown } };
+}
 
 /** The memos by kind. Stored tasks depend on these shapes and on the format of the keys. */
 interface Memos {
-  ask: { questionId: string };
+  ask: QuestionMemo;
   step: { result?: unknown } | { error: Metadata & { name: string; message: string } };
   /** Only a whole artifact has a `digest`. */
   artifact: { artifactId: string; complete: boolean; digest?: string };

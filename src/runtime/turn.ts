@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import type { Log } from '../protocol/log.ts';
 import type { Artifact, Message, StreamResponse } from '../protocol/types.ts';
 import type { Lease, Memo, TaskStore } from '../store/task-store.ts';
 import { Activities } from './activities.ts';
 import { failureEvent, type TaskIds } from './events.ts';
-import type { Log } from './log.ts';
 import { storeUnavailable, type TaskLog } from './task-log.ts';
 import { TurnMemory } from './turn-memory.ts';
 import { TurnWriter } from './turn-writer.ts';

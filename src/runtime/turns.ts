@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Message } from '../protocol/types.ts';
-import type { Lease, LeaseRequest, TaskHead } from '../store/task-store.ts';
+import type { Lease, LeaseRequest, TaskHead, WriteResult } from '../store/task-store.ts';
 import type { TurnInput } from './agent-request.ts';
 import type { Agent } from './define-agent.ts';
 import { failureEvent, type TaskIds } from './events.ts';
@@ -13,12 +13,9 @@ import { Turn } from './turn.ts';
 const MAX_ATTEMPTS = 5;
 const CUT_OFF = 'The server stopped while the task was running, so its work may be incomplete.';
 
-export interface TurnGrant {
-  /** As of the write that granted the lease. */
-  head: Omit<TaskHead, 'state' | 'seq'>;
+interface TurnStart {
+  head: Omit<TaskHead, 'state' | 'seq' | 'fence'>;
   input: TurnInput;
-  /** Gives back the turn's place. */
-  release: () => void;
   /** For a new task, whose history is this and which has no memos. */
   opening?: Message;
 }
@@ -34,14 +31,24 @@ export class Turns {
     this.#host = host;
   }
 
-  leaseFor(input: TurnInput): LeaseRequest {
-    return { ttlMs: this.#host.leaseMs, input: this.#agent.resumable ? input : undefined };
+  /** Takes a place for a turn and commits its lease by `write`. If that is committed, the caller must call `start`. */
+  async begin(turn: TurnStart, write: (lease: LeaseRequest) => Promise<WriteResult>) {
+    const release = this.#host.turnCapacity.reserve();
+    const lease = { ttlMs: this.#host.leaseMs, input: this.#agent.resumable ? turn.input : undefined };
+    let result: WriteResult | undefined;
+    try {
+      result = await write(lease);
+    } finally {
+      if (result?.outcome !== 'committed') release();
+    }
+    const fence = result.outcome === 'committed' ? result.fence : undefined;
+    return { result, start: () => fence && this.#run(turn, fence, release) };
   }
 
-  /** Runs a turn whose lease has just been committed. */
-  start({ head, input, release, opening }: TurnGrant): void {
+  /** `release` gives back the turn's place. */
+  #run({ head, input, opening }: TurnStart, fence: number, release: () => void): void {
     const { taskLog, log } = this.#host;
-    const turn = new Turn(head, taskLog, log, () => {
+    const turn = new Turn({ ...head, fence }, taskLog, log, () => {
       if (this.#running.get(head.id)?.turn === turn) this.#running.delete(head.id);
       release();
     });
@@ -51,7 +58,7 @@ export class Turns {
       if (opening) turn.recall([opening], []);
       else {
         const found = await taskLog.store.read(head.id, { artifacts: false });
-        if (found?.head.fence !== head.fence) return turn.abort('The task was canceled or taken over');
+        if (found?.head.fence !== fence) return turn.abort('The task was canceled or taken over');
         turn.recall(found.task.history ?? [], await taskLog.store.memos(head.id));
       }
       const [message] = turn.history;
@@ -109,7 +116,7 @@ export class Turns {
           { taskId: head.id, attempts },
           resumes ? 'resuming a task that was cut off' : 'failing a task that was cut off',
         );
-        if (resumes) return this.start({ head, input: input as TurnInput, release: turnCapacity.occupy() });
+        if (resumes) return this.#run({ head, input: input as TurnInput }, head.fence, turnCapacity.occupy());
         const reason =
           attempts > MAX_ATTEMPTS
             ? `The task was cut off ${MAX_ATTEMPTS} times, and will not be run again.`

@@ -1,4 +1,5 @@
 import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
+import type { NewWebhook, WebhookStore } from './webhook-store.ts';
 
 /** Whose tasks: one caller's, at one agent. */
 export interface Scope {
@@ -45,6 +46,8 @@ interface Write {
   sendKey?: string;
   /** Begins a turn. */
   lease?: LeaseRequest;
+  /** Registered with this write, and owed its events. */
+  webhook?: NewWebhook;
 }
 
 /** The first event is the task's first snapshot. */
@@ -63,7 +66,8 @@ export interface TaskWrite extends Write {
 }
 
 export type WriteResult =
-  | { outcome: 'committed'; seq: number; fence: number }
+  /** `owed` is set if a webhook is now owed these events. */
+  | { outcome: 'committed'; seq: number; fence: number; owed?: true }
   | { outcome: 'duplicate'; taskId: string }
   /** The task is finished or missing, or its fence has moved. */
   | { outcome: 'refused' };
@@ -108,6 +112,8 @@ export interface TaskPage {
  * A finished task refuses every write, so exactly one terminal state wins.
  */
 export interface TaskStore {
+  readonly webhooks: WebhookStore;
+
   create(task: NewTask): Promise<WriteResult>;
   append(write: TaskWrite): Promise<WriteResult>;
 

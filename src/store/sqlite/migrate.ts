@@ -1,8 +1,9 @@
 import { type Database, inTransaction } from './driver.ts';
 import { taskLog } from './migrations/001-task-log.ts';
+import { webhooks } from './migrations/002-webhooks.ts';
 
 /** A database's format version is the number of these that it has had. A released one never changes. */
-const MIGRATIONS = [taskLog];
+const MIGRATIONS = [taskLog, webhooks];
 
 /** "TSKI", in the file's header. */
 const APPLICATION_ID = 0x54534b49;

@@ -5,6 +5,7 @@ import { prepareListTasks } from './list-tasks.ts';
 import { openMigrated, type SqliteOptions } from './open.ts';
 import { prepareFoldTask, prepareReadEvents, prepareReadMemos } from './read-log.ts';
 import { headOf, prepareFindSend, prepareFindTask, preparePositions } from './task-rows.ts';
+import { prepareWebhookStore } from './webhooks.ts';
 import { prepareWrites } from './write-tasks.ts';
 
 /** A transaction begins and ends within one synchronous call, so reads only ever see committed data. */
@@ -22,6 +23,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
   const positions = preparePositions(db);
 
   return {
+    webhooks: prepareWebhookStore(db, commits),
     create: (task) => commits.write(() => writes.create(task)),
     append: (write) => commits.write(() => writes.append(write)),
 

@@ -3,6 +3,7 @@ import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
 import type { NewTask, TaskWrite, WriteResult } from '../task-store.ts';
 import { type Database, escaped } from './driver.ts';
+import { prepareOutbox } from './outbox.ts';
 import { prepareFindSend, stateOf } from './task-rows.ts';
 
 function kindOf(event: StreamResponse): string {
@@ -24,6 +25,7 @@ function lastStatus(events: StreamResponse[], seq: number) {
 /** `create` and `append`, each to be run inside a transaction. */
 export function prepareWrites(db: Database) {
   const findSend = prepareFindSend(db);
+  const outbox = prepareOutbox(db);
   const selectTask = db.prepare<{ pk: number; state: string; seq: number; fence: number }>(
     'SELECT pk, state, seq, fence FROM tasks WHERE id = ?',
   );
@@ -48,7 +50,12 @@ export function prepareWrites(db: Database) {
     return taskId === undefined ? undefined : { outcome: 'duplicate', taskId };
   }
 
-  function insertDetails(pk: number, seq: number, { events, sendKey, lease }: NewTask | TaskWrite): void {
+  function insertDetails(
+    pk: number,
+    seq: number,
+    { events, sendKey, lease, webhook }: NewTask | TaskWrite,
+  ): void {
+    if (webhook) outbox.register(pk, webhook, seq);
     for (const event of events) insertEvent.run(pk, ++seq, kindOf(event), JSON.stringify(event));
     if (sendKey !== undefined) insertSend.run(escaped(sendKey), pk);
     if (lease) putLease.run(pk, Date.now() + lease.ttlMs, JSON.stringify(lease.input) ?? null);
@@ -69,7 +76,8 @@ export function prepareWrites(db: Database) {
       task.events.length,
     );
     insertDetails(lastInsertRowid, 0, task);
-    return { outcome: 'committed', seq: task.events.length, fence: 1 };
+    const owed = task.webhook && outbox.markDue(lastInsertRowid);
+    return { outcome: 'committed', seq: task.events.length, fence: 1, owed };
   }
 
   function append(write: TaskWrite): WriteResult {
@@ -87,7 +95,12 @@ export function prepareWrites(db: Database) {
     insertDetails(task.pk, task.seq, write);
     for (const [name, value] of write.memos ?? []) putMemo.run(task.pk, escaped(name), JSON.stringify(value));
     if (endsTurn) deleteLease.run(task.pk);
-    return { outcome: 'committed', seq, fence };
+    return {
+      outcome: 'committed',
+      seq,
+      fence,
+      owed: write.events.length > 0 ? outbox.markDue(task.pk) : undefined,
+    };
   }
 
   return {

@@ -1,0 +1,60 @@
+import type { LogEntry } from '../protocol/service.ts';
+import { TaskFold } from '../protocol/task-fold.ts';
+import type { Task } from '../protocol/types.ts';
+import { JSON_DIALECT } from '../protocol/v0_3/json-dialect.ts';
+import { OLD_VERSION } from '../protocol/version.ts';
+import type { TaskStore } from '../store/task-store.ts';
+import type { ClaimedWebhook } from '../store/webhook-store.ts';
+
+const BATCH_BYTES = 256 * 1024;
+
+/** What to post for the log up to `seq`. With no body, there is only the place to record. */
+export interface Notification {
+  seq: number;
+  body?: string;
+}
+
+async function* logAfter(
+  store: TaskStore,
+  taskId: string,
+  start: number,
+): AsyncGenerator<Required<LogEntry>> {
+  for (let seq = start; ; ) {
+    const events = await store.events(taskId, seq, BATCH_BYTES);
+    if (events.length === 0) return;
+    for (const event of events) yield { event, seq: ++seq };
+  }
+}
+
+async function foldUpTo(store: TaskStore, taskId: string, end: number): Promise<TaskFold> {
+  let fold: TaskFold | undefined;
+  for await (const { event, seq } of logAfter(store, taskId, 0)) {
+    fold ??= new TaskFold(event.task as Task);
+    fold.apply(event);
+    if (seq === end) return fold;
+  }
+  throw new Error(`The log of task ${taskId} has lost event ${end}`);
+}
+
+/**
+ * What a webhook is owed, in order, for as long as the log has more. 1.0 gets each event but the caller's own
+ * messages. 0.3 gets the whole task as it then was, and so only when its status changes or an artifact is complete.
+ */
+export async function* notificationsFor(
+  store: TaskStore,
+  { taskId, version, deliveredSeq }: ClaimedWebhook,
+): AsyncGenerator<Notification> {
+  let fold: TaskFold | undefined;
+  let last = deliveredSeq;
+  for await (const { event, seq } of logAfter(store, taskId, deliveredSeq)) {
+    last = seq;
+    fold?.apply(event);
+    if (version !== OLD_VERSION) {
+      if (!event.message) yield { seq, body: JSON.stringify(event) };
+    } else if (event.task ?? event.statusUpdate ?? event.artifactUpdate?.lastChunk) {
+      fold ??= await foldUpTo(store, taskId, seq);
+      yield { seq, body: JSON.stringify(JSON_DIALECT.writeResult('GetTask', fold.task)) };
+    }
+  }
+  yield { seq: last };
+}

@@ -1,0 +1,88 @@
+import { hash, randomUUID } from 'node:crypto';
+import { invalidParams } from '../protocol/errors.ts';
+import type { TaskPushNotificationConfig } from '../protocol/types.ts';
+import type { NewWebhook, WebhookName, WebhookStore } from '../store/webhook-store.ts';
+import { type AddressGuard, RefusedAddress } from './address-guard.ts';
+import type { Sealer } from './sealer.ts';
+import type { PushSender } from './sender.ts';
+
+const MAX_WEBHOOKS_PER_TASK = 10;
+
+export interface RegistryParts {
+  store: WebhookStore;
+  guard: AddressGuard;
+  sealer: Sealer;
+  sender: PushSender;
+}
+
+/** Keeps the webhooks of tasks. Whoever calls it has checked that the task is the caller's. */
+export class PushRegistry {
+  readonly #parts: RegistryParts;
+
+  constructor(parts: RegistryParts) {
+    this.#parts = parts;
+  }
+
+  /** With no id it is named after its URL, so that a caller who repeats it in every message has one webhook. */
+  prepareInline(config: TaskPushNotificationConfig, version: string): Promise<NewWebhook> {
+    const id = config.id ?? hash('sha256', config.url).slice(0, 32);
+    return this.#prepare({ ...config, id }, version, 'configuration.taskPushNotificationConfig.url');
+  }
+
+  async checkRoom(taskId: string, id: string): Promise<void> {
+    const others = (await this.#parts.store.list(taskId)).filter((webhook) => webhook.id !== id);
+    if (others.length < MAX_WEBHOOKS_PER_TASK) return;
+    throw invalidParams({
+      field: 'taskId',
+      description: `has the limit of ${MAX_WEBHOOKS_PER_TASK} webhooks`,
+    });
+  }
+
+  async create(
+    taskId: string,
+    config: TaskPushNotificationConfig,
+    version: string,
+  ): Promise<TaskPushNotificationConfig> {
+    const { url, token, authentication, id = randomUUID() } = config;
+    const webhook = await this.#prepare({ ...config, id }, version, 'url');
+    await this.checkRoom(taskId, id);
+    await this.#parts.store.put(taskId, webhook);
+    this.#parts.sender.wake();
+    return { id, taskId, url, token, authentication };
+  }
+
+  async list(taskId: string): Promise<TaskPushNotificationConfig[]> {
+    const { store, sealer } = this.#parts;
+    return Promise.all(
+      (await store.list(taskId)).map(async ({ id, config }) => ({
+        id,
+        taskId,
+        ...(await sealer.open(config)),
+      })),
+    );
+  }
+
+  async delete(name: WebhookName): Promise<void> {
+    await this.#parts.store.delete(name);
+    this.#parts.sender.abandon(name);
+  }
+
+  async #prepare(
+    config: TaskPushNotificationConfig & { id: string },
+    version: string,
+    field: string,
+  ): Promise<NewWebhook> {
+    const url = URL.parse(config.url);
+    if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+      throw invalidParams({
+        field,
+        description: 'expected an http:// or https:// URL with no credentials in it',
+      });
+    }
+    // A name that does not resolve now may do so later, and every connection is checked again.
+    await this.#parts.guard.addressesOf(url.hostname).catch((error) => {
+      if (error instanceof RefusedAddress) throw invalidParams({ field, description: error.message });
+    });
+    return { id: config.id, version, origin: url.origin, config: await this.#parts.sealer.seal(config) };
+  }
+}

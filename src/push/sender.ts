@@ -1,0 +1,143 @@
+import { messageOf } from '../protocol/errors.ts';
+import type { Log } from '../protocol/log.ts';
+import { OLD_VERSION } from '../protocol/version.ts';
+import type { TaskStore } from '../store/task-store.ts';
+import type { ClaimedWebhook, WebhookName } from '../store/webhook-store.ts';
+import { notificationsFor } from './notifications.ts';
+import type { Poster } from './poster.ts';
+import type { Sealer } from './sealer.ts';
+
+const MAX_AT_ONCE = 1000;
+const POLL_MS = 500;
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 10 * 60_000;
+
+/** How much longer than an attempt a claim lasts. */
+const CLAIM_MARGIN_MS = 2000;
+
+export interface SenderParts {
+  store: TaskStore;
+  sealer: Sealer;
+  poster: Poster;
+  log: Log;
+  count(outcome: 'delivered' | 'failed' | 'given-up'): void;
+  timeoutMs: number;
+  giveUpAfterMs: number;
+  /** For 1.0. */
+  contentType: string;
+}
+
+/** Doubles with each failure. It is spread, so that webhooks which failed together do not come back together. */
+export function retryDelayMs(earlierFailures: number): number {
+  return Math.round(
+    Math.min(FIRST_RETRY_MS * 2 ** earlierFailures, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2),
+  );
+}
+
+/** Empties the outbox. Each webhook is sent to in order, and apart from every other. */
+export class PushSender {
+  readonly #parts: SenderParts;
+  readonly #ttlMs: number;
+  readonly #active = new Map<ClaimedWebhook, { stop: AbortController; done: Promise<void> }>();
+  readonly #timer = setInterval(() => this.wake(), POLL_MS).unref();
+  #claiming: Promise<void> | undefined;
+  #wakeAgain = false;
+  #closed = false;
+
+  constructor(parts: SenderParts) {
+    this.#parts = parts;
+    this.#ttlMs = parts.timeoutMs + CLAIM_MARGIN_MS;
+  }
+
+  /** A hint that something may be due. */
+  wake(): void {
+    if (this.#closed) return;
+    this.#wakeAgain = this.#claiming !== undefined;
+    this.#claiming ??= this.#claim()
+      .catch((err) => this.#parts.log.error({ err }, 'could not read the outbox'))
+      .finally(() => {
+        this.#claiming = undefined;
+        if (this.#wakeAgain) this.wake();
+      });
+  }
+
+  /** Stops what is being sent to a webhook that has been deleted. */
+  abandon({ taskId, id }: WebhookName): void {
+    for (const [webhook, { stop }] of this.#active)
+      if (webhook.taskId === taskId && webhook.id === id) stop.abort();
+  }
+
+  /** Gives what is due `graceMs` to go out. The rest stays in the outbox. */
+  async close(graceMs: number): Promise<void> {
+    clearInterval(this.#timer);
+    this.#closed = true;
+    await this.#claiming;
+    const stopAll = setTimeout(() => {
+      for (const { stop } of this.#active.values()) stop.abort();
+    }, graceMs);
+    await Promise.all([...this.#active.values()].map(({ done }) => done));
+    clearTimeout(stopAll);
+    await this.#parts.poster.close();
+  }
+
+  async #claim(): Promise<void> {
+    const limit = MAX_AT_ONCE - this.#active.size;
+    for (const webhook of await this.#parts.store.webhooks.claimDue({ limit, ttlMs: this.#ttlMs })) {
+      const stop = new AbortController();
+      const done = this.#drain(webhook, stop.signal)
+        .catch((err) => this.#parts.log.error({ err, taskId: webhook.taskId }, 'could not update the outbox'))
+        .finally(() => this.#active.delete(webhook));
+      this.#active.set(webhook, { stop, done });
+    }
+  }
+
+  async #drain(claimed: ClaimedWebhook, stopped: AbortSignal): Promise<void> {
+    const { store } = this.#parts;
+    let webhook = claimed;
+    for (;;) {
+      for await (const { seq, body } of notificationsFor(store, webhook)) {
+        try {
+          if (body) await this.#post(webhook, seq, body, stopped);
+        } catch (error) {
+          if (stopped.aborted) await store.webhooks.record(webhook, { released: true });
+          else await this.#recordFailure(webhook, messageOf(error) || 'could not be reached');
+          return;
+        }
+        webhook = { ...webhook, deliveredSeq: seq, attempts: 0, failingSince: undefined };
+        if (!(await store.webhooks.record(webhook, { deliveredSeq: seq, ttlMs: this.#ttlMs }))) return;
+      }
+    }
+  }
+
+  /** Reads the webhook afresh, since it may have been changed or deleted while earlier events went out. */
+  async #post(
+    { taskId, id, serial, version }: ClaimedWebhook,
+    seq: number,
+    body: string,
+    stopped: AbortSignal,
+  ): Promise<void> {
+    const { store, sealer, poster, timeoutMs, count } = this.#parts;
+    const current = (await store.webhooks.list(taskId)).find((webhook) => webhook.id === id);
+    if (!current) return;
+    const target = await sealer.open(current.config);
+    const contentType = version === OLD_VERSION ? 'application/json' : this.#parts.contentType;
+    const timeout = new AbortController();
+    const timer = setTimeout(() => timeout.abort(new Error(`gave no answer in ${timeoutMs} ms`)), timeoutMs);
+    const signal = AbortSignal.any([stopped, timeout.signal]);
+    await poster
+      .post({ target, body, contentType, deliveryId: `${taskId}.${serial}.${seq}`, signal })
+      .finally(() => clearTimeout(timer));
+    count('delivered');
+  }
+
+  async #recordFailure(webhook: ClaimedWebhook, error: string): Promise<void> {
+    const { store, log, count, giveUpAfterMs } = this.#parts;
+    const { taskId, id, origin, attempts, failingSince = Date.now() } = webhook;
+    const retryInMs = Date.now() - failingSince < giveUpAfterMs ? retryDelayMs(attempts) : undefined;
+    const fields = { taskId, webhookId: id, origin, attempts: attempts + 1, error, retryInMs };
+    if (retryInMs === undefined) log.error(fields, 'gave up on a webhook');
+    else log.warn(fields, 'a webhook failed');
+    count(retryInMs === undefined ? 'given-up' : 'failed');
+    await store.webhooks.record(webhook, { error, retryInMs });
+  }
+}

@@ -1,0 +1,37 @@
+import { A2AError, quote } from '../protocol/errors.ts';
+import { throughJson } from '../protocol/json.ts';
+import type { Snapshot } from '../store/task-store.ts';
+import { statusEvent } from './events.ts';
+import type { TaskLog } from './task-log.ts';
+import type { QuestionMemo } from './turn-memory.ts';
+import type { Turns } from './turns.ts';
+
+/** Ends a wait for authorization with no message from the caller (§7.6.1), and begins the next turn. */
+export async function grantAuthorization(
+  taskLog: TaskLog,
+  turns: Turns,
+  { head, task }: Snapshot,
+  { name, value }: { name: string; value: unknown },
+): Promise<void> {
+  const notWaiting = new A2AError(
+    'UNSUPPORTED_OPERATION',
+    `The task is not waiting for the authorization ${quote(name)}`,
+  );
+  if (head.state !== 'TASK_STATE_AUTH_REQUIRED') throw notWaiting;
+  const memos = (await taskLog.store.memos(head.id)) as [string, Partial<QuestionMemo>][];
+  const [key, memo] = memos.find(([, { questionId }]) => questionId === task.status.message?.messageId) ?? [];
+  if (!key || memo?.authorization?.name !== name) throw notWaiting;
+
+  const granted = { ...memo, authorization: { ...memo.authorization, grant: throughJson({ value }) } };
+  const { result, start } = await turns.begin({ head, input: memo.authorization.input }, (lease) =>
+    taskLog.append({
+      taskId: head.id,
+      fence: head.fence,
+      events: [statusEvent(head, 'TASK_STATE_WORKING')],
+      memos: [[key, granted]],
+      lease,
+    }),
+  );
+  if (result.outcome !== 'committed') throw notWaiting;
+  start();
+}

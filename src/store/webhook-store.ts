@@ -1,0 +1,79 @@
+export interface NewWebhook {
+  id: string;
+  /** The protocol version that it was registered in, and is sent. */
+  version: string;
+  /** Where it points, for people. Paths and queries may be secret, so they are only in `config`. */
+  origin: string;
+  /** Opaque to the store, and perhaps encrypted. */
+  config: string;
+}
+
+export interface WebhookName {
+  taskId: string;
+  id: string;
+}
+
+export interface ClaimedWebhook extends NewWebhook, WebhookName {
+  /** Tells this webhook from an earlier one of the same name. */
+  serial: number;
+  /** Goes up with each claim or change, and so fences out an earlier claimant. */
+  claim: number;
+  /** The number of the last event that it is not owed. */
+  deliveredSeq: number;
+  /** Failures since the last success. */
+  attempts: number;
+  /** When the first of those was, in epoch milliseconds. */
+  failingSince?: number;
+}
+
+export type DeliveryOutcome =
+  /** Keeps the claim for `ttlMs` if the log goes on past `deliveredSeq`. */
+  | { deliveredSeq: number; ttlMs: number }
+  /** With no `retryInMs`, the webhook is given up. */
+  | { error: string; retryInMs?: number }
+  /** Gives the claim back untried. */
+  | { released: true };
+
+export const DELIVERY_STATES = ['delivered', 'pending', 'retrying', 'given-up'] as const;
+
+/** How the notifications for one webhook stand. */
+export interface Delivery extends WebhookName {
+  origin: string;
+  state: (typeof DELIVERY_STATES)[number];
+  /** Events of the task's log that have not been delivered. */
+  pendingEvents: number;
+  /** Failures since the last success. */
+  attempts: number;
+  /** Kept after a later success. */
+  lastError?: string;
+  nextAttemptAt?: string;
+}
+
+export interface DeliveryQuery {
+  owner?: string;
+  taskId?: string;
+  state?: Delivery['state'];
+  limit: number;
+}
+
+/**
+ * The outbox. Each webhook is a cursor on its task's log, and the write of an event marks it due in the same
+ * transaction. So nothing is copied, nothing is lost, and the order is the log's.
+ */
+export interface WebhookStore {
+  /** A new webhook is owed the events from now on, or the last of a finished task. A namesake keeps its place. */
+  put(taskId: string, webhook: NewWebhook): Promise<void>;
+  /** Oldest first. */
+  list(taskId: string): Promise<NewWebhook[]>;
+  delete(name: WebhookName): Promise<void>;
+
+  /** Takes webhooks that are due. Each is due again in `ttlMs`, unless something is recorded before then. */
+  claimDue(claim: { limit: number; ttlMs: number }): Promise<ClaimedWebhook[]>;
+  /** Resolves to whether the claim is still held, which means that there is more to send. */
+  record(webhook: Pick<ClaimedWebhook, 'serial' | 'claim'>, outcome: DeliveryOutcome): Promise<boolean>;
+
+  /** Latest first. */
+  deliveries(query: DeliveryQuery): Promise<Delivery[]>;
+  /** Makes a webhook that is retrying or given up due now, with its attempts forgotten. */
+  retry(name: WebhookName): Promise<void>;
+}
