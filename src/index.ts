@@ -6,11 +6,14 @@ export type {
   AgentDefinition,
   AgentRequest,
   Answer,
+  Authorization,
   Content,
   SkillDefinition,
   TaskHandle,
 } from './runtime/agent-types.ts';
 export { defineAgent } from './runtime/define-agent.ts';
 export { type AgentHandler, createHandler } from './server/handler.ts';
-export type { HandlerOptions, ServeOptions } from './server/options.ts';
-export { type AgentServer, serve } from './server/serve.ts';
+export type { AgentServer } from './server/listen.ts';
+export type { HandlerOptions, ServeOptions } from './server/options/options.ts';
+export { serve } from './server/serve.ts';
+export type { Delivery } from './store/webhook-store.ts';

@@ -13,20 +13,32 @@ export class Authenticator {
 
   constructor(verifiers: Verifier[]) {
     this.#verifiers = verifiers;
-    this.challenge = [...new Set(verifiers.map(({ challenge }) => challenge))].join(', ');
+    this.challenge = [...new Set(verifiers.flatMap(({ challenge }) => challenge ?? []))].join(', ');
   }
 
   get enabled(): boolean {
     return this.#verifiers.length > 0;
   }
 
-  /** The card's security fields. */
-  get declaration(): Pick<AgentCard, 'securitySchemes' | 'securityRequirements'> {
-    if (!this.enabled) return {};
-    return {
-      securitySchemes: Object.fromEntries(this.#verifiers.map(({ name, scheme }) => [name, scheme])),
-      securityRequirements: this.#verifiers.map(({ name }) => ({ schemes: { [name]: { list: [] } } })),
-    };
+  /** The card's schemes. An OAuth flow lists `scopes`. */
+  schemes(scopes: string[]): AgentCard['securitySchemes'] {
+    if (!this.enabled) return undefined;
+    const schemes = structuredClone(
+      Object.fromEntries(this.#verifiers.map(({ name, scheme }) => [name, scheme])),
+    );
+    for (const flow of Object.values(schemes).flatMap((scheme) =>
+      Object.values(scheme.oauth2SecurityScheme?.flows ?? {}),
+    )) {
+      flow.scopes = { ...Object.fromEntries(scopes.map((scope) => [scope, scope])), ...flow.scopes };
+    }
+    return schemes;
+  }
+
+  /** Any one scheme will do, with these scopes. */
+  requirements(scopes: string[]): AgentCard['securityRequirements'] {
+    return this.enabled
+      ? this.#verifiers.map(({ name }) => ({ schemes: { [name]: { list: scopes } } }))
+      : undefined;
   }
 
   async authenticate(credentials: Credentials): Promise<Caller> {

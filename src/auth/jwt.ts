@@ -7,14 +7,20 @@ import {
   jwtVerify,
 } from 'jose';
 import { LRUCache } from 'lru-cache';
+import type { SecurityScheme } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
 import type { Caller } from '../protocol/service.ts';
 import { BEARER_CHALLENGE, bearerToken, type Verifier } from './verifier.ts';
 
-export interface JwtOptions {
+export interface OidcOptions {
   issuer: string;
   audience: string;
+}
+
+export interface JwtOptions extends OidcOptions {
   jwksUrl: string;
+  /** Goes on the card, so that clients can get a token with their client credentials. */
+  tokenUrl?: string;
 }
 
 const CLOCK_TOLERANCE_SECONDS = 5;
@@ -22,11 +28,36 @@ const CLOCK_TOLERANCE_SECONDS = 5;
 /** As long as the key set is cached, so that a withdrawn key takes its tokens with it. */
 const MAX_CACHE_MS = 10 * 60_000;
 
+const DISCOVERY_TIMEOUT_MS = 5000;
+
+const discoveryUrl = (issuer: string) => `${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`;
+const keysAt = (jwksUrl: string) => createRemoteJWKSet(new URL(jwksUrl), { cacheMaxAge: MAX_CACHE_MS });
+
+/** Discovered at the first token, so that the server starts while the provider is down. */
+function discoveredKeys(issuer: string): JWTVerifyGetKey {
+  let found: Promise<JWTVerifyGetKey> | undefined;
+  const discover = async () => {
+    const response = await fetch(discoveryUrl(issuer), { signal: AbortSignal.timeout(DISCOVERY_TIMEOUT_MS) });
+    if (!response.ok) throw new Error(`${discoveryUrl(issuer)} answered with HTTP status ${response.status}`);
+    const metadata = await response.json();
+    if (metadata.issuer !== issuer)
+      throw new Error(`The provider calls itself ${metadata.issuer}, not ${issuer}`);
+    return keysAt(metadata.jwks_uri);
+  };
+  return async (header, token) => {
+    found ??= discover().catch((error) => {
+      found = undefined;
+      throw error;
+    });
+    return (await found)(header, token);
+  };
+}
+
 /** Keys that cannot be fetched are our trouble, not the caller's: 503, never 401. */
-function keysAt(jwksUrl: string): JWTVerifyGetKey {
-  const keys = createRemoteJWKSet(new URL(jwksUrl), { cacheMaxAge: MAX_CACHE_MS });
+function keysOf(options: OidcOptions | JwtOptions): JWTVerifyGetKey {
+  const keys = 'jwksUrl' in options ? keysAt(options.jwksUrl) : discoveredKeys(options.issuer);
   return (header, token) =>
-    keys(header, token).catch((cause) => {
+    Promise.resolve(keys(header, token)).catch((cause) => {
       const isTokensFault = [
         errors.JWKSNoMatchingKey,
         errors.JWKSMultipleMatchingKeys,
@@ -58,18 +89,24 @@ function refusal(why: string): A2AError {
   return new A2AError('UNAUTHENTICATED', `The token was refused: ${why}`);
 }
 
-export function jwtVerifier(issuers: JwtOptions[]): Verifier {
-  const trusted = new Map(
-    issuers.map((options) => [options.issuer, { ...options, keys: keysAt(options.jwksUrl) }]),
-  );
+function schemeOf(options: OidcOptions | JwtOptions): SecurityScheme {
+  if (!('jwksUrl' in options))
+    return { openIdConnectSecurityScheme: { openIdConnectUrl: discoveryUrl(options.issuer) } };
+  const { tokenUrl } = options;
+  return tokenUrl
+    ? { oauth2SecurityScheme: { flows: { clientCredentials: { tokenUrl, scopes: {} } } } }
+    : { httpAuthSecurityScheme: { scheme: 'Bearer', bearerFormat: 'JWT' } };
+}
+
+/** For the tokens of one issuer, whose keys are at a given address or are found by OpenID Connect discovery. */
+export function jwtVerifier(name: string, options: OidcOptions | JwtOptions): Verifier {
+  const { issuer, audience } = options;
+  const keys = keysOf(options);
   // One signature check costs as much as a whole request.
   const verified = new LRUCache<string, Caller>({ max: 10_000 });
 
   async function verify(token: string): Promise<Caller | undefined> {
-    const claimedIssuer = issuerOf(token);
-    if (claimedIssuer === undefined) return undefined;
-    const { issuer, audience, keys } = trusted.get(claimedIssuer) ?? {};
-    if (!keys) throw refusal('its issuer is not trusted');
+    if (issuerOf(token) !== issuer) return undefined;
     const { payload } = await jwtVerify(token, keys, {
       issuer,
       audience,
@@ -87,8 +124,8 @@ export function jwtVerifier(issuers: JwtOptions[]): Verifier {
   }
 
   return {
-    name: 'jwt',
-    scheme: { httpAuthSecurityScheme: { scheme: 'Bearer', bearerFormat: 'JWT' } },
+    name,
+    scheme: schemeOf(options),
     challenge: BEARER_CHALLENGE,
     header: 'authorization',
     verify(credentials) {

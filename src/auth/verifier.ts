@@ -1,9 +1,12 @@
+import type { PeerCertificate } from 'node:tls';
 import type { SecurityScheme } from '../protocol/card-types.ts';
 import type { Caller } from '../protocol/service.ts';
 
 /** What a request shows to prove who sent it. */
 export interface Credentials {
   header(lowerCaseName: string): string | undefined;
+  /** The client's certificate, if it showed one that a configured authority signed. */
+  readonly certificate?: PeerCertificate;
 }
 
 /** One way to authenticate. The card is derived from these, so it declares exactly what is enforced. */
@@ -12,7 +15,7 @@ export interface Verifier {
   readonly name: string;
   readonly scheme: SecurityScheme;
   /** For WWW-Authenticate. */
-  readonly challenge: string;
+  readonly challenge?: string;
   /** The header that carries its credentials, in lower case. */
   readonly header?: string;
   /** Gives nothing if the request has no credentials that this verifier knows. Throws to say why some are bad. */
@@ -25,6 +28,6 @@ export function bearerToken(credentials: Credentials): string | undefined {
   return /^bearer +(\S+)$/i.exec(credentials.header('authorization') ?? '')?.[1];
 }
 
-export function callerNamed(scheme: string, id: string): Caller {
-  return Object.freeze({ id, scheme, scopes: Object.freeze([]), claims: Object.freeze({}) });
+export function callerNamed(scheme: string, id: string, scopes: string[] = []): Caller {
+  return Object.freeze({ id, scheme, scopes: Object.freeze([...scopes]), claims: Object.freeze({}) });
 }

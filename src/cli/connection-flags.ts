@@ -1,14 +1,20 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { parseHttpUrl } from '../client/addresses.ts';
-import type { ConnectOptions } from '../client/options.ts';
-import { A2AError } from '../protocol/errors.ts';
-import { UsageError } from './exit.ts';
+import { VERSIONS, type Version } from '../protocol/version.ts';
 
-const BINDINGS = { jsonrpc: 'JSONRPC', rest: 'HTTP+JSON' } as const;
+export const BINDINGS = { jsonrpc: 'JSONRPC', rest: 'HTTP+JSON', grpc: 'GRPC' } as const;
 
 export interface ConnectionFlags {
   bearer?: string;
   apiKey?: string;
+  basic?: string;
+  oauthClient?: string;
+  oauthIssuer?: string;
+  cacert?: string;
+  cert?: string;
+  certKey?: string;
+  trustKeys?: string;
+  a2aVersion?: Version;
+  extension?: string[];
   header?: string[];
   trustOrigin?: string[];
   transport?: keyof typeof BINDINGS;
@@ -16,7 +22,7 @@ export interface ConnectionFlags {
   output: 'text' | 'json';
 }
 
-const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 function seconds(text: string): number {
   const value = Number(text.replace(/s$/, ''));
@@ -29,6 +35,19 @@ export function withConnectionFlags(command: Command): Command {
   return command
     .addOption(new Option('--bearer <token>', 'a bearer token').env('TASUKI_BEARER'))
     .addOption(new Option('--api-key <key>', 'an API key').env('TASUKI_API_KEY'))
+    .addOption(new Option('--basic <user:password>', 'HTTP Basic credentials').env('TASUKI_BASIC'))
+    .addOption(
+      new Option('--oauth-client <id:secret>', 'client credentials to get a token with').env(
+        'TASUKI_OAUTH_CLIENT',
+      ),
+    )
+    .option('--oauth-issuer <url>', 'the provider that may be sent the client credentials')
+    .option('--cacert <file>', "the authority that signed the server's certificate")
+    .option('--cert <file>', 'a client certificate')
+    .option('--cert-key <file>', 'its private key')
+    .option('--trust-keys <file-or-url>', 'a JWK or key set, one of whose keys must have signed the card')
+    .option('--extension <uri>', 'an extension to ask for; may be repeated', collect)
+    .addOption(new Option('--a2a-version <version>', 'the only version to use').choices(VERSIONS))
     .option('-H, --header <name:value>', 'a header to send; may be repeated', collect)
     .option(
       '--trust-origin <origin>',
@@ -44,32 +63,4 @@ export function withConnectionFlags(command: Command): Command {
     .addOption(
       new Option('-o, --output <format>', 'the form of the output').choices(['text', 'json']).default('text'),
     );
-}
-
-function headerOf(line: string): [string, string] {
-  const [, name, value] = /^([\w-]+):\s*(.*)$/.exec(line) ?? [];
-  if (name === undefined || value === undefined) throw new UsageError('--header takes "Name: value"');
-  return [name, value];
-}
-
-function deadline(timeoutSeconds: number): AbortSignal {
-  const controller = new AbortController();
-  const giveUp = () => controller.abort(new A2AError('TIMEOUT', `Gave up after ${timeoutSeconds} s`));
-  setTimeout(giveUp, timeoutSeconds * 1000).unref();
-  return controller.signal;
-}
-
-/** Checks the address too. The time limit starts now. */
-export function connectOptions(url: string, flags: ConnectionFlags): ConnectOptions {
-  const bad = [url, ...(flags.trustOrigin ?? [])].find((address) => !parseHttpUrl(address));
-  if (bad !== undefined)
-    throw new UsageError(`Expected a URL that begins with http:// or https://, not ${JSON.stringify(bad)}`);
-  return {
-    bearer: flags.bearer,
-    apiKey: flags.apiKey,
-    headers: Object.fromEntries((flags.header ?? []).map(headerOf)),
-    trustedOrigins: flags.trustOrigin,
-    bindings: flags.transport && [BINDINGS[flags.transport]],
-    signal: flags.timeout === undefined ? undefined : deadline(flags.timeout),
-  };
 }

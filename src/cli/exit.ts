@@ -6,11 +6,23 @@ export const EXIT = { ok: 0, failed: 1, usage: 2, unreachable: 3, refused: 4, ti
 /** The command line, or a file that it names, is wrong. */
 export class UsageError extends Error {}
 
+/** Whatever goes wrong in `read` is the fault of the command line or of a file that it names. */
+export async function asUsage<Result>(read: () => Result | Promise<Result>): Promise<Result> {
+  try {
+    return await read();
+  } catch (cause) {
+    throw new UsageError(messageOf(cause), { cause });
+  }
+}
+
 const OUTCOMES: Partial<Record<ErrorReason, { exit: number; hint?: string }>> = {
   UNREACHABLE: { exit: EXIT.unreachable },
   CONNECTION_LOST: { exit: EXIT.unreachable },
   CARD_NOT_FOUND: { exit: EXIT.unreachable },
-  UNAUTHENTICATED: { exit: EXIT.refused, hint: 'Credentials go in --bearer or --api-key.' },
+  UNAUTHENTICATED: {
+    exit: EXIT.refused,
+    hint: 'Credentials go in --bearer, --api-key or another flag that --help lists.',
+  },
   PERMISSION_DENIED: { exit: EXIT.refused },
   UNTRUSTED_ORIGIN: { exit: EXIT.refused, hint: 'Allow it with --trust-origin.' },
   TIMEOUT: { exit: EXIT.timeout },

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
-import { Command, CommanderError } from 'commander';
-import { withConnectionFlags } from './connection-flags.ts';
+import { Command, CommanderError, Option } from 'commander';
+import { collect, withConnectionFlags } from './connection-flags.ts';
 import { EXIT, reportFailure } from './exit.ts';
 
 const { version } = createRequire(import.meta.url)('../../package.json');
@@ -40,6 +40,33 @@ withConnectionFlags(card.command('get'))
   .argument('<url>', "the agent's address, or its card's")
   .option('--extended', 'show the extended card, which needs credentials')
   .action(async (url, flags) => (await import('./commands/card-get.ts')).cardGetCommand(url, flags));
+
+card
+  .command('keygen')
+  .description('make a signing key, and print its public key set')
+  .argument('<key-file>', 'where to keep the private key')
+  .addOption(
+    new Option('--alg <algorithm>', 'the algorithm')
+      .choices(['ES256', 'ES384', 'EdDSA', 'RS256'])
+      .default('ES256'),
+  )
+  .option('--kid <id>', "the key's id (default: its thumbprint)")
+  .action(async (file, flags) => (await import('./commands/card-keygen.ts')).cardKeygenCommand(file, flags));
+
+card
+  .command('sign')
+  .description('print a card with new signatures')
+  .argument('<card-file>', 'the card, as JSON')
+  .requiredOption('--key <file>', 'a private key; may be repeated', collect)
+  .option('--jku <url>', 'where the public keys are published')
+  .action(async (file, flags) => (await import('./commands/card-sign.ts')).cardSignCommand(file, flags));
+
+withConnectionFlags(card.command('verify'))
+  .description('check that a key in --trust-keys has signed a card')
+  .argument('<card>', "a file, or the agent's address")
+  .action(async (target, flags) =>
+    (await import('./commands/card-verify.ts')).cardVerifyCommand(target, flags),
+  );
 
 // A reader such as `head` may stop early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>

@@ -1,4 +1,6 @@
+import type { StreamPosition } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
+import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import { withHistoryLength } from '../protocol/task-fold.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import type {
@@ -18,7 +20,7 @@ import { type Following, mayPass, namingMessage, TaskFollower, type TaskStream }
 
 /** Makes the request only once the stream is read. */
 async function* asStream(request: () => Promise<SendMessageResponse>): AsyncGenerator<StreamResponse> {
-  yield (await request()) as StreamResponse;
+  yield await request();
 }
 
 /** A remote agent. Failures are `A2AError`s; an abort rejects with the signal's reason. */
@@ -26,12 +28,19 @@ export class AgentClient {
   readonly card: AgentCard;
   /** The address that had the card, unless the card itself was given. */
   readonly cardUrl: string | undefined;
+  /** Set if the card was verified against `trustedKeys`. */
+  readonly signature: CardSignature | undefined;
   readonly #remote: RemoteAgent;
   readonly #reconnectTimeoutMs: number;
 
-  constructor(remote: RemoteAgent, found: { card: AgentCard; url?: string }, reconnectTimeoutMs: number) {
+  constructor(
+    remote: RemoteAgent,
+    found: { card: AgentCard; url?: string; signature?: CardSignature },
+    reconnectTimeoutMs: number,
+  ) {
     this.card = found.card;
     this.cardUrl = found.url;
+    this.signature = found.signature;
     this.#remote = remote;
     this.#reconnectTimeoutMs = reconnectTimeoutMs;
   }
@@ -62,17 +71,19 @@ export class AgentClient {
   stream(input: MessageInput, options: Omit<SendOptions, 'returnImmediately'> = {}): TaskStream {
     const { signal } = options;
     const request = sendRequest(input, { ...options, returnImmediately: this.#canStream ? undefined : true });
-    const first = this.#canStream
-      ? this.#remote.stream('SendStreamingMessage', request, { signal })
-      : asStream(() => this.#remote.call('SendMessage', request, { signal, patient: true }));
+    const first = (position: StreamPosition) =>
+      this.#canStream
+        ? this.#remote.stream('SendStreamingMessage', request, { signal, position })
+        : asStream(() => this.#remote.call('SendMessage', request, { signal, patient: true }));
     return this.#follow(first, { until: 'turn', messageId: request.message.messageId, signal });
   }
 
   /** The task as it is now, then each event until it is finished. A task that is already finished is refused. */
   subscribe(id: string, { signal }: CallOptions = {}): TaskStream {
-    const first = this.#canStream
-      ? this.#remote.stream('SubscribeToTask', { id }, { signal })
-      : asStream(async () => ({ task: await this.getTask(id, { signal }) }));
+    const first = (position: StreamPosition) =>
+      this.#canStream
+        ? this.#remote.stream('SubscribeToTask', { id }, { signal, position })
+        : asStream(async () => ({ task: await this.getTask(id, { signal }) }));
     return this.#follow(first, { until: 'task', signal });
   }
 
@@ -81,11 +92,15 @@ export class AgentClient {
     return this.#settled(async () => ({ task: await this.getTask(id, { signal }) }), signal);
   }
 
-  getTask(
+  async getTask(
     id: string,
     { signal, historyLength }: CallOptions & { historyLength?: number } = {},
   ): Promise<Task> {
-    return this.#remote.call('GetTask', { id, historyLength }, { signal });
+    // 0.3's protobuf cannot ask for no history.
+    return withHistoryLength(
+      await this.#remote.call('GetTask', { id, historyLength }, { signal }),
+      historyLength,
+    );
   }
 
   /** One page, latest first. Pass its `nextPageToken` as `pageToken` for the next. */
@@ -133,7 +148,7 @@ export class AgentClient {
   }
 
   #follow(
-    first: AsyncIterable<StreamResponse>,
+    first: (position: StreamPosition) => AsyncIterable<StreamResponse>,
     how: Pick<Following, 'until' | 'messageId' | 'signal'>,
   ): TaskStream {
     return new TaskFollower(first, {
@@ -145,7 +160,7 @@ export class AgentClient {
   }
 
   async #settled(first: () => Promise<{ task: Task }>, signal: AbortSignal | undefined): Promise<Task> {
-    const stream = this.#follow(asStream(first), { until: 'turn', signal });
+    const stream = this.#follow(() => asStream(first), { until: 'turn', signal });
     for await (const { statusUpdate } of stream) {
       if (statusUpdate?.status.state === 'TASK_STATE_AUTH_REQUIRED') break;
     }

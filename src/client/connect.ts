@@ -1,16 +1,18 @@
 import type { AgentCard } from '../protocol/card-types.ts';
 import { markBorrowed } from '../protocol/errors.ts';
 import { readCard } from '../protocol/read-card.ts';
+import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
-import { parseHttpUrl, requireHttpUrl } from './addresses.ts';
+import { requireHttpUrl } from './addresses.ts';
 import { AgentClient } from './agent-client.ts';
+import { checkCard } from './card-trust.ts';
 import { Credentials } from './credentials.ts';
 import { discover } from './discover.ts';
 import { httpSender } from './http-sender.ts';
-import { chooseRoutes } from './interfaces.ts';
+import { addressesOn, chooseRoutes } from './interfaces.ts';
 import { type ClientSettings, type ConnectOptions, withDefaults } from './options.ts';
-import { platformHttp } from './platform-http.ts';
-import { overFetch } from './raw-http.ts';
+import { platformHttp } from './platform.ts';
+import { overFetch, type RawHttp } from './raw-http.ts';
 import { RemoteAgent } from './remote-agent.ts';
 
 export interface FoundCard {
@@ -18,42 +20,64 @@ export interface FoundCard {
   /** The card's JSON as it was written. */
   document: Metadata;
   url?: string;
+  signature?: CardSignature;
   /** The origins that the user chose. */
   origins: string[];
 }
 
-async function senderFor(settings: ClientSettings, credentials: Credentials) {
-  const raw = settings.fetch ? overFetch(settings.fetch) : await platformHttp(settings.connectTimeoutMs);
-  return httpSender(raw, credentials, settings.idleTimeoutMs);
+/** A client certificate is a credential too, so only trusted origins are shown it. */
+function senderFor(settings: ClientSettings, credentials = new Credentials({}, [])) {
+  const { fetch, connectTimeoutMs, tls, idleTimeoutMs } = settings;
+  const platform: RawHttp = async (request) => {
+    const identity = !tls?.cert || credentials.trusts(new URL(request.url)) ? tls : { ca: tls.ca };
+    return (await platformHttp(connectTimeoutMs, identity))(request);
+  };
+  return httpSender(fetch ? overFetch(fetch) : platform, credentials, idleTimeoutMs);
+}
+
+async function fetchCard(url: URL, settings: ClientSettings): Promise<FoundCard> {
+  const origins = [url.origin];
+  const credentials = new Credentials(settings, origins);
+  // Another `fetch` may lead to another network.
+  const cached = settings.cardCache !== false && !settings.fetch;
+  const cacheKey = cached ? JSON.stringify([url, await credentials.proofFor(url), settings.tls]) : undefined;
+  return {
+    ...(await discover(url, { send: senderFor(settings, credentials), cacheKey, signal: settings.signal })),
+    origins,
+  };
 }
 
 /** Whoever hands over a card together with credentials has chosen the card's addresses. */
 function givenCard(document: object): FoundCard {
   const card = readCard(document);
-  const origins = card.supportedInterfaces.flatMap(({ url }) => parseHttpUrl(url)?.origin ?? []);
-  return { card, document: document as Metadata, origins };
+  return {
+    card,
+    document: document as Metadata,
+    origins: addressesOn(card).flatMap((url) => url?.origin ?? []),
+  };
 }
 
 export async function findCard(target: string | URL | object, options: ConnectOptions): Promise<FoundCard> {
-  if (typeof target === 'object' && !(target instanceof URL)) return givenCard(target);
   const settings = withDefaults(options);
-  const url = requireHttpUrl(target);
-  const origins = [url.origin];
-  const credentials = new Credentials(settings, origins);
-  // Another `fetch` may lead to another network.
-  const cached = settings.cardCache !== false && !settings.fetch;
-  const cacheKey = cached ? JSON.stringify([url, await credentials.proofFor(url)]) : undefined;
-  const send = await senderFor(settings, credentials);
-  return { ...(await discover(url, { send, cacheKey, signal: settings.signal })), origins };
+  const isCard = typeof target === 'object' && !(target instanceof URL);
+  const found = isCard ? givenCard(target) : await fetchCard(requireHttpUrl(target), settings);
+  return { ...found, ...(await checkCard(found, settings, senderFor(settings))) };
 }
 
 export async function openRemote(target: string | URL | object, options: ConnectOptions) {
   const settings = withDefaults(options);
   const found = await findCard(target, settings);
-  const credentials = new Credentials(settings, found.origins, found.card);
-  const send = await senderFor(settings, credentials);
-  const routes = chooseRoutes(found.card, { settings, credentials, send, cardUrl: found.url });
-  return { remote: new RemoteAgent(routes), found, settings };
+  const credentials = new Credentials(settings, found.origins, {
+    card: found.card,
+    sendBare: senderFor(settings),
+  });
+  const routes = chooseRoutes(found.card, {
+    settings,
+    credentials,
+    send: senderFor(settings, credentials),
+    cardUrl: found.url,
+  });
+  return { remote: new RemoteAgent(routes, () => credentials.renew()), found, settings };
 }
 
 /** Reads an agent's card and picks an interface. `target` is the agent's URL, its card's URL, or its card. */

@@ -1,6 +1,9 @@
+import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { requireHttpUrl } from './addresses.ts';
+import { basicAuthorization, ClientCredentials } from './client-credentials.ts';
 import type { ConnectOptions } from './options.ts';
+import { type Choice, chooseCredentials, kindsGiven } from './requirements.ts';
 
 export interface Proof {
   headers: Record<string, string>;
@@ -13,44 +16,73 @@ function headerSafe(secret: string, what: string): string {
   throw new TypeError(`${what} must be printable ASCII on one line`);
 }
 
-function apiKeyProof(key: string, card: AgentCard | undefined): Proof {
-  const [declared] = Object.values(card?.securitySchemes ?? {}).flatMap(
-    (one) => one.apiKeySecurityScheme ?? [],
-  );
-  const { location, name } = declared ?? { location: 'header', name: 'X-API-Key' };
-  if (location === 'query') return { headers: {}, query: [name, key] };
-  return { headers: location === 'cookie' ? { cookie: `${name}=${key}` } : { [name.toLowerCase()]: key } };
-}
-
 /** The user's secrets, and the origins that may see them. */
 export class Credentials {
   readonly #options: ConnectOptions;
   readonly #trusted: Set<string>;
-  readonly #card: AgentCard | undefined;
+  readonly #choices: Choice[];
+  readonly #tokens: ClientCredentials | undefined;
 
-  /** `origins` are those that the user chose. The card, once it is known, says where an API key goes. */
-  constructor(options: ConnectOptions, origins: string[], card?: AgentCard) {
+  /** `origins` are those that the user chose. Once the card is known, it says which credentials go, and where. */
+  constructor(options: ConnectOptions, origins: string[], known?: { card: AgentCard; sendBare: SendHttp }) {
     const named = (options.trustedOrigins ?? []).map((origin) => requireHttpUrl(origin).origin);
     this.#options = options;
     this.#trusted = new Set([...origins, ...named]);
-    this.#card = card;
+    this.#choices = chooseCredentials(kindsGiven(options), known?.card);
+    const oauth = this.#choices.find(({ kind }) => kind === 'oauth');
+    this.#tokens =
+      oauth &&
+      options.oauth &&
+      known &&
+      new ClientCredentials(options.oauth, oauth, known.sendBare, (url) => this.trusts(url));
+  }
+
+  trusts(url: URL): boolean {
+    return this.#trusted.has(url.origin);
   }
 
   /** Whether a request to this address would have to go without them. */
   withheldFrom(url: URL): boolean {
-    const { bearer, apiKey, headers = {} } = this.#options;
-    return Boolean(bearer || apiKey || Object.keys(headers).length > 0) && !this.#trusted.has(url.origin);
+    return (
+      kindsGiven(this.#options).length + Object.keys(this.#options.headers ?? {}).length > 0 &&
+      !this.trusts(url)
+    );
+  }
+
+  /** After a refusal. Returns whether another try would have a new token. */
+  renew(): boolean {
+    this.#tokens?.forget();
+    return this.#tokens !== undefined;
   }
 
   async proofFor(url: URL): Promise<Proof> {
-    if (!this.#trusted.has(url.origin)) return { headers: {} };
-    const { bearer, apiKey, headers = {} } = this.#options;
-    const proof = apiKey ? apiKeyProof(headerSafe(apiKey, 'apiKey'), this.#card) : ({ headers: {} } as Proof);
-    const token = typeof bearer === 'function' ? await bearer() : bearer;
-    if (token) proof.headers.authorization = `Bearer ${headerSafe(token, 'bearer')}`;
-    for (const [name, value] of Object.entries(headers)) {
+    const proof: Proof = { headers: {} };
+    if (!this.trusts(url)) return proof;
+    for (const choice of this.#choices) await this.#add(choice, proof);
+    for (const [name, value] of Object.entries(this.#options.headers ?? {})) {
       proof.headers[name.toLowerCase()] = headerSafe(value, `The header ${name}`);
     }
     return proof;
+  }
+
+  async #add({ kind, scheme }: Choice, proof: Proof): Promise<void> {
+    const { bearer, basic, apiKey } = this.#options;
+    if (kind === 'basic' && basic)
+      proof.headers.authorization = basicAuthorization(basic.username, basic.password);
+    if (kind === 'bearer' || kind === 'oauth') {
+      const token = await (kind === 'oauth'
+        ? this.#tokens?.token()
+        : typeof bearer === 'function'
+          ? bearer()
+          : bearer);
+      if (token) proof.headers.authorization = `Bearer ${headerSafe(token, 'bearer')}`;
+    }
+    if (kind === 'apiKey' && apiKey) {
+      const key = headerSafe(apiKey, 'apiKey');
+      const { location, name } = scheme?.apiKeySecurityScheme ?? { location: 'header', name: 'X-API-Key' };
+      if (location === 'query') proof.query = [name, key];
+      else if (location === 'cookie') proof.headers.cookie = `${name}=${key}`;
+      else proof.headers[name.toLowerCase()] = key;
+    }
   }
 }

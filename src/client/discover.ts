@@ -34,9 +34,10 @@ async function fetchCard(askedUrl: string, { send, signal, cacheKey }: Discovery
   const response = await send({ method: 'GET', url: askedUrl, headers, signal });
   const { url, status } = response;
   const body = await readText(response.chunks, MAX_CARD_LENGTH);
-  if (status === 404 || status === 405) return undefined;
+  const refusal = () => peerError(parseJson(body), response);
+  if ((status === 404 || status === 405) && refusal().reason !== 'CARD_NOT_FOUND') return undefined;
   const text = status === 304 && cached ? cached.text : body;
-  if (text === body && (status < 200 || status > 299)) throw peerError(parseJson(body), response);
+  if (text === body && (status < 200 || status > 299)) throw refusal();
 
   const found = { url, ...parseCard(text, `The agent card at ${describeUrl(url)}`) };
   const until = freshUntil(response);

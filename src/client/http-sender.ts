@@ -1,10 +1,10 @@
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
+import { Watchdog } from '../bindings/watchdog.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { describeUrl, parseHttpUrl } from './addresses.ts';
 import type { Credentials } from './credentials.ts';
 import { networkError } from './network-error.ts';
 import type { RawHttp, RawResponse } from './raw-http.ts';
-import { Watchdog } from './watchdog.ts';
 
 const MAX_REDIRECTS = 5;
 
@@ -58,7 +58,7 @@ export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs
       let url = new URL(request.url);
       for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
         const response = await hop(request, url, watchdog);
-        const target = redirectTarget(response, request.method, url);
+        const target = request.followRedirects !== false && redirectTarget(response, request.method, url);
         if (!target) return { ...response, url: url.href, chunks: decoded(response.body, watchdog, url) };
         for await (const _chunk of response.body) break;
         url = target;

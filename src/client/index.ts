@@ -4,4 +4,5 @@ export type * from '../protocol/public-types.ts';
 export type { AgentClient } from './agent-client.ts';
 export { connect } from './connect.ts';
 export type { ConnectOptions, MessageInput, SendOptions } from './options.ts';
+export { createPushReceiver, type PushReceiver, type PushReceiverOptions } from './push-receiver.ts';
 export type { TaskStream } from './task-follower.ts';

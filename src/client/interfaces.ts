@@ -1,18 +1,14 @@
 import { httpTransport } from '../bindings/http-transport.ts';
 import { jsonRpcCodec } from '../bindings/jsonrpc/client.ts';
 import { restCodec } from '../bindings/rest/client.ts';
-import type { ClientCodec, SendHttp, Transport } from '../bindings/transport.ts';
+import type { SendHttp, Transport } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
-import { CURRENT_VERSION } from '../protocol/version.ts';
+import { extensionsHeader, OLD_VERSION, VERSIONS, type Version } from '../protocol/version.ts';
 import { parseHttpUrl } from './addresses.ts';
 import type { Credentials } from './credentials.ts';
 import type { ClientSettings } from './options.ts';
-
-const CODECS = new Map<string, (url: string) => ClientCodec>([
-  ['JSONRPC', jsonRpcCodec],
-  ['HTTP+JSON', restCodec],
-]);
+import { platformGrpc } from './platform.ts';
 
 export interface Route {
   listed: AgentInterface;
@@ -27,32 +23,106 @@ export interface Means {
   cardUrl?: string;
 }
 
-function noUsableInterface({ supportedInterfaces }: AgentCard, bindings: string[]): A2AError {
+interface Candidate {
+  listed: AgentInterface;
+  url: URL;
+  version: Version;
+}
+
+/** A bare `host:port` does not say whether it has TLS. It has, unless the same host serves plain HTTP or is this machine. */
+function grpcUrl(address: string, siblings: (URL | undefined)[]): URL | undefined {
+  const bare = address.replace(/^dns:(\/\/\/)?/, '');
+  if (bare.includes('://')) return parseHttpUrl(bare.replace(/^grpc(s?):/, 'http$1:'));
+  const hostname = parseHttpUrl(`https://${bare}`)?.hostname ?? '';
+  const protocols = siblings.flatMap((url) => (url?.hostname === hostname ? url.protocol : []));
+  const isPlain =
+    protocols.length > 0
+      ? !protocols.includes('https:')
+      : /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+  return parseHttpUrl(`${isPlain ? 'http' : 'https'}://${bare}`);
+}
+
+/** The origin of each of a card's interfaces, gRPC's as if it were HTTP. */
+export function addressesOn({ supportedInterfaces }: AgentCard, cardUrl?: string): (URL | undefined)[] {
+  const http = supportedInterfaces.map(({ url, protocolBinding }) =>
+    protocolBinding === 'GRPC' ? undefined : parseHttpUrl(url, cardUrl),
+  );
+  const siblings = [...http, parseHttpUrl(cardUrl ?? '')];
+  return supportedInterfaces.map(({ url, protocolBinding }, index) =>
+    protocolBinding === 'GRPC' ? grpcUrl(url, siblings) : http[index],
+  );
+}
+
+/** 0.2's later revisions differ from 0.3 in nothing that a client sends. */
+function versionOf({ protocolVersion }: AgentInterface): string {
+  return protocolVersion === '0.2' ? OLD_VERSION : protocolVersion;
+}
+
+function transportFor(
+  { listed, url, version }: Candidate,
+  { settings, credentials, send }: Means,
+): Transport {
+  const { extensions = [], base64Twice, maxResponseLength } = settings;
+  const peer = { url: url.href, version, quirks: { base64Twice } };
+  const headers = {
+    'a2a-version': version,
+    ...(extensions.length > 0 && { [extensionsHeader(version)]: extensions.join(', ') }),
+  };
+  if (listed.protocolBinding === 'GRPC' && platformGrpc) {
+    return platformGrpc(peer, {
+      ...settings,
+      headers: async () => ({ ...(await credentials.proofFor(url)).headers, ...headers }),
+    });
+  }
+  return httpTransport((listed.protocolBinding === 'JSONRPC' ? jsonRpcCodec : restCodec)(peer), {
+    send,
+    headers,
+    maxResponseLength,
+  });
+}
+
+function noUsableInterface(
+  { supportedInterfaces }: AgentCard,
+  bindings: string[],
+  versions: readonly string[],
+): A2AError {
   const offered = supportedInterfaces.map((one) =>
     quote(`${one.protocolBinding} ${one.protocolVersion} at ${one.url}`),
   );
-  const isVersion = supportedInterfaces.every(({ protocolVersion }) => protocolVersion !== CURRENT_VERSION);
   return new A2AError(
-    isVersion ? 'VERSION_NOT_SUPPORTED' : 'UNSUPPORTED_OPERATION',
-    `The card has no interface for ${bindings.join(' or ')} in A2A ${CURRENT_VERSION}. It lists ${offered.slice(0, 10).join(', ')}`,
+    supportedInterfaces.some((listed) => versions.includes(versionOf(listed)))
+      ? 'UNSUPPORTED_OPERATION'
+      : 'VERSION_NOT_SUPPORTED',
+    `The card has no interface for ${bindings.join(' or ')} in A2A ${versions.join(' or ')}. It lists ${offered.slice(0, 10).join(', ')}`,
   );
 }
 
 /** The interfaces of a card that this client can use, best first (§8.3.2). There is at least one. */
-export function chooseRoutes(card: AgentCard, { settings, credentials, send, cardUrl }: Means): Route[] {
-  const wanted: string[] = settings.bindings ?? [...CODECS.keys()];
-  const usable = card.supportedInterfaces.flatMap((listed) => {
-    const url = parseHttpUrl(listed.url, cardUrl);
-    const codec = wanted.includes(listed.protocolBinding) && CODECS.get(listed.protocolBinding);
-    return url && codec && listed.protocolVersion === CURRENT_VERSION ? { listed, url, codec } : [];
-  });
-  if (settings.bindings) {
-    usable.sort(
-      (a, b) => wanted.indexOf(a.listed.protocolBinding) - wanted.indexOf(b.listed.protocolBinding),
-    );
-  }
+export function chooseRoutes(card: AgentCard, means: Means): Route[] {
+  const { settings, credentials, cardUrl } = means;
+  // A given `fetch` is meant to carry everything, and it cannot carry gRPC.
+  const spoken = ['JSONRPC', 'HTTP+JSON', ...(platformGrpc && !settings.fetch ? ['GRPC'] : [])];
+  const bindings = settings.bindings?.filter((binding) => spoken.includes(binding)) ?? spoken;
+  const versions = VERSIONS.filter((version) => settings.versions?.includes(version) ?? true);
+  const addresses = addressesOn(card, cardUrl);
+
+  // 0.3's other bindings lose fields, so there JSON-RPC goes first.
+  const rank = ({ listed: { protocolBinding }, version }: Candidate) =>
+    settings.bindings
+      ? bindings.indexOf(protocolBinding)
+      : Number(version === OLD_VERSION && protocolBinding !== 'JSONRPC');
+  const usable = versions.flatMap((version) =>
+    card.supportedInterfaces
+      .flatMap((listed, index): Candidate | [] => {
+        const url = addresses[index];
+        return url && bindings.includes(listed.protocolBinding) && versionOf(listed) === version
+          ? { listed, url, version }
+          : [];
+      })
+      .sort((a, b) => rank(a) - rank(b)),
+  );
   const [best] = usable;
-  if (!best) throw noUsableInterface(card, wanted);
+  if (!best) throw noUsableInterface(card, settings.bindings ?? spoken, versions);
   const trusted = usable.filter(({ url }) => !credentials.withheldFrom(url));
   if (trusted.length === 0) {
     throw new A2AError(
@@ -60,13 +130,8 @@ export function chooseRoutes(card: AgentCard, { settings, credentials, send, car
       `The card points to another origin, ${best.url.origin}. Credentials go there only if it is among the trusted origins`,
     );
   }
-  const { maxResponseLength } = settings;
-  return trusted.map(({ listed, url, codec }) => ({
-    listed,
-    transport: httpTransport(codec(url.href), {
-      send,
-      headers: { 'a2a-version': listed.protocolVersion },
-      maxResponseLength,
-    }),
+  return trusted.map((candidate) => ({
+    listed: candidate.listed,
+    transport: transportFor(candidate, means),
   }));
 }

@@ -1,8 +1,22 @@
+import type { TlsIdentity } from '../bindings/transport.ts';
 import type { Message, Metadata, Part, TaskPushNotificationConfig } from '../protocol/types.ts';
+import type { Version } from '../protocol/version.ts';
 
 export interface CallOptions {
   /** Stops waiting. The task goes on: use `cancelTask` to end it. */
   signal?: AbortSignal;
+}
+
+/** For OAuth's client-credentials grant. With neither `issuer` nor `tokenUrl`, the card's provider must be a trusted origin. */
+export interface OAuthOptions {
+  clientId: string;
+  clientSecret: string;
+  issuer?: string;
+  tokenUrl?: string;
+  /** Those that the card requires, by default. */
+  scopes?: string[];
+  /** More fields for the token request, such as `audience` or `resource`. */
+  parameters?: Record<string, string>;
 }
 
 export interface ConnectOptions extends CallOptions {
@@ -10,12 +24,26 @@ export interface ConnectOptions extends CallOptions {
   bearer?: string | (() => string | Promise<string>);
   /** Sent where the card says, or else in `X-API-Key`. */
   apiKey?: string;
+  basic?: { username: string; password: string };
+  oauth?: OAuthOptions;
+  /** In PEM: the authority to trust in place of the system's, and a client certificate with its key. Node only. */
+  tls?: TlsIdentity;
+  /** A JWK, a list or set of them, or the URL of a set. One of them must have signed the card. */
+  trustedKeys?: string | URL | object;
+  /** With `trustedKeys`, `false` lets a card with no signature at all through. */
+  requireSignature?: boolean;
+  /** The versions that may be used. 1.0 is always preferred. */
+  versions?: Version[];
+  /** The URIs of the extensions to ask for. */
+  extensions?: string[];
+  /** The agent's 0.3 protobuf messages hold a file as base64 text. */
+  base64Twice?: boolean;
   /** Sent with every request, and guarded like credentials. */
   headers?: Record<string, string>;
   /** Origins that may be sent the credentials, besides the one given to `connect`. */
   trustedOrigins?: string[];
   /** The bindings to use, best first. By default, the card's order holds. */
-  bindings?: ('JSONRPC' | 'HTTP+JSON')[];
+  bindings?: ('JSONRPC' | 'HTTP+JSON' | 'GRPC')[];
   /** 10 s by default. */
   connectTimeoutMs?: number;
   /** The longest silence in a stream or before an answer, 120 s by default. A blocking send has no limit. */
@@ -75,6 +103,14 @@ export function refuseUnknownKeys<Options extends object>(
 const KNOWN = {
   ...DEFAULTS,
   bearer: 1,
+  basic: 1,
+  oauth: 1,
+  tls: 1,
+  trustedKeys: 1,
+  requireSignature: 1,
+  versions: 1,
+  extensions: 1,
+  base64Twice: 1,
   apiKey: 1,
   headers: 1,
   trustedOrigins: 1,

@@ -4,3 +4,5 @@ import { overFetch, type RawHttp } from './raw-http.ts';
 export async function platformHttp(): Promise<RawHttp> {
   return overFetch(fetch);
 }
+
+export const platformGrpc = undefined;

@@ -1,15 +1,18 @@
+import { LRUCache } from 'lru-cache';
 import type { Dispatcher } from 'undici';
+import type { GrpcLink, Peer, TlsIdentity, Transport } from '../bindings/transport.ts';
 import type { RawHttp } from './raw-http.ts';
 
-const dispatchers = new Map<number, Dispatcher>();
+const dispatchers = new LRUCache<string, Dispatcher>({ max: 100 });
 
 /** Node's own `fetch` gives up on an answer after five minutes, which a blocking send may outlast. */
-export async function platformHttp(connectTimeoutMs: number): Promise<RawHttp> {
+export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity): Promise<RawHttp> {
   const { Agent, request } = await import('undici');
+  const key = JSON.stringify([connectTimeoutMs, tls]);
   const dispatcher =
-    dispatchers.get(connectTimeoutMs) ??
-    new Agent({ connect: { timeout: connectTimeoutMs }, headersTimeout: 0, bodyTimeout: 0 });
-  dispatchers.set(connectTimeoutMs, dispatcher);
+    dispatchers.get(key) ??
+    new Agent({ connect: { ...tls, timeout: connectTimeoutMs }, headersTimeout: 0, bodyTimeout: 0 });
+  dispatchers.set(key, dispatcher);
   return async ({ url, ...init }) => {
     const { statusCode, headers, body } = await request(url, { ...init, dispatcher });
     // Leaving a body unread aborts it, and that is no news to us.
@@ -17,3 +20,18 @@ export async function platformHttp(connectTimeoutMs: number): Promise<RawHttp> {
     return { status: statusCode, headers: { get: (name) => headers[name]?.toString() ?? null }, body };
   };
 }
+
+/** gRPC is loaded at its first call. */
+export const platformGrpc: ((peer: Peer, link: GrpcLink) => Transport) | undefined = (peer, link) => {
+  let loaded: Promise<Transport> | undefined;
+  const load = () => {
+    loaded ??= import('../bindings/grpc/client.ts').then(({ grpcTransport }) => grpcTransport(peer, link));
+    return loaded;
+  };
+  return {
+    call: async (...given) => (await load()).call(...given),
+    async *stream(...given) {
+      yield* (await load()).stream(...given);
+    },
+  };
+};

@@ -17,7 +17,7 @@ export interface RawResponse {
 export type RawHttp = (request: RawRequest) => Promise<RawResponse>;
 
 /** By a reader, since Safari cannot iterate over a stream. */
-async function* chunksOf(body: ReadableStream<Uint8Array> | null): AsyncGenerator<Uint8Array> {
+export async function* chunksOf(body: ReadableStream<Uint8Array> | null): AsyncGenerator<Uint8Array> {
   const reader = body?.getReader();
   if (!reader) return;
   try {

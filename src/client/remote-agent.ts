@@ -3,8 +3,15 @@ import type { TransportOptions } from '../bindings/transport.ts';
 import type { AgentInterface } from '../protocol/card-types.ts';
 import { A2AError, markBorrowed } from '../protocol/errors.ts';
 import { readResult } from '../protocol/read-result.ts';
-import type { RequestOf, ResultOf, StreamingOperation, UnaryOperation } from '../protocol/service.ts';
+import type {
+  Operation,
+  RequestOf,
+  ResultOf,
+  StreamingOperation,
+  UnaryOperation,
+} from '../protocol/service.ts';
 import type { StreamResponse } from '../protocol/types.ts';
+import { CURRENT_VERSION } from '../protocol/version.ts';
 import type { Route } from './interfaces.ts';
 
 /** Only a request that the agent cannot have acted on may go to another interface. */
@@ -19,9 +26,12 @@ function withTenant(request: object, { listed: { tenant } }: Route) {
 /** The protocol's operations on a remote agent, each made once. It keeps to the last interface that worked. */
 export class RemoteAgent {
   readonly #routes: Route[];
+  readonly #renewCredentials: () => boolean;
   #current: Route;
 
-  constructor(routes: Route[]) {
+  /** `renewCredentials` returns whether a call that was refused may be made once more. */
+  constructor(routes: Route[], renewCredentials: () => boolean) {
+    this.#renewCredentials = renewCredentials;
     this.#routes = routes;
     this.#current = routes[0] as Route;
   }
@@ -35,7 +45,7 @@ export class RemoteAgent {
     request: RequestOf<Name>,
     options: TransportOptions,
   ): Promise<ResultOf<Name>> {
-    return this.#onSomeRoute(async (route) =>
+    return this.#onSomeRoute(operation, async (route) =>
       readResult(operation, await route.transport.call(operation, withTenant(request, route), options)),
     );
   }
@@ -45,7 +55,7 @@ export class RemoteAgent {
     request: RequestOf<Name>,
     options: TransportOptions,
   ): AsyncGenerator<StreamResponse> {
-    const { events, first } = await this.#onSomeRoute(async (route) => {
+    const { events, first } = await this.#onSomeRoute(operation, async (route) => {
       const events = route.transport
         .stream(operation, withTenant(request, route), options)
         [Symbol.asyncIterator]();
@@ -60,11 +70,27 @@ export class RemoteAgent {
     }
   }
 
-  async #onSomeRoute<Result>(attempt: (route: Route) => Promise<Result>): Promise<Result> {
+  /** 0.3 cannot list tasks, which it gets to say only if there is nothing else. */
+  #routesFor(operation: Operation): Route[] {
+    const routes = [...new Set([this.#current, ...this.#routes])];
+    const able = routes.filter(
+      ({ listed }) => operation !== 'ListTasks' || listed.protocolVersion === CURRENT_VERSION,
+    );
+    return able.length > 0 ? able : routes;
+  }
+
+  async #onSomeRoute<Result>(
+    operation: Operation,
+    attempt: (route: Route) => Promise<Result>,
+  ): Promise<Result> {
     let firstFailure: unknown;
-    for (const route of new Set([this.#current, ...this.#routes])) {
+    for (const route of this.#routesFor(operation)) {
       try {
-        const result = await attempt(route);
+        const result = await attempt(route).catch((error) => {
+          const isStale =
+            error instanceof A2AError && error.reason === 'UNAUTHENTICATED' && this.#renewCredentials();
+          return isStale ? attempt(route) : Promise.reject(error);
+        });
         this.#current = route;
         return result;
       } catch (error) {

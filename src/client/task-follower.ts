@@ -1,3 +1,4 @@
+import type { StreamPosition } from '../bindings/transport.ts';
 import { A2AError, aboutTask, type ErrorReason, markBorrowed } from '../protocol/errors.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { isInterrupted, isSettled, isTerminal } from '../protocol/task-state.ts';
@@ -53,10 +54,16 @@ export class TaskFollower implements TaskStream {
   #pauseMs = 0;
   #lostAt: number | undefined;
 
-  constructor(first: AsyncIterable<StreamResponse>, how: Following) {
+  readonly #position: StreamPosition = {
+    opened: () => {
+      this.#lostAt = undefined;
+    },
+  };
+
+  constructor(open: (position: StreamPosition) => AsyncIterable<StreamResponse>, how: Following) {
     this.#how = how;
     this.#canStream = how.canStream;
-    this.#events = this.#follow(first);
+    this.#events = this.#follow(open(this.#position));
   }
 
   get task(): Task | undefined {
@@ -137,7 +144,11 @@ export class TaskFollower implements TaskStream {
     if (this.#canStream) {
       try {
         let heard = false;
-        for await (const event of remote.stream('SubscribeToTask', { id }, { signal })) {
+        for await (const event of remote.stream(
+          'SubscribeToTask',
+          { id },
+          { signal, position: this.#position },
+        )) {
           heard = true;
           yield event;
         }
@@ -146,7 +157,9 @@ export class TaskFollower implements TaskStream {
         // A task that has finished meanwhile refuses subscribers.
         if (!(error instanceof A2AError) || mayPass(error)) throw error;
       }
-      this.#canStream = false;
+      // A stream that resumes has no snapshot, and so may rightly be empty. The next one is to have a snapshot.
+      this.#canStream = this.#position.lastEventId !== undefined;
+      this.#position.lastEventId = undefined;
     }
     yield { task: await remote.call('GetTask', { id }, { signal }) };
   }

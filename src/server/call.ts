@@ -1,63 +1,87 @@
 import { randomUUID } from 'node:crypto';
 import type { Credentials } from '../auth/verifier.ts';
-import { A2AError, invalidParams, isOwnError, quote } from '../protocol/errors.ts';
+import type { Quirks } from '../protocol/dialect.ts';
+import { A2AError, infoOf, invalidParams, isOwnError, quote } from '../protocol/errors.ts';
 import { readRequest } from '../protocol/read-request.ts';
+import { requireScopes } from '../protocol/scopes.ts';
 import type {
+  AgentService,
   CallContext,
   Caller,
+  LogEntry,
   Operation,
   StreamingOperation,
   UnaryOperation,
 } from '../protocol/service.ts';
-import type { Metadata, StreamResponse } from '../protocol/types.ts';
-import { ASSUMED_VERSION, majorMinor, VERSION_HEADER } from '../protocol/version.ts';
+import type { StreamResponse } from '../protocol/types.ts';
+import { extensionsHeader, majorMinor, OLD_VERSION, VERSION_HEADER } from '../protocol/version.ts';
 import { shuttingDown } from '../runtime/runtime.ts';
-import type { Core, Endpoint } from './core.ts';
+import type { Core } from './core.ts';
+import type { Endpoint } from './endpoint.ts';
+import { splitGrpcTenant } from './interfaces.ts';
 
 /** What a listener knows of a request, whichever binding carries it. */
 export interface Arrival extends Credentials {
+  readonly binding: string;
+  /** The agent, if the request's address tells. Otherwise its tenant field does. */
+  readonly endpoint?: Endpoint;
   /** As the request gave it, if it did. */
   readonly version: string | undefined;
-  readonly baseUrl: string;
+  readonly serverUrl: string;
   /** Whether the caller has gone. Cheaper than `signal`. */
   readonly left: boolean;
   readonly signal: AbortSignal;
 }
 
-type Method<Result> = (request: unknown, context: CallContext) => Result;
+type Method<Result> = (request: object, context: CallContext) => Result;
+
+/** The WWW-Authenticate that goes with an error, if any does. */
+export function challengeFor(core: Core, error: A2AError): string | undefined {
+  if (error.reason === 'UNAUTHENTICATED') return core.authenticator.challenge || undefined;
+  const scope = infoOf(error, 'missingScope');
+  return scope && `Bearer realm="a2a", error="insufficient_scope", scope="${scope}"`;
+}
 
 /** The steps of one call that are the same on every binding. It must be finished, once. */
 export class Call implements CallContext {
   readonly version: string;
+  /** For the answer, whatever it turns out to be. */
+  readonly replyHeaders: Record<string, string>;
   caller!: Caller;
+  tenant: string | undefined;
+  extensions: string[] = [];
   readonly #core: Core;
-  readonly #endpoint: Endpoint;
-  readonly #binding: string;
   readonly #arrival: Arrival;
   readonly #startedAt = performance.now();
+  #endpoint: Endpoint | undefined;
   #operation: Operation | undefined;
   #taskId: unknown;
   #releaseStream: (() => void) | undefined;
 
-  constructor(core: Core, endpoint: Endpoint, binding: string, arrival: Arrival) {
+  constructor(core: Core, arrival: Arrival, replyHeaders: Record<string, string> = {}) {
     this.#core = core;
-    this.#endpoint = endpoint;
-    this.#binding = binding;
+    this.#endpoint = arrival.endpoint;
     this.#arrival = arrival;
-    this.version = arrival.version ? majorMinor(arrival.version) : ASSUMED_VERSION;
+    this.version = arrival.version ? majorMinor(arrival.version) : OLD_VERSION;
+    this.replyHeaders = replyHeaders;
+    if (!arrival.version) replyHeaders['a2a-version'] = OLD_VERSION;
   }
 
-  get baseUrl(): string {
-    return this.#arrival.baseUrl;
+  get serverUrl(): string {
+    return this.#arrival.serverUrl;
   }
 
   get signal(): AbortSignal {
     return this.#arrival.signal;
   }
 
-  get extensions(): string[] {
-    const listed = this.#arrival.header('a2a-extensions') ?? '';
-    return listed.split(',').flatMap((uri) => uri.trim() || []);
+  get resumeAfter(): number | undefined {
+    const id = this.#arrival.header('last-event-id') ?? '';
+    return this.version !== OLD_VERSION && /^[1-9]\d{0,9}$/.test(id) ? Number(id) : undefined;
+  }
+
+  get quirks(): Quirks {
+    return { base64Twice: this.#core.settings.base64Twice.includes(this.caller.id) };
   }
 
   async authenticate(): Promise<void> {
@@ -66,28 +90,44 @@ export class Call implements CallContext {
 
   checkVersion(): void {
     const { versions } = this.#core.settings;
-    if (versions.some((served) => served === this.version)) return;
-    const cause = this.#arrival.version
-      ? `${VERSION_HEADER} ${quote(this.version)} is not supported`
-      : `The request has no ${VERSION_HEADER} header, which means ${ASSUMED_VERSION}`;
-    throw new A2AError('VERSION_NOT_SUPPORTED', `${cause}. Send "${VERSION_HEADER}: ${versions[0]}"`);
+    if (!versions.some((served) => served === this.version)) {
+      const cause = this.#arrival.version
+        ? `${VERSION_HEADER} ${quote(this.version)} is not supported`
+        : `The request has no ${VERSION_HEADER} header, which means ${OLD_VERSION}`;
+      throw new A2AError('VERSION_NOT_SUPPORTED', `${cause}. Send "${VERSION_HEADER}: ${versions[0]}"`);
+    }
+    this.replyHeaders['a2a-version'] = this.version;
   }
 
-  async unary(operation: UnaryOperation, params: unknown): Promise<unknown> {
-    const method = this.#endpoint.service[operation] as Method<Promise<Pick<StreamResponse, 'task'>>>;
-    const result = await method(this.#read(operation, params), this);
-    this.#taskId ??= result.task?.id;
+  /** Validates a request, finds its agent and checks that the caller may make it. */
+  admit(operation: Operation, params: unknown): object {
+    this.#operation = operation;
+    if (this.#core.closing) throw shuttingDown();
+    const request: { tenant?: string; taskId?: string; id?: string } = readRequest(
+      operation,
+      params,
+      this.#core.settings.limits.parts,
+    );
+    const endpoint = this.#route(request.tenant);
+    this.#taskId = request.taskId ?? request.id;
+    requireScopes(this.caller, endpoint.scopesFor(this.tenant));
+    if (endpoint.extensions.length > 0) this.#activateExtensions(endpoint);
+    return request;
+  }
+
+  async unary(operation: UnaryOperation, request: object): Promise<object> {
+    const result = await (this.#service[operation] as Method<Promise<StreamResponse>>)(request, this);
+    this.saw(result);
     return result;
   }
 
-  stream(operation: StreamingOperation, params: unknown): AsyncIterable<StreamResponse> {
-    const request = this.#read(operation, params);
+  stream(operation: StreamingOperation, request: object): AsyncIterable<LogEntry> {
     this.#releaseStream = this.#core.streams.reserve();
-    return (this.#endpoint.service[operation] as Method<AsyncIterable<StreamResponse>>)(request, this);
+    return (this.#service[operation] as Method<AsyncIterable<LogEntry>>)(request, this);
   }
 
-  /** Names the task of a stream in the log. */
-  sawFirst(event: StreamResponse): void {
+  /** Names the task in the log. */
+  saw(event: StreamResponse): void {
     this.#taskId ??= event.task?.id;
   }
 
@@ -110,28 +150,54 @@ export class Call implements CallContext {
     return new A2AError('INTERNAL_ERROR', `Internal error. Reference: ${reference}`);
   }
 
-  #read(operation: Operation, params: unknown): Metadata {
-    this.#operation = operation;
-    if (this.#core.closing) throw shuttingDown();
-    const request: Metadata = { ...readRequest(operation, params, this.#core.settings.limits.parts) };
-    if (request.tenant) throw invalidParams({ field: 'tenant', description: 'this agent has no tenants' });
-    this.#taskId = request.taskId ?? request.id;
-    return request;
+  get #service(): AgentService {
+    return (this.#endpoint as Endpoint).service;
+  }
+
+  #route(given: string | undefined): Endpoint {
+    const { path, tenant } = this.#endpoint
+      ? { path: this.#endpoint.path, tenant: given }
+      : splitGrpcTenant(given);
+    this.#endpoint = this.#core.endpoints.get(path);
+    this.tenant = tenant;
+    if (this.#endpoint) return this.#endpoint;
+    throw invalidParams({
+      field: 'tenant',
+      description: "names no agent. Send the one that the agent's card gives",
+    });
+  }
+
+  #activateExtensions({ extensions }: Endpoint): void {
+    const listed = ['a2a-extensions', 'x-a2a-extensions'].map((name) => this.#arrival.header(name)).join();
+    const asked = new Set(listed.split(',').map((uri) => uri.trim()));
+    this.extensions = extensions.flatMap(({ uri }) => (asked.has(uri) ? uri : []));
+    if (this.extensions.length > 0)
+      this.replyHeaders[extensionsHeader(this.version)] = this.extensions.join(', ');
+    const missing = extensions
+      .filter(({ uri, required }) => required && !asked.has(uri))
+      .map(({ uri }) => uri);
+    if (missing.length === 0 || this.#operation === 'GetExtendedAgentCard') return;
+    throw new A2AError(
+      'EXTENSION_SUPPORT_REQUIRED',
+      `The agent requires the extension ${missing.join(', ')}. Name it in ${extensionsHeader(this.version)}`,
+    );
   }
 
   #record(outcome: string, trouble?: { err: unknown; reference?: string }): void {
     const { log, metrics } = this.#core;
     const ms = performance.now() - this.#startedAt;
     const method = this.#operation ?? 'none';
-    const labels = { agent: this.#endpoint.id, binding: this.#binding, method, outcome };
-    const versionAssumed = this.#arrival.version ? undefined : ASSUMED_VERSION;
+    const labels = { agent: this.#endpoint?.id ?? '', binding: this.#arrival.binding, method, outcome };
+    const versionAssumed = this.#arrival.version ? undefined : OLD_VERSION;
     this.#releaseStream?.();
     metrics.calls.inc(labels);
     metrics.callSeconds.observe({ method }, ms / 1000);
     if (versionAssumed) metrics.versionAssumed.inc();
     const fields = {
       ...labels,
+      version: this.replyHeaders['a2a-version'],
       caller: this.caller?.id,
+      tenant: this.tenant,
       taskId: this.#taskId,
       versionAssumed,
       ms: Math.round(ms),

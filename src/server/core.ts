@@ -2,32 +2,29 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Authenticator } from '../auth/authenticator.ts';
 import type { GeneratedToken } from '../auth/generated-token.ts';
-import type { HttpBinding } from '../bindings/http-binding.ts';
-import { jsonRpcBinding } from '../bindings/jsonrpc/server.ts';
-import { restBinding } from '../bindings/rest/server.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
-import type { AgentService } from '../protocol/service.ts';
+import { invalidParams, quote } from '../protocol/errors.ts';
+import type { Log } from '../protocol/log.ts';
+import { hasScopes } from '../protocol/scopes.ts';
+import { type SigningKey, signCard } from '../protocol/signing/sign-card.ts';
+import { type Resolver, systemResolver } from '../push/address-guard.ts';
 import { Capacity } from '../runtime/capacity.ts';
-import type { Agent } from '../runtime/define-agent.ts';
-import type { Log } from '../runtime/log.ts';
 import { Runtime } from '../runtime/runtime.ts';
 import { TaskLog } from '../runtime/task-log.ts';
 import { openSqliteStore } from '../store/sqlite/sqlite-store.ts';
 import type { TaskStore } from '../store/task-store.ts';
-import { setUpAuthentication } from './auth-options.ts';
-import { type CardSources, deriveCard } from './card.ts';
+import { setUpAuthentication } from './authentication.ts';
+import { deriveCard } from './card.ts';
+import type { Endpoint } from './endpoint.ts';
+import { readSigningKey } from './files.ts';
+import { interfacesAt } from './interfaces.ts';
 import { createLogger } from './logger.ts';
 import { createMetrics, type Metrics } from './metrics.ts';
-import { DEFAULT_STORE, type Settings } from './options.ts';
+import { DEFAULT_STORE, type Settings } from './options/options.ts';
+import { type Push, setUpPush } from './push.ts';
+import { type ServedAgent, scopesOf } from './served-agents.ts';
 
-export const HTTP_BINDINGS: HttpBinding[] = [jsonRpcBinding, restBinding];
-
-/** One agent as it is served. */
-export interface Endpoint {
-  id: string;
-  service: AgentService;
-  publicCard(baseUrl: string): AgentCard;
-}
+export const JWKS_PATH = '/.well-known/jwks.json';
 
 /** The default folder holds a secret and callers' data, and usually sits inside a repository. */
 function keepOutOfGit(folder: string): void {
@@ -41,30 +38,48 @@ function openStore({ store, sqlite }: Settings): TaskStore {
   return openSqliteStore(store, sqlite);
 }
 
+/** What the core takes from the world outside. */
+interface Resources {
+  store: TaskStore;
+  resolve: Resolver;
+  signingKeys: SigningKey[];
+}
+
 /** Everything of a server that lies behind its listeners. It owns the store. */
 export class Core {
   readonly settings: Settings;
   readonly log: Log;
   readonly authenticator: Authenticator;
   readonly generatedToken: GeneratedToken | undefined;
+  readonly signingKeys: SigningKey[];
   readonly metrics: Metrics;
   readonly streams: Capacity;
   readonly store: TaskStore;
-  readonly #runtime: Runtime;
+  readonly push: Push | undefined;
+  readonly runtime: Runtime;
+  /** By path. */
+  readonly endpoints: Map<string, Endpoint>;
+  /** Set by a listener that serves gRPC: its `host:port` for a caller who reaches the server at this URL. */
+  grpcAddress: (serverUrl: string) => string | undefined = () => undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(settings: Settings, store: TaskStore) {
-    const { limits, leaseMs, deduplicate } = settings;
-    const { authenticator, generated } = setUpAuthentication(settings.auth, settings.store);
-    const taskLog = new TaskLog(store);
+  private constructor(settings: Settings, agents: ServedAgent[], { store, resolve, signingKeys }: Resources) {
+    const { limits, leaseMs, deduplicate, tenants } = settings;
+    const scopes = [
+      ...agents.flatMap(({ agent }) => scopesOf(agent)),
+      ...Object.values(tenants).flatMap((tenant) => tenant.scopes ?? []),
+    ];
+    const { authenticator, generated } = setUpAuthentication(settings, [...new Set(scopes)]);
+    const log = settings.logger ?? createLogger(settings.logLevel);
+    const taskLog = new TaskLog(store, () => this.push?.sender.wake());
     const turnCapacity = new Capacity(limits.runningTurns, 'running turns');
     this.settings = settings;
     this.store = store;
-    this.log = settings.logger ?? createLogger(settings.logLevel);
+    this.log = log;
     this.authenticator = authenticator;
     this.generatedToken = generated;
+    this.signingKeys = signingKeys;
     this.streams = new Capacity(limits.openStreams, 'open streams');
-    this.#runtime = new Runtime({ taskLog, turnCapacity, log: this.log, leaseMs, deduplicate });
     this.metrics = createMetrics({
       tasuki_running_turns: { help: 'Turns and replies that are running.', read: () => turnCapacity.used },
       tasuki_open_streams: { help: 'Streams that are open.', read: () => this.streams.used },
@@ -73,16 +88,33 @@ export class Core {
         read: () => taskLog.followed,
       },
     });
+    this.push = settings.push
+      ? setUpPush(settings.push, { store, log, metrics: this.metrics, resolve })
+      : undefined;
+    this.runtime = new Runtime({
+      taskLog,
+      turnCapacity,
+      log,
+      leaseMs,
+      deduplicate,
+      push: this.push?.registry,
+    });
+    this.endpoints = new Map(agents.map((served) => [served.path, this.#endpointFor(served)]));
     if (generated) {
       const where = generated.file ? { file: generated.file } : { property: 'token' };
-      this.log.info(where, 'no auth is configured, so callers need the generated bearer token');
+      log.info(where, 'no auth is configured, so callers need the generated bearer token');
     }
   }
 
-  static async open(settings: Settings): Promise<Core> {
-    const store = openStore(settings);
+  static async open(
+    settings: Settings,
+    agents: ServedAgent[],
+    given: Partial<Resources> = {},
+  ): Promise<Core> {
+    const signingKeys = await Promise.all((settings.signing?.keyFiles ?? []).map(readSigningKey));
+    const store = given.store ?? openStore(settings);
     try {
-      return new Core(settings, store);
+      return new Core(settings, agents, { store, signingKeys, resolve: given.resolve ?? systemResolver });
     } catch (error) {
       await store.close();
       throw error;
@@ -93,41 +125,65 @@ export class Core {
     return this.#closed !== undefined;
   }
 
-  addAgent(agent: Agent): Endpoint {
+  /** Gives the card as it is if there is no key. */
+  async sign(card: AgentCard, serverUrl: string): Promise<AgentCard> {
+    return this.signingKeys.length > 0 ? signCard(card, this.signingKeys, serverUrl + JWKS_PATH) : card;
+  }
+
+  /** `lastReads` runs once no turn is left, and while the store is still open. */
+  close(lastReads?: () => Promise<void>): Promise<void> {
+    const { drainMs } = this.settings;
+    this.#closed ??= this.runtime
+      .close(drainMs)
+      .finally(() => Promise.all([lastReads?.(), this.push?.sender.close(Math.min(drainMs, 1000))]))
+      .finally(() => this.store.close());
+    return this.#closed;
+  }
+
+  #endpointFor({ agent, path }: ServedAgent): Endpoint {
     const { authenticator, settings } = this;
-    const sources: CardSources = {
-      agent,
-      authenticator,
-      interfacesAt: (baseUrl) =>
-        settings.versions.flatMap((protocolVersion) =>
-          HTTP_BINDINGS.map(({ name, path }) => ({
-            url: baseUrl + path,
-            protocolBinding: name,
-            protocolVersion,
-          })),
-        ),
-    };
     if (!authenticator.enabled && agent.extendedSkills.length > 0) {
       this.log.warn(
         { agent: agent.id },
         'extendedSkills are on no card: without auth there is no extended card',
       );
     }
-    const service = this.#runtime.add({
-      agent,
-      extendedCard: authenticator.enabled
-        ? ({ baseUrl }) => deriveCard(sources, baseUrl, 'extended')
-        : undefined,
-    });
-    return { id: agent.id, service, publicCard: (baseUrl) => deriveCard(sources, baseUrl, 'public') };
-  }
-
-  /** `lastReads` runs once no turn is left, and while the store is still open. */
-  close(lastReads?: () => Promise<void>): Promise<void> {
-    this.#closed ??= this.#runtime
-      .close(this.settings.drainMs)
-      .finally(lastReads)
-      .finally(() => this.store.close());
-    return this.#closed;
+    const scopesFor: Endpoint['scopesFor'] = (tenant) => {
+      if (tenant === undefined) return agent.scopes;
+      if (Object.hasOwn(settings.tenants, tenant))
+        return [...agent.scopes, ...(settings.tenants[tenant]?.scopes ?? [])];
+      throw invalidParams({ field: 'tenant', description: `there is no tenant ${quote(tenant)}` });
+    };
+    const card: Endpoint['card'] = ({ serverUrl, tenant, caller }) => {
+      const interfaces = interfacesAt(
+        { serverUrl, grpcAddress: this.grpcAddress(serverUrl), path, tenant },
+        settings.versions,
+      );
+      return deriveCard({
+        agent,
+        authenticator,
+        interfaces,
+        scopes: scopesFor(tenant),
+        push: Boolean(this.push),
+        caller,
+      });
+    };
+    return {
+      id: agent.id,
+      path,
+      extensions: agent.extensions,
+      scopesFor,
+      card,
+      skillsFor: (caller) =>
+        [...agent.skills, ...agent.extendedSkills].flatMap(({ id, scopes }) =>
+          hasScopes(caller, scopes) ? id : [],
+        ),
+      service: this.runtime.add({
+        agent,
+        extendedCard: authenticator.enabled
+          ? (context) => this.sign(card(context), context.serverUrl)
+          : undefined,
+      }),
+    };
   }
 }

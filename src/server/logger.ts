@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import pino from 'pino';
+import type { Log } from '../protocol/log.ts';
 import { printable } from '../protocol/printable.ts';
-import type { Log } from '../runtime/log.ts';
 
 const MAX_CAUSES = 4;
 

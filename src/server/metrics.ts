@@ -24,6 +24,12 @@ export function createMetrics(gauges: Record<string, { help: string; read(): num
       buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300],
       registers,
     }),
+    pushAttempts: new Counter({
+      name: 'tasuki_push_attempts_total',
+      help: 'Attempts to notify a webhook, by outcome: delivered, failed or given-up.',
+      labelNames: ['outcome'],
+      registers,
+    }),
     versionAssumed: new Counter({
       name: 'tasuki_version_assumed_total',
       help: 'Calls that named no A2A-Version, and so meant 0.3.',

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { textOf } from '../../src/index.ts';
-import { callsOn, collect, INTERFACES, stateOf } from '../support/calls.ts';
+import { callsOn, carriesReferences, collect, INTERFACES, stateOf } from '../support/calls.ts';
 import { start, TOKENS } from '../support/servers.ts';
 
 describe.each(INTERFACES)('callers over $binding $version', (via) => {
@@ -19,6 +19,10 @@ describe.each(INTERFACES)('callers over $binding $version', (via) => {
       () => other.send('x', { taskId: id }),
       () => collect(other.stream('x', { taskId: id })),
       () => collect(other.subscribe(id)),
+      () => other.call('CreateTaskPushNotificationConfig', { taskId: id, url: 'http://127.0.0.1/' }),
+      () => other.call('GetTaskPushNotificationConfig', { taskId: id, id: 'w' }),
+      () => other.call('ListTaskPushNotificationConfigs', { taskId: id }),
+      () => other.call('DeleteTaskPushNotificationConfig', { taskId: id, id: 'w' }),
     ]) {
       await expect(attempt()).rejects.toMatchObject({ code: -32001, message: `Task "${id}" was not found` });
     }
@@ -44,7 +48,11 @@ describe.each(INTERFACES)('callers over $binding $version', (via) => {
       earlier: [],
       referenced: [],
     });
-    expect(seen(second)).toEqual({ key: seen(first).key, earlier: ['one'], referenced: [first.id] });
+    expect(seen(second)).toEqual({
+      key: seen(first).key,
+      earlier: ['one'],
+      referenced: carriesReferences(via) ? [first.id] : [],
+    });
   });
 
   test.each([{}, { bearer: 'wrong' }, { apiKey: TOKENS.alice }])(
@@ -58,6 +66,7 @@ describe.each(INTERFACES)('callers over $binding $version', (via) => {
         () => calls.cancel('t'),
         () => collect(calls.subscribe('t')),
         () => calls.call('GetExtendedAgentCard'),
+        () => calls.call('ListTaskPushNotificationConfigs', { taskId: 't' }),
       ]) {
         await expect(attempt()).rejects.toMatchObject({ reason: 'UNAUTHENTICATED', httpStatus: 401 });
       }

@@ -1,10 +1,7 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { Core } from '../../src/server/core.ts';
-import { readOptions, serveSchema } from '../../src/server/options.ts';
-import { listen } from '../../src/server/serve.ts';
+import { describe, expect, test } from 'vitest';
 import { openSqliteStore } from '../../src/store/sqlite/sqlite-store.ts';
 import { callsOn, collect, gate, INTERFACES, stateOf } from '../support/calls.ts';
-import { agentWith, capturedLog, TOKENS } from '../support/servers.ts';
+import { start } from '../support/servers.ts';
 
 /** A server whose store refuses every write while `disk.full` is set. */
 async function startOnDisk(run) {
@@ -12,15 +9,11 @@ async function startOnDisk(run) {
   const disk = { full: false };
   const guarded = (write) => (given) =>
     disk.full ? Promise.reject(new Error('disk full at /secret')) : write(given);
-  const settings = readOptions(serveSchema, {
-    auth: { tokens: TOKENS },
-    leaseMs: 200,
-    drainMs: 0,
-    logger: capturedLog().logger,
-  });
-  const core = new Core(settings, { ...store, create: guarded(store.create), append: guarded(store.append) });
-  const server = await listen(core, agentWith({ run }), '127.0.0.1', 0);
-  onTestFinished(() => server.close());
+  const server = await start(
+    run,
+    { leaseMs: 200 },
+    { store: { ...store, create: guarded(store.create), append: guarded(store.append) } },
+  );
   return { server, disk };
 }
 

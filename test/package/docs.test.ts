@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readConfigFile } from '../../src/server/config-file.ts';
+import { readConfigFile } from '../../src/server/options/config-file.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
 import { launch, tasukiServe } from '../support/processes.ts';
 

@@ -21,11 +21,12 @@ test('the card is public, and comes from the definition, the listeners and the v
     name: 'Test agent',
     description: 'Does as the test says.',
     version: '1.0.0',
-    supportedInterfaces: [
-      { url: `${server.url}/a2a/jsonrpc`, protocolBinding: 'JSONRPC', protocolVersion: '1.0' },
-      { url: `${server.url}/a2a/rest`, protocolBinding: 'HTTP+JSON', protocolVersion: '1.0' },
-    ],
-    capabilities: { streaming: true, pushNotifications: false, extendedAgentCard: true },
+    supportedInterfaces: ['1.0', '0.3'].flatMap((protocolVersion) => [
+      { url: `${server.url}/a2a/jsonrpc`, protocolBinding: 'JSONRPC', protocolVersion },
+      { url: `${server.url}/a2a/rest`, protocolBinding: 'HTTP+JSON', protocolVersion },
+      { url: new URL(server.url).host, protocolBinding: 'GRPC', protocolVersion },
+    ]),
+    capabilities: { streaming: true, pushNotifications: true, extendedAgentCard: true },
     securitySchemes: {
       bearer: { httpAuthSecurityScheme: { scheme: 'Bearer' } },
       apiKey: { apiKeySecurityScheme: { location: 'header', name: 'X-API-Key' } },

@@ -2,10 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { openRemote } from '../../src/client/connect.ts';
 import { TOKENS } from './servers.ts';
 
-export const INTERFACES = [
-  { binding: 'JSONRPC', version: '1.0' },
-  { binding: 'HTTP+JSON', version: '1.0' },
-];
+export const INTERFACES = ['1.0', '0.3'].flatMap((version) =>
+  ['JSONRPC', 'HTTP+JSON', 'GRPC'].map((binding) => ({ binding, version })),
+);
+
+/** 0.3's protobuf schema, which two bindings use, has no field for the tasks that a message refers to. */
+export const carriesReferences = ({ binding, version }) => version === '1.0' || binding === 'JSONRPC';
 
 export function userMessage(content, fields = {}) {
   const parts = typeof content === 'string' ? [{ text: content }] : content;
@@ -13,8 +15,13 @@ export function userMessage(content, fields = {}) {
 }
 
 /** Bare operations on one interface. Nothing is retried or followed up, so no fault of the server is hidden. */
-export async function callsOn({ url }, { binding }, credentials = { bearer: TOKENS.alice }) {
-  const { remote } = await openRemote(url, { bindings: [binding], cardCache: false, ...credentials });
+export async function callsOn({ url }, { binding, version }, credentials = { bearer: TOKENS.alice }) {
+  const { remote } = await openRemote(url, {
+    bindings: [binding],
+    versions: [version],
+    cardCache: false,
+    ...credentials,
+  });
   const call = (operation, request = {}) => remote.call(operation, request, {});
   const send = (content, fields, configuration) =>
     call('SendMessage', { message: userMessage(content, fields), configuration });

@@ -1,8 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
-import { serve } from '../../src/index.ts';
+import { Core } from '../../src/server/core.ts';
+import { listen } from '../../src/server/listen.ts';
 import { createLogger } from '../../src/server/logger.ts';
+import { readOptions, serveSchema } from '../../src/server/options/options.ts';
+import { resolveAgents } from '../../src/server/served-agents.ts';
 
 export const TOKENS = { alice: 'token-of-alice', bob: 'token-of-bob' };
 
@@ -17,10 +20,10 @@ export function capturedLog() {
 }
 
 /** Serves an agent to Alice and Bob until the test ends. `agent` is its `run`, or members of its definition. */
-export async function start(agent, options = {}) {
+export async function start(agent, options = {}, resources = {}) {
   const { logs, logger } = capturedLog();
-  const definition = agentWith(typeof agent === 'function' ? { run: agent } : agent);
-  const server = await serve(definition, {
+  const definition = agent && agentWith(typeof agent === 'function' ? { run: agent } : agent);
+  const settings = readOptions(serveSchema, {
     port: 0,
     store: ':memory:',
     auth: { tokens: TOKENS },
@@ -28,6 +31,11 @@ export async function start(agent, options = {}) {
     logger,
     ...options,
   });
+  const resolve = (host) => Promise.reject(new Error(`No test looks up ${host}`));
+  const server = await listen(
+    await Core.open(settings, await resolveAgents(definition, settings.agents), { resolve, ...resources }),
+    settings,
+  );
   onTestFinished(() => server.close());
   return { ...server, logs };
 }

@@ -1,6 +1,7 @@
 import { describeUrl } from '../../client/addresses.ts';
 import { connect, findCard } from '../../client/connect.ts';
-import { type ConnectionFlags, connectOptions } from '../connection-flags.ts';
+import { connectOptions } from '../connect-options.ts';
+import type { ConnectionFlags } from '../connection-flags.ts';
 import { printJson, remark } from '../output.ts';
 
 /** A card is JSON in either form of output, as it was served, so that it can be saved and verified. */
@@ -8,7 +9,7 @@ export async function cardGetCommand(
   url: string,
   flags: ConnectionFlags & { extended?: boolean },
 ): Promise<void> {
-  const options = connectOptions(url, flags);
+  const options = await connectOptions(flags, url);
   if (flags.extended) return printJson(await (await connect(url, options)).getExtendedCard(options));
   const found = await findCard(url, options);
   printJson(found.document);

@@ -2,7 +2,8 @@ import { text as readAll } from 'node:stream/consumers';
 import { connect } from '../../client/connect.ts';
 import { isTerminal } from '../../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../../protocol/types.ts';
-import { type ConnectionFlags, connectOptions } from '../connection-flags.ts';
+import { connectOptions } from '../connect-options.ts';
+import type { ConnectionFlags } from '../connection-flags.ts';
 import { EXIT } from '../exit.ts';
 import { printJson } from '../output.ts';
 import { Transcript } from '../transcript.ts';
@@ -16,7 +17,7 @@ interface SendFlags extends ConnectionFlags {
 
 export async function sendCommand(url: string, text: string, flags: SendFlags): Promise<void> {
   const message = text === '-' ? await readAll(process.stdin) : text;
-  const connection = connectOptions(url, flags);
+  const connection = await connectOptions(flags, url);
   const agent = await connect(url, connection);
   const options = {
     taskId: flags.taskId,
@@ -35,7 +36,7 @@ export async function sendCommand(url: string, text: string, flags: SendFlags): 
     task = events.task;
   } else {
     const result = await agent.send(message, options);
-    show(result as StreamResponse);
+    show(result);
     task = result.task;
   }
   transcript?.end(task);

@@ -1,10 +1,12 @@
-import { messageOf } from '../../protocol/errors.ts';
-import { readConfigFile } from '../../server/config-file.ts';
+import * as client from '../../client/index.ts';
+import * as tasuki from '../../index.ts';
 import { Core } from '../../server/core.ts';
-import { readOptions, serveSchema } from '../../server/options.ts';
-import { listen } from '../../server/serve.ts';
-import { EXIT, reportFailure, UsageError } from '../exit.ts';
-import { loadAgent } from '../load-agent.ts';
+import { listen } from '../../server/listen.ts';
+import { loadAgent } from '../../server/load-agent.ts';
+import { readConfigFile } from '../../server/options/config-file.ts';
+import { readOptions, serveSchema } from '../../server/options/options.ts';
+import { resolveAgents } from '../../server/served-agents.ts';
+import { asUsage, EXIT, reportFailure } from '../exit.ts';
 import { print, shellWord } from '../output.ts';
 
 interface ServeFlags {
@@ -14,12 +16,18 @@ interface ServeFlags {
   store?: string;
 }
 
-function settingsFrom({ config, ...flags }: ServeFlags) {
-  try {
-    return readOptions(serveSchema, { ...(config === undefined ? {} : readConfigFile(config)), ...flags });
-  } catch (cause) {
-    throw new UsageError(messageOf(cause), { cause });
-  }
+/** An agent's imports of `tasuki` get this copy, so that it runs from any folder. */
+const MODULES = { tasuki, 'tasuki/client': client };
+
+async function readInputs(file: string | undefined, { config, ...flags }: ServeFlags) {
+  const settings = readOptions(serveSchema, {
+    ...(config === undefined ? {} : readConfigFile(config)),
+    ...flags,
+  });
+  if (file === undefined && !settings.agents)
+    throw new Error('Name the file of the agent: tasuki serve agent.ts');
+  const root = file === undefined ? undefined : await loadAgent(file, MODULES);
+  return { settings, agents: await resolveAgents(root, settings.agents, MODULES) };
 }
 
 /** Standard output may be collected as a log, so a token that has a file is shown only when it is made. */
@@ -33,11 +41,9 @@ function describeToken({ generatedToken }: Core): { line: string; flag: string }
 }
 
 export async function serveCommand(file: string | undefined, flags: ServeFlags): Promise<void> {
-  const { host, port, ...settings } = settingsFrom(flags);
-  if (file === undefined) throw new UsageError('Name the file of the agent: tasuki serve agent.ts');
-  const agent = await loadAgent(file);
-  const core = await Core.open(settings);
-  const server = await listen(core, agent, host, port);
+  const { settings, agents } = await asUsage(() => readInputs(file, flags));
+  const core = await Core.open(settings, agents);
+  const server = await listen(core, settings);
 
   // One agent's forgotten promise must not take every other task down with it.
   process.on('unhandledRejection', (err) =>
@@ -54,7 +60,6 @@ export async function serveCommand(file: string | undefined, flags: ServeFlags):
   }
 
   const { line, flag } = describeToken(core);
-  print(
-    `${agent.name} is listening at ${server.url}\n${line}Try: npx tasuki send ${server.url} "Hello"${flag}\n`,
-  );
+  for (const { agent, path } of agents) print(`${agent.name} is listening at ${server.url}${path}\n`);
+  print(`${line}Try: npx tasuki send ${server.url}${agents[0]?.path} "Hello"${flag}\n`);
 }

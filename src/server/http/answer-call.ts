@@ -1,50 +1,37 @@
-import type { HttpBinding, HttpCall, ServerCodec } from '../../bindings/http-binding.ts';
-import { isStreaming } from '../../protocol/service.ts';
-import type { StreamResponse } from '../../protocol/types.ts';
-import { ASSUMED_VERSION, VERSION_HEADER } from '../../protocol/version.ts';
+import type { HttpBinding, ServerCodec } from '../../bindings/http-binding.ts';
+import { isStreaming, type LogEntry } from '../../protocol/service.ts';
+import { OLD_VERSION } from '../../protocol/version.ts';
 import { type Arrival, Call } from '../call.ts';
-import type { Core, Endpoint } from '../core.ts';
+import type { Core } from '../core.ts';
+import type { Endpoint } from '../endpoint.ts';
 import { errorReply } from './error-reply.ts';
 import { EventWriter, HEARTBEAT_MS } from './event-writer.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { readJsonBody } from './json-body.ts';
 import { refuseWebPages } from './origins.ts';
+import { requestedVersion, type Site } from './site.ts';
 
-/** An agent at its place in the server's paths. */
-export interface Mount {
-  core: Core;
-  endpoint: Endpoint;
-  path: string;
-  baseUrl(http: Exchange): string;
-}
-
-export function requestedVersion(http: Exchange): string | undefined {
-  const inQuery = () => {
-    const query = new URLSearchParams(http.query);
-    return query.get(VERSION_HEADER) ?? query.get(VERSION_HEADER.toLowerCase());
-  };
-  return http.header('a2a-version') || (http.query && inQuery()) || undefined;
-}
-
-class HttpArrival implements Arrival, HttpCall {
-  readonly method: string;
-  readonly path: string;
-  readonly query: string;
+class HttpArrival implements Arrival {
+  readonly binding: string;
+  readonly endpoint: Endpoint;
   readonly version: string | undefined;
-  readonly #mount: Mount;
+  readonly #site: Site;
   readonly #http: Exchange;
 
-  constructor(mount: Mount, binding: HttpBinding, http: Exchange) {
-    this.method = http.method;
-    this.path = http.pathname.slice(mount.path.length + binding.path.length);
-    this.query = http.query;
+  constructor(site: Site, endpoint: Endpoint, binding: HttpBinding, http: Exchange) {
+    this.binding = binding.name;
+    this.endpoint = endpoint;
     this.version = requestedVersion(http);
-    this.#mount = mount;
+    this.#site = site;
     this.#http = http;
   }
 
-  get baseUrl(): string {
-    return this.#mount.baseUrl(this.#http);
+  get serverUrl(): string {
+    return this.#site.serverUrl(this.#http);
+  }
+
+  get certificate() {
+    return this.#http.certificate;
   }
 
   get left(): boolean {
@@ -65,10 +52,10 @@ async function streamReply(
   core: Core,
   call: Call,
   codec: ServerCodec,
-  stream: AsyncIterable<StreamResponse>,
+  stream: AsyncIterable<LogEntry>,
 ): Promise<HttpReply> {
   const events = stream[Symbol.asyncIterator]();
-  let first: Promise<IteratorResult<StreamResponse>> | undefined = events.next();
+  let first: Promise<IteratorResult<LogEntry>> | undefined = events.next();
   await new Promise((resolve, reject) => {
     const timer = setTimeout(resolve, HEARTBEAT_MS);
     first?.then(resolve, reject).finally(() => clearTimeout(timer));
@@ -76,18 +63,21 @@ async function streamReply(
 
   const pump = async (writer: EventWriter) => {
     try {
-      let next = (await first) as IteratorResult<StreamResponse>;
+      let next = (await first) as IteratorResult<LogEntry>;
       first = undefined;
-      if (!next.done) call.sawFirst(next.value);
+      if (!next.done) call.saw(next.value.event);
       for (; !next.done && writer.open; next = await events.next()) {
-        const backlog = writer.write(codec.encode(next.value));
+        const { event, seq } = next.value;
+        // Old clients fail on a heartbeat that follows an id.
+        const id = seq === undefined || call.version === OLD_VERSION ? '' : `id: ${seq}\n`;
+        const backlog = writer.write(codec.encode(event), id);
         if (backlog) await backlog;
       }
       await events.return?.();
       call.finish();
     } catch (error) {
       await events.return?.();
-      await writer.write(codec.encodeError(call.fail(error)).body, 'error');
+      await writer.write(codec.encodeError(call.fail(error)).body, 'event: error\n');
     }
     writer.end();
   };
@@ -103,21 +93,30 @@ async function streamReply(
 }
 
 /** Never rejects. The body is not read until the caller is known. */
-export async function answerCall(mount: Mount, binding: HttpBinding, http: Exchange): Promise<HttpReply> {
-  const { core } = mount;
-  const arrival = new HttpArrival(mount, binding, http);
-  const call = new Call(core, mount.endpoint, binding.name, arrival);
-  const codec = binding.open(arrival);
-  if (!arrival.version) http.replyHeaders['a2a-version'] = ASSUMED_VERSION;
+export async function answerCall(
+  site: Site,
+  endpoint: Endpoint,
+  binding: HttpBinding,
+  http: Exchange,
+): Promise<HttpReply> {
+  const { core } = site;
+  const call = new Call(core, new HttpArrival(site, endpoint, binding, http), http.replyHeaders);
+  const codec = binding.open({
+    method: http.method,
+    path: http.pathname.slice(site.basePath.length + endpoint.path.length + binding.path.length),
+    query: http.query,
+    version: call.version,
+    header: (name) => http.header(name),
+  });
   try {
     if (!core.authenticator.enabled) refuseWebPages(http, core.settings);
     await call.authenticate();
     codec.accept(await readJsonBody(http, core.settings.limits));
     call.checkVersion();
-    http.replyHeaders['a2a-version'] = call.version;
-    const { operation, params } = codec.decode();
-    if (isStreaming(operation)) return await streamReply(core, call, codec, call.stream(operation, params));
-    const body = codec.encode(await call.unary(operation, params));
+    const { operation, params } = codec.decode(call.quirks);
+    const request = call.admit(operation, params);
+    if (isStreaming(operation)) return await streamReply(core, call, codec, call.stream(operation, request));
+    const body = codec.encode(await call.unary(operation, request));
     call.finish();
     return { status: 200, headers: { 'content-type': codec.contentType, 'cache-control': 'no-store' }, body };
   } catch (error) {

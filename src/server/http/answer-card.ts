@@ -1,35 +1,62 @@
 import { hash } from 'node:crypto';
 import fresh from 'fresh';
 import { LRUCache } from 'lru-cache';
-import type { Mount } from './answer-call.ts';
+import { hybridCard } from '../../protocol/v0_3/card.ts';
+import { CURRENT_VERSION, majorMinor } from '../../protocol/version.ts';
+import type { Endpoint } from '../endpoint.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { refuseWebPages } from './origins.ts';
+import { requestedVersion, type Site } from './site.ts';
 
-/** The public card, with the headers that let it be cached. Its ETag depends on its content alone. */
-export function cardAnswerer({ core, endpoint, baseUrl }: Mount): (http: Exchange) => HttpReply {
+interface CardDocument {
+  body: string;
+  etag: string;
+}
+
+/** A public card, with the headers that let it be cached. A request that does not ask for 1.0 gets the hybrid. */
+export function cardAnswerer({ core, serverUrl }: Site, endpoint: Endpoint, tenant?: string) {
   const lastModified = new Date().toUTCString();
-  const documents = new LRUCache<string, { body: string; etag: string }>({
-    max: 16,
-    memoMethod(base) {
-      const body = JSON.stringify(endpoint.publicCard(base));
-      return { body, etag: `"${hash('sha256', body, 'base64url')}"` };
-    },
-  });
+  const documents = new LRUCache<string, Promise<CardDocument>>({ max: 32 });
 
-  return (http) => {
+  async function write(url: string, isCurrent: boolean): Promise<CardDocument> {
+    const pure = endpoint.card({ serverUrl: url, tenant });
+    const card = isCurrent ? pure : hybridCard(pure);
+    // Signatures differ each time that they are made, so the tag is over the content and the keys, and is weak.
+    const keys = core.signingKeys.map(({ publicJwk }) => publicJwk);
+    const etag = `${keys.length > 0 ? 'W/' : ''}"${hash('sha256', JSON.stringify([card, keys]), 'base64url')}"`;
+    return { body: JSON.stringify(await core.sign(card, url)), etag };
+  }
+
+  return async (http: Exchange): Promise<HttpReply> => {
     if (!core.authenticator.enabled) refuseWebPages(http, core.settings);
-    const { body, etag } = documents.memo(baseUrl(http));
+    const [url, isCurrent] = [serverUrl(http), majorMinor(requestedVersion(http) ?? '') === CURRENT_VERSION];
+    const key = `${isCurrent} ${url}`;
+    const document = documents.get(key) ?? write(url, isCurrent);
+    documents.set(key, document);
+    const { body, etag } = await document;
     const headers = {
       etag,
+      vary: 'A2A-Version',
       'last-modified': lastModified,
       'cache-control': `public, max-age=${core.settings.cardMaxAgeSeconds}`,
     };
     // fetch() adds `Cache-Control: no-cache` to a conditional request, which `fresh` would take for a reload.
-    const conditions = {
-      'if-none-match': http.header('if-none-match'),
-      'if-modified-since': http.header('if-modified-since'),
-    };
+    const ifNoneMatch = http.header('if-none-match');
+    const conditions = ifNoneMatch
+      ? { 'if-none-match': ifNoneMatch }
+      : { 'if-modified-since': http.header('if-modified-since') };
     if (fresh(conditions, headers)) return { status: 304, headers };
     return { status: 200, headers: { ...headers, 'content-type': 'application/json' }, body };
+  };
+}
+
+export function answerKeys({ core }: Site): HttpReply {
+  return {
+    status: 200,
+    headers: {
+      'content-type': 'application/jwk-set+json',
+      'cache-control': `public, max-age=${core.settings.cardMaxAgeSeconds}`,
+    },
+    body: JSON.stringify({ keys: core.signingKeys.map(({ publicJwk }) => publicJwk) }),
   };
 }

@@ -2,7 +2,8 @@ import { shuttingDown } from '../../runtime/runtime.ts';
 import { storeUnavailable } from '../../runtime/task-log.ts';
 import type { Core } from '../core.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
-import { cameByLoopback, isLoopback, refuseWebPages } from './origins.ts';
+import { cameByLoopback, isLoopback } from './origins.ts';
+import { callerOf } from './site.ts';
 
 export function answerHealth(): HttpReply {
   return { status: 200, headers: { 'content-type': 'application/json' }, body: '{"status":"ok"}' };
@@ -23,8 +24,7 @@ function isLocal(core: Core, http: Exchange): boolean {
 }
 
 export async function answerMetrics(core: Core, http: Exchange): Promise<HttpReply> {
-  if (!core.authenticator.enabled) refuseWebPages(http, core.settings);
-  else if (!isLocal(core, http)) await core.authenticator.authenticate(http);
+  if (!core.authenticator.enabled || !isLocal(core, http)) await callerOf(core, http);
   const { registry } = core.metrics;
   return { status: 200, headers: { 'content-type': registry.contentType }, body: await registry.metrics() };
 }

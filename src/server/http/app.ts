@@ -1,18 +1,22 @@
 import { type Context, Hono } from 'hono';
 import { A2AError, quote } from '../../protocol/errors.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
-import { type Core, type Endpoint, HTTP_BINDINGS } from '../core.ts';
-import { answerCall, type Mount } from './answer-call.ts';
-import { cardAnswerer } from './answer-card.ts';
+import { type Core, JWKS_PATH } from '../core.ts';
+import { HTTP_BINDINGS } from '../interfaces.ts';
+import { answerCall } from './answer-call.ts';
+import { answerKeys, cardAnswerer } from './answer-card.ts';
+import { answerCatalogue } from './answer-catalogue.ts';
+import { answerDeliveries, answerRetry } from './answer-deliveries.ts';
 import { answerHealth, answerMetrics, answerReadiness } from './answer-probes.ts';
 import { errorReply } from './error-reply.ts';
 import { Exchange, type HttpReply, type NodeBindings } from './exchange.ts';
 import { allowOrigin, ownOrigin } from './origins.ts';
+import type { Site } from './site.ts';
 
 export type App = Hono<{ Bindings: NodeBindings }>;
 
-/** Routes HTTP to an agent under `basePath`. Every answer is JSON or an event stream, except the metrics. */
-export function createApp(core: Core, endpoint: Endpoint, basePath: string): App {
+/** Routes HTTP to the agents under `basePath`. Every answer is JSON or an event stream, except the metrics. */
+export function createApp(core: Core, basePath: string): App {
   const { publicUrl, allowedOrigins } = core.settings;
   const app: App = new Hono();
 
@@ -30,28 +34,39 @@ export function createApp(core: Core, endpoint: Endpoint, basePath: string): App
       }
     };
 
-  const mount: Mount = {
-    core,
-    endpoint,
-    path: basePath,
-    baseUrl: (http) => publicUrl ?? ownOrigin(http) + basePath,
-  };
-  for (const binding of HTTP_BINDINGS) {
-    app.all(
-      `${basePath}${binding.path}/*`,
-      route((http) => answerCall(mount, binding, http)),
-    );
+  const site: Site = { core, basePath, serverUrl: (http) => publicUrl ?? ownOrigin(http) + basePath };
+  const get = (path: string, answer: Parameters<typeof route>[0]) => app.get(basePath + path, route(answer));
+
+  for (const endpoint of core.endpoints.values()) {
+    const { path } = endpoint;
+    for (const binding of HTTP_BINDINGS) {
+      app.all(
+        `${basePath}${path}${binding.path}/*`,
+        route((http) => answerCall(site, endpoint, binding, http)),
+      );
+    }
+    get(path + CARD_PATH, cardAnswerer(site, endpoint));
+    for (const tenant of Object.keys(core.settings.tenants)) {
+      get(`${path}/tenants/${tenant}${CARD_PATH}`, cardAnswerer(site, endpoint, tenant));
+    }
   }
-  app.get(basePath + CARD_PATH, route(cardAnswerer(mount)));
-  app.get(`${basePath}/healthz`, route(answerHealth));
-  app.get(
-    `${basePath}/readyz`,
-    route(() => answerReadiness(core)),
+  // The reason keeps a client from going on to the card at the origin, and so to another agent or tenant.
+  for (const path of ['/agents/:name', '/tenants/:name', '/agents/:name/tenants/:tenant']) {
+    get(path + CARD_PATH, ({ pathname }) => {
+      const message = `There is no such agent or tenant: ${quote(pathname)}. ${basePath}/agents lists them`;
+      throw new A2AError('CARD_NOT_FOUND', message);
+    });
+  }
+  if (core.signingKeys.length > 0) get(JWKS_PATH, () => answerKeys(site));
+  get('/agents', (http) => answerCatalogue(site, http));
+  get('/push/deliveries', (http) => answerDeliveries(core, http));
+  app.post(
+    `${basePath}/push/retry`,
+    route((http) => answerRetry(core, http)),
   );
-  app.get(
-    `${basePath}/metrics`,
-    route((http) => answerMetrics(core, http)),
-  );
+  get('/healthz', answerHealth);
+  get('/readyz', () => answerReadiness(core));
+  get('/metrics', (http) => answerMetrics(core, http));
   app.notFound(
     route(({ method, pathname }) => {
       const hint = `The agent card, at ${basePath}${CARD_PATH}, gives the agent's addresses. A handler that is mounted under a path needs that path as basePath`;

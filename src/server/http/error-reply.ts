@@ -1,6 +1,7 @@
 import type { ServerCodec } from '../../bindings/http-binding.ts';
 import { encodeStatus } from '../../bindings/rest/server.ts';
 import type { A2AError } from '../../protocol/errors.ts';
+import { challengeFor } from '../call.ts';
 import type { Core } from '../core.ts';
 import type { HttpReply } from './exchange.ts';
 
@@ -12,7 +13,8 @@ export function errorReply(
   codec: Pick<ServerCodec, 'contentType' | 'encodeError'> = OUTSIDE_A_BINDING,
 ): HttpReply {
   const headers: Record<string, string> = { 'content-type': codec.contentType };
-  if (error.reason === 'UNAUTHENTICATED') headers['www-authenticate'] = core.authenticator.challenge;
+  const challenge = challengeFor(core, error);
+  if (challenge) headers['www-authenticate'] = challenge;
   if (error.retryAfterSeconds !== undefined) headers['retry-after'] = String(error.retryAfterSeconds);
   if (core.closing) headers.connection = 'close';
   return { ...codec.encodeError(error), headers };

@@ -1,4 +1,5 @@
 import type { Writable } from 'node:stream';
+import { drained } from '../drained.ts';
 
 /** Default Python clients give up after five silent seconds. */
 export const HEARTBEAT_MS = 3000;
@@ -25,9 +26,9 @@ export class EventWriter {
     return !this.#out.destroyed;
   }
 
-  /** `json` must be on one line. Returns a promise only if the reader has to catch up first. */
-  write(json: string, eventName?: string): Promise<void> | undefined {
-    const frame = `${eventName ? `event: ${eventName}\n` : ''}data: ${json}\n\n`;
+  /** `json` must be on one line, and `fields` are whole lines. Returns a promise only if the reader has to catch up first. */
+  write(json: string, fields: string): Promise<void> | undefined {
+    const frame = `${fields}data: ${json}\n\n`;
     if (frame.length > SLICE_BYTES) return this.#writeInSlices(Buffer.from(frame));
     return this.#out.write(frame) ? undefined : this.#drained();
   }
@@ -48,15 +49,6 @@ export class EventWriter {
   }
 
   #drained(): Promise<void> | undefined {
-    if (!this.open) return undefined;
-    return new Promise((resolve) => {
-      const timer = setTimeout(() => this.#out.destroy(), this.#stalledMs);
-      const done = () => {
-        clearTimeout(timer);
-        this.#out.off('drain', done).off('close', done);
-        resolve();
-      };
-      this.#out.on('drain', done).on('close', done);
-    });
+    return this.open ? drained(this.#out, this.#stalledMs, () => this.#out.destroy()) : undefined;
   }
 }

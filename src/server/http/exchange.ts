@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { PassThrough, Readable, type Writable } from 'node:stream';
+import type { PeerCertificate, TLSSocket } from 'node:tls';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 
 export interface NodeBindings {
@@ -46,6 +47,12 @@ export class Exchange {
   /** Unknown to a web-standard handler. */
   get socket(): IncomingMessage['socket'] | undefined {
     return this.#node.incoming?.socket;
+  }
+
+  get certificate(): PeerCertificate | undefined {
+    const socket = this.socket as TLSSocket | undefined;
+    const certificate = socket?.authorized ? socket.getPeerCertificate() : undefined;
+    return certificate?.raw ? certificate : undefined;
   }
 
   get left(): boolean {

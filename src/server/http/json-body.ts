@@ -1,7 +1,7 @@
 import { A2AError, messageOf, quote } from '../../protocol/errors.ts';
 import { nestsDeeperThan } from '../../protocol/json.ts';
 import { essenceOf } from '../../protocol/parts.ts';
-import type { Settings } from '../options.ts';
+import type { Settings } from '../options/options.ts';
 import type { Exchange } from './exchange.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });

@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { A2AError, quote } from '../../protocol/errors.ts';
-import type { Settings } from '../options.ts';
+import type { Settings } from '../options/options.ts';
 import type { Exchange } from './exchange.ts';
 
 /** For a host name, or an address in the form that sockets and URLs give it. */

@@ -1,75 +1,92 @@
-import { basename, dirname, join } from 'node:path';
 import * as z from 'zod';
-import { Authenticator } from '../auth/authenticator.ts';
-import { type GeneratedToken, generatedToken } from '../auth/generated-token.ts';
-import { type JwtOptions, jwtVerifier } from '../auth/jwt.ts';
-import { apiKeyVerifier, tokenVerifier } from '../auth/static-secrets.ts';
-import { quote } from '../protocol/errors.ts';
-import { IN_MEMORY } from '../store/sqlite/open.ts';
-import { httpUrl, oneOrMany, secret, text } from './option-values.ts';
+import type { CustomVerifier } from '../../auth/custom.ts';
+import type { JwtOptions, OidcOptions } from '../../auth/jwt.ts';
+import { quote } from '../../protocol/errors.ts';
+import { securityScheme } from '../../protocol/security-schemas.ts';
+import { scopes } from '../../runtime/define-agent.ts';
+import { httpUrl, oneOrMany, secret, text } from './values.ts';
+
+type SecretsByCaller = Record<string, string | { secret: string; scopes?: string[] }>;
 
 export interface AuthOptions {
   /** Bearer tokens, by caller id. */
-  tokens?: Record<string, string>;
+  tokens?: SecretsByCaller;
   /** Keys for the `X-API-Key` header, by caller id. */
-  apiKeys?: Record<string, string>;
+  apiKeys?: SecretsByCaller;
+  /** Passwords for HTTP Basic, by user name. */
+  basic?: SecretsByCaller;
   /** The issuer, or issuers, whose signed tokens are accepted. The caller's id is the token's `sub`. */
   jwt?: JwtOptions | JwtOptions[];
+  /** The same, for issuers whose keys are found by OpenID Connect discovery. */
+  oidc?: OidcOptions | OidcOptions[];
+  /** Accepts client certificates that an authority in `caFile` signed. `scopes` are by caller id. Needs `tls`. */
+  mtls?: { caFile: string; scopes?: Record<string, string[]> };
+  custom?: CustomVerifier;
 }
 
-const secretsByCaller = z.record(text, secret).superRefine((secrets, context) => {
+function byCaller(value: z.ZodString) {
+  const entry = z.union(
+    [
+      value.transform((given) => ({ secret: given })),
+      z.strictObject({ secret: value, scopes: scopes.optional() }),
+    ],
+    {
+      error: ({ input }) =>
+        input === undefined || input === null ? 'is required' : 'expected a secret, or one with scopes',
+    },
+  );
+  return z
+    .record(text, entry)
+    .refine((entries) => Object.keys(entries).length > 0, { error: 'must name at least one caller' });
+}
+
+const uniqueSecrets = byCaller(secret).superRefine((secrets, context) => {
   const holders = new Map<string, string>();
-  for (const [id, value] of Object.entries(secrets)) {
-    const other = holders.get(value);
+  for (const [id, entry] of Object.entries(secrets)) {
+    const other = entry?.secret && holders.get(entry.secret);
     if (other)
       context.addIssue({ code: 'custom', path: [id], message: `has the same secret as ${quote(other)}` });
-    holders.set(value, id);
+    holders.set(entry?.secret, id);
   }
-  if (holders.size === 0) context.addIssue({ code: 'custom', message: 'must name at least one caller' });
 });
 
-const issuers = oneOrMany(z.strictObject({ issuer: text, audience: text, jwksUrl: httpUrl })).refine(
-  (list) => new Set(list.map(({ issuer }) => issuer)).size === list.length,
-  { error: 'names an issuer twice' },
-);
+const passwords = byCaller(text).refine((users) => !Object.keys(users).some((user) => user.includes(':')), {
+  error: 'a user name cannot have a colon',
+});
 
-export const authSchema = z.union(
-  [
-    z.literal('none'),
-    z
-      .strictObject({
-        tokens: secretsByCaller.optional().describe('Bearer tokens, by caller id.'),
-        apiKeys: secretsByCaller.optional().describe('Keys for the X-API-Key header, by caller id.'),
-        jwt: issuers.optional().describe('Issuers whose signed tokens are accepted.'),
-      })
-      .refine((auth) => Object.values(auth).some(Boolean), {
-        error: 'needs a way to authenticate, or "none"',
-      }),
-  ],
-  { error: 'expected "none", or ways to authenticate such as tokens' },
-);
+const ways = {
+  tokens: uniqueSecrets.optional().describe('Bearer tokens, by caller id.'),
+  apiKeys: uniqueSecrets.optional().describe('Keys for the X-API-Key header, by caller id.'),
+  basic: passwords.optional().describe('Passwords for HTTP Basic, by user name.'),
+  jwt: oneOrMany(
+    z.strictObject({ issuer: text, audience: text, jwksUrl: httpUrl, tokenUrl: httpUrl.optional() }),
+  )
+    .optional()
+    .describe('Issuers whose signed tokens are accepted.'),
+  oidc: oneOrMany(z.strictObject({ issuer: httpUrl, audience: text }))
+    .optional()
+    .describe('OpenID Connect providers whose tokens are accepted.'),
+  mtls: z.strictObject({ caFile: text, scopes: z.record(text, scopes).optional() }).optional(),
+};
 
-/** The caller who holds the generated token. */
-const OWNER = 'owner';
+const custom = z.strictObject({
+  scheme: securityScheme
+    .refine((scheme) => Object.keys(scheme).length === 1, { error: 'expected one security scheme' })
+    .optional(),
+  verify: z.custom<CustomVerifier['verify']>((value) => typeof value === 'function', {
+    error: 'expected a function',
+  }),
+});
 
-/** Named after the store, so that whatever keeps the store out of a repository is likely to keep it out too. */
-function tokenFileOf(store: string): string {
-  return basename(dirname(store)) === '.tasuki' ? join(dirname(store), 'token') : `${store}.token`;
+function noneOr<Shape extends z.ZodRawShape>(shape: Shape) {
+  const chosen = z
+    .strictObject(shape)
+    .refine((auth) => Object.values(auth).some(Boolean), { error: 'needs a way to authenticate, or "none"' });
+  return z
+    .union([z.literal('none'), chosen], { error: 'expected "none", or ways to authenticate such as tokens' })
+    .optional()
+    .describe('If absent, a bearer token is generated.');
 }
 
-export function setUpAuthentication(
-  auth: z.output<typeof authSchema> | undefined,
-  store: string,
-): { authenticator: Authenticator; generated?: GeneratedToken } {
-  if (auth === 'none') return { authenticator: new Authenticator([]) };
-  if (auth === undefined) {
-    const generated = generatedToken(store === IN_MEMORY ? undefined : tokenFileOf(store));
-    return { authenticator: new Authenticator([tokenVerifier({ [OWNER]: generated.token })]), generated };
-  }
-  const verifiers = [
-    auth.tokens && tokenVerifier(auth.tokens),
-    auth.apiKeys && apiKeyVerifier(auth.apiKeys),
-    auth.jwt && jwtVerifier(auth.jwt),
-  ];
-  return { authenticator: new Authenticator(verifiers.filter((verifier) => verifier !== undefined)) };
-}
+export const authInFile = noneOr(ways);
+export const authInCode = noneOr({ ...ways, custom: custom.optional() });

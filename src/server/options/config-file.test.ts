@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: they are the file's own references
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { tempFolder } from '../../test/support/folders.ts';
+import { tempFolder } from '../../../test/support/folders.ts';
 import { readConfigFile } from './config-file.ts';
 
 const fileWith = (content) => join(tempFolder({ 'tasuki.yaml': content }), 'tasuki.yaml');
@@ -23,7 +23,7 @@ test.each([
   expect(read(content, { TOKEN: '007\n' })).toMatchObject({
     port: 8080,
     versions: ['1.0'],
-    auth: { tokens: { alice: '007' } },
+    auth: { tokens: { alice: { secret: '007' } } },
   });
 });
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { LineCounter, parseDocument, visit } from 'yaml';
-import { messageOf } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/json.ts';
-import { IN_MEMORY } from '../store/sqlite/open.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { isRecord } from '../../protocol/json.ts';
+import { IN_MEMORY } from '../../store/sqlite/open.ts';
 import { configFileSchema, readOptions, type ServeOptions } from './options.ts';
 
 const MAX_CONFIG_BYTES = 1024 * 1024;
@@ -67,6 +67,13 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
     throw new Error(`Cannot read ${file}: ${messageOf(cause)}`, { cause });
   }
   const { $schema: _schema, ...options } = readOptions(configFileSchema, content, file);
-  const namesFile = isRecord(content) && content.store !== undefined && options.store !== IN_MEMORY;
-  return { ...options, store: namesFile ? resolve(dirname(file), options.store) : options.store };
+  const beside = (path: string) => resolve(dirname(file), path);
+  const { auth, tls, signing, agents = {} } = options;
+  if (isRecord(content) && content.store !== undefined && options.store !== IN_MEMORY)
+    options.store = beside(options.store);
+  if (auth !== 'none' && auth?.mtls) auth.mtls.caFile = beside(auth.mtls.caFile);
+  if (tls) options.tls = { certFile: beside(tls.certFile), keyFile: beside(tls.keyFile) };
+  if (signing) signing.keyFiles = signing.keyFiles.map(beside);
+  for (const entry of Object.values(agents)) entry.module = beside(entry.module);
+  return options;
 }

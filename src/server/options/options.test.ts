@@ -2,9 +2,9 @@ import { expect, test } from 'vitest';
 import { configJsonSchema } from './json-schema.ts';
 import { readOptions, serveSchema } from './options.ts';
 
-test('the published JSON Schema is current; `npm run schema` writes it', async () => {
+test('the published JSON Schema is current; `npm run generate` writes it', async () => {
   await expect(`${JSON.stringify(configJsonSchema(), null, 2)}\n`).toMatchFileSnapshot(
-    '../../schema/tasuki.schema.json',
+    '../../../schema/tasuki.schema.json',
   );
 });
 

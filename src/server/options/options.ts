@@ -1,10 +1,13 @@
 import * as z from 'zod';
-import { describeViolations } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/json.ts';
-import { violationsOf } from '../protocol/violations.ts';
-import type { Log } from '../runtime/log.ts';
-import { type AuthOptions, authSchema } from './auth-options.ts';
-import { flag, httpUrl, oneOrMany, text, wholeNumber } from './option-values.ts';
+import { describeViolations } from '../../protocol/errors.ts';
+import { isRecord } from '../../protocol/json.ts';
+import type { Log } from '../../protocol/log.ts';
+import { VERSIONS, type Version } from '../../protocol/version.ts';
+import { violationsOf } from '../../protocol/violations.ts';
+import { type AgentEntry, agentsInCode, agentsInFile, type TenantOptions, tenantsSchema } from './agents.ts';
+import { type AuthOptions, authInCode, authInFile } from './auth.ts';
+import { type PushOptions, pushSchema } from './push.ts';
+import { flag, httpUrl, oneOrMany, orOff, text, wholeNumber } from './values.ts';
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
@@ -17,7 +20,15 @@ export interface SharedOptions {
   /** The path of a SQLite file, or `:memory:`. */
   store?: string;
   sqlite?: { synchronous?: 'full' | 'normal' };
-  versions?: '1.0'[];
+  versions?: Version[];
+  /** Served under `/agents/<id>`. */
+  agents?: Record<string, AgentEntry>;
+  tenants?: TenantOptions;
+  push?: PushOptions | boolean;
+  /** Files of private JWKs. Each signs the cards. */
+  signing?: { keyFiles: string | string[] };
+  /** The ids of callers whose 0.3 protobuf messages hold a file as base64 text. */
+  base64Twice?: string[];
   /** If absent, a bearer token is generated. */
   auth?: AuthOptions | 'none';
   /** Origins whose web pages may call the agent. */
@@ -39,6 +50,10 @@ export interface ServeOptions extends SharedOptions {
   host?: string;
   /** 0 picks a free port. */
   port?: number;
+  /** PEM files. They apply to gRPC too. */
+  tls?: { certFile: string; keyFile: string };
+  /** It shares `port` unless it has its own. `publicAddress` is the `host:port` that the card gives. */
+  grpc?: boolean | { port?: number; publicAddress?: string };
 }
 
 export interface HandlerOptions extends SharedOptions {
@@ -76,10 +91,17 @@ const shared = {
         .optional(),
     })
     .optional(),
-  versions: oneOrMany(z.enum(['1.0']))
-    .default(['1.0'])
+  versions: oneOrMany(z.enum(VERSIONS))
+    .transform((versions) => [...new Set(versions)])
+    .prefault([...VERSIONS])
     .describe('The protocol versions to serve.'),
-  auth: authSchema.optional().describe('If absent, a bearer token is generated.'),
+  tenants: tenantsSchema,
+  push: pushSchema,
+  signing: z.strictObject({ keyFiles: oneOrMany(text) }).optional(),
+  base64Twice: z
+    .array(text)
+    .default([])
+    .describe('Callers whose 0.3 protobuf messages hold a file as base64 text.'),
   allowedOrigins: z
     .array(httpUrl.transform((url) => new URL(url).origin))
     .default([])
@@ -94,7 +116,20 @@ const shared = {
   logLevel: z.enum(LOG_LEVELS).default('info'),
 };
 
-const listening = { host: text.default('127.0.0.1'), port: wholeNumber(0, 65535).default(4100) };
+const listening = {
+  host: text.default('127.0.0.1'),
+  port: wholeNumber(0, 65535).default(4100),
+  tls: z.strictObject({ certFile: text, keyFile: text }).optional(),
+  grpc: orOff(
+    z.strictObject({
+      port: wholeNumber(0, 65535).optional(),
+      publicAddress: z
+        .string()
+        .regex(/^[^\s/]+:\d+$/, { error: 'expected host:port' })
+        .optional(),
+    }),
+  ),
+};
 
 const logger = z
   .custom<Log>(
@@ -105,11 +140,18 @@ const logger = z
   )
   .optional();
 
-export const configFileSchema = z.strictObject({ $schema: z.string().optional(), ...listening, ...shared });
-export const serveSchema = z.strictObject({ ...listening, ...shared, logger });
-export const handlerSchema = z.strictObject({
+export const configFileSchema = z.strictObject({
+  $schema: z.string().optional(),
+  ...listening,
   ...shared,
-  logger,
+  auth: authInFile,
+  agents: agentsInFile,
+});
+
+const inCode = { ...shared, auth: authInCode, agents: agentsInCode, logger };
+export const serveSchema = z.strictObject({ ...listening, ...inCode });
+export const handlerSchema = z.strictObject({
+  ...inCode,
   basePath: z
     .string()
     .regex(/^(\/[\w.~-]+)*\/?$/, { error: 'expected a path such as /agent' })
@@ -118,7 +160,8 @@ export const handlerSchema = z.strictObject({
 });
 
 /** Checked options, with their defaults filled in. */
-export type Settings = Omit<z.output<typeof serveSchema>, 'host' | 'port'>;
+export type Settings = Omit<z.output<typeof serveSchema>, keyof typeof listening>;
+export type Listening = Pick<z.output<typeof serveSchema>, keyof typeof listening>;
 
 export function readOptions<Output>(schema: z.ZodType<Output>, options: unknown, source = 'options'): Output {
   const result = schema.safeParse(options);

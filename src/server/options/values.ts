@@ -31,3 +31,14 @@ export const secret = z
 export function oneOrMany<Item extends z.ZodType>(item: Item) {
   return z.union([z.array(item).min(1, { error: 'must not be empty' }), item.transform((one) => [one])]);
 }
+
+/** A feature that is on by default: `false` turns it off, and an object sets it up. */
+export function orOff<Settings extends z.ZodType>(settings: Settings) {
+  const either = z.union([z.literal(false), settings], { error: 'expected false, or settings' });
+  return z
+    .preprocess((value) => {
+      const on = value === undefined || flag.safeParse(value).data;
+      return on === undefined ? value : on && {};
+    }, either)
+    .prefault({} as never);
+}

@@ -1,0 +1,54 @@
+import { parseHttpUrl, requireHttpUrl } from '../client/addresses.ts';
+import type { ConnectOptions } from '../client/options.ts';
+import { A2AError } from '../protocol/errors.ts';
+import { readJsonFile, readTextFile } from '../server/files.ts';
+import { BINDINGS, type ConnectionFlags } from './connection-flags.ts';
+import { asUsage } from './exit.ts';
+
+function pairOf(text: string, flag: string, form: string): [string, string] {
+  const colon = text.indexOf(':');
+  if (colon < 1) throw new Error(`${flag} takes ${form}`);
+  return [text.slice(0, colon), text.slice(colon + 1)];
+}
+
+function deadline(timeoutSeconds: number): AbortSignal {
+  const controller = new AbortController();
+  const giveUp = () => controller.abort(new A2AError('TIMEOUT', `Gave up after ${timeoutSeconds} s`));
+  setTimeout(giveUp, timeoutSeconds * 1000).unref();
+  return controller.signal;
+}
+
+function optionsFrom(flags: ConnectionFlags): ConnectOptions {
+  const [username, password] = flags.basic ? pairOf(flags.basic, '--basic', 'user:password') : [];
+  const [clientId, clientSecret] = flags.oauthClient
+    ? pairOf(flags.oauthClient, '--oauth-client', 'id:secret')
+    : [];
+  const [ca, cert, key] = [flags.cacert, flags.cert, flags.certKey].map(
+    (file) => file && readTextFile(file, 'the PEM file'),
+  );
+  const { trustKeys } = flags;
+  return {
+    bearer: flags.bearer,
+    apiKey: flags.apiKey,
+    basic: username ? { username, password: password ?? '' } : undefined,
+    oauth: clientId ? { clientId, clientSecret: clientSecret ?? '', issuer: flags.oauthIssuer } : undefined,
+    tls: ca || cert ? { ca, cert, key: key ?? cert } : undefined,
+    headers: Object.fromEntries(
+      (flags.header ?? []).map((line) => pairOf(line, '--header', '"Name: value"')),
+    ),
+    trustedOrigins: flags.trustOrigin?.map((origin) => requireHttpUrl(origin).origin),
+    trustedKeys: trustKeys && (parseHttpUrl(trustKeys) ?? (readJsonFile(trustKeys, 'the key set') as object)),
+    bindings: flags.transport && [BINDINGS[flags.transport]],
+    versions: flags.a2aVersion && [flags.a2aVersion],
+    extensions: flags.extension,
+    signal: flags.timeout === undefined ? undefined : deadline(flags.timeout),
+  };
+}
+
+/** Checks `url` too. The time limit starts now. */
+export function connectOptions(flags: ConnectionFlags, url?: string): Promise<ConnectOptions> {
+  return asUsage(() => {
+    if (url !== undefined) requireHttpUrl(url);
+    return optionsFrom(flags);
+  });
+}

@@ -1,0 +1,146 @@
+import { LRUCache } from 'lru-cache';
+import { parseJson } from '../bindings/read-body.ts';
+import { isRecord, nestsDeeperThan } from '../protocol/json.ts';
+import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
+import { readResult } from '../protocol/read-result.ts';
+import type { StreamResponse, TaskPushNotificationConfig } from '../protocol/types.ts';
+import { JSON_DIALECT } from '../protocol/v0_3/json-dialect.ts';
+import { protoDialect } from '../protocol/v0_3/proto-dialect.ts';
+import { chunksOf } from './raw-http.ts';
+
+export interface PushReceiverOptions {
+  /** A secret of your own, which agents send back with each notification. */
+  token: string;
+  /** Whether this is a task of yours. If not, the answer is 404, and an agent that retries will come back. */
+  expects(taskId: string): boolean | Promise<boolean>;
+  /** The notification is acknowledged once this has returned. If it throws, the answer is 500. */
+  onEvent(event: StreamResponse, taskId: string): unknown;
+  /** 64 MiB by default. */
+  maxBytes?: number;
+}
+
+/** What `node:http` and Express give a listener, as far as it is used here. */
+type NodeRequest = AsyncIterable<Uint8Array> & {
+  method?: string;
+  headers: Record<string, string | string[] | undefined>;
+  body?: unknown;
+};
+type NodeResponse = { writeHead(status: number): { end(): unknown } };
+
+export interface PushReceiver {
+  /** The configuration to register with an agent, for the URL at which this receiver is reached. */
+  config(url: string): TaskPushNotificationConfig;
+  /** A web-standard handler. */
+  fetch(request: Request): Promise<Response>;
+  /** For `node:http` and Express. */
+  listener(request: NodeRequest, response: NodeResponse): void;
+}
+
+const MAX_DEPTH = 256;
+const utf8 = new TextEncoder();
+
+async function digestOf(text: string): Promise<Uint8Array> {
+  return new Uint8Array(await crypto.subtle.digest('SHA-256', utf8.encode(text)));
+}
+
+/** Compares digests, and all of them, so that the time taken says nothing about the secret. */
+async function isSecret(given: string, secret: string): Promise<boolean> {
+  const [one, other] = await Promise.all([digestOf(given), digestOf(secret)]);
+  return one.reduce((difference, byte, index) => difference | (byte ^ (other[index] ?? 0)), 0) === 0;
+}
+
+async function textWithin(
+  body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  maxBytes: number,
+): Promise<string | undefined> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) return undefined;
+    chunks.push(chunk);
+  }
+  return new Blob(chunks as BlobPart[]).text();
+}
+
+/** A 1.0 event, or the whole task that 0.3 posts, in either of its dialects. */
+function eventIn(text: string): StreamResponse | undefined {
+  const body = nestsDeeperThan(text, MAX_DEPTH) ? undefined : parseJson(text);
+  if (!isRecord(body)) return undefined;
+  const old =
+    isRecord(body.status) && String(body.status.state).startsWith('TASK_STATE_')
+      ? { task: protoDialect({}).readResult('GetTask', body) }
+      : JSON_DIALECT.readResult('SubscribeToTask', body);
+  try {
+    return readResult('SubscribeToTask', body.kind || body.status ? old : body);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Receives push notifications from agents of either version, and gives each to `onEvent` once, as a 1.0 event. */
+export function createPushReceiver({
+  token,
+  expects,
+  onEvent,
+  maxBytes = 64 * 1024 * 1024,
+}: PushReceiverOptions): PushReceiver {
+  if (!/^[!-~]+$/.test(token ?? ''))
+    throw new TypeError('token must be printable ASCII with no spaces, and not empty');
+  if (typeof expects !== 'function' || typeof onEvent !== 'function')
+    throw new TypeError('expects and onEvent must be functions');
+  const handled = new LRUCache<string, { mark: string; done: Promise<unknown> }>({ max: 10_000 });
+
+  /** With no delivery id, a duplicate is a repeat of the task's last event. A chunk may rightly repeat, so it never is. */
+  async function once(
+    event: StreamResponse,
+    taskId: string,
+    deliveryId: string | undefined,
+  ): Promise<unknown> {
+    const key = (await digestOf(JSON.stringify([taskId, deliveryId]))).join();
+    const mark = deliveryId ? '' : (await digestOf(JSON.stringify(event))).join();
+    const earlier = handled.get(key);
+    if (earlier?.mark === mark && (deliveryId || !event.artifactUpdate?.append)) return earlier.done;
+    const done = (async () => onEvent(event, taskId))();
+    handled.set(key, { mark, done });
+    done.catch(() => handled.delete(key));
+    return done;
+  }
+
+  async function receive(
+    method: string | undefined,
+    header: (name: string) => string | undefined,
+    body: Parameters<typeof textWithin>[0],
+  ): Promise<number> {
+    if (method !== 'POST') return 405;
+    const shown = [...TOKEN_HEADERS.map(header), header('Authorization')?.replace(/^bearer +/i, '')];
+    if (!(await Promise.all(shown.map((given) => isSecret(given ?? '', token)))).includes(true)) return 401;
+    const text = await textWithin(body, maxBytes);
+    if (text === undefined) return 413;
+    const event = eventIn(text);
+    const taskId =
+      event?.task?.id ?? (event?.statusUpdate ?? event?.artifactUpdate ?? event?.message)?.taskId;
+    if (!event || !taskId) return 400;
+    if (!(await expects(taskId))) return 404;
+    await once(event, taskId, header(DELIVERY_ID_HEADER));
+    return 204;
+  }
+
+  return {
+    config: (url) => ({ url, token, authentication: { scheme: 'Bearer', credentials: token } }),
+    async fetch({ method, headers, body }) {
+      const status = await receive(method, (name) => headers.get(name) ?? undefined, chunksOf(body)).catch(
+        () => 500,
+      );
+      return new Response(null, { status });
+    },
+    listener(request, response) {
+      const { method, headers, body: parsed } = request;
+      const body =
+        'readableEnded' in request && request.readableEnded ? [utf8.encode(JSON.stringify(parsed))] : request;
+      void receive(method, (name) => headers[name.toLowerCase()]?.toString(), body)
+        .catch(() => 500)
+        .then((status) => response.writeHead(status).end());
+    },
+  };
+}

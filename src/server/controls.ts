@@ -1,0 +1,31 @@
+import { requirePush } from '../push/operations.ts';
+import type { Delivery } from '../store/webhook-store.ts';
+import type { Core } from './core.ts';
+
+export const MAX_DELIVERIES = 1000;
+
+/** What the application may do to any caller's tasks, whoever owns the port. */
+export interface Controls {
+  /** The generated bearer token, if no `auth` was configured. */
+  token?: string;
+  /** Ends the task's wait in `task.authorize(name)`, which gets `value`. Rejects if the task is not waiting there. */
+  grant(taskId: string, name: string, value?: unknown): Promise<void>;
+  /** How the latest 1,000 webhooks that match stand. */
+  deliveries(filter?: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
+  /** Tries a webhook that is retrying or given up again now, from the first event that it missed. */
+  retryDelivery(webhook: { taskId: string; id: string }): Promise<void>;
+}
+
+export function controlsOf(core: Core): Controls {
+  return {
+    token: core.generatedToken?.token,
+    grant: (taskId, name, value) => core.runtime.grant(taskId, name, value),
+    deliveries: ({ taskId, state } = {}) =>
+      core.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES }),
+    async retryDelivery(webhook) {
+      const { sender } = requirePush(core.push);
+      await core.store.webhooks.retry(webhook);
+      sender.wake();
+    },
+  };
+}

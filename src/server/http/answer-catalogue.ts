@@ -1,0 +1,29 @@
+import { CARD_PATH } from '../../protocol/read-card.ts';
+import { hasScopes } from '../../protocol/scopes.ts';
+import type { Exchange, HttpReply } from './exchange.ts';
+import { callerOf, jsonReply, type Site } from './site.ts';
+
+/** The agents that the caller may use, each with the skills and tenants that it may use. */
+export async function answerCatalogue({ core, serverUrl }: Site, http: Exchange): Promise<HttpReply> {
+  const caller = await callerOf(core, http);
+  const server = serverUrl(http);
+  const agents = [...core.endpoints.values()].flatMap((endpoint) => {
+    const mayUse = (tenant?: string) => hasScopes(caller, endpoint.scopesFor(tenant));
+    if (!mayUse()) return [];
+    const { name, description, skills } = endpoint.card({ serverUrl: server, caller });
+    const usable = new Set(endpoint.skillsFor(caller));
+    const url = server + endpoint.path;
+    return {
+      id: endpoint.id,
+      name,
+      description,
+      url,
+      cardUrl: url + CARD_PATH,
+      skills: skills.filter(({ id }) => usable.has(id)),
+      tenants: Object.keys(core.settings.tenants)
+        .filter(mayUse)
+        .map((tenant) => ({ tenant, url: `${url}/tenants/${tenant}` })),
+    };
+  });
+  return jsonReply({ agents });
+}

@@ -1,0 +1,105 @@
+import type { Socket } from 'node:net';
+import { createSecureContext, type TlsOptions } from 'node:tls';
+import { messageOf } from '../protocol/errors.ts';
+import { type Controls, controlsOf } from './controls.ts';
+import type { Core } from './core.ts';
+import { readTextFile } from './files.ts';
+import type { GrpcServer } from './grpc/grpc-server.ts';
+import { createApp } from './http/app.ts';
+import { nodeListener } from './http/node-listener.ts';
+import { isLoopback, originOf } from './http/origins.ts';
+import type { Listening, Settings } from './options/options.ts';
+import { Port } from './port.ts';
+
+export interface AgentServer extends Controls {
+  /** Where the server listens, with no trailing slash. */
+  url: string;
+  /** Stops listening, lets running turns finish for a while, ends open streams and closes the store. */
+  close(): Promise<void>;
+}
+
+function tlsOptions({ tls }: Listening, { auth }: Settings): TlsOptions | undefined {
+  const mtls = auth === 'none' ? undefined : auth?.mtls;
+  if (mtls && !tls)
+    throw new TypeError('auth.mtls needs tls, since the certificate is shown in the handshake');
+  if (!tls) return undefined;
+  const identity = {
+    cert: readTextFile(tls.certFile, 'tls.certFile'),
+    key: readTextFile(tls.keyFile, 'tls.keyFile'),
+    ca: mtls && readTextFile(mtls.caFile, 'auth.mtls.caFile'),
+  };
+  if (identity.ca?.includes('BEGIN CERTIFICATE') === false)
+    throw new Error('auth.mtls.caFile holds no PEM certificate');
+  try {
+    createSecureContext(identity);
+  } catch (cause) {
+    throw new Error(
+      `tls.certFile and tls.keyFile are not a PEM certificate and its key: ${messageOf(cause)}`,
+    );
+  }
+  // A client with no good certificate may still read the card, or show other credentials.
+  return { ...identity, requestCert: Boolean(mtls), rejectUnauthorized: false };
+}
+
+/** Nothing says that a proxy carries gRPC, so behind one it is listed only if it has an address of its own. */
+function grpcAddressFor(
+  { publicUrl }: Settings,
+  publicAddress: string | undefined,
+  ownPort: number | undefined,
+) {
+  return (serverUrl: string) => {
+    if (publicAddress || publicUrl) return publicAddress;
+    const { hostname, port, protocol } = new URL(serverUrl);
+    return `${hostname}:${ownPort ?? (port || (protocol === 'https:' ? 443 : 80))}`;
+  };
+}
+
+/** Listens for a core that is open. Closing the server closes the core, and so does a failure here. */
+export async function listen(core: Core, listening: Listening): Promise<AgentServer> {
+  const { settings, log } = core;
+  const { host, grpc } = listening;
+  const ports: Port[] = [];
+  let grpcServer: GrpcServer | undefined;
+  const close = () => {
+    for (const port of ports) port.stopListening();
+    if (!core.closing) grpcServer?.drain(settings.drainMs + 1000);
+    return core.close(async () => void (await Promise.all(ports.map((port) => port.hangUp()))));
+  };
+
+  try {
+    const tls = tlsOptions(listening, settings);
+    const http = nodeListener(createApp(core, ''));
+    const grpcModule = grpc && (await import('./grpc/grpc-server.ts'));
+    const http2 = (socket: Socket) => (grpcServer ? grpcServer.accept(socket) : socket.destroy());
+    const open = (number: number, withGrpc: boolean) => {
+      const port = new Port({ tls, http, http2: withGrpc ? http2 : undefined });
+      ports.push(port);
+      return port.listen(host, number, (err) => log.error({ err }, 'the listener failed'));
+    };
+    const ownPort = grpc && grpc.port !== undefined ? (await open(grpc.port, true)).port : undefined;
+    const bound = await open(listening.port, Boolean(grpc) && ownPort === undefined);
+
+    const isWildcard = bound.address === '0.0.0.0' || bound.address === '::';
+    const url = originOf(isWildcard ? '127.0.0.1' : bound.address, bound.port, tls ? 'https:' : 'http:');
+    if (settings.signing && !settings.publicUrl && !isLoopback(bound.address)) {
+      throw new TypeError(
+        "signing needs publicUrl here, or the server would sign whatever address a request's Host names",
+      );
+    }
+    if (grpc && grpcModule) {
+      grpcServer = grpcModule.createGrpcServer(core, settings.publicUrl ?? url);
+      core.grpcAddress = grpcAddressFor(settings, grpc.publicAddress, ownPort);
+    }
+    if (!core.authenticator.enabled && (!isLoopback(bound.address) || settings.publicUrl)) {
+      log.warn(
+        { host },
+        'auth is none: anyone who can reach this server can use the agent and read every task',
+      );
+    }
+    log.info({ url, grpcPort: ownPort }, 'listening');
+    return { ...controlsOf(core), url, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
