@@ -5,6 +5,7 @@ export default defineConfig({
     include: ['src/**/*.test.ts', 'test/**/*.test.ts'],
     globalSetup: 'test/support/build.ts',
     setupFiles: 'test/support/seed.ts',
+    onConsoleLog: (text) => !text.includes('oidc-provider WARNING'),
     testTimeout: 30_000,
     expect: { requireAssertions: true, poll: { timeout: 10_000, interval: 10 } },
   },

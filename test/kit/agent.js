@@ -37,7 +37,8 @@ const resolve = async (host) =>
 const settings = readOptions(serveSchema, {
   port: process.argv[2] ?? 9999,
   store: ':memory:',
-  auth: 'none',
+  // The kit cannot send credentials, and without authentication there is no extended card for it to test.
+  auth: process.argv[3] === 'extended' ? { custom: { verify: () => ({ id: 'kit' }) } } : 'none',
   versions: ['1.0'],
   deduplicate: false,
   push: { allow: ['127.0.0.1'] },
