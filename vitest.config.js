@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['src/**/*.test.ts', 'test/**/*.test.ts'],
-    globalSetup: 'test/support/build.ts',
+    globalSetup: ['test/support/build.ts', 'test/support/start-postgres.ts'],
     setupFiles: 'test/support/seed.ts',
     onConsoleLog: (text) => !text.includes('oidc-provider WARNING'),
     testTimeout: 30_000,

@@ -1,35 +1,53 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 
 export interface GeneratedToken {
   token: string;
-  /** Absent if the token lasts only as long as the process. */
+  /** Absent if no file has it. */
   file?: string;
   isNew: boolean;
 }
 
-/** The file appears whole or not at all, and of two processes that start together, one wins. */
-function createOnce(file: string, content: string): void {
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+export const freshToken = () => `tsk_${randomBytes(24).toString('base64url')}`;
+
+/** Makes a folder for a secret and callers' data, which usually sits inside a repository. */
+export function keepOutOfGit(folder: string): void {
+  if (existsSync(folder)) return;
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  writeFileSync(join(folder, '.gitignore'), '*\n');
+}
+
+/** The file appears whole or not at all. */
+function write(file: string, token: string, publish: (draft: string, file: string) => void): void {
+  keepOutOfGit(dirname(file));
   const draft = `${file}.${process.pid}`;
-  writeFileSync(draft, content, { mode: 0o600, flush: true });
+  writeFileSync(draft, `${token}\n`, { mode: 0o600, flush: true });
   try {
-    linkSync(draft, file);
+    publish(draft, file);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
   } finally {
-    rmSync(draft);
+    rmSync(draft, { force: true });
   }
 }
 
-/** The token that stands in when no authentication is configured. */
-export function generatedToken(file: string | undefined): GeneratedToken {
-  const fresh = `tsk_${randomBytes(24).toString('base64url')}`;
-  if (file === undefined) return { token: fresh, isNew: true };
-  if (!existsSync(file)) createOnce(file, `${fresh}\n`);
+/** The token that a file keeps. Of two processes that start together, one wins. */
+export function tokenInFile(file: string): GeneratedToken {
+  const fresh = freshToken();
+  if (!existsSync(file)) write(file, fresh, linkSync);
   const token = readFileSync(file, 'utf8').trim();
   if (!/^[!-~]+$/.test(token))
     throw new Error(`${file} does not hold a token. Delete it to have a new one made.`);
   return { token, file, isNew: token === fresh };
+}
+
+/** Leaves a copy of a token that is kept elsewhere. A container's disk may be read-only, and then there is none. */
+export function copyToFile(token: string, file: string): string | undefined {
+  try {
+    write(file, token, renameSync);
+    return file;
+  } catch {
+    return undefined;
+  }
 }

@@ -1,10 +1,10 @@
 import { A2AError } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/json.ts';
+import { isRecord, parseJson } from '../protocol/json.ts';
 import { essenceOf } from '../protocol/parts.ts';
 import type { Operation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { isUnrouted, peerError } from './peer-error.ts';
-import { parseJson, readEvents, readText } from './read-body.ts';
+import { readEvents, readText } from './read-body.ts';
 import type { ClientCodec, HttpResponse, SendHttp, Transport, TransportOptions } from './transport.ts';
 
 export interface HttpLink {

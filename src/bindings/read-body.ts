@@ -17,15 +17,6 @@ export async function readText(chunks: AsyncIterable<string>, limit: number): Pr
   return text;
 }
 
-/** Gives `undefined` for text that is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** The server-sent events that carry data. One that the stream's end cuts short is not given. */
 export async function* readEvents(
   chunks: AsyncIterable<string>,

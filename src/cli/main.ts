@@ -20,7 +20,7 @@ program
   .option('--config <file>', 'a YAML or JSON file of options')
   .option('--port <number>', 'the port, or 0 for a free one (default: 4100)')
   .option('--host <host>', 'the address to listen on (default: 127.0.0.1)')
-  .option('--store <store>', 'a SQLite file, or :memory: (default: .tasuki/tasuki.db)')
+  .option('--store <store>', 'a SQLite file, a postgres:// URL, or :memory: (default: .tasuki/tasuki.db)')
   .action(async (file, flags) => (await import('./commands/serve.ts')).serveCommand(file, flags));
 
 withConnectionFlags(program.command('send'))
@@ -67,6 +67,36 @@ withConnectionFlags(card.command('verify'))
   .action(async (target, flags) =>
     (await import('./commands/card-verify.ts')).cardVerifyCommand(target, flags),
   );
+
+const store = program.command('store').description('look after a store, while its servers run');
+const storeFlag = new Option('--store <store>', 'the store').default('.tasuki/tasuki.db');
+
+store
+  .command('backup')
+  .description('copy a SQLite store to a new file')
+  .argument('<file>', 'the backup')
+  .addOption(storeFlag)
+  .action(async (file, flags) => (await import('./commands/store.ts')).backupCommand(file, flags));
+
+store
+  .command('copy')
+  .description('copy a SQLite store into an empty PostgreSQL one')
+  .argument('<from>', 'a SQLite file')
+  .argument('<to>', 'a postgres:// URL')
+  .action(async (from, to) => (await import('./commands/store.ts')).copyCommand(from, to));
+
+store
+  .command('erase')
+  .description('delete every task of one caller')
+  .argument('<caller-id>', "the caller's id")
+  .addOption(
+    new Option('--scheme <scheme>', 'how it authenticates')
+      .choices(['token', 'apiKey', 'basic', 'jwt', 'mtls', 'custom', 'none'])
+      .makeOptionMandatory(),
+  )
+  .option('--issuer <issuer>', 'who vouches for it, for jwt and mtls')
+  .addOption(storeFlag)
+  .action(async (id, flags) => (await import('./commands/store.ts')).eraseCommand(id, flags));
 
 // A reader such as `head` may stop early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>

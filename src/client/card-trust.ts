@@ -1,9 +1,9 @@
 import type { JSONWebKeySet, JWK } from 'jose';
-import { parseJson, readText } from '../bindings/read-body.ts';
+import { readText } from '../bindings/read-body.ts';
 import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/json.ts';
+import { isRecord, parseJson } from '../protocol/json.ts';
 import { readCard } from '../protocol/read-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';

@@ -1,7 +1,7 @@
-import { parseJson, readText } from '../bindings/read-body.ts';
+import { readText } from '../bindings/read-body.ts';
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/json.ts';
+import { isRecord, parseJson } from '../protocol/json.ts';
 import { describeUrl, parseHttpUrl, requireHttpUrl } from './addresses.ts';
 import type { OAuthOptions } from './options.ts';
 import type { Choice } from './requirements.ts';

@@ -1,7 +1,8 @@
 import { peerError } from '../bindings/peer-error.ts';
-import { parseJson, readText } from '../bindings/read-body.ts';
+import { readText } from '../bindings/read-body.ts';
 import type { SendHttp } from '../bindings/transport.ts';
 import { A2AError } from '../protocol/errors.ts';
+import { parseJson } from '../protocol/json.ts';
 import { CARD_PATH, parseCard } from '../protocol/read-card.ts';
 import { CURRENT_VERSION } from '../protocol/version.ts';
 import { describeUrl } from './addresses.ts';

@@ -1,6 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { parseJson } from '../bindings/read-body.ts';
-import { isRecord, nestsDeeperThan } from '../protocol/json.ts';
+import { isRecord, nestsDeeperThan, parseJson } from '../protocol/json.ts';
 import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type { StreamResponse, TaskPushNotificationConfig } from '../protocol/types.ts';

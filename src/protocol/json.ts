@@ -25,3 +25,12 @@ export function nestsDeeperThan(json: string, limit: number): boolean {
   }
   return false;
 }
+
+/** Gives `undefined` for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -85,12 +85,10 @@ export function isStreaming(operation: Operation): operation is StreamingOperati
 }
 
 /** The name under which a caller's tasks are stored. Stored data depends on this format. */
-export function ownerOf({ scheme, issuer = '', id }: Caller, tenant?: string): string {
+export function ownerOf(
+  { scheme, issuer = '', id }: Pick<Caller, 'scheme' | 'issuer' | 'id'>,
+  tenant?: string,
+): string {
   const names = tenant === undefined ? [scheme, issuer, id] : [scheme, issuer, id, tenant];
   return names.map((name) => name.replaceAll('%', '%25').replaceAll(':', '%3A')).join(':');
-}
-
-export function tenantOf(owner: string): string | undefined {
-  const tenant = owner.split(':')[3];
-  return tenant && decodeURIComponent(tenant);
 }

@@ -1,6 +1,7 @@
 import { messageOf } from '../protocol/errors.ts';
 import type { Log } from '../protocol/log.ts';
 import { OLD_VERSION } from '../protocol/version.ts';
+import { Chore } from '../store/chore.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook, WebhookName } from '../store/webhook-store.ts';
 import { notificationsFor } from './notifications.ts';
@@ -39,26 +40,21 @@ export class PushSender {
   readonly #parts: SenderParts;
   readonly #ttlMs: number;
   readonly #active = new Map<ClaimedWebhook, { stop: AbortController; done: Promise<void> }>();
-  readonly #timer = setInterval(() => this.wake(), POLL_MS).unref();
-  #claiming: Promise<void> | undefined;
-  #wakeAgain = false;
-  #closed = false;
+  readonly #claiming: Chore;
 
   constructor(parts: SenderParts) {
     this.#parts = parts;
+    this.#claiming = new Chore(
+      POLL_MS,
+      () => this.#claim(),
+      (err) => parts.log.debug({ err }, 'could not read the outbox'),
+    );
     this.#ttlMs = parts.timeoutMs + CLAIM_MARGIN_MS;
   }
 
   /** A hint that something may be due. */
   wake(): void {
-    if (this.#closed) return;
-    this.#wakeAgain = this.#claiming !== undefined;
-    this.#claiming ??= this.#claim()
-      .catch((err) => this.#parts.log.error({ err }, 'could not read the outbox'))
-      .finally(() => {
-        this.#claiming = undefined;
-        if (this.#wakeAgain) this.wake();
-      });
+    this.#claiming.run();
   }
 
   /** Stops what is being sent to a webhook that has been deleted. */
@@ -69,9 +65,7 @@ export class PushSender {
 
   /** Gives what is due `graceMs` to go out. The rest stays in the outbox. */
   async close(graceMs: number): Promise<void> {
-    clearInterval(this.#timer);
-    this.#closed = true;
-    await this.#claiming;
+    await this.#claiming.stop();
     const stopAll = setTimeout(() => {
       for (const { stop } of this.#active.values()) stop.abort();
     }, graceMs);

@@ -87,7 +87,7 @@ export function createAgentService({ agent, host, turns, extendedCard }: LocalAg
           taskId: id,
           events: [statusEvent(head, 'TASK_STATE_CANCELED')],
         });
-        if (outcome === 'committed') turns.get(id)?.abort('The task was canceled');
+        if (outcome === 'committed') turns.running.get(id)?.abort('The task was canceled');
       }
       const { task } = await readSnapshot(store, id, { artifacts: true });
       if (task.status.state === 'TASK_STATE_CANCELED') return task;

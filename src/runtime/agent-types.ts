@@ -49,6 +49,17 @@ export interface AgentRequest {
   referencedTasks(): Promise<Task[]>;
 }
 
+interface RetryPolicy {
+  /** In all, the first included. */
+  attempts: number;
+  /** Before the second attempt, 1 s by default. It doubles after each. */
+  delayMs?: number;
+  /** 30 s by default. */
+  maxDelayMs?: number;
+  /** Return false for an error that is not worth another attempt. */
+  when?(error: unknown): boolean;
+}
+
 export interface TaskHandle extends AgentRequest {
   readonly id: string;
   /** Every message so far: the caller's, and the agent's questions. */
@@ -69,8 +80,11 @@ export interface TaskHandle extends AgentRequest {
   /** Runs `work` and records its JSON result, which later turns get without running it. */
   step<Result>(
     name: string,
-    work: (step: { key: string }) => Result | Promise<Result>,
+    work: (step: { key: string; attempt: number }) => Result | Promise<Result>,
+    options?: { retry?: RetryPolicy },
   ): Promise<AsJson<Result>>;
+  /** Ends the turn, and runs `run` again once the time is up: milliseconds, or text such as `90s` or `2h`. */
+  sleep(name: string, duration: number | string): Promise<void>;
   /** Ends the task as REJECTED. The caller reads the reason. */
   reject(reason: Content): Promise<void>;
   /** Ends the task as FAILED. The caller reads the reason. */

@@ -1,3 +1,4 @@
+import { taskNotFound } from '../protocol/errors.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import type { TaskStore } from '../store/task-store.ts';
 
@@ -60,7 +61,8 @@ export class Cursor {
   async #catchUp(): Promise<void> {
     const from = this.#position;
     const events = await this.#store.events(this.taskId, from, CATCH_UP_BYTES);
-    if (events.length === 0) throw new Error(`The log of task ${this.taskId} has lost event ${from + 1}`);
+    // The log has no gaps, so the task has been deleted.
+    if (events.length === 0) throw taskNotFound(this.taskId);
     this.notify(from + events.length, events);
   }
 }

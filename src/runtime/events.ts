@@ -26,3 +26,8 @@ export function statusEvent(task: TaskIds, state: TaskState, message?: Message):
 export function failureEvent(task: TaskIds, reason: string): StreamResponse {
   return statusEvent(task, 'TASK_STATE_FAILED', agentMessage(task, [{ text: reason }]));
 }
+
+/** The status of a task whose next turn has this lease: it runs at once, or waits in the queue. */
+export function turnStatus(task: TaskIds, lease: { deferred?: boolean }): StreamResponse {
+  return statusEvent(task, lease.deferred ? 'TASK_STATE_SUBMITTED' : 'TASK_STATE_WORKING');
+}

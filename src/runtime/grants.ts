@@ -1,7 +1,7 @@
 import { A2AError, quote } from '../protocol/errors.ts';
 import { throughJson } from '../protocol/json.ts';
 import type { Snapshot } from '../store/task-store.ts';
-import { statusEvent } from './events.ts';
+import { turnStatus } from './events.ts';
 import type { TaskLog } from './task-log.ts';
 import type { QuestionMemo } from './turn-memory.ts';
 import type { Turns } from './turns.ts';
@@ -27,7 +27,7 @@ export async function grantAuthorization(
     taskLog.append({
       taskId: head.id,
       fence: head.fence,
-      events: [statusEvent(head, 'TASK_STATE_WORKING')],
+      events: [turnStatus(head, lease)],
       memos: [[key, granted]],
       lease,
     }),

@@ -11,6 +11,10 @@ export interface Host {
   /** How long after its process dies a turn may be taken over. */
   leaseMs: number;
   deduplicate: boolean;
+  limits: { runningTurns: number; queuedTurns: number; callerActiveTasks?: number };
+  turnTimeoutMs?: number;
+  answerTimeoutMs?: number;
+  retentionMs?: number;
   /** Absent if push is off. */
   push?: PushRegistry;
 }

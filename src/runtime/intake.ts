@@ -4,14 +4,15 @@ import { A2AError, invalidParams } from '../protocol/errors.ts';
 import { requireScopes } from '../protocol/scopes.ts';
 import { type CallContext, ownerOf } from '../protocol/service.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
-import type { Message, SendMessageRequest, Task } from '../protocol/types.ts';
+import type { Message, SendMessageRequest, StreamResponse, Task } from '../protocol/types.ts';
 import { requirePush } from '../push/operations.ts';
 import type { Scope, TaskHead } from '../store/task-store.ts';
 import type { NewWebhook } from '../store/webhook-store.ts';
 import { RequestView, type TurnInput } from './agent-request.ts';
+import { CallerLimit } from './caller-limit.ts';
 import type { Agent, Skill } from './define-agent.ts';
 import { DirectReplies } from './direct-replies.ts';
-import { agentMessage, statusEvent, timeOrderedId } from './events.ts';
+import { agentMessage, statusEvent, timeOrderedId, turnStatus } from './events.ts';
 import type { Host } from './host.ts';
 import { checkModes, chooseSkill, findSkill, runOf, scopesFor } from './negotiation.ts';
 import { toParts } from './outputs.ts';
@@ -37,12 +38,14 @@ export class Intake {
   readonly #agent: Agent;
   readonly #host: Host;
   readonly #turns: Turns;
+  readonly #callerLimit: CallerLimit;
   readonly #replies = new DirectReplies();
 
   constructor(agent: Agent, host: Host, turns: Turns) {
     this.#agent = agent;
     this.#host = host;
     this.#turns = turns;
+    this.#callerLimit = new CallerLimit(host);
   }
 
   /** When this gives a reader, the message is committed. */
@@ -65,7 +68,9 @@ export class Intake {
     } catch (error) {
       // A retry joins the first send even if it would be refused now, as the task is over or the server full.
       const joined =
-        error instanceof A2AError && error.reason !== 'PERMISSION_DENIED' && (await this.#join(send));
+        error instanceof A2AError &&
+        !['PERMISSION_DENIED', 'UNAVAILABLE'].includes(error.reason) &&
+        (await this.#join(send));
       if (!joined) throw error;
       return joined;
     }
@@ -89,7 +94,7 @@ export class Intake {
       if (answer) return answer;
     }
     runOf(this.#agent, skill);
-    return this.#create(send, contextId, skill);
+    return this.#callerLimit.within(send.scope, () => this.#create(send, contextId, skill));
   }
 
   async #reply({ request, context, scope, input }: Send, contextId: string, skill: Skill | undefined) {
@@ -123,18 +128,19 @@ export class Intake {
     const opening = { ...request.message, contextId, taskId: head.id };
     const status = { state: 'TASK_STATE_SUBMITTED', timestamp: new Date().toISOString() } as const;
     const task: Task = { id: head.id, contextId, status, history: [opening] };
-    const working = statusEvent(head, 'TASK_STATE_WORKING');
+    const updates: StreamResponse[] = [];
 
-    const { result, start } = await this.#turns.begin({ head, input, opening }, (lease) =>
-      taskLog.create({ ...head, events: [{ task }, working], sendKey, lease, webhook }),
-    );
+    const { result, start } = await this.#turns.begin({ head, input, opening }, (lease) => {
+      if (!lease.deferred) updates.push(statusEvent(head, 'TASK_STATE_WORKING'));
+      return taskLog.create({ ...head, events: [{ task }, ...updates], sendKey, lease, webhook });
+    });
     if (result.outcome !== 'committed') {
       return TaskReader.open(taskLog, result.outcome === 'duplicate' ? result.taskId : head.id);
     }
     const cursor = taskLog.follow(head.id);
     cursor.seek(result.seq);
     start();
-    return new TaskReader(taskLog, cursor, task, 1, [working]);
+    return new TaskReader(taskLog, cursor, task, 1, updates);
   }
 
   async #continue(send: Send, taskId: string): Promise<TaskReader> {
@@ -152,7 +158,10 @@ export class Intake {
       requireScopes(send.context.caller, scopesFor(this.#agent, skill));
       checkModes(this.#agent, skill, send.request);
       if (send.webhook) await this.#host.push?.checkRoom(taskId, send.webhook.id);
-      const reader = await this.#deliver(send, head);
+      const deliver = () => this.#deliver(send, head);
+      const reader = await (isInterrupted(head.state)
+        ? this.#callerLimit.within(send.scope, deliver)
+        : deliver());
       if (reader) return reader;
     }
   }
@@ -167,11 +176,11 @@ export class Intake {
     const write = { taskId: head.id, fence: head.fence, sendKey, webhook };
     const { result, start } = isInterrupted(head.state)
       ? await this.#turns.begin({ head, input }, (lease) =>
-          taskLog.append({ ...write, events: [{ message }, statusEvent(head, 'TASK_STATE_WORKING')], lease }),
+          taskLog.append({ ...write, events: [{ message }, turnStatus(head, lease)], lease }),
         )
       : {
           result: await taskLog.append({ ...write, events: [{ message }] }),
-          start: () => this.#turns.get(head.id)?.history.push(message),
+          start: () => this.#turns.running.get(head.id)?.hear(message),
         };
     if (result.outcome === 'refused') return undefined;
     const reader = TaskReader.open(taskLog, head.id);

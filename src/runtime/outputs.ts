@@ -21,7 +21,11 @@ const artifact = z.strictObject({
 });
 
 function checked<Output>(schema: z.ZodType<Output>, value: unknown, what: string): Output {
-  const result = schema.safeParse(throughJson(value));
+  return checkedAsIs(schema, throughJson(value), what);
+}
+
+export function checkedAsIs<Output>(schema: z.ZodType<Output>, value: unknown, what: string): Output {
+  const result = schema.safeParse(value);
   if (result.success) return result.data;
   throw new TypeError(`Invalid ${what}: ${describeViolations(violationsOf(result.error))}`);
 }

@@ -1,7 +1,6 @@
 import { textOf } from '../protocol/parts.ts';
 import { OUT_OF_BAND } from '../protocol/task-state.ts';
 import type { Part } from '../protocol/types.ts';
-import type { TurnInput } from './agent-request.ts';
 import { agentMessage, statusEvent } from './events.ts';
 import type { Turn } from './turn.ts';
 import type { QuestionMemo, Slot } from './turn-memory.ts';
@@ -26,24 +25,23 @@ export interface Question {
   name: string;
   parts: Part[];
   /** Makes it a request for authorization. */
-  authorization?: { input: TurnInput; outOfBand: boolean };
+  authorization?: { outOfBand: boolean };
 }
 
 /** Gives the answer if an earlier turn asked this question. Otherwise asks it, and ends the turn. */
 export function askQuestion<Answer>(turn: Turn, { name, parts, authorization }: Question): Promise<Answer> {
   const slot = turn.memory.slot('ask', name);
   if (slot.recorded) return answerTo(turn, slot, slot.recorded) as Promise<Answer>;
-  if (!turn.pausing) {
-    turn.pausing = true;
+  if (!turn.question) {
     const question = agentMessage(turn, parts);
     if (authorization?.outOfBand) question.metadata = { [OUT_OF_BAND]: true };
     const state = authorization ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED';
     const memo = slot.memo({
       questionId: question.messageId,
-      authorization: authorization && { name, input: authorization.input },
+      authorization: authorization && { name, input: turn.input },
     });
-    // Steps under way must be recorded first, or the next turn would run them again.
-    void turn.activities.idle().then(() => turn.end(statusEvent(turn, state, question), memo));
+    turn.question = { status: () => statusEvent(turn, state, question), memo };
+    turn.pause();
   }
   return suspend();
 }

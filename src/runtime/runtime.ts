@@ -1,30 +1,54 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
 import type { AgentService } from '../protocol/service.ts';
+import { Chore } from '../store/chore.ts';
+import type { Position } from '../store/task-store.ts';
 import { createAgentService, type LocalAgent } from './agent-service.ts';
 import { grantAuthorization } from './grants.ts';
 import type { Host } from './host.ts';
+import { failOverdueTurns, keepHouse } from './housekeeping.ts';
+import { handOver, recover, runDeferred } from './recovery.ts';
 import { readSnapshot } from './task-reader.ts';
+import { LOST } from './turn.ts';
 import { Turns } from './turns.ts';
 
 export function shuttingDown(): A2AError {
   return new A2AError('UNAVAILABLE', 'The server is shutting down', { retryAfterSeconds: 1 });
 }
 
-/** Runs agents on one store, and keeps up their leases and readers in the background. */
+/** Runs agents on one store. In the background it keeps up their leases and readers, and takes on waiting work. */
 export class Runtime {
   readonly #host: Host;
   readonly #agents = new Map<string, Turns>();
-  readonly #timer: NodeJS.Timeout;
-  #upkeep: Promise<void> | undefined;
-  #closing = false;
+  readonly #tickMs: number;
+  readonly #chores: Record<'upkeep' | 'recovery' | 'queue' | 'house', Chore>;
+  #lastOutageAt = Number.NEGATIVE_INFINITY;
 
   constructor(host: Host) {
+    const { leaseMs, answerTimeoutMs = 60_000, retentionMs = 60_000 } = host;
+    const failed = (err: unknown) => this.#noteOutage(err);
     this.#host = host;
-    this.#timer = setInterval(() => this.#tick(), host.leaseMs / 10).unref();
+    this.#tickMs = Math.min(leaseMs / 10, 1000);
+    const houseMs = Math.max(Math.min(answerTimeoutMs, retentionMs, 60_000) / 10, 20);
+    this.#chores = {
+      upkeep: new Chore(this.#tickMs, () => this.#keepUp(), failed),
+      recovery: new Chore(this.#tickMs, () => this.#recover(), failed),
+      queue: new Chore(this.#tickMs, () => this.#forEachAgent((turns) => runDeferred(host, turns)), failed),
+      house: new Chore(houseMs, () => keepHouse(host, () => !this.#closing), failed),
+    };
+    host.taskLog.store.watch?.((positions) => this.#heed(positions).catch(failed));
+  }
+
+  get queued(): number {
+    return [...this.#agents.values()].reduce((sum, { queued }) => sum + queued, 0);
   }
 
   add(local: Omit<LocalAgent, 'host' | 'turns'>): AgentService {
-    const turns = new Turns(local.agent, this.#host);
+    // What is due later than the next tick is left to the ticks, so a long sleep holds no memory.
+    const turns = new Turns(local.agent, this.#host, (inMs) => {
+      if (inMs === 0) this.#chores.queue.run();
+      else if (inMs < this.#tickMs) setTimeout(() => this.#chores.queue.run(), inMs + 1).unref();
+    });
     this.#agents.set(local.agent.id, turns);
     return createAgentService({ ...local, host: this.#host, turns });
   }
@@ -40,30 +64,65 @@ export class Runtime {
     await grantAuthorization(this.#host.taskLog, turns, found, { name, value });
   }
 
-  /** Lets turns finish for up to `drainMs`, stops the rest and ends every reader. The store stays open. */
+  /** Lets turns finish for up to `drainMs`, hands the rest over and ends every reader. The store stays open. */
   async close(drainMs: number): Promise<void> {
-    this.#closing = true;
-    await this.#upkeep;
-    try {
-      await Promise.all([...this.#agents.values()].map((turns) => turns.drain(drainMs)));
-    } finally {
-      clearInterval(this.#timer);
-      await this.#upkeep;
-      this.#host.taskLog.close(shuttingDown());
-    }
+    const { upkeep, ...takers } = this.#chores;
+    const deadline = performance.now() + drainMs;
+    await Promise.all(Object.values(takers).map((chore) => chore.stop()));
+    while (this.#host.turnCapacity.used > 0 && performance.now() < deadline) await sleep(10);
+    await this.#forEachAgent((turns) => handOver(this.#host, turns));
+    await upkeep.stop();
+    this.#host.taskLog.close(shuttingDown());
   }
 
-  #tick(): void {
-    this.#upkeep ??= this.#keepUp()
-      .catch((err) => this.#host.log.error({ err }, 'could not reach the task store'))
-      .finally(() => {
-        this.#upkeep = undefined;
-      });
+  get #closing(): boolean {
+    return this.#chores.queue.stopped;
   }
 
+  async #forEachAgent(work: (turns: Turns) => Promise<void>): Promise<void> {
+    for (const turns of this.#agents.values()) await work(turns);
+  }
+
+  #noteOutage(err: unknown): void {
+    const now = performance.now();
+    if (now - this.#lastOutageAt > this.#host.leaseMs)
+      this.#host.log.error({ err }, 'could not reach the task store');
+    this.#lastOutageAt = now;
+  }
+
+  /** After an outage every lease has lapsed, so their holders get a moment to renew them. */
+  async #recover(): Promise<void> {
+    if (performance.now() - this.#lastOutageAt < this.#host.leaseMs / 3) return;
+    await this.#forEachAgent((turns) => recover(this.#host, turns));
+  }
+
+  /** Polls for what other processes have written, since a hint of it may be lost. */
   async #keepUp(): Promise<void> {
-    await Promise.all([...this.#agents.values()].map((turns) => turns.renewLeases()));
-    for (const turns of this.#closing ? [] : this.#agents.values()) await turns.recover();
-    await this.#host.taskLog.poll();
+    const { taskLog } = this.#host;
+    const agents = [...this.#agents.values()];
+    for (const turns of agents) failOverdueTurns(this.#host, turns);
+    await Promise.all(agents.map((turns) => turns.renewLeases()));
+
+    const watched = new Set([
+      ...taskLog.followedIds,
+      ...agents.flatMap((turns) => [...turns.running.keys()]),
+    ]);
+    if (watched.size === 0) return;
+    const positions = await taskLog.store.positions([...watched]);
+    for (const { taskId } of positions) watched.delete(taskId);
+    for (const erased of watched) {
+      taskLog.interrupt(erased, taskNotFound(erased));
+      for (const turns of agents) turns.running.get(erased)?.abort(LOST);
+    }
+    await this.#heed(positions);
+  }
+
+  async #heed(positions: Position[]): Promise<void> {
+    for (const { taskId, seq } of positions) this.#host.taskLog.notify(taskId, seq);
+    for (const turns of this.#agents.values()) {
+      await Promise.all(
+        positions.filter(({ taskId }) => turns.running.has(taskId)).map((position) => turns.heed(position)),
+      );
+    }
   }
 }

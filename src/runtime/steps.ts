@@ -1,7 +1,10 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { v5 } from 'uuid';
+import * as z from 'zod';
 import { messageOf } from '../protocol/errors.ts';
 import { isRecord, throughJson } from '../protocol/json.ts';
+import { checkedAsIs } from './outputs.ts';
 import type { Turn } from './turn.ts';
 import type { Slot } from './turn-memory.ts';
 
@@ -13,7 +16,33 @@ export function enclosingStep(turn: Turn): string | undefined {
   return step?.turn === turn ? step.key : undefined;
 }
 
-type Work = (step: { key: string }) => unknown;
+const retrySchema = z.strictObject({
+  attempts: z.int().min(1),
+  delayMs: z.number().min(0).default(1000),
+  maxDelayMs: z
+    .number()
+    .min(0)
+    .max(2 ** 31 - 1)
+    .default(30_000),
+  when: z
+    .custom<(error: unknown) => boolean>((value) => typeof value === 'function', {
+      error: 'expected a function',
+    })
+    .optional(),
+});
+
+const NO_RETRY = retrySchema.parse({ attempts: 1 });
+
+export function readRetryPolicy(given: unknown): z.output<typeof retrySchema> {
+  return given === undefined ? NO_RETRY : checkedAsIs(retrySchema, given, 'retry policy');
+}
+
+interface Step {
+  name: string;
+  work(step: { key: string; attempt: number }): unknown;
+  retry: z.output<typeof retrySchema>;
+}
+
 type Outcome = Parameters<Slot<'step'>['memo']>[0];
 
 /** Fields such as `code` are kept. Objects are not: those of HTTP libraries hold credentials. */
@@ -28,15 +57,27 @@ function recordOf(error: unknown) {
   };
 }
 
-async function perform(turn: Turn, slot: Slot<'step'>, name: string, work: Work): Promise<Outcome> {
-  let outcome: Outcome;
-  try {
-    const key = v5(JSON.stringify([turn.id, slot.key]), v5.URL);
-    outcome = { result: throughJson(await runningStep.run({ turn, key: slot.key }, work, { key })) };
-  } catch (error) {
-    if (!turn.over) turn.log.warn({ err: error, taskId: turn.id, step: name }, 'a step failed');
-    outcome = { error: recordOf(error) };
+async function attemptAll(turn: Turn, slot: Slot<'step'>, { name, work, retry }: Step): Promise<Outcome> {
+  const key = v5(JSON.stringify([turn.id, slot.key]), v5.URL);
+  for (let attempt = 1; ; attempt++) {
+    // A process that wakes from a pause must not begin work that another has taken over.
+    if (turn.inDoubt) await turn.confirmLease();
+    if (turn.over) throw turn.refusal;
+    try {
+      return { result: throughJson(await runningStep.run({ turn, key: slot.key }, work, { key, attempt })) };
+    } catch (error) {
+      if (turn.over) throw turn.refusal;
+      turn.log.warn({ err: error, taskId: turn.id, step: name, attempt }, 'a step failed');
+      if (attempt >= retry.attempts || retry.when?.(error) === false) return { error: recordOf(error) };
+    }
+    await sleep(Math.min(retry.delayMs * 2 ** Math.min(attempt - 1, 32), retry.maxDelayMs), undefined, {
+      signal: turn.signal,
+    });
   }
+}
+
+async function perform(turn: Turn, slot: Slot<'step'>, step: Step): Promise<Outcome> {
+  const outcome = await attemptAll(turn, slot, step);
   if (turn.over) throw turn.refusal;
   turn.writer.remember(slot.memo(outcome));
   if (!(await turn.writer.flush())) throw turn.refusal;
@@ -44,9 +85,9 @@ async function perform(turn: Turn, slot: Slot<'step'>, name: string, work: Work)
 }
 
 /** Settles only once the outcome is committed, and from that record, so that every turn sees the same. */
-export async function runStep<Result>(turn: Turn, name: string, work: Work): Promise<Result> {
-  const slot = turn.memory.slot('step', name, enclosingStep(turn));
-  const outcome = slot.recorded ?? (await perform(turn, slot, name, work));
+export async function runStep<Result>(turn: Turn, step: Step): Promise<Result> {
+  const slot = turn.memory.slot('step', step.name, enclosingStep(turn));
+  const outcome = slot.recorded ?? (await perform(turn, slot, step));
   await turn.memory.inOrder(slot);
   if ('error' in outcome) throw Object.assign(new Error(outcome.error.message), outcome.error);
   return outcome.result as Result;

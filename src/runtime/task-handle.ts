@@ -6,7 +6,8 @@ import { addArtifact, addResult, streamArtifact } from './artifacts.ts';
 import { agentMessage, statusEvent } from './events.ts';
 import { checkName, Streamed, toArtifact, toParts, toResultPart } from './outputs.ts';
 import { askQuestion, type Question, suspend } from './questions.ts';
-import { enclosingStep, runStep } from './steps.ts';
+import { millisecondsOf, sleepFor } from './sleeps.ts';
+import { enclosingStep, readRetryPolicy, runStep } from './steps.ts';
 import type { Turn } from './turn.ts';
 
 const DONE = Promise.resolve();
@@ -56,24 +57,25 @@ class Handle extends RequestView implements TaskHandle {
     );
   };
 
-  readonly step: TaskHandle['step'] = (name, work) => {
+  readonly step: TaskHandle['step'] = (name, work, { retry } = {}) => {
     checkName(name, 'step');
     if (typeof work !== 'function') throw new TypeError('task.step takes a function as its second argument');
-    return this.#refusal() ?? this.#turn.activities.track(runStep(this.#turn, name, work));
+    return (
+      this.#refusal() ??
+      this.#turn.activities.track(runStep(this.#turn, { name, work, retry: readRetryPolicy(retry) }))
+    );
   };
 
   readonly ask: TaskHandle['ask'] = (name, question) => this.#ask('ask', name, question);
 
-  readonly authorize: TaskHandle['authorize'] = (name, prompt, { outOfBand = false } = {}) => {
-    const { caller, tenant, extensions, metadata } = this;
-    const input = {
-      caller,
-      tenant,
-      extensions,
-      metadata,
-      acceptedOutputModes: [...this.acceptedOutputModes],
-    };
-    return this.#ask('authorize', name, prompt, { input, outOfBand });
+  readonly authorize: TaskHandle['authorize'] = (name, prompt, { outOfBand = false } = {}) =>
+    this.#ask('authorize', name, prompt, { outOfBand });
+
+  readonly sleep: TaskHandle['sleep'] = (name, duration) => {
+    checkName(name, 'sleep');
+    const ms = millisecondsOf(duration, 'task.sleep(name, duration)');
+    if (enclosingStep(this.#turn)) throw new Error('task.sleep cannot be called inside a step');
+    return this.#refusal() ?? sleepFor(this.#turn, name, ms);
   };
 
   readonly reject: TaskHandle['reject'] = (reason) => this.#end('TASK_STATE_REJECTED', reason);

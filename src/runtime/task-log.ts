@@ -1,10 +1,13 @@
 import { A2AError, aboutTask } from '../protocol/errors.ts';
-import type { NewTask, TaskStore, TaskWrite, WriteResult } from '../store/task-store.ts';
+import type { StreamResponse } from '../protocol/types.ts';
+import {
+  type NewTask,
+  storeUnavailable,
+  type TaskStore,
+  type TaskWrite,
+  type WriteResult,
+} from '../store/task-store.ts';
 import { Cursor } from './cursor.ts';
-
-export function storeUnavailable(cause: unknown): A2AError {
-  return new A2AError('UNAVAILABLE', 'The task store is not available', { cause, retryAfterSeconds: 1 });
-}
 
 /** The store, and the readers that follow it. Every write goes through here, so that they hear of it. */
 export class TaskLog {
@@ -22,6 +25,10 @@ export class TaskLog {
   /** How many tasks have a reader. */
   get followed(): number {
     return this.#cursors.size;
+  }
+
+  get followedIds(): Iterable<string> {
+    return this.#cursors.keys();
   }
 
   create(task: NewTask): Promise<WriteResult> {
@@ -52,12 +59,9 @@ export class TaskLog {
     for (const cursor of this.#cursors.get(taskId) ?? []) cursor.fail(named);
   }
 
-  /** Finds what other processes have written. */
-  async poll(): Promise<void> {
-    if (this.#cursors.size === 0) return;
-    for (const [taskId, seq] of await this.store.positions([...this.#cursors.keys()])) {
-      for (const cursor of this.#cursors.get(taskId) ?? []) cursor.notify(seq);
-    }
+  /** Says that a task's log reaches `seq`. `events` are the last of it, if they are at hand. */
+  notify(taskId: string, seq: number, events?: StreamResponse[]): void {
+    for (const cursor of this.#cursors.get(taskId) ?? []) cursor.notify(seq, events);
   }
 
   /** Ends every reader with `error`. */
@@ -71,7 +75,7 @@ export class TaskLog {
       (result) => {
         if (result.outcome !== 'committed') return result;
         if (result.owed) this.#onOwed();
-        for (const cursor of this.#cursors.get(taskId) ?? []) cursor.notify(result.seq, events);
+        this.notify(taskId, result.seq, events);
         return result;
       },
       (cause) => Promise.reject(storeUnavailable(cause)),

@@ -12,6 +12,8 @@ export interface QuestionMemo {
 interface Memos {
   ask: QuestionMemo;
   step: { result?: unknown } | { error: Metadata & { name: string; message: string } };
+  sleep: { until: number };
+  woke: object;
   /** Only a whole artifact has a `digest`. */
   artifact: { artifactId: string; complete: boolean; digest?: string };
 }
@@ -57,7 +59,8 @@ export class TurnMemory {
 
     const key = `${stem}#${occurrence}`;
     const found = this.#recorded.get(key);
-    if (!found || (kind === 'artifact' && found.rank === this.#recorded.size - 1)) this.#replaying = false;
+    if (!found || ((kind === 'artifact' || kind === 'sleep') && found.rank === this.#recorded.size - 1))
+      this.#replaying = false;
     return { key, recorded: found?.value as Memos[Kind] | undefined, memo: (value) => [key, value] };
   }
 

@@ -1,7 +1,6 @@
 import { isTerminal, statusOf } from '../protocol/task-state.ts';
 import type { Part, StreamResponse } from '../protocol/types.ts';
-import type { Lease, Memo } from '../store/task-store.ts';
-import type { TaskLog } from './task-log.ts';
+import type { Lease, LeaseRequest, Memo, TaskWrite, WriteResult } from '../store/task-store.ts';
 
 /** How far an agent may run ahead of the store. */
 const MAX_UNSENT_EVENTS = 1000;
@@ -13,19 +12,25 @@ function sizeOf(part: Part): number {
 
 /** Batches one turn's writes and commits them in order under its fence. Its promises never reject. */
 export class TurnWriter {
-  readonly #log: TaskLog;
+  readonly #append: (write: TaskWrite) => Promise<WriteResult>;
   readonly #lease: Lease;
   readonly #onStopped: (storeError?: unknown) => void;
   #events: StreamResponse[] = [];
   #memos: Memo[] = [];
+  #nextLease: LeaseRequest | undefined;
+  #writes = 0;
   #bytes = 0;
   #timer: NodeJS.Immediate | undefined;
   #lastCommit = Promise.resolve(true);
   #commitQueued = false;
 
   /** `onStopped` is called when a write is refused, or with the error when one fails. Nothing is written after it. */
-  constructor(log: TaskLog, lease: Lease, onStopped: (storeError?: unknown) => void) {
-    this.#log = log;
+  constructor(
+    lease: Lease,
+    append: (write: TaskWrite) => Promise<WriteResult>,
+    onStopped: (storeError?: unknown) => void,
+  ) {
+    this.#append = append;
     this.#lease = lease;
     this.#onStopped = onStopped;
   }
@@ -44,6 +49,11 @@ export class TurnWriter {
   remember(memo: Memo): void {
     this.#memos.push(memo);
     this.#flushSoon();
+  }
+
+  /** Makes the next write the turn's last, and has it leave this lease in place of the turn's own. */
+  defer(lease: LeaseRequest): void {
+    this.#nextLease = lease;
   }
 
   /** Whether `event` is still queued, and so can still be changed. */
@@ -67,19 +77,27 @@ export class TurnWriter {
   }
 
   async #commit(healthy: boolean): Promise<boolean> {
-    const [events, memos] = [this.#events, this.#memos];
+    const [events, memos, lease] = [this.#events, this.#memos, this.#nextLease];
+    this.#nextLease = undefined;
     this.#events = [];
     this.#memos = [];
     this.#bytes = 0;
     this.#commitQueued = false;
-    if (!healthy || events.length + memos.length === 0) return healthy;
+    if (!healthy || (events.length + memos.length === 0 && !lease)) return healthy;
 
     const last = events.at(-1);
     const finishes = last !== undefined && isTerminal(statusOf(last)?.state ?? 'TASK_STATE_WORKING');
     try {
       // Memos serve later turns, and a finished task has none.
-      const { outcome } = await this.#log.append({ ...this.#lease, events, memos: finishes ? [] : memos });
-      if (outcome === 'committed') return true;
+      const writeId = `${this.#lease.fence}.${++this.#writes}`;
+      const { outcome } = await this.#append({
+        ...this.#lease,
+        writeId,
+        events,
+        lease,
+        memos: finishes ? [] : memos,
+      });
+      if (outcome !== 'refused') return true;
       this.#onStopped();
     } catch (error) {
       this.#onStopped(error);

@@ -1,48 +1,66 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { Log } from '../protocol/log.ts';
 import type { Artifact, Message, StreamResponse } from '../protocol/types.ts';
-import type { Lease, Memo, TaskStore } from '../store/task-store.ts';
+import { type Lease, type Memo, storeUnavailable } from '../store/task-store.ts';
 import { Activities } from './activities.ts';
+import type { TurnInput } from './agent-request.ts';
 import { failureEvent, type TaskIds } from './events.ts';
-import { storeUnavailable, type TaskLog } from './task-log.ts';
+import type { Host } from './host.ts';
 import { TurnMemory } from './turn-memory.ts';
 import { TurnWriter } from './turn-writer.ts';
+
+export const LOST = 'The task was canceled or taken over';
+
+/** For how many leases' time a turn waits for a store that is down. */
+const PATIENCE_IN_LEASES = 3;
 
 /** One run of an agent's code under a lease. It is over at its first `end` or `abort`, whatever the code does. */
 export class Turn implements TaskIds {
   readonly id: string;
   readonly contextId: string;
+  readonly input: TurnInput;
   readonly lease: Lease;
   readonly writer: TurnWriter;
   readonly log: Log;
   readonly activities = new Activities();
   /** Sends what looked like an earlier turn's output, if this turn ends without coming to that turn's question. */
   readonly ifDiverged: (() => void)[] = [];
+  readonly startedAt = performance.now();
+  renewedAt = this.startedAt;
   history: Message[] = [];
   memory = new TurnMemory([]);
-  /** Set once the turn has asked a question, and only waits for its steps and streams. */
+  /** Set once the turn has asked or begun to sleep, and only waits for its steps and streams. */
   pausing = false;
-  readonly #onDone: () => void;
-  readonly #store: TaskStore;
+  /** What it pauses for. A question comes first, and a sleep is taken up again after the answer. */
+  question: { status(): StreamResponse; memo: Memo } | undefined;
+  wakeAt: number | undefined;
+  readonly #host: Host;
+  readonly #onDone: (dueInMs?: number) => void;
   #artifacts: Promise<Artifact[]> | undefined;
   #over = false;
   #controller: AbortController | undefined;
   #abortReason: Error | undefined;
 
   /** `onDone` is called, perhaps more than once, when the turn has no more use for its lease. */
-  constructor(start: TaskIds & { fence: number }, taskLog: TaskLog, log: Log, onDone: () => void) {
+  constructor(
+    start: TaskIds & { fence: number; input: TurnInput },
+    host: Host,
+    onDone: (dueInMs?: number) => void,
+  ) {
     this.id = start.id;
     this.contextId = start.contextId;
+    this.input = start.input;
     this.lease = { taskId: start.id, fence: start.fence };
-    this.log = log;
-    this.#store = taskLog.store;
+    this.log = host.log;
+    this.#host = host;
     this.#onDone = onDone;
-    this.writer = new TurnWriter(taskLog, this.lease, (storeError) => {
-      if (storeError === undefined) return this.abort('The task was canceled or taken over');
-      log.error({ err: storeError, taskId: this.id }, 'could not store the output of a task');
-      taskLog.interrupt(this.id, storeUnavailable(storeError));
-      this.abort('The task store is not available');
-    });
+    this.writer = new TurnWriter(
+      this.lease,
+      (write) => this.persist(() => host.taskLog.append(write)),
+      (storeError) => (storeError === undefined ? this.abort(LOST) : this.loseStore(storeError)),
+    );
   }
 
   get over(): boolean {
@@ -61,6 +79,22 @@ export class Turn implements TaskIds {
     return this.#controller.signal;
   }
 
+  /** Whether the lease may have lapsed, as it does in a process that was paused. */
+  get inDoubt(): boolean {
+    return performance.now() - this.renewedAt > this.#host.leaseMs / 2;
+  }
+
+  async confirmLease(): Promise<void> {
+    const askedAt = performance.now();
+    await this.persist(() => this.#host.taskLog.store.renew([this.lease], this.#host.leaseMs)).then(
+      (lost) => {
+        if (lost.length > 0) this.abort(LOST);
+        else this.renewedAt = askedAt;
+      },
+      (error) => this.loseStore(error),
+    );
+  }
+
   /** Takes in what earlier turns left. Messages that arrived while that was being read come after it. */
   recall(history: Message[], memos: Memo[]): void {
     const known = new Set(this.history.length > 0 ? history.map(({ messageId }) => messageId) : []);
@@ -68,23 +102,65 @@ export class Turn implements TaskIds {
     if (memos.length > 0) this.memory = new TurnMemory(memos);
   }
 
+  /** A poll may have brought the message first. */
+  hear(message: Message): void {
+    if (
+      !this.history.some(
+        (known) => known.messageId === message.messageId && isDeepStrictEqual(known, message),
+      )
+    )
+      this.history.push(message);
+  }
+
+  /** In place, since the agent holds the list. */
+  extendHistory(stored: Message[]): void {
+    if (stored.length < this.history.length) return;
+    for (const [index, message] of stored.entries()) this.history[index] = message;
+  }
+
   /** What earlier turns produced. Read once, and only if it is wanted. */
   storedArtifacts(): Promise<Artifact[]> {
-    this.#artifacts ??= this.#store
-      .read(this.id, { artifacts: true, historyLength: 0 })
-      .then((found) => found?.task.artifacts ?? []);
+    const read = () => this.#host.taskLog.store.read(this.id, { artifacts: true, historyLength: 0 });
+    this.#artifacts ??= this.persist(read).then((found) => found?.task.artifacts ?? []);
     return this.#artifacts;
   }
 
+  /** Repeats a call on the store through a short outage, so that a restart of the database fails no task. */
+  async persist<Result>(call: () => Promise<Result>): Promise<Result> {
+    const { leaseMs } = this.#host;
+    for (let giveUpAt: number | undefined; ; await sleep(Math.min(leaseMs / 20, 500))) {
+      try {
+        return await call();
+      } catch (error) {
+        giveUpAt ??= performance.now() + PATIENCE_IN_LEASES * leaseMs;
+        if (this.#abortReason || performance.now() > giveUpAt) throw error;
+      }
+    }
+  }
+
+  loseStore(error: unknown): void {
+    this.log.error({ err: error, taskId: this.id }, 'stopped a turn that could not reach the store');
+    this.#host.taskLog.interrupt(this.id, storeUnavailable(error));
+    this.abort('The task store is not available');
+  }
+
+  /** Steps under way must be recorded first, or the next turn would run them again. */
+  pause(): void {
+    if (this.pausing) return;
+    this.pausing = true;
+    void this.activities.idle().then(() => {
+      if (this.question) return this.end(this.question.status(), this.question.memo);
+      const ttlMs = Math.max(0, (this.wakeAt ?? 0) - Date.now());
+      return this.#finish(() => this.writer.defer({ ttlMs, deferred: true, input: this.input }), ttlMs);
+    });
+  }
+
   /** Commits the status that settles the task, together with `memo`. */
-  async end(status: StreamResponse, memo?: Memo): Promise<void> {
-    if (this.#over) return;
-    this.#over = true;
-    if (this.memory.owesAnswers) for (const send of this.ifDiverged) send();
-    this.writer.add(status);
-    if (memo) this.writer.remember(memo);
-    await this.writer.flush();
-    this.#onDone();
+  end(status: StreamResponse, memo?: Memo): Promise<void> {
+    return this.#finish(() => {
+      this.writer.add(status);
+      if (memo) this.writer.remember(memo);
+    });
   }
 
   /** The error may hold anything, so it goes to the log and the caller gets a reference to it. */
@@ -100,5 +176,14 @@ export class Turn implements TaskIds {
     this.#abortReason ??= new DOMException(reason, 'AbortError');
     this.#controller?.abort(this.#abortReason);
     this.#onDone();
+  }
+
+  async #finish(queueLastWrite: () => void, dueInMs?: number): Promise<void> {
+    if (this.#over) return;
+    this.#over = true;
+    if (this.memory.owesAnswers) for (const send of this.ifDiverged) send();
+    queueLastWrite();
+    await this.writer.flush();
+    this.#onDone(dueInMs);
   }
 }

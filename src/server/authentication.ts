@@ -1,19 +1,39 @@
 import { basename, dirname, join } from 'node:path';
 import { Authenticator } from '../auth/authenticator.ts';
 import { customVerifier } from '../auth/custom.ts';
-import { type GeneratedToken, generatedToken } from '../auth/generated-token.ts';
+import { copyToFile, freshToken, type GeneratedToken, tokenInFile } from '../auth/generated-token.ts';
 import { jwtVerifier, type OidcOptions } from '../auth/jwt.ts';
 import { mtlsVerifier } from '../auth/mtls.ts';
 import { apiKeyVerifier, basicVerifier, tokenVerifier } from '../auth/static-secrets.ts';
+import { isPostgresUrl } from '../store/open-store.ts';
 import { IN_MEMORY } from '../store/sqlite/open.ts';
-import type { Settings } from './options/options.ts';
+import type { TaskStore } from '../store/task-store.ts';
+import { DEFAULT_STORE, type Settings } from './options/options.ts';
 
 /** The caller who holds the generated token. */
 const OWNER = 'owner';
 
 /** Named after the store, so that whatever keeps the store out of a repository is likely to keep it out too. */
-function tokenFileOf(store: string): string {
+export function tokenFileOf(store: string): string {
   return basename(dirname(store)) === '.tasuki' ? join(dirname(store), 'token') : `${store}.token`;
+}
+
+export const TOKEN_SETTING = 'token';
+
+/** The token that stands in when no authentication is configured. Replicas share theirs through the database. */
+export async function generateToken(
+  { store: location }: Settings,
+  store: TaskStore,
+): Promise<GeneratedToken> {
+  if (location === IN_MEMORY) return { token: freshToken(), isNew: true };
+  if (!isPostgresUrl(location)) return tokenInFile(tokenFileOf(location));
+  const fresh = freshToken();
+  const token = await store.settle(TOKEN_SETTING, fresh);
+  return {
+    token,
+    isNew: token === fresh,
+    file: copyToFile(token, join(dirname(DEFAULT_STORE), 'postgres-token')),
+  };
 }
 
 function issuerVerifiers(name: string, issuers: OidcOptions[] = []) {
@@ -22,18 +42,15 @@ function issuerVerifiers(name: string, issuers: OidcOptions[] = []) {
 
 /** `scopes` are all that anything on the server asks for. The generated token has them. */
 export function setUpAuthentication(
-  { auth, store }: Settings,
+  { auth }: Settings,
   scopes: string[],
-): { authenticator: Authenticator; generated?: GeneratedToken } {
-  if (auth === 'none') {
+  generated?: GeneratedToken,
+): Authenticator {
+  if (generated) return new Authenticator([tokenVerifier({ [OWNER]: { secret: generated.token, scopes } })]);
+  if (auth === 'none' || auth === undefined) {
     if (scopes.length > 0)
       throw new TypeError(`With auth: none, nobody can have the scope ${scopes.join(' ')}`);
-    return { authenticator: new Authenticator([]) };
-  }
-  if (auth === undefined) {
-    const generated = generatedToken(store === IN_MEMORY ? undefined : tokenFileOf(store));
-    const verifier = tokenVerifier({ [OWNER]: { secret: generated.token, scopes } });
-    return { authenticator: new Authenticator([verifier]), generated };
+    return new Authenticator([]);
   }
   const verifiers = [
     auth.tokens && tokenVerifier(auth.tokens),
@@ -44,5 +61,5 @@ export function setUpAuthentication(
     auth.custom && customVerifier(auth.custom),
     auth.mtls && mtlsVerifier(auth.mtls.scopes),
   ];
-  return { authenticator: new Authenticator(verifiers.filter((verifier) => verifier !== undefined)) };
+  return new Authenticator(verifiers.filter((verifier) => verifier !== undefined));
 }

@@ -86,6 +86,7 @@ export class Call implements CallContext {
 
   async authenticate(): Promise<void> {
     this.caller = await this.#core.authenticator.authenticate(this.#arrival);
+    this.#core.checkRate?.(this.caller);
   }
 
   checkVersion(): void {

@@ -1,4 +1,6 @@
+import { type Caller, ownerOf } from '../protocol/service.ts';
 import { requirePush } from '../push/operations.ts';
+import { inBatches } from '../runtime/housekeeping.ts';
 import type { Delivery } from '../store/webhook-store.ts';
 import type { Core } from './core.ts';
 
@@ -10,6 +12,8 @@ export interface Controls {
   token?: string;
   /** Ends the task's wait in `task.authorize(name)`, which gets `value`. Rejects if the task is not waiting there. */
   grant(taskId: string, name: string, value?: unknown): Promise<void>;
+  /** Deletes every task of a caller, with its webhooks, at every agent and tenant. Gives how many. */
+  erase(caller: Pick<Caller, 'scheme' | 'issuer' | 'id'>): Promise<number>;
   /** How the latest 1,000 webhooks that match stand. */
   deliveries(filter?: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
   /** Tries a webhook that is retrying or given up again now, from the first event that it missed. */
@@ -20,6 +24,7 @@ export function controlsOf(core: Core): Controls {
   return {
     token: core.generatedToken?.token,
     grant: (taskId, name, value) => core.runtime.grant(taskId, name, value),
+    erase: (caller) => inBatches((limit) => core.store.erase(ownerOf(caller), limit)),
     deliveries: ({ taskId, state } = {}) =>
       core.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES }),
     async retryDelivery(webhook) {

@@ -1,19 +1,20 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import type { Authenticator } from '../auth/authenticator.ts';
 import type { GeneratedToken } from '../auth/generated-token.ts';
+import { keepOutOfGit } from '../auth/generated-token.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { invalidParams, quote } from '../protocol/errors.ts';
 import type { Log } from '../protocol/log.ts';
 import { hasScopes } from '../protocol/scopes.ts';
+import type { Caller } from '../protocol/service.ts';
 import { type SigningKey, signCard } from '../protocol/signing/sign-card.ts';
 import { type Resolver, systemResolver } from '../push/address-guard.ts';
 import { Capacity } from '../runtime/capacity.ts';
 import { Runtime } from '../runtime/runtime.ts';
 import { TaskLog } from '../runtime/task-log.ts';
-import { openSqliteStore } from '../store/sqlite/sqlite-store.ts';
+import { openStore } from '../store/open-store.ts';
 import type { TaskStore } from '../store/task-store.ts';
-import { setUpAuthentication } from './authentication.ts';
+import { generateToken, setUpAuthentication } from './authentication.ts';
 import { deriveCard } from './card.ts';
 import type { Endpoint } from './endpoint.ts';
 import { readSigningKey } from './files.ts';
@@ -22,27 +23,17 @@ import { createLogger } from './logger.ts';
 import { createMetrics, type Metrics } from './metrics.ts';
 import { DEFAULT_STORE, type Settings } from './options/options.ts';
 import { type Push, setUpPush } from './push.ts';
+import { rateLimiter } from './rate-limit.ts';
 import { type ServedAgent, scopesOf } from './served-agents.ts';
 
 export const JWKS_PATH = '/.well-known/jwks.json';
-
-/** The default folder holds a secret and callers' data, and usually sits inside a repository. */
-function keepOutOfGit(folder: string): void {
-  if (existsSync(folder)) return;
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  writeFileSync(join(folder, '.gitignore'), '*\n');
-}
-
-function openStore({ store, sqlite }: Settings): TaskStore {
-  if (store === DEFAULT_STORE) keepOutOfGit(dirname(store));
-  return openSqliteStore(store, sqlite);
-}
 
 /** What the core takes from the world outside. */
 interface Resources {
   store: TaskStore;
   resolve: Resolver;
   signingKeys: SigningKey[];
+  generated?: GeneratedToken;
 }
 
 /** Everything of a server that lies behind its listeners. It owns the store. */
@@ -54,6 +45,8 @@ export class Core {
   readonly signingKeys: SigningKey[];
   readonly metrics: Metrics;
   readonly streams: Capacity;
+  /** Throws for a caller who is over its rate. */
+  readonly checkRate: ((caller: Caller) => void) | undefined;
   readonly store: TaskStore;
   readonly push: Push | undefined;
   readonly runtime: Runtime;
@@ -63,13 +56,17 @@ export class Core {
   grpcAddress: (serverUrl: string) => string | undefined = () => undefined;
   #closed: Promise<void> | undefined;
 
-  private constructor(settings: Settings, agents: ServedAgent[], { store, resolve, signingKeys }: Resources) {
-    const { limits, leaseMs, deduplicate, tenants } = settings;
+  private constructor(
+    settings: Settings,
+    agents: ServedAgent[],
+    { store, resolve, signingKeys, generated }: Resources,
+  ) {
+    const { limits, tenants } = settings;
     const scopes = [
       ...agents.flatMap(({ agent }) => scopesOf(agent)),
       ...Object.values(tenants).flatMap((tenant) => tenant.scopes ?? []),
     ];
-    const { authenticator, generated } = setUpAuthentication(settings, [...new Set(scopes)]);
+    const authenticator = setUpAuthentication(settings, [...new Set(scopes)], generated);
     const log = settings.logger ?? createLogger(settings.logLevel);
     const taskLog = new TaskLog(store, () => this.push?.sender.wake());
     const turnCapacity = new Capacity(limits.runningTurns, 'running turns');
@@ -79,9 +76,14 @@ export class Core {
     this.authenticator = authenticator;
     this.generatedToken = generated;
     this.signingKeys = signingKeys;
+    this.checkRate = limits.callerRequestsPerMinute ? rateLimiter(limits.callerRequestsPerMinute) : undefined;
     this.streams = new Capacity(limits.openStreams, 'open streams');
     this.metrics = createMetrics({
       tasuki_running_turns: { help: 'Turns and replies that are running.', read: () => turnCapacity.used },
+      tasuki_queued_turns: {
+        help: 'Turns that wait for a place, on any replica.',
+        read: () => this.runtime.queued,
+      },
       tasuki_open_streams: { help: 'Streams that are open.', read: () => this.streams.used },
       tasuki_followed_tasks: {
         help: 'Tasks that a stream or a send waits on.',
@@ -91,14 +93,7 @@ export class Core {
     this.push = settings.push
       ? setUpPush(settings.push, { store, log, metrics: this.metrics, resolve })
       : undefined;
-    this.runtime = new Runtime({
-      taskLog,
-      turnCapacity,
-      log,
-      leaseMs,
-      deduplicate,
-      push: this.push?.registry,
-    });
+    this.runtime = new Runtime({ ...settings, taskLog, turnCapacity, log, push: this.push?.registry });
     this.endpoints = new Map(agents.map((served) => [served.path, this.#endpointFor(served)]));
     if (generated) {
       const where = generated.file ? { file: generated.file } : { property: 'token' };
@@ -112,9 +107,16 @@ export class Core {
     given: Partial<Resources> = {},
   ): Promise<Core> {
     const signingKeys = await Promise.all((settings.signing?.keyFiles ?? []).map(readSigningKey));
-    const store = given.store ?? openStore(settings);
+    if (settings.store === DEFAULT_STORE) keepOutOfGit(dirname(DEFAULT_STORE));
+    const store = given.store ?? (await openStore(settings.store, settings.sqlite));
     try {
-      return new Core(settings, agents, { store, signingKeys, resolve: given.resolve ?? systemResolver });
+      const generated = settings.auth === undefined ? await generateToken(settings, store) : undefined;
+      return new Core(settings, agents, {
+        store,
+        signingKeys,
+        generated,
+        resolve: given.resolve ?? systemResolver,
+      });
     } catch (error) {
       await store.close();
       throw error;

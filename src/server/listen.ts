@@ -14,7 +14,7 @@ import { Port } from './port.ts';
 export interface AgentServer extends Controls {
   /** Where the server listens, with no trailing slash. */
   url: string;
-  /** Stops listening, lets running turns finish for a while, ends open streams and closes the store. */
+  /** Turns unready, lets running turns finish for a while, ends open streams, stops listening and closes the store. */
   close(): Promise<void>;
 }
 
@@ -61,7 +61,6 @@ export async function listen(core: Core, listening: Listening): Promise<AgentSer
   const ports: Port[] = [];
   let grpcServer: GrpcServer | undefined;
   const close = () => {
-    for (const port of ports) port.stopListening();
     if (!core.closing) grpcServer?.drain(settings.drainMs + 1000);
     return core.close(async () => void (await Promise.all(ports.map((port) => port.hangUp()))));
   };

@@ -50,7 +50,6 @@ export interface PortUse {
 export class Port {
   readonly #server: Server;
   readonly #sockets = new Set<Socket>();
-  #closed: Promise<unknown> | undefined;
 
   constructor({ tls, http, http2 }: PortUse) {
     const options = { keepAliveTimeout: KEEP_ALIVE_MS };
@@ -85,18 +84,14 @@ export class Port {
     return this.#server.on('error', onError).address() as AddressInfo;
   }
 
-  stopListening(): void {
-    this.#closed ??= new Promise((resolve) => this.#server.close(resolve));
-  }
-
   /** Closes each connection once it is idle, and after a moment the rest. */
   async hangUp(): Promise<void> {
-    this.stopListening();
+    const closed = new Promise((resolve) => this.#server.close(resolve));
     const sweep = setInterval(() => this.#server.closeIdleConnections(), 5);
     const deadline = setTimeout(() => {
       for (const socket of this.#sockets) socket.destroy();
     }, FAREWELL_MS);
-    await this.#closed;
+    await closed;
     clearInterval(sweep);
     clearTimeout(deadline);
   }

@@ -1,5 +1,12 @@
+import { A2AError } from '../protocol/errors.ts';
 import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
 import type { NewWebhook, WebhookStore } from './webhook-store.ts';
+
+export function storeUnavailable(cause: unknown): A2AError {
+  return cause instanceof A2AError
+    ? cause
+    : new A2AError('UNAVAILABLE', 'The task store is not available', { cause, retryAfterSeconds: 1 });
+}
 
 /** Whose tasks: one caller's, at one agent. */
 export interface Scope {
@@ -21,6 +28,8 @@ export interface TaskHead extends Scope {
 /** The right to run a turn, which lapses unless it is renewed. */
 export interface LeaseRequest {
   ttlMs: number;
+  /** Nobody holds the lease: the turn is queued, and may be claimed once `ttlMs` has passed. */
+  deferred?: boolean;
   /** JSON that whoever takes the turn over is given. */
   input?: unknown;
 }
@@ -28,6 +37,15 @@ export interface LeaseRequest {
 export interface Lease {
   taskId: string;
   fence: number;
+}
+
+/** How far a task has come. */
+export interface Position {
+  taskId: string;
+  seq: number;
+  fence: number;
+  /** How many messages the caller has sent after the first. */
+  messages: number;
 }
 
 export interface ClaimedTurn {
@@ -63,6 +81,8 @@ export interface TaskWrite extends Write {
   /** If given, the write is refused unless this is still the task's fence. */
   fence?: number;
   memos?: Memo[];
+  /** Makes the write safe to repeat when its fate is unknown: a repeat of the last one with an id is a duplicate. */
+  writeId?: string;
 }
 
 export type WriteResult =
@@ -126,20 +146,36 @@ export interface TaskStore {
   memos(taskId: string): Promise<Memo[]>;
   /** The id of the task that a send with this key went to. */
   findSend(sendKey: string): Promise<string | undefined>;
-  /** The `seq` of each of these tasks that exists. */
-  positions(taskIds: string[]): Promise<Map<string, number>>;
+  /** Of each of these tasks that exists. */
+  positions(taskIds: string[]): Promise<Position[]>;
+  /** Hints of what other processes have written. Any may be lost. */
+  watch?(onHint: (positions: Position[]) => void): void;
+  countTasks(scope: Scope, states: TaskState[]): Promise<number>;
 
   /** Extends the leases that are still held, and returns those that are not. */
   renew(leases: Lease[], ttlMs: number): Promise<Lease[]>;
-  /** Takes over turns whose lease has lapsed, other than those of the tasks in `except`. */
+  /** Takes turns that were `begun` and whose lease has lapsed, or deferred ones that are due, oldest first, other than those of the tasks in `except`. */
   claimExpired(claim: {
     agent: string;
+    begun: boolean;
     limit: number;
     ttlMs: number;
     except: string[];
   }): Promise<ClaimedTurn[]>;
   /** Lets a lease lapse now, and does not count the attempt. */
   surrender(lease: Lease): Promise<void>;
+
+  /** How many deferred turns are due. */
+  countQueued(agent: string): Promise<number>;
+
+  /** Tasks that have been in one of these states since before a time. */
+  idleSince(query: { states: TaskState[]; before: number; limit: number }): Promise<TaskHead[]>;
+  /** Deletes tasks that finished before a time and owe no webhook anything. Gives how many. */
+  deleteFinished(query: { before: number; limit: number }): Promise<number>;
+  /** Deletes tasks of an owner, in any state, at every agent and tenant. Gives how many. */
+  erase(owner: string, limit: number): Promise<number>;
+  /** Keeps the first value that any process gives for this name, and gives it back. */
+  settle(name: string, value: string): Promise<string>;
 
   /** Commits what is pending first. */
   close(): Promise<void>;

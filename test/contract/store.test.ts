@@ -1,20 +1,8 @@
-import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { TaskFold, withHistoryLength } from '../../src/protocol/task-fold.ts';
-import { openSqliteStore } from '../../src/store/sqlite/sqlite-store.ts';
-import { tempFolder } from '../support/folders.ts';
-
-/** Each gives a function that opens the same, new store as often as it is called. */
-const STORES = [
-  {
-    name: 'SQLite',
-    prepare() {
-      const path = join(tempFolder(), 'tasks.db');
-      return () => openSqliteStore(path);
-    },
-  },
-];
+import { openStore } from '../../src/store/open-store.ts';
+import { STORES } from '../support/stores.ts';
 
 const scope = { agent: 'desk', owner: 'alice' };
 const message = (text, role = 'ROLE_USER') => ({ messageId: `m-${text}`, role, parts: [{ text }] });
@@ -36,14 +24,14 @@ function newTask(id, fields = {}) {
   return { ...scope, id, contextId, events: [{ task }], ...fields };
 }
 
-describe.each(STORES)('the $name store', ({ prepare }) => {
-  async function open(opener = prepare()) {
-    const store = await opener();
+describe.each(STORES)('the $name store', ({ create }) => {
+  async function open(location) {
+    const store = await openStore(location ?? (await create()));
     onTestFinished(() => store.close());
     return store;
   }
   const claim = (store, fields) =>
-    store.claimExpired({ agent: 'desk', limit: 10, ttlMs: 60_000, except: [], ...fields });
+    store.claimExpired({ agent: 'desk', begun: true, limit: 10, ttlMs: 60_000, except: [], ...fields });
 
   test('numbers events from 1 without gaps, however writes are batched', async () => {
     const store = await open();
@@ -55,12 +43,12 @@ describe.each(STORES)('the $name store', ({ prepare }) => {
     expect(await store.events('t', 0, 1e6)).toHaveLength(7);
     expect(await store.events('t', 7, 1e6)).toEqual([]);
     expect(await store.events('t', 2, 1)).toHaveLength(1);
-    expect(await store.positions(['t', 'nope'])).toEqual(new Map([['t', 7]]));
+    expect(await store.positions(['t', 'nope'])).toEqual([{ taskId: 't', seq: 7, fence: 1, messages: 0 }]);
   });
 
   test('keeps tasks, memos and sends when it is opened again', async () => {
-    const opener = prepare();
-    const first = await opener();
+    const location = await create();
+    const first = await openStore(location);
     await first.create(newTask('t', { sendKey: 'k' }));
     await first.append({
       taskId: 't',
@@ -74,7 +62,7 @@ describe.each(STORES)('the $name store', ({ prepare }) => {
     const snapshot = await first.read('t', { artifacts: true });
     await first.close();
 
-    const second = await open(opener);
+    const second = await open(location);
     expect(await second.read('t', { artifacts: true })).toEqual(snapshot);
     expect(await second.memos('t')).toEqual([
       ['b', 2],
@@ -141,6 +129,106 @@ describe.each(STORES)('the $name store', ({ prepare }) => {
     expect(await claim(store)).toEqual([]);
     await store.surrender({ taskId: 'lapsed', fence: 2 });
     expect(await claim(store)).toMatchObject([{ attempts: 2 }]);
+  });
+
+  test('a write that is repeated under its id is made once, even if it ended the turn', async () => {
+    const store = await open();
+    await store.create(newTask('t'));
+    const write = { taskId: 't', fence: 1, writeId: '1.1', events: [status('t', 'COMPLETED')] };
+    expect([(await store.append(write)).outcome, (await store.append(write)).outcome]).toEqual([
+      'committed',
+      'duplicate',
+    ]);
+    expect((await store.append({ ...write, writeId: '1.2' })).outcome).toBe('refused');
+  });
+
+  test('gives out deferred turns once they are due, oldest first, and apart from lapsed ones', async () => {
+    const store = await open();
+    for (const [id, ttlMs] of [
+      ['first', 0],
+      ['second', 0],
+      ['asleep', 60_000],
+    ])
+      await store.create(newTask(id, { lease: { ttlMs, deferred: true, input: id } }));
+    expect([await store.countQueued('desk'), await claim(store)]).toEqual([2, []]);
+    expect(await claim(store, { begun: false, limit: 1 })).toMatchObject([{ input: 'first', attempts: 1 }]);
+    expect(await claim(store, { begun: false })).toMatchObject([{ input: 'second' }]);
+    expect(await store.countTasks(scope, ['TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING'])).toBe(3);
+  });
+
+  test('a webhook is due from the write of its event until its log is delivered', async () => {
+    const store = await open();
+    const { webhooks } = store;
+    const webhook = { id: 'w\0', version: '1.0', origin: 'o', config: 'c\0' };
+    const due = () => webhooks.claimDue({ limit: 10, ttlMs: 60_000 });
+    expect((await store.create(newTask('t', { webhook }))).owed).toBe(true);
+    const [first, ...others] = (await Promise.all([due(), due()])).flat();
+    expect([first, others]).toMatchObject([{ ...webhook, taskId: 't', deliveredSeq: 0, attempts: 0 }, []]);
+
+    await store.append({ taskId: 't', events: [chunk('t', 'x')] });
+    expect(await webhooks.record(first, { deliveredSeq: 1, ttlMs: 60_000 })).toBe(true);
+    await webhooks.record(first, { error: 'no', retryInMs: 0 });
+    const [second] = await due();
+    expect(second).toMatchObject({ deliveredSeq: 1, attempts: 1, failingSince: expect.any(Number) });
+    expect(await webhooks.record(first, { deliveredSeq: 2, ttlMs: 1 })).toBe(false);
+    await webhooks.record(second, { error: 'never' });
+    expect(await webhooks.deliveries({ owner: 'alice', state: 'given-up', limit: 5 })).toMatchObject([
+      { pendingEvents: 1, attempts: 2, lastError: 'never' },
+    ]);
+    expect([await due(), await webhooks.deliveries({ owner: 'bob', limit: 5 })]).toEqual([[], []]);
+
+    await webhooks.retry(first);
+    expect(await webhooks.record((await due())[0], { deliveredSeq: 2, ttlMs: 0 })).toBe(false);
+    await webhooks.put('t', { ...webhook, config: 'new' });
+    expect([await due(), await webhooks.list('t')]).toEqual([[], [{ ...webhook, config: 'new' }]]);
+    await webhooks.delete(first);
+    expect(await webhooks.list('t')).toEqual([]);
+  });
+
+  test('deletes old finished tasks that owe nothing, and all of one caller', async () => {
+    const store = await open();
+    const timestamp = '2020-01-01T00:00:00.000Z';
+    const webhook = { id: 'w', version: '1.0', origin: 'o', config: 'c' };
+    for (const [id, state, fields, at] of [
+      ['old', 'COMPLETED', { sendKey: 'k' }, timestamp],
+      ['owing', 'FAILED', { webhook }, timestamp],
+      ['new', 'COMPLETED', { owner: 'alice:north' }],
+      ['waiting', 'INPUT_REQUIRED', {}, timestamp],
+      ['namesake', 'COMPLETED', { owner: 'alice2' }],
+    ]) {
+      await store.create(newTask(id, fields));
+      await store.append({ taskId: id, events: [status(id, state, { timestamp: at })], memos: [['m', 1]] });
+    }
+    const before = Date.parse('2021-01-01');
+    const left = async () =>
+      (await store.positions(['old', 'owing', 'new', 'waiting', 'namesake']))
+        .map(({ taskId }) => taskId)
+        .sort();
+    expect(await store.idleSince({ states: ['TASK_STATE_INPUT_REQUIRED'], before, limit: 5 })).toMatchObject([
+      { id: 'waiting' },
+    ]);
+    expect([await store.deleteFinished({ before, limit: 5 }), await store.findSend('k')]).toEqual([
+      1,
+      undefined,
+    ]);
+    expect(await left()).toEqual(['namesake', 'new', 'owing', 'waiting']);
+    expect([await store.erase('alice', 2), await store.erase('alice', 2), await left()]).toEqual([
+      2,
+      1,
+      ['namesake'],
+    ]);
+    expect([
+      await store.webhooks.deliveries({ limit: 5 }),
+      (await store.list({ ...scope, limit: 5, maxBytes: 1e6 })).total,
+    ]).toEqual([[], 0]);
+  });
+
+  test('stores that open together agree on one format and one setting', async () => {
+    const location = await create();
+    const stores = await Promise.all([1, 2, 3, 4].map(() => open(location)));
+    expect(
+      new Set(await Promise.all(stores.map((store, index) => store.settle('token', `t${index}`)))).size,
+    ).toBe(1);
   });
 
   test('lists one scope, in pages that split no tie and stop at a size', async () => {

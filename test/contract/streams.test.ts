@@ -112,7 +112,10 @@ describe.each(INTERFACES)('streams over $binding $version', (via) => {
   });
 
   test('past the limit of streams or turns, a call is refused and told when to retry', async () => {
-    const calls = await callsOn(await start(forever, { limits: { openStreams: 1, runningTurns: 1 } }), via);
+    const calls = await callsOn(
+      await start(forever, { limits: { openStreams: 1, runningTurns: 1, queuedTurns: 0 } }),
+      via,
+    );
     const { id } = (await calls.stream('go').next()).value.task;
     const refusal = { reason: 'RESOURCE_EXHAUSTED', retryAfterSeconds: 1 };
     await expect(calls.subscribe(id).next()).rejects.toMatchObject({

@@ -36,8 +36,8 @@ function describeToken({ generatedToken }: Core): { line: string; flag: string }
   const { token, file, isNew } = generatedToken;
   const line = isNew
     ? `Bearer token: ${token}${file ? ` (kept in ${file})` : ''}\n`
-    : `The bearer token is in ${file}\n`;
-  return { line, flag: ` --bearer ${file ? `"$(cat ${shellWord(file)})"` : token}` };
+    : `The bearer token is in ${file ?? 'the table tasuki_settings'}\n`;
+  return { line, flag: ` --bearer ${file ? `"$(cat ${shellWord(file)})"` : isNew ? token : '<token>'}` };
 }
 
 export async function serveCommand(file: string | undefined, flags: ServeFlags): Promise<void> {

@@ -1,5 +1,5 @@
 import { shuttingDown } from '../../runtime/runtime.ts';
-import { storeUnavailable } from '../../runtime/task-log.ts';
+import { storeUnavailable } from '../../store/task-store.ts';
 import type { Core } from '../core.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { cameByLoopback, isLoopback } from './origins.ts';

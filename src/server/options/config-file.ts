@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { LineCounter, parseDocument, visit } from 'yaml';
 import { messageOf } from '../../protocol/errors.ts';
 import { isRecord } from '../../protocol/json.ts';
+import { isPostgresUrl } from '../../store/open-store.ts';
 import { IN_MEMORY } from '../../store/sqlite/open.ts';
 import { configFileSchema, readOptions, type ServeOptions } from './options.ts';
 
@@ -69,7 +70,12 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
   const { $schema: _schema, ...options } = readOptions(configFileSchema, content, file);
   const beside = (path: string) => resolve(dirname(file), path);
   const { auth, tls, signing, agents = {} } = options;
-  if (isRecord(content) && content.store !== undefined && options.store !== IN_MEMORY)
+  if (
+    isRecord(content) &&
+    content.store !== undefined &&
+    options.store !== IN_MEMORY &&
+    !isPostgresUrl(options.store)
+  )
     options.store = beside(options.store);
   if (auth !== 'none' && auth?.mtls) auth.mtls.caFile = beside(auth.mtls.caFile);
   if (tls) options.tls = { certFile: beside(tls.certFile), keyFile: beside(tls.keyFile) };

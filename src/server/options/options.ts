@@ -4,6 +4,7 @@ import { isRecord } from '../../protocol/json.ts';
 import type { Log } from '../../protocol/log.ts';
 import { VERSIONS, type Version } from '../../protocol/version.ts';
 import { violationsOf } from '../../protocol/violations.ts';
+import { isPostgresUrl } from '../../store/open-store.ts';
 import { type AgentEntry, agentsInCode, agentsInFile, type TenantOptions, tenantsSchema } from './agents.ts';
 import { type AuthOptions, authInCode, authInFile } from './auth.ts';
 import { type PushOptions, pushSchema } from './push.ts';
@@ -17,7 +18,7 @@ export const DEFAULT_STORE = '.tasuki/tasuki.db';
 export interface SharedOptions {
   /** The address that the card gives, if callers come through a proxy. */
   publicUrl?: string;
-  /** The path of a SQLite file, or `:memory:`. */
+  /** A `postgres://` URL, the path of a SQLite file, or `:memory:`. */
   store?: string;
   sqlite?: { synchronous?: 'full' | 'normal' };
   versions?: Version[];
@@ -41,6 +42,12 @@ export interface SharedOptions {
   leaseMs?: number;
   /** How long `close` waits for running turns. */
   drainMs?: number;
+  /** A turn that runs for longer fails its task. */
+  turnTimeoutMs?: number;
+  /** A task whose question has no answer for this long fails. */
+  answerTimeoutMs?: number;
+  /** Finished tasks are deleted after this long. */
+  retentionMs?: number;
   logLevel?: (typeof LOG_LEVELS)[number];
   /** A pino logger, or one with the same four methods, to use in place of standard error. */
   logger?: Log;
@@ -66,9 +73,14 @@ const limits = z.strictObject({
   jsonDepth: wholeNumber(8, 1000).default(64),
   parts: wholeNumber(1).default(1000),
   runningTurns: wholeNumber(1).default(1000),
+  queuedTurns: wholeNumber(0).default(10_000),
+  callerActiveTasks: wholeNumber(1).optional(),
+  callerRequestsPerMinute: wholeNumber(1).optional(),
   openStreams: wholeNumber(1).default(20_000),
   stalledReaderMs: wholeNumber(1).default(30_000),
 });
+
+const longTime = wholeNumber(1, 100 * 365 * 24 * 3600_000);
 
 const shared = {
   publicUrl: httpUrl
@@ -77,11 +89,11 @@ const shared = {
     .optional()
     .describe('The address that the card gives, if callers come through a proxy.'),
   store: text
-    .refine((store) => !/^\w+:\/\//.test(store), {
-      error: 'expected the path of a SQLite file, or ":memory:"',
+    .refine((store) => isPostgresUrl(store) || !/^\w+:\/\//.test(store), {
+      error: 'expected a postgres:// URL, the path of a SQLite file, or ":memory:"',
     })
     .default(DEFAULT_STORE)
-    .describe('The path of a SQLite file, or ":memory:".'),
+    .describe('A postgres:// URL, the path of a SQLite file, or ":memory:".'),
   sqlite: z
     .strictObject({
       synchronous: z
@@ -113,6 +125,9 @@ const shared = {
     .default(10_000)
     .describe('How long after a crash a running task is resumed or failed.'),
   drainMs: wholeNumber(0).default(3000).describe('How long a shutdown waits for running turns.'),
+  turnTimeoutMs: longTime.optional().describe('A turn that runs for longer fails its task.'),
+  answerTimeoutMs: longTime.optional().describe('A task whose question has no answer for this long fails.'),
+  retentionMs: longTime.optional().describe('Finished tasks are deleted after this long.'),
   logLevel: z.enum(LOG_LEVELS).default('info'),
 };
 

@@ -29,15 +29,6 @@ export function openDatabase(path: string): Database {
   return new driver.DatabaseSync(path);
 }
 
-/** Text as JSON escapes it. The stand-in driver would cut a bound string at its first NUL. */
-export function escaped(text: string): string {
-  return JSON.stringify(text).slice(1, -1);
-}
-
-export function unescaped(text: string): string {
-  return text.includes('\\') ? JSON.parse(`"${text}"`) : text;
-}
-
 export function inTransaction<Result>(db: Database, work: () => Result): Result {
   db.exec('BEGIN IMMEDIATE');
   try {

@@ -1,8 +1,9 @@
 import type { Task } from '../../protocol/types.ts';
+import { escaped, unescaped } from '../escape.ts';
+import type { TaskRow } from '../rows.ts';
 import type { TaskPage, TaskQuery } from '../task-store.ts';
-import { type Database, escaped, unescaped } from './driver.ts';
+import type { Database } from './driver.ts';
 import { prepareFoldTask } from './read-log.ts';
-import type { TaskRow } from './task-rows.ts';
 
 const IN_STATE = 'FROM tasks WHERE agent = ? AND owner = ? AND state = ? AND status_at >= ?';
 const IN_CONTEXT = `FROM tasks INDEXED BY tasks_by_context

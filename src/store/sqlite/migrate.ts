@@ -1,3 +1,4 @@
+import { newerFormat } from '../format.ts';
 import { type Database, inTransaction } from './driver.ts';
 import { taskLog } from './migrations/001-task-log.ts';
 import { webhooks } from './migrations/002-webhooks.ts';
@@ -24,11 +25,7 @@ export function formatVersion(db: Database): number {
   if (application !== APPLICATION_ID && (application !== 0 || objects > 0)) {
     throw new Error('it is the database of another program');
   }
-  if (version > MIGRATIONS.length) {
-    throw new Error(
-      `a newer Tasuki wrote it in format ${version}, and this one reads formats up to ${MIGRATIONS.length}`,
-    );
-  }
+  if (version > MIGRATIONS.length) throw newerFormat(version, MIGRATIONS.length);
   return version;
 }
 

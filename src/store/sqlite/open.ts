@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { messageOf } from '../../protocol/errors.ts';
 import { type Database, openDatabase } from './driver.ts';
@@ -33,10 +33,18 @@ export function openMigrated(path: string, { synchronous = 'full' }: SqliteOptio
     db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = ${synchronous}`);
     // Statement journals for the triggers would otherwise be temporary files.
     db.exec('PRAGMA temp_store = MEMORY');
+    // What is deleted is overwritten, so that an erased caller leaves nothing in the file.
+    db.exec('PRAGMA secure_delete = ON');
     migrate(db);
     return db;
   } catch (cause) {
     db?.close();
     throw new Error(`Cannot open the store ${path}: ${messageOf(cause)}`, { cause });
   }
+}
+
+/** For a tool, to which a missing file is a mistake and not a new store. */
+export function openExisting(path: string): Database {
+  if (!existsSync(path)) throw new Error(`There is no store at ${path}`);
+  return openMigrated(path, {});
 }

@@ -1,5 +1,6 @@
+import { escapedWebhook } from '../webhook-rows.ts';
 import type { NewWebhook } from '../webhook-store.ts';
-import { type Database, escaped } from './driver.ts';
+import type { Database } from './driver.ts';
 
 /** The writes to webhooks that go in the transaction of an event. */
 export function prepareOutbox(db: Database) {
@@ -14,8 +15,9 @@ export function prepareOutbox(db: Database) {
     `UPDATE webhooks SET state = 'pending', due_at = ? WHERE task = ? AND +state = 'delivered'`,
   );
   return {
-    register(task: number, { id, version, origin, config }: NewWebhook, deliveredSeq: number): void {
-      upsert.run(task, escaped(id), version, escaped(origin), escaped(config), deliveredSeq);
+    register(task: number, webhook: NewWebhook, deliveredSeq: number): void {
+      const { id, version, origin, config } = escapedWebhook(webhook);
+      upsert.run(task, id, version, origin, config, deliveredSeq);
     },
     markDue: (task: number) => markDue.run(Date.now(), task).changes > 0 || undefined,
   };

@@ -1,8 +1,8 @@
-import { TaskFold, withHistoryLength } from '../../protocol/task-fold.ts';
 import type { StreamResponse, Task } from '../../protocol/types.ts';
+import { escaped, unescaped } from '../escape.ts';
+import { foldBodies, type TaskRow } from '../rows.ts';
 import type { Memo, TaskView } from '../task-store.ts';
-import { type Database, escaped, unescaped } from './driver.ts';
-import type { TaskRow } from './task-rows.ts';
+import type { Database } from './driver.ts';
 
 type EventRow = { body: string };
 
@@ -28,16 +28,10 @@ export function prepareFoldTask(db: Database) {
     const rows = view.artifacts
       ? withArtifacts.all(row.pk, row.seq, row.status_seq)
       : withoutArtifacts.all(row.pk, row.seq, row.status_seq, view.historyLength ?? -1);
-    const [first, ...rest] = rows.map(({ body }): StreamResponse => JSON.parse(body));
-    if (!first?.task) throw new Error(`The log of task ${row.id} does not begin with its snapshot`);
-    const fold = new TaskFold(first.task);
-    for (const event of rest) fold.apply(event);
-    const { task } = fold;
-    if (!view.artifacts) delete task.artifacts;
-    return {
-      task: withHistoryLength(task, view.historyLength),
-      bytes: rows.reduce((sum, { body }) => sum + body.length, 0),
-    };
+    return foldBodies(
+      rows.map(({ body }) => body),
+      view,
+    );
   };
 }
 

@@ -1,10 +1,12 @@
+import { headOf } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
 import { GroupCommit } from './group-commit.ts';
+import { prepareHousekeeping } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
 import { prepareListTasks } from './list-tasks.ts';
 import { openMigrated, type SqliteOptions } from './open.ts';
 import { prepareFoldTask, prepareReadEvents, prepareReadMemos } from './read-log.ts';
-import { headOf, prepareFindSend, prepareFindTask, preparePositions } from './task-rows.ts';
+import { prepareCountTasks, prepareFindSend, prepareFindTask, preparePositions } from './task-rows.ts';
 import { prepareWebhookStore } from './webhooks.ts';
 import { prepareWrites } from './write-tasks.ts';
 
@@ -20,9 +22,11 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
   const readEvents = prepareReadEvents(db);
   const readMemos = prepareReadMemos(db);
   const findSend = prepareFindSend(db);
+  const countTasks = prepareCountTasks(db);
   const positions = preparePositions(db);
 
   return {
+    ...prepareHousekeeping(db, commits),
     webhooks: prepareWebhookStore(db, commits),
     create: (task) => commits.write(() => writes.create(task)),
     append: (write) => commits.write(() => writes.append(write)),
@@ -41,6 +45,8 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
     findSend: async (sendKey) => findSend(sendKey),
     positions: async (taskIds) => positions(taskIds),
 
+    countTasks: async (scope, states) => countTasks(scope, states),
+    countQueued: async (agent) => leases.countQueued(agent),
     renew: (held, ttlMs) => commits.write(() => leases.renew(held, ttlMs)),
     claimExpired: async (claim) =>
       leases.expired(claim).length === 0 ? [] : commits.write(() => leases.claim(claim)),

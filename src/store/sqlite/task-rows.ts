@@ -1,37 +1,8 @@
 import type { TaskState } from '../../protocol/types.ts';
-import type { TaskHead } from '../task-store.ts';
-import { type Database, escaped, unescaped } from './driver.ts';
-
-export interface TaskRow {
-  pk: number;
-  id: string;
-  agent: string;
-  owner: string;
-  context_id: string;
-  skill: string | null;
-  state: string;
-  status_at: number;
-  status_seq: number;
-  seq: number;
-  fence: number;
-}
-
-export function stateOf(stored: string): TaskState {
-  return stored.startsWith('TASK_STATE_') ? (stored as TaskState) : Number(stored);
-}
-
-export function headOf(row: TaskRow): TaskHead {
-  return {
-    id: unescaped(row.id),
-    agent: unescaped(row.agent),
-    owner: unescaped(row.owner),
-    contextId: unescaped(row.context_id),
-    skill: row.skill === null ? undefined : unescaped(row.skill),
-    state: stateOf(row.state),
-    seq: row.seq,
-    fence: row.fence,
-  };
-}
+import { escaped, unescaped } from '../escape.ts';
+import { positionOf, type TaskRow } from '../rows.ts';
+import type { Scope } from '../task-store.ts';
+import type { Database } from './driver.ts';
 
 export function prepareFindTask(db: Database) {
   const select = db.prepare<TaskRow>('SELECT * FROM tasks WHERE id = ?');
@@ -49,9 +20,16 @@ export function prepareFindSend(db: Database) {
 }
 
 export function preparePositions(db: Database) {
-  const select = db.prepare<{ id: string; seq: number }>(
-    'SELECT id, seq FROM tasks WHERE id IN (SELECT value FROM json_each(?))',
+  const select = db.prepare<TaskRow>(
+    'SELECT id, seq, fence, messages FROM tasks WHERE id IN (SELECT value FROM json_each(?))',
   );
-  return (taskIds: string[]) =>
-    new Map(select.all(JSON.stringify(taskIds.map(escaped))).map(({ id, seq }) => [unescaped(id), seq]));
+  return (taskIds: string[]) => select.all(JSON.stringify(taskIds.map(escaped))).map(positionOf);
+}
+
+export function prepareCountTasks(db: Database) {
+  const select = db.prepare<{ count: number | null }>(
+    'SELECT sum(count) AS count FROM task_counts WHERE agent = ? AND owner = ? AND state IN (SELECT value FROM json_each(?))',
+  );
+  return ({ agent, owner }: Scope, states: TaskState[]) =>
+    select.get(escaped(agent), escaped(owner), JSON.stringify(states))?.count ?? 0;
 }

@@ -1,62 +1,17 @@
 import { isTerminal } from '../../protocol/task-state.ts';
-import type {
-  ClaimedWebhook,
-  Delivery,
-  DeliveryOutcome,
-  NewWebhook,
-  WebhookStore,
-} from '../webhook-store.ts';
-import { type Database, escaped, unescaped } from './driver.ts';
+import { escaped } from '../escape.ts';
+import { stateOf } from '../rows.ts';
+import { claimedOf, deliveryOf, type WebhookRow, webhookOf } from '../webhook-rows.ts';
+import type { DeliveryOutcome, WebhookStore } from '../webhook-store.ts';
+import type { Database } from './driver.ts';
 import type { GroupCommit } from './group-commit.ts';
 import { prepareOutbox } from './outbox.ts';
-import { prepareFindTask, stateOf } from './task-rows.ts';
-
-interface WebhookRow extends NewWebhook {
-  serial: number;
-  task_id: string;
-  seq: number;
-  delivered_seq: number;
-  state: Delivery['state'];
-  due_at: number | null;
-  claim: number;
-  attempts: number;
-  failing_since: number | null;
-  last_error: string | null;
-}
+import { prepareFindTask } from './task-rows.ts';
 
 const SELECT = 'SELECT webhooks.*, tasks.id AS task_id, seq FROM webhooks CROSS JOIN tasks ON pk = task';
 const OF_TASK = 'task = (SELECT pk FROM tasks WHERE id = ?)';
 const CLAIMED = 'serial = ?1 AND claim = ?2';
 const LIMIT = 'LIMIT CAST(? AS INTEGER)';
-
-function webhookOf({ id, version, origin, config }: WebhookRow): NewWebhook {
-  return { id: unescaped(id), version, origin: unescaped(origin), config: unescaped(config) };
-}
-
-function claimedOf(row: WebhookRow): ClaimedWebhook {
-  return {
-    ...webhookOf(row),
-    taskId: unescaped(row.task_id),
-    serial: row.serial,
-    claim: row.claim + 1,
-    deliveredSeq: row.delivered_seq,
-    attempts: row.attempts,
-    failingSince: row.failing_since ?? undefined,
-  };
-}
-
-function deliveryOf(row: WebhookRow): Delivery {
-  return {
-    taskId: unescaped(row.task_id),
-    id: unescaped(row.id),
-    origin: unescaped(row.origin),
-    state: row.state,
-    pendingEvents: row.seq - row.delivered_seq,
-    attempts: row.attempts,
-    lastError: row.last_error === null ? undefined : unescaped(row.last_error),
-    nextAttemptAt: row.state === 'retrying' ? new Date(row.due_at ?? 0).toISOString() : undefined,
-  };
-}
 
 function prepareRecord(db: Database) {
   const advance = db.prepare<{ state: string }>(

@@ -10,7 +10,9 @@ CREATE TABLE tasks (
   status_at INTEGER NOT NULL,
   status_seq INTEGER NOT NULL,
   seq INTEGER NOT NULL,
-  fence INTEGER NOT NULL
+  fence INTEGER NOT NULL,
+  messages INTEGER NOT NULL DEFAULT 0,
+  last_write TEXT
 ) STRICT;
 CREATE INDEX tasks_by_state ON tasks (agent, owner, state, status_at, id);
 CREATE INDEX tasks_by_context ON tasks (agent, owner, context_id);
@@ -24,6 +26,7 @@ CREATE TABLE events (
 CREATE INDEX events_in_history ON events (key) WHERE kind = 'history';
 
 CREATE TABLE sends (key TEXT PRIMARY KEY, task INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX sends_by_task ON sends (task);
 
 CREATE TABLE memos (
   task INTEGER NOT NULL,
@@ -32,12 +35,16 @@ CREATE TABLE memos (
   UNIQUE (task, name)
 ) STRICT;
 
+-- With no attempts, the turn is queued or asleep until then.
 CREATE TABLE leases (
   task INTEGER PRIMARY KEY,
   until INTEGER NOT NULL,
   attempts INTEGER NOT NULL,
   input TEXT
 ) STRICT;
+CREATE INDEX leases_due ON leases (attempts = 0, until);
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
 
 -- Every list reports a total, and counting rows would take longer the more tasks there are.
 CREATE TABLE task_counts (

@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs';
+import { ownerOf } from '../../protocol/service.ts';
+import { inBatches } from '../../runtime/housekeeping.ts';
+import { TOKEN_SETTING, tokenFileOf } from '../../server/authentication.ts';
+import { readTextFile } from '../../server/files.ts';
+import { copyToPostgres } from '../../store/copy.ts';
+import { isPostgresUrl, openStore } from '../../store/open-store.ts';
+import { backUp } from '../../store/sqlite/backup.ts';
+import { UsageError } from '../exit.ts';
+import { print } from '../output.ts';
+
+export function backupCommand(target: string, { store }: { store: string }): void {
+  if (isPostgresUrl(store)) throw new UsageError('This backs up a SQLite file. For PostgreSQL, use pg_dump');
+  if (existsSync(target)) throw new UsageError(`${target} exists, and a backup overwrites nothing`);
+  backUp(store, target);
+  print(`Backed up ${store} to ${target}\n`);
+}
+
+export async function copyCommand(from: string, to: string): Promise<void> {
+  if (isPostgresUrl(from) || !isPostgresUrl(to))
+    throw new UsageError('The copy goes from a SQLite file to a postgres:// URL');
+  const tokenFile = tokenFileOf(from);
+  const settings: Record<string, string> = existsSync(tokenFile)
+    ? { [TOKEN_SETTING]: readTextFile(tokenFile, 'the token').trim() }
+    : {};
+  print(`Copied ${await copyToPostgres(from, to, settings)} tasks\n`);
+}
+
+export async function eraseCommand(
+  id: string,
+  flags: { store: string; scheme: string; issuer?: string },
+): Promise<void> {
+  if (!isPostgresUrl(flags.store) && !existsSync(flags.store))
+    throw new UsageError(`There is no store at ${flags.store}`);
+  if (!flags.issuer && ['jwt', 'mtls'].includes(flags.scheme))
+    throw new UsageError(`A ${flags.scheme} caller needs --issuer`);
+  const store = await openStore(flags.store);
+  try {
+    print(`Erased ${await inBatches((limit) => store.erase(ownerOf({ ...flags, id }), limit))} tasks\n`);
+  } finally {
+    await store.close();
+  }
+}

@@ -1,0 +1,36 @@
+import { A2AError } from '../protocol/errors.ts';
+import type { Scope } from '../store/task-store.ts';
+import type { Host } from './host.ts';
+
+/** Holds each caller to its number of tasks that are queued, running or asleep, across all replicas. */
+export class CallerLimit {
+  readonly #host: Host;
+  /** By owner: the last admission that is under way here, which the store may not count yet. */
+  readonly #admitting = new Map<string, Promise<unknown>>();
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  within<Result>(scope: Scope, admit: () => Promise<Result>): Promise<Result> {
+    const limit = this.#host.limits.callerActiveTasks;
+    if (limit === undefined) return admit();
+    const check = async () => {
+      if (
+        (await this.#host.taskLog.store.countTasks(scope, ['TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING'])) <
+        limit
+      )
+        return admit();
+      throw new A2AError('RESOURCE_EXHAUSTED', `The caller is at its limit of ${limit} active tasks`, {
+        retryAfterSeconds: 1,
+      });
+    };
+    const admitted = (this.#admitting.get(scope.owner) ?? Promise.resolve())
+      .then(check, check)
+      .finally(() => {
+        if (this.#admitting.get(scope.owner) === admitted) this.#admitting.delete(scope.owner);
+      });
+    this.#admitting.set(scope.owner, admitted);
+    return admitted;
+  }
+}

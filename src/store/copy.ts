@@ -1,0 +1,69 @@
+import { openPool } from './postgres/pool.ts';
+import { openExisting } from './sqlite/open.ts';
+
+const BATCH_BYTES = 4 * 1024 * 1024;
+
+/** Each table, and how to read it with the columns that it has in PostgreSQL. */
+const TABLES = {
+  tasks: 'SELECT * FROM tasks',
+  events: 'SELECT key >> 32 AS task, key & 4294967295 AS seq, kind, body FROM events',
+  sends: 'SELECT * FROM sends',
+  memos: 'SELECT rowid AS rank, * FROM memos',
+  leases: 'SELECT * FROM leases',
+  webhooks: 'SELECT * FROM webhooks',
+  task_counts: 'SELECT 0 AS shard, * FROM task_counts',
+};
+
+const SEQUENCES = { tasks: 'pk', memos: 'rank', webhooks: 'serial' };
+
+function* batchesOf(rows: Iterable<object>): Generator<string> {
+  let batch = '';
+  for (const row of rows) {
+    batch += `,${JSON.stringify(row)}`;
+    if (batch.length < BATCH_BYTES) continue;
+    yield `[${batch.slice(1)}]`;
+    batch = '';
+  }
+  if (batch) yield `[${batch.slice(1)}]`;
+}
+
+/** Copies a SQLite store, as it is at one moment, into an empty PostgreSQL one: all of it or nothing. Gives the number of tasks. */
+export async function copyToPostgres(
+  path: string,
+  url: string,
+  settings: Record<string, string>,
+): Promise<number> {
+  const source = openExisting(path);
+  const target = await openPool(url).catch((error) => {
+    source.close();
+    throw error;
+  });
+  try {
+    source.exec('BEGIN');
+    return await target.transaction(async (query) => {
+      await query('LOCK TABLE tasuki_tasks');
+      if ((await query('SELECT 1 FROM tasuki_tasks LIMIT 1')).length > 0)
+        throw new Error('The PostgreSQL store already has tasks');
+      await query('DELETE FROM tasuki_task_counts');
+      for (const [name, select] of Object.entries(TABLES)) {
+        const insert = `INSERT INTO tasuki_${name} SELECT * FROM json_populate_recordset(NULL::tasuki_${name}, $1)`;
+        for (const batch of batchesOf(source.prepare<object>(select).iterate())) await query(insert, [batch]);
+      }
+      for (const [name, column] of Object.entries(SEQUENCES)) {
+        await query(
+          `SELECT setval(pg_get_serial_sequence('tasuki_${name}', '${column}'), max(${column})) FROM tasuki_${name}`,
+        );
+      }
+      for (const setting of Object.entries(settings)) {
+        await query(
+          'INSERT INTO tasuki_settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2',
+          setting,
+        );
+      }
+      return source.prepare<{ count: number }>('SELECT count(*) AS count FROM tasks').get()?.count ?? 0;
+    });
+  } finally {
+    source.close();
+    await target.close();
+  }
+}

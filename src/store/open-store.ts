@@ -1,0 +1,12 @@
+import type { SqliteOptions } from './sqlite/open.ts';
+import type { TaskStore } from './task-store.ts';
+
+export function isPostgresUrl(store: string): boolean {
+  return /^postgres(ql)?:\/\//.test(store);
+}
+
+/** `store` is a PostgreSQL URL, the path of a SQLite file, or `:memory:`. Only the driver in use is loaded. */
+export async function openStore(store: string, sqlite?: SqliteOptions): Promise<TaskStore> {
+  if (isPostgresUrl(store)) return (await import('./postgres/postgres-store.ts')).openPostgresStore(store);
+  return (await import('./sqlite/sqlite-store.ts')).openSqliteStore(store, sqlite);
+}

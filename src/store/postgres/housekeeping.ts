@@ -1,0 +1,58 @@
+import { escaped } from '../escape.ts';
+import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
+import type { TaskStore } from '../task-store.ts';
+import type { Query } from './pool.ts';
+
+/** Up to `$1` tasks. The counts say which ranges of the index of states to look in. */
+function chosen(ranges: string, tasks = 'true'): string {
+  return `SELECT t.* FROM (
+      SELECT agent, owner, state FROM tasuki_task_counts WHERE ${ranges} GROUP BY 1, 2, 3 HAVING sum(count) > 0) AS used,
+    LATERAL (SELECT * FROM tasuki_tasks
+      WHERE (agent, owner, state) = (used.agent, used.owner, used.state) AND ${tasks} ORDER BY status_at LIMIT $1) AS t
+    LIMIT $1`;
+}
+
+const OF_CALLER = "(owner = $2 OR starts_with(owner, $2 || ':'))";
+const NOTHING_OWED = 'NOT EXISTS (SELECT FROM tasuki_webhooks WHERE task = pk AND due_at IS NOT NULL)';
+
+export function housekeeping(
+  query: Query,
+): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'erase' | 'settle'> {
+  async function remove(select: string, values: unknown[]): Promise<number> {
+    return (
+      (
+        await query<{ count: number }>(
+          `SELECT tasuki_delete(ARRAY(SELECT pk FROM (${select}) AS t)) AS count`,
+          values,
+        )
+      )[0]?.count ?? 0
+    );
+  }
+  return {
+    idleSince: async ({ states, before, limit }) =>
+      (await query<TaskRow>(chosen('state = ANY ($2)', 'status_at < $3'), [limit, states, before])).map(
+        headOf,
+      ),
+    deleteFinished: ({ before, limit }) =>
+      remove(chosen('state = ANY ($2)', `status_at < $3 AND ${NOTHING_OWED}`), [
+        limit,
+        TERMINAL_STATES,
+        before,
+      ]),
+    async erase(owner, limit) {
+      const count = await remove(chosen(OF_CALLER), [limit, escaped(owner)]);
+      // The shards are added up as they are deleted, so a task that was created meanwhile is still counted.
+      await query(
+        `WITH gone AS (DELETE FROM tasuki_task_counts WHERE ${OF_CALLER.replaceAll('$2', '$1')} RETURNING *)
+         SELECT tasuki_count(jsonb_agg(jsonb_build_array(agent, owner, state, count))) FROM gone`,
+        [escaped(owner)],
+      );
+      return count;
+    },
+    async settle(name, value) {
+      const sql =
+        'INSERT INTO tasuki_settings AS old VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = old.value RETURNING value';
+      return (await query<{ value: string }>(sql, [name, value]))[0]?.value as string;
+    },
+  };
+}

@@ -1,0 +1,53 @@
+import { escaped, unescaped } from '../escape.ts';
+import { claimedTurnOf, type LeasedRow } from '../rows.ts';
+import type { Lease, TaskStore } from '../task-store.ts';
+import type { Query } from './pool.ts';
+
+/** Locks the tasks whose fence is still the one given. */
+const HELD = `WITH held AS MATERIALIZED (
+  SELECT pk, id, fence FROM tasuki_tasks JOIN unnest($1::text[], $2::int[]) AS given (id, fence) USING (id, fence)
+  ORDER BY id FOR UPDATE OF tasuki_tasks)`;
+
+/** Every time here is the database's, so replicas' clocks need not agree. */
+export function leaseOperations(
+  query: Query,
+): Pick<TaskStore, 'renew' | 'claimExpired' | 'surrender' | 'countQueued'> {
+  const columns = (leases: Lease[]) => [
+    leases.map(({ taskId }) => escaped(taskId)),
+    leases.map(({ fence }) => fence),
+  ];
+  return {
+    async renew(leases, ttlMs) {
+      const renewed = await query<{ id: string; fence: number }>(
+        `${HELD} UPDATE tasuki_leases SET until = tasuki_now() + $3 FROM held WHERE task = pk RETURNING id, fence`,
+        [...columns(leases), ttlMs],
+      );
+      const fences = new Map(renewed.map(({ id, fence }) => [unescaped(id), fence]));
+      return leases.filter(({ taskId, fence }) => fences.get(taskId) !== fence);
+    },
+    async surrender(lease) {
+      await query(
+        `${HELD} UPDATE tasuki_leases SET until = 0, attempts = attempts - 1 FROM held WHERE task = pk`,
+        columns([lease]),
+      );
+    },
+    async claimExpired({ agent, begun, limit, ttlMs, except }) {
+      const rows = await query<LeasedRow>(
+        `WITH chosen AS MATERIALIZED (
+           SELECT t.*, attempts, input FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
+           WHERE (attempts = 0) = $1 AND until <= (SELECT tasuki_now()) AND agent = $2 AND id <> ALL ($3)
+           ORDER BY until, task LIMIT $4 FOR UPDATE OF t, l SKIP LOCKED),
+         fenced AS (UPDATE tasuki_tasks AS t SET fence = t.fence + 1 FROM chosen WHERE t.pk = chosen.pk),
+         taken AS (UPDATE tasuki_leases AS l SET until = tasuki_now() + $5, attempts = l.attempts + 1 FROM chosen WHERE task = pk)
+         SELECT * FROM chosen`,
+        [!begun, escaped(agent), except.map(escaped), limit, ttlMs],
+      );
+      return rows.map(claimedTurnOf);
+    },
+    async countQueued(agent) {
+      const sql = `SELECT count(*) FROM tasuki_leases JOIN tasuki_tasks ON pk = task
+        WHERE (attempts = 0) AND until <= (SELECT tasuki_now()) AND agent = $1`;
+      return (await query<{ count: number }>(sql, [escaped(agent)]))[0]?.count ?? 0;
+    },
+  };
+}

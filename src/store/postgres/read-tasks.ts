@@ -1,0 +1,143 @@
+import type { StreamResponse, Task } from '../../protocol/types.ts';
+import { escaped, unescaped } from '../escape.ts';
+import { foldBodies, headOf, positionOf, type TaskRow } from '../rows.ts';
+import type { Memo, TaskPage, TaskQuery, TaskStore, TaskView } from '../task-store.ts';
+import type { Query } from './pool.ts';
+
+/** How many tasks of a page are read at once, before its size is looked at. */
+const TASKS_PER_READ = 25;
+const EVENTS_PER_READ = 2000;
+
+/** The events of the task `t` that a view needs. `$1` is the length of the history, or null. */
+function bodiesFor({ artifacts }: TaskView): string {
+  return artifacts
+    ? `ARRAY(SELECT body FROM tasuki_events AS e WHERE task = t.pk AND e.seq <= t.seq
+         AND (kind <> 'status' OR e.seq = t.status_seq) AND coalesce($1::int, 0) >= 0 ORDER BY e.seq)`
+    : `ARRAY(SELECT body FROM tasuki_events AS e WHERE task = t.pk AND e.seq = ANY (ARRAY[1, t.status_seq] || ARRAY(
+         SELECT h.seq FROM tasuki_events AS h WHERE task = t.pk AND kind = 'history' AND h.seq <= t.seq
+         ORDER BY h.seq DESC LIMIT $1::int)) ORDER BY e.seq)`;
+}
+
+const PAGE = 'AND (status_at, id) < ($5::bigint, $6::text) ORDER BY status_at DESC, id DESC LIMIT $7';
+const IN_CONTEXT = `FROM tasuki_tasks WHERE hashtextextended(context_id, 0) = hashtextextended($8, 0) AND context_id = $8
+  AND agent = $1 AND owner = $2 AND state = coalesce($3, state) AND status_at + 0 >= $4::bigint
+  AND pk < coalesce((SELECT pk FROM tasuki_tasks WHERE id = $9), pk + 1)`;
+const IN_STATE =
+  'FROM tasuki_tasks AS t WHERE agent = $1 AND owner = $2 AND t.state = used.state AND status_at >= $4::bigint';
+const USED = `used AS (SELECT state, sum(count) AS count FROM tasuki_task_counts
+  WHERE agent = $1 AND owner = $2 AND state = coalesce($3, state) GROUP BY state HAVING sum(count) > 0)`;
+
+function pageSql({ contextId, statusSince }: TaskQuery): string {
+  if (contextId !== undefined) {
+    return `WITH found AS MATERIALIZED (SELECT * ${IN_CONTEXT})
+      SELECT (SELECT count(*) FROM found) AS total, (SELECT json_agg(page) FROM (SELECT * FROM found WHERE true ${PAGE}) AS page) AS rows`;
+  }
+  // One index serves with and without a state filter: each state gives its own page, and they merge.
+  const count = statusSince === undefined ? 'count' : `(SELECT count(*) ${IN_STATE})`;
+  return `WITH ${USED} SELECT (SELECT coalesce(sum(${count}), 0)::bigint FROM used) AS total,
+    (SELECT json_agg(page) FROM (SELECT part.* FROM used, LATERAL (SELECT * ${IN_STATE} ${PAGE}) AS part WHERE true ${PAGE}) AS page) AS rows`;
+}
+
+async function listTasks(query: Query, filter: TaskQuery): Promise<TaskPage> {
+  const {
+    agent,
+    owner,
+    state,
+    statusSince = Number.MIN_SAFE_INTEGER,
+    contextId,
+    createdBefore = '',
+    limit,
+  } = filter;
+  const [afterTime, afterId] = filter.after ?? [Number.MAX_SAFE_INTEGER, ''];
+  const values = [
+    escaped(agent),
+    escaped(owner),
+    state === undefined ? null : String(state),
+    statusSince,
+    afterTime,
+    escaped(afterId),
+    limit + 1,
+  ];
+  if (contextId !== undefined) values.push(escaped(contextId), escaped(createdBefore));
+  const [page] = await query<{ total: number; rows: TaskRow[] | null }>(pageSql(filter), values);
+  const rows = page?.rows ?? [];
+
+  const tasks: Task[] = [];
+  let [read, bytes] = [0, 0];
+  while (read < Math.min(rows.length, limit) && bytes < filter.maxBytes) {
+    const part = rows
+      .slice(read, Math.min(read + TASKS_PER_READ, limit))
+      .map(({ pk, seq, status_seq }) => ({ pk, seq, status_seq }));
+    const sql = `SELECT array_to_json(${bodiesFor(filter)}) AS bodies FROM json_to_recordset($2) AS t (pk bigint, seq int, status_seq int)`;
+    for (const { bodies } of await query<{ bodies: string[] }>(sql, [
+      filter.historyLength,
+      JSON.stringify(part),
+    ])) {
+      if (bytes >= filter.maxBytes) break;
+      read++;
+      // It has been deleted since the page was chosen.
+      if (bodies.length === 0) continue;
+      const folded = foldBodies(bodies, filter);
+      tasks.push(folded.task);
+      bytes += folded.bytes;
+    }
+  }
+  const last = rows.length > read ? rows[read - 1] : undefined;
+  return { tasks, total: page?.total ?? 0, next: last && [last.status_at, unescaped(last.id)] };
+}
+
+const PK = '(SELECT pk FROM tasuki_tasks WHERE id = $1)';
+
+export function taskReads(
+  query: Query,
+): Pick<TaskStore, 'head' | 'read' | 'list' | 'events' | 'memos' | 'findSend' | 'positions' | 'countTasks'> {
+  return {
+    async head(taskId) {
+      const [row] = await query<TaskRow>('SELECT * FROM tasuki_tasks WHERE id = $1', [escaped(taskId)]);
+      return row && headOf(row);
+    },
+    async read(taskId, view) {
+      const sql = `SELECT *, array_to_json(${bodiesFor(view)}) AS bodies FROM tasuki_tasks AS t WHERE id = $2`;
+      const [row] = await query<TaskRow & { bodies: string[] }>(sql, [view.historyLength, escaped(taskId)]);
+      return row && { head: headOf(row), task: foldBodies(row.bodies, view).task };
+    },
+    list: (filter) => listTasks(query, filter),
+    async events(taskId, afterSeq, maxBytes) {
+      const rows = await query<{ body: string }>(
+        `SELECT body FROM (
+           SELECT seq, body, sum(octet_length(body)) OVER (ORDER BY seq) - octet_length(body) AS before FROM tasuki_events
+           WHERE task = ${PK} AND seq BETWEEN $2 + 1 AND $2 + ${EVENTS_PER_READ}) AS e
+         WHERE before < $3 ORDER BY seq`,
+        [escaped(taskId), afterSeq, maxBytes],
+      );
+      return rows.map(({ body }): StreamResponse => JSON.parse(body));
+    },
+    async memos(taskId) {
+      const rows = await query<{ name: string; value: string }>(
+        `SELECT name, value FROM tasuki_memos WHERE task = ${PK} ORDER BY rank`,
+        [escaped(taskId)],
+      );
+      return rows.map(({ name, value }): Memo => [unescaped(name), JSON.parse(value)]);
+    },
+    async findSend(sendKey) {
+      const [row] = await query<{ id: string }>(
+        'SELECT id FROM tasuki_sends JOIN tasuki_tasks ON pk = task WHERE key = $1',
+        [escaped(sendKey)],
+      );
+      return row && unescaped(row.id);
+    },
+    positions: async (taskIds) =>
+      (
+        await query<TaskRow>('SELECT id, seq, fence, messages FROM tasuki_tasks WHERE id = ANY ($1)', [
+          taskIds.map(escaped),
+        ])
+      ).map(positionOf),
+    async countTasks({ agent, owner }, states) {
+      const sql =
+        'SELECT sum(count)::bigint AS count FROM tasuki_task_counts WHERE agent = $1 AND owner = $2 AND state = ANY ($3)';
+      return (
+        (await query<{ count: number | null }>(sql, [escaped(agent), escaped(owner), states]))[0]?.count ?? 0
+      );
+    },
+  };
+}

@@ -1,0 +1,127 @@
+import { isSettled } from '../../protocol/task-state.ts';
+import { escaped, unescaped } from '../escape.ts';
+import { countMessages, kindOf, lastStatus } from '../rows.ts';
+import type { NewTask, Position, TaskWrite, WriteResult } from '../task-store.ts';
+import { escapedWebhook } from '../webhook-rows.ts';
+import type { Query } from './pool.ts';
+
+const BATCH_BYTES = 8 * 1024 * 1024;
+const BATCH_WRITES = 200;
+
+/** So that one batch which waits for a lock or a disk does not hold up every other write. */
+const BATCHES_AT_ONCE = 2;
+
+interface Pending {
+  taskId: string;
+  json: string;
+  resolve(result: WriteResult): void;
+  reject(error: unknown): void;
+}
+
+type Outcome = WriteResult & { messages: number };
+
+/** As `tasuki_write` takes it. */
+function jsonOf(write: NewTask | TaskWrite): string {
+  const { events, sendKey, lease, webhook } = write;
+  const status = lastStatus(events);
+  const optional = (text: string | undefined) => (text === undefined ? undefined : escaped(text));
+  const own =
+    'taskId' in write
+      ? {
+          id: escaped(write.taskId),
+          fence: write.fence,
+          writeId: write.writeId,
+          messages: countMessages(events),
+          endsTurn: (status && isSettled(status.state)) || undefined,
+          memos: write.memos?.length
+            ? [...new Map(write.memos)].map(([name, value]) => [escaped(name), JSON.stringify(value)])
+            : undefined,
+        }
+      : {
+          id: escaped(write.id),
+          agent: escaped(write.agent),
+          owner: escaped(write.owner),
+          contextId: escaped(write.contextId),
+          skill: optional(write.skill),
+        };
+  return JSON.stringify({
+    ...own,
+    ...status,
+    sendKey: optional(sendKey),
+    events: events.map((event) => [kindOf(event), JSON.stringify(event)]),
+    lease: lease && [Math.ceil(lease.ttlMs), lease.deferred ? 0 : 1, JSON.stringify(lease.input)],
+    webhook: webhook && escapedWebhook(webhook),
+  });
+}
+
+/** The database refused the statement itself, so nothing of it was committed, and a part of it may yet be. */
+function isAboutTheData(error: unknown): boolean {
+  return /^(22|23|40|54)/.test((error as { cause?: { code?: string } }).cause?.code ?? '');
+}
+
+/** Commits the writes that gather while earlier ones are on their way in one statement. */
+export class Writer {
+  readonly #query: Query;
+  readonly #onChange: (position: Position) => void;
+  readonly #pending: Pending[] = [];
+  readonly #sending = new Set<Promise<void>>();
+
+  constructor(query: Query, onChange: (position: Position) => void) {
+    this.#query = query;
+    this.#onChange = onChange;
+  }
+
+  write(write: NewTask | TaskWrite): Promise<WriteResult> {
+    return new Promise((resolve, reject) => {
+      // Nobody follows a task that did not exist.
+      const taskId = 'taskId' in write ? write.taskId : '';
+      if (this.#pending.push({ taskId, json: jsonOf(write), resolve, reject }) === 1)
+        setImmediate(() => this.#sendNext());
+    });
+  }
+
+  async flush(): Promise<void> {
+    for (this.#sendNext(); this.#sending.size > 0; ) await Promise.all(this.#sending);
+  }
+
+  #sendNext(): void {
+    while (this.#pending.length > 0 && this.#sending.size < BATCHES_AT_ONCE) {
+      let bytes = 0;
+      const full = this.#pending.findIndex(({ json }, index) => {
+        bytes += json.length;
+        return index > 0 && (index >= BATCH_WRITES || bytes > BATCH_BYTES);
+      });
+      const sending: Promise<void> = this.#commit(
+        this.#pending.splice(0, full < 0 ? this.#pending.length : full),
+      ).then(() => {
+        this.#sending.delete(sending);
+        this.#sendNext();
+      });
+      this.#sending.add(sending);
+    }
+  }
+
+  async #commit(writes: Pending[]): Promise<void> {
+    try {
+      const rows = await this.#query<{ result: Outcome }>('SELECT tasuki_write($1) AS result', [
+        `[${writes.map(({ json }) => json)}]`,
+      ]);
+      for (const [index, { result }] of rows.entries()) this.#settle(writes[index] as Pending, result);
+    } catch (error) {
+      if (!isAboutTheData(error))
+        for (const write of [...writes, ...this.#pending.splice(0)]) write.reject(error);
+      else if (writes.length === 1) writes[0]?.reject(error);
+      else for (const write of writes) await this.#commit([write]);
+    }
+  }
+
+  #settle({ taskId, resolve }: Pending, result: Outcome): void {
+    if (result.outcome === 'duplicate') resolve({ outcome: 'duplicate', taskId: unescaped(result.taskId) });
+    else if (result.outcome === 'refused') resolve(result);
+    else {
+      const { seq, fence, messages, owed } = result;
+      resolve({ outcome: 'committed', seq, fence, owed: owed || undefined });
+      if (taskId) this.#onChange({ taskId, seq, fence, messages });
+    }
+  }
+}

@@ -1,0 +1,96 @@
+/** The rows of the tables, which are the same in both databases, and what they mean. */
+import { historyEntryOf, TaskFold, withHistoryLength } from '../protocol/task-fold.ts';
+import { isTerminal, statusOf, TASK_STATES } from '../protocol/task-state.ts';
+import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
+import { unescaped } from './escape.ts';
+import type { ClaimedTurn, Position, TaskHead, TaskView } from './task-store.ts';
+
+export interface TaskRow {
+  pk: number;
+  id: string;
+  agent: string;
+  owner: string;
+  context_id: string;
+  skill: string | null;
+  state: string;
+  status_at: number;
+  status_seq: number;
+  seq: number;
+  fence: number;
+  messages: number;
+}
+
+export const TERMINAL_STATES = TASK_STATES.filter(isTerminal);
+
+export function stateOf(stored: string): TaskState {
+  return stored.startsWith('TASK_STATE_') ? (stored as TaskState) : Number(stored);
+}
+
+export function headOf(row: TaskRow): TaskHead {
+  return {
+    id: unescaped(row.id),
+    agent: unescaped(row.agent),
+    owner: unescaped(row.owner),
+    contextId: unescaped(row.context_id),
+    skill: row.skill === null ? undefined : unescaped(row.skill),
+    state: stateOf(row.state),
+    seq: row.seq,
+    fence: row.fence,
+  };
+}
+
+export function positionOf({
+  id,
+  seq,
+  fence,
+  messages,
+}: Pick<TaskRow, 'id' | 'seq' | 'fence' | 'messages'>): Position {
+  return { taskId: unescaped(id), seq, fence, messages };
+}
+
+/** A task's row with its lease's, both as they were before the claim. */
+export type LeasedRow = TaskRow & { attempts: number; input: string | null };
+
+export function claimedTurnOf(row: LeasedRow): ClaimedTurn {
+  return {
+    head: { ...headOf(row), fence: row.fence + 1 },
+    attempts: row.attempts + 1,
+    input: row.input === null ? undefined : JSON.parse(row.input),
+  };
+}
+
+export function kindOf(event: StreamResponse): string {
+  if (event.artifactUpdate) return 'artifact';
+  return event.task || historyEntryOf(event) ? 'history' : 'status';
+}
+
+/** The last status among events, and its place in them, from 1. */
+export function lastStatus(events: StreamResponse[]) {
+  const index = events.findLastIndex(statusOf);
+  const status = events[index] && statusOf(events[index]);
+  return (
+    status && {
+      state: status.state,
+      at: status.timestamp ? Date.parse(status.timestamp) : Date.now(),
+      place: index + 1,
+    }
+  );
+}
+
+export function countMessages(events: StreamResponse[]): number {
+  return events.reduce((count, event) => count + (event.message ? 1 : 0), 0);
+}
+
+/** `bodies` are the events that the view needs, in order. */
+export function foldBodies(bodies: string[], view: TaskView): { task: Task; bytes: number } {
+  const [first, ...rest] = bodies.map((body): StreamResponse => JSON.parse(body));
+  if (!first?.task) throw new Error('The log of a task does not begin with its snapshot');
+  const fold = new TaskFold(first.task);
+  for (const event of rest) fold.apply(event);
+  const { task } = fold;
+  if (!view.artifacts) delete task.artifacts;
+  return {
+    task: withHistoryLength(task, view.historyLength),
+    bytes: bodies.reduce((sum, body) => sum + body.length, 0),
+  };
+}

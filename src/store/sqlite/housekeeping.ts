@@ -1,0 +1,57 @@
+import { escaped } from '../escape.ts';
+import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
+import type { TaskStore } from '../task-store.ts';
+import type { Database } from './driver.ts';
+import type { GroupCommit } from './group-commit.ts';
+
+/** The counts say which ranges of the index of states to look in. */
+const BY_STATE = 'FROM task_counts AS counts CROSS JOIN tasks USING (agent, owner, state) WHERE count > 0';
+const IN_STATES_BEFORE = 'counts.state IN (SELECT value FROM json_each(?)) AND status_at < ?';
+const LIMIT = 'LIMIT CAST(? AS INTEGER)';
+
+export function prepareHousekeeping(
+  db: Database,
+  commits: GroupCommit,
+): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'erase' | 'settle'> {
+  const selectIdle = db.prepare<TaskRow>(`SELECT tasks.* ${BY_STATE} AND ${IN_STATES_BEFORE} ${LIMIT}`);
+  const selectFinished = db.prepare<{ pk: number }>(
+    `SELECT pk ${BY_STATE} AND ${IN_STATES_BEFORE}
+       AND NOT EXISTS (SELECT 1 FROM webhooks WHERE task = pk AND due_at IS NOT NULL) ${LIMIT}`,
+  );
+  const OF_CALLER = "(owner = ?1 OR substr(owner, 1, length(?1) + 1) = ?1 || ':')";
+  const selectOwned = db.prepare<{ pk: number }>(
+    `SELECT pk ${BY_STATE} AND ${OF_CALLER.replaceAll('owner', 'counts.owner')} LIMIT CAST(?2 AS INTEGER)`,
+  );
+  const deleteCounts = db.prepare(`DELETE FROM task_counts WHERE count = 0 AND ${OF_CALLER}`);
+  const deletions = [
+    'DELETE FROM events WHERE key BETWEEN (?1 << 32) AND ((?1 << 32) | 4294967295)',
+    ...['sends', 'memos', 'leases', 'webhooks'].map((table) => `DELETE FROM ${table} WHERE task = ?`),
+    'DELETE FROM tasks WHERE pk = ?',
+  ].map((sql) => db.prepare(sql));
+  const settle = db.prepare<{ value: string }>(
+    'INSERT INTO settings VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value RETURNING value',
+  );
+
+  function remove(rows: { pk: number }[]): number {
+    for (const { pk } of rows) for (const deletion of deletions) deletion.run(pk);
+    return rows.length;
+  }
+
+  return {
+    idleSince: async ({ states, before, limit }) =>
+      selectIdle.all(JSON.stringify(states), before, limit).map(headOf),
+    deleteFinished: ({ before, limit }) =>
+      commits.write(() => remove(selectFinished.all(JSON.stringify(TERMINAL_STATES), before, limit))),
+    async erase(owner, limit) {
+      const count = await commits.write(() => {
+        const removed = remove(selectOwned.all(escaped(owner), limit));
+        deleteCounts.run(escaped(owner));
+        return removed;
+      });
+      // The WAL still holds the pages as they were.
+      if (count < limit) db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+      return count;
+    },
+    settle: (name, value) => commits.write(() => settle.all(name, value)[0]?.value as string),
+  };
+}

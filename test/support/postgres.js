@@ -1,0 +1,67 @@
+import { execFile, execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { promisify } from 'node:util';
+import pg from 'pg';
+
+const DEBIAN = '/usr/lib/postgresql';
+
+/** The folder that has a program, on the path or where Debian keeps it. */
+export function folderWith(program) {
+  const debian = existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => join(DEBIAN, version, 'bin')) : [];
+  return [...process.env.PATH.split(delimiter), ...debian, '/usr/sbin'].find((folder) =>
+    existsSync(join(folder, program)),
+  );
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await promisify(server.close).call(server);
+  return port;
+}
+
+/** PostgreSQL and PgBouncer refuse to run as root. */
+export function unprivileged(folder) {
+  if (process.getuid() !== 0) return { cwd: folder };
+  const [uid, gid] = ['-u', '-g'].map((flag) => Number(execFileSync('id', [flag, 'nobody'])));
+  chownSync(folder, uid, gid);
+  return { cwd: folder, uid, gid };
+}
+
+/** A new PostgreSQL cluster on loopback. */
+export async function startPostgres({ fsync = true } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), 'tasuki-postgres-'));
+  const user = unprivileged(folder);
+  const port = await freePort();
+  const run = (program, ...args) =>
+    promisify(execFile)(join(folderWith('initdb'), program), ['-D', 'data', ...args], user);
+  const options = `-p ${port} -h 127.0.0.1 -k '' -c max_connections=300 -c fsync=${fsync}`;
+  const start = () => run('pg_ctl', '-w', '-l', 'log', '-o', options, 'start');
+  const crash = () => run('pg_ctl', '-w', '-m', 'immediate', 'stop');
+  await run('initdb', '-U', 'tasuki', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync');
+  await start();
+  return {
+    url: `postgres://tasuki@127.0.0.1:${port}/postgres`,
+    start,
+    crash,
+    remove: () =>
+      crash()
+        .catch(() => {})
+        .then(() => rmSync(folder, { recursive: true })),
+  };
+}
+
+export async function sql(url, text, values) {
+  const client = new pg.Client(url);
+  await client.connect();
+  try {
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
