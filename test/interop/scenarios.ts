@@ -1,5 +1,7 @@
-import { textOf } from '../../src/client/index.ts';
+import { setTimeout } from 'node:timers/promises';
+import { connect, createPushReceiver, textOf } from '../../src/client/index.ts';
 import { collect, stateOf } from '../support/calls.ts';
+import { listenOnLoopback } from '../support/servers.ts';
 
 /** What any client must see of any server that follows the script. */
 export const EXPECTED = {
@@ -8,8 +10,29 @@ export const EXPECTED = {
   streaming: 'abc COMPLETED',
   files: '00ff10 application/octet-stream 3',
   cancel: 'CANCELED',
+  push: 'hook COMPLETED',
+  inlinePush: 'COMPLETED',
+  signature: 'verified',
   errors: 'not found',
 };
+
+/** For each scenario, so that one that hangs does not hide the others. */
+export const TIMEOUT_MS = 3_000;
+
+async function openWebhook() {
+  let receiver;
+  const completed = new Promise((resolve) => {
+    receiver = createPushReceiver({
+      token: 'webhook-token',
+      expects: () => true,
+      onEvent({ task, statusUpdate }) {
+        if ((task ?? statusUpdate)?.status.state === 'TASK_STATE_COMPLETED') resolve('COMPLETED');
+      },
+    });
+  });
+  const { url } = await listenOnLoopback(receiver.listener);
+  return { config: receiver.config(url), completed };
+}
 
 /** The scenarios as our client plays them. Each peer's client has the same. */
 const SCENARIOS = {
@@ -47,12 +70,40 @@ const SCENARIOS = {
     return stateOf(events.task);
   },
 
+  async push(agent) {
+    const { config, completed } = await openWebhook();
+    const { id: taskId, contextId } = (await agent.send('ask')).task;
+    await agent.createPushConfig(taskId, { ...config, id: 'hook' });
+    const stored = await agent.getPushConfig(taskId, 'hook');
+    await agent.send('Oslo', { taskId, contextId });
+    return `${stored.id} ${await completed}`;
+  },
+
+  async inlinePush(agent) {
+    const { config, completed } = await openWebhook();
+    await agent.send('echo', { taskPushNotificationConfig: config });
+    return completed;
+  },
+
+  async signature(_agent, { url, publicKey, otherKey }) {
+    const verify = (key) => connect(url, { trustedKeys: key.export({ format: 'jwk' }) });
+    await verify(publicKey);
+    return verify(otherKey).then(
+      () => 'any key passes',
+      () => 'verified',
+    );
+  },
+
   errors: (agent) =>
     agent.getTask('nope').catch((error) => (error.reason === 'TASK_NOT_FOUND' ? 'not found' : String(error))),
 };
 
-export async function playScenarios(agent) {
+export async function playScenarios(agent, server, leftOut = []) {
   const results = {};
-  for (const [name, play] of Object.entries(SCENARIOS)) results[name] = await play(agent).catch(String);
+  for (const [name, play] of Object.entries(SCENARIOS)) {
+    if (leftOut.includes(name)) continue;
+    const late = setTimeout(TIMEOUT_MS, 'timed out', { ref: false });
+    results[name] = await Promise.race([play(agent, server).catch(String), late]);
+  }
   return results;
 }

@@ -6,8 +6,8 @@ import { ROOT } from './folders.ts';
 
 const CLI = join(ROOT, 'dist/cli/main.js');
 
-/** Starts a process that ends with the test at the latest. */
-export function launch(command, args, { env, input = '', ...options } = {}) {
+/** Starts a process that ends with the test at the latest, or when `atEnd` calls what it is given. */
+export function launch(command, args, { env, input = '', atEnd = onTestFinished, ...options } = {}) {
   const child = spawn(command, args, { ...options, env: { ...process.env, ...env } });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
@@ -21,7 +21,7 @@ export function launch(command, args, { env, input = '', ...options } = {}) {
     child.kill(signal);
     return ended;
   };
-  onTestFinished(() => kill('SIGKILL'));
+  atEnd(() => kill('SIGKILL'));
 
   const printed = (pattern) =>
     new Promise((resolve, reject) => {

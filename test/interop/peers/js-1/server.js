@@ -1,10 +1,23 @@
 /** The interop script (see ../../scripted-agent.ts) on the official JS SDK. */
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { AgentCard, Message, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from '@a2a-js/sdk';
-import { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } from '@a2a-js/sdk/server';
+import { createPrivateKey, randomUUID } from 'node:crypto';
+import {
+  AgentCard,
+  generateAgentCardSignature,
+  Message,
+  Task,
+  TaskArtifactUpdateEvent,
+  TaskStatusUpdateEvent,
+} from '@a2a-js/sdk';
+import {
+  AgentEvent,
+  DefaultPushNotificationSender,
+  DefaultRequestHandler,
+  InMemoryPushNotificationStore,
+  InMemoryTaskStore,
+} from '@a2a-js/sdk/server';
 import { agentCardHandler, jsonRpcHandler, restHandler, UserBuilder } from '@a2a-js/sdk/server/express';
-import express from 'express';
+import { A2AService, grpcService } from '@a2a-js/sdk/server/grpc';
+import { listenGrpc, listenHttp, settings } from '../js-support.js';
 
 const hanging = new Map();
 const says = (text) => ({ messageId: randomUUID(), role: 'ROLE_AGENT', parts: [{ text }] });
@@ -53,27 +66,44 @@ const executor = {
   cancelTask: async (taskId) => hanging.get(taskId)(),
 };
 
-const app = express();
-const server = app.listen(0, '127.0.0.1');
-await once(server, 'listening');
-const url = `http://127.0.0.1:${server.address().port}`;
+const { app, url } = await listenHttp();
+const { grpc, grpcAddress } = await listenGrpc();
 
 const card = AgentCard.fromJSON({
-  name: 'JS peer',
+  name: 'Bücherei',
   description: 'Follows the interop script.',
   version: '1',
   supportedInterfaces: [
     { url: `${url}/rpc`, protocolBinding: 'JSONRPC', protocolVersion: '1.0' },
     { url: `${url}/rest`, protocolBinding: 'HTTP+JSON', protocolVersion: '1.0' },
+    { url: grpcAddress, protocolBinding: 'GRPC', protocolVersion: '1.0' },
   ],
-  capabilities: { streaming: true },
+  capabilities: { streaming: true, pushNotifications: true },
+  securitySchemes: { bearer: { httpAuthSecurityScheme: { scheme: 'Bearer' } } },
+  securityRequirements: [{ schemes: { bearer: {} } }],
   defaultInputModes: ['text/plain', 'application/json', 'application/octet-stream'],
   defaultOutputModes: ['text/plain'],
   skills: [{ id: 'script', name: 'Script', description: 'Follows it.', tags: ['test'] }],
 });
-const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor);
+const webhooks = new InMemoryPushNotificationStore();
+const sign = generateAgentCardSignature(createPrivateKey(settings.privateKey), {
+  alg: 'ES256',
+  kid: 'peer',
+  typ: 'JOSE',
+});
+const requestHandler = new DefaultRequestHandler(
+  card,
+  new InMemoryTaskStore(),
+  executor,
+  undefined,
+  webhooks,
+  new DefaultPushNotificationSender(webhooks),
+  undefined,
+  sign,
+);
 const handling = { requestHandler, userBuilder: UserBuilder.noAuthentication };
 app.use('/.well-known/agent-card.json', agentCardHandler({ agentCardProvider: requestHandler }));
 app.use('/rpc', jsonRpcHandler(handling));
 app.use('/rest', restHandler(handling));
+grpc.addService(A2AService, grpcService(handling));
 console.log(`listening at ${url}`);
