@@ -11,12 +11,28 @@ const REASON_OF_STATUS: Record<number, ErrorReason> = {
   405: 'METHOD_NOT_ALLOWED',
   413: 'REQUEST_TOO_LARGE',
   415: 'CONTENT_TYPE_NOT_SUPPORTED',
+  422: 'INVALID_PARAMS',
   429: 'RESOURCE_EXHAUSTED',
   500: 'INTERNAL_ERROR',
   502: 'UNAVAILABLE',
   503: 'UNAVAILABLE',
   504: 'UNAVAILABLE',
 };
+
+/** The Python SDK's 0.3 HTTP+JSON errors hold only a message, and several share a status. */
+const REASON_OF_BARE_MESSAGE: [status: number, message: RegExp, reason: ErrorReason][] = [
+  [404, /^task .*not found/i, 'TASK_NOT_FOUND'],
+  [404, /extended card/i, 'EXTENDED_AGENT_CARD_NOT_CONFIGURED'],
+  [409, /cancel/i, 'TASK_NOT_CANCELABLE'],
+  [501, /push notification/i, 'PUSH_NOTIFICATION_NOT_SUPPORTED'],
+  [501, /not supported/i, 'UNSUPPORTED_OPERATION'],
+  [502, /^invalid agent response/i, 'INVALID_AGENT_RESPONSE'],
+];
+
+function reasonOfMessage(status: number, message: unknown): ErrorReason | undefined {
+  if (typeof message !== 'string') return undefined;
+  return REASON_OF_BARE_MESSAGE.find(([given, pattern]) => given === status && pattern.test(message))?.[2];
+}
 
 /** Takes `TASK_NOT_FOUND`, and the `…/task-not-found` that ends the type of a problem+json body. */
 export function reasonNamed(name: unknown): ErrorReason | undefined {
@@ -59,7 +75,12 @@ export function peerError(
 
   const named = reasonNamed(info?.reason) ?? reasonNamed(error.type);
   const agrees = named && (code === undefined || ERROR_TABLE[named].code === code);
-  const reason = (agrees ? named : reasonOfCode(code)) ?? named ?? REASON_OF_STATUS[status] ?? 'UNKNOWN';
+  const reason =
+    (agrees ? named : reasonOfCode(code)) ??
+    named ??
+    reasonOfMessage(status, error.message) ??
+    REASON_OF_STATUS[status] ??
+    'UNKNOWN';
   const said = [error.message, error.detail, error.title, outer.error].find(
     (text) => text && typeof text === 'string',
   );
