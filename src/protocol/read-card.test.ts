@@ -17,6 +17,15 @@ test.each([
   expect([read.securityRequirements, read.skills[0].securityRequirements]).toEqual([expected, expected]);
 });
 
+test("a scheme is read in the JS SDK's in-memory form", () => {
+  const clientCredentials = { tokenUrl: 'https://a.example/token', scopes: {} };
+  const flows = { flow: { $case: 'clientCredentials', value: clientCredentials } };
+  const securitySchemes = { o: { scheme: { $case: 'oauth2SecurityScheme', value: { flows } } } };
+  expect(readCard({ ...card, securitySchemes }).securitySchemes).toEqual({
+    o: { oauth2SecurityScheme: { flows: { clientCredentials } } },
+  });
+});
+
 test('a standard binding is known in any case', () => {
   const loose = [{ ...supportedInterfaces[0], protocolBinding: ' jsonrpc ', protocolVersion: '1.0.1' }];
   expect(readCard({ ...card, supportedInterfaces: loose }).supportedInterfaces).toEqual(supportedInterfaces);

@@ -24,6 +24,12 @@ export const WRAPPER_OF_TYPE = new Map<string, keyof SecurityScheme>([
   ['mutualTLS', 'mtlsSecurityScheme'],
 ]);
 
+/** The JS SDK 1.3 serves its card as it holds it in memory, where a `oneof` is `{ [name]: { $case, value } }`. */
+function openOneof(holder: unknown, name: string): unknown {
+  const choice = isRecord(holder) ? holder[name] : undefined;
+  return isRecord(choice) && typeof choice.$case === 'string' ? { [choice.$case]: choice.value } : holder;
+}
+
 /** 0.3 tags a scheme with `type`, where 1.0 wraps it. A hybrid card has both, and the wrapper wins. */
 function wrapTaggedScheme(scheme: unknown): unknown {
   if (!isRecord(scheme)) return scheme;
@@ -32,7 +38,7 @@ function wrapTaggedScheme(scheme: unknown): unknown {
 }
 
 export const securityScheme: z.ZodType<SecurityScheme> = z.preprocess(
-  wrapTaggedScheme,
+  (scheme) => wrapTaggedScheme(openOneof(scheme, 'scheme')),
   protoMessage({
     apiKeySecurityScheme: protoMessage({ description, location: z.string(), name: z.string() }).optional(),
     httpAuthSecurityScheme: protoMessage({
@@ -42,13 +48,18 @@ export const securityScheme: z.ZodType<SecurityScheme> = z.preprocess(
     }).optional(),
     oauth2SecurityScheme: protoMessage({
       description,
-      flows: protoMessage({
-        authorizationCode: flow,
-        clientCredentials: flow,
-        implicit: flow,
-        password: flow,
-        deviceCode: flow,
-      }).default(() => ({})),
+      flows: z
+        .preprocess(
+          (flows) => openOneof(flows, 'flow'),
+          protoMessage({
+            authorizationCode: flow,
+            clientCredentials: flow,
+            implicit: flow,
+            password: flow,
+            deviceCode: flow,
+          }),
+        )
+        .default(() => ({})),
       oauth2MetadataUrl: url,
     }).optional(),
     openIdConnectSecurityScheme: protoMessage({ description, openIdConnectUrl: z.string() }).optional(),
