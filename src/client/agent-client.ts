@@ -16,6 +16,7 @@ import type {
 import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import type { RemoteAgent } from './remote-agent.ts';
 import { sendRequest } from './send-request.ts';
+import { subscription } from './subscription.ts';
 import { type Following, mayPass, namingMessage, TaskFollower, type TaskStream } from './task-follower.ts';
 
 /** Makes the request only once the stream is read. */
@@ -82,7 +83,7 @@ export class AgentClient {
   subscribe(id: string, { signal }: CallOptions = {}): TaskStream {
     const first = (position: StreamPosition) =>
       this.#canStream
-        ? this.#remote.stream('SubscribeToTask', { id }, { signal, position })
+        ? subscription(this.#remote, id, { signal, position })
         : asStream(async () => ({ task: await this.getTask(id, { signal }) }));
     return this.#follow(first, { until: 'task', signal });
   }

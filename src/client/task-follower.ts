@@ -6,6 +6,7 @@ import type { StreamResponse, Task } from '../protocol/types.ts';
 import { missedUpdates } from './catch-up.ts';
 import { pause } from './pause.ts';
 import type { RemoteAgent } from './remote-agent.ts';
+import { subscription } from './subscription.ts';
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
@@ -144,11 +145,7 @@ export class TaskFollower implements TaskStream {
     if (this.#canStream) {
       try {
         let heard = false;
-        for await (const event of remote.stream(
-          'SubscribeToTask',
-          { id },
-          { signal, position: this.#position },
-        )) {
+        for await (const event of subscription(remote, id, { signal, position: this.#position })) {
           heard = true;
           yield event;
         }
