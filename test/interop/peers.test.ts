@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
 import { tempFolder } from '../support/folders.ts';
 import { launch } from '../support/processes.ts';
@@ -50,15 +50,15 @@ for (const peer of PEERS) {
   }
 
   describe(peer.name, () => {
-    let server;
-    let url;
+    const server = {};
+    const stops = [];
+    afterAll(() => Promise.all(stops.map((stop) => stop())));
     beforeAll(async () => {
-      let stop;
-      server = run(peer, 'server', { privateKey: pem(privateKey) }, (kill) => {
-        stop = kill;
-      });
-      [, url] = await server.printed(/listening at (\S+)\n/);
-      return stop;
+      const { output, printed } = run(peer, 'server', { privateKey: pem(privateKey) }, (stop) =>
+        stops.push(stop),
+      );
+      server.output = output;
+      [, server.url] = await printed(/listening at (\S+)\n/);
     }, 60_000);
 
     const routes = [...peer.versions, ...(peer.alsoServes ?? [])].flatMap((version) =>
@@ -93,9 +93,13 @@ for (const peer of PEERS) {
         });
 
       test('our client talks to its server', async () => {
+        const { url, output } = server;
         const agent = await connect(url, { versions: [version], bindings: [binding], base64Twice });
         const results = await playScenarios(agent, { url, publicKey, otherKey }, peer.lacks);
-        expectCells(results, peer, 'server', version, binding, server.output.stderr.slice(-1500));
+        expectCells(results, peer, 'server', version, binding, output.stderr.slice(-1500));
+        expect(agent.card.securitySchemes).toEqual({
+          bearer: { httpAuthSecurityScheme: { scheme: 'Bearer' } },
+        });
       });
     });
   });

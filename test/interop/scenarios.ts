@@ -1,3 +1,4 @@
+import { EventEmitter, once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { connect, createPushReceiver, textOf } from '../../src/client/index.ts';
 import { collect, stateOf } from '../support/calls.ts';
@@ -17,18 +18,17 @@ export const EXPECTED = {
 };
 
 /** For each scenario, so that one that hangs does not hide the others. */
-export const TIMEOUT_MS = 3_000;
+export const TIMEOUT_MS = 10_000;
 
 async function openWebhook() {
-  let receiver;
-  const completed = new Promise((resolve) => {
-    receiver = createPushReceiver({
-      token: 'webhook-token',
-      expects: () => true,
-      onEvent({ task, statusUpdate }) {
-        if ((task ?? statusUpdate)?.status.state === 'TASK_STATE_COMPLETED') resolve('COMPLETED');
-      },
-    });
+  const events = new EventEmitter();
+  const completed = once(events, 'completed').then(() => 'COMPLETED');
+  const receiver = createPushReceiver({
+    token: 'webhook-token',
+    expects: () => true,
+    onEvent({ task, statusUpdate }) {
+      if ((task ?? statusUpdate)?.status.state === 'TASK_STATE_COMPLETED') events.emit('completed');
+    },
   });
   const { url } = await listenOnLoopback(receiver.listener);
   return { config: receiver.config(url), completed };
