@@ -1,3 +1,4 @@
+export type { CustomVerifier } from './auth/custom.ts';
 export { A2AError } from './protocol/errors.ts';
 export { textOf } from './protocol/parts.ts';
 export type * from './protocol/public-types.ts';

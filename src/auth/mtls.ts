@@ -1,3 +1,4 @@
+import { A2AError } from '../protocol/errors.ts';
 import type { Verifier } from './verifier.ts';
 
 /** TLS has checked the certificate. Its caller is its common name, or else its first alternative name. */
@@ -5,7 +6,9 @@ export function mtlsVerifier(scopes: Record<string, string[]> = {}): Verifier {
   return {
     name: 'mtls',
     scheme: { mtlsSecurityScheme: { description: 'A client certificate' } },
-    verify({ certificate }) {
+    verify({ certificate, certificateError }) {
+      if (certificateError)
+        throw new A2AError('UNAUTHENTICATED', `The client certificate was refused: ${certificateError}`);
       if (!certificate) return undefined;
       const { subject, issuer, subjectaltname, fingerprint256 } = certificate;
       const id = String(subject?.CN ?? subjectaltname?.split(', ')[0]?.replace(/^[^:]+:/, '') ?? '');

@@ -7,6 +7,8 @@ export interface Credentials {
   header(lowerCaseName: string): string | undefined;
   /** The client's certificate, if it showed one that a configured authority signed. */
   readonly certificate?: PeerCertificate;
+  /** Why one that it showed was not accepted, where the listener can tell. */
+  readonly certificateError?: string;
 }
 
 /** One way to authenticate. The card is derived from these, so it declares exactly what is enforced. */

@@ -37,7 +37,10 @@ function optionsFrom(flags: ConnectionFlags): ConnectOptions {
       (flags.header ?? []).map((line) => pairOf(line, '--header', '"Name: value"')),
     ),
     trustedOrigins: flags.trustOrigin?.map((origin) => requireHttpUrl(origin).origin),
-    trustedKeys: trustKeys && (parseHttpUrl(trustKeys) ?? (readJsonFile(trustKeys, 'the key set') as object)),
+    trustedKeys:
+      trustKeys === undefined
+        ? undefined
+        : (parseHttpUrl(trustKeys) ?? (readJsonFile(trustKeys, 'the key set') as object)),
     bindings: flags.transport && [BINDINGS[flags.transport]],
     versions: flags.a2aVersion && [flags.a2aVersion],
     extensions: flags.extension,

@@ -2,7 +2,7 @@ import type { StreamPosition } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import { withHistoryLength } from '../protocol/task-fold.ts';
-import { isSettled } from '../protocol/task-state.ts';
+import { isSettled, statusOf } from '../protocol/task-state.ts';
 import type {
   ListTaskPushNotificationConfigsResponse,
   ListTasksRequest,
@@ -162,8 +162,8 @@ export class AgentClient {
 
   async #settled(first: () => Promise<{ task: Task }>, signal: AbortSignal | undefined): Promise<Task> {
     const stream = this.#follow(() => asStream(first), { until: 'turn', signal });
-    for await (const { statusUpdate } of stream) {
-      if (statusUpdate?.status.state === 'TASK_STATE_AUTH_REQUIRED') break;
+    for await (const event of stream) {
+      if (statusOf(event)?.state === 'TASK_STATE_AUTH_REQUIRED') break;
     }
     return stream.task as Task;
   }

@@ -54,7 +54,7 @@ export async function checkCard(
   options: ConnectOptions,
   send: SendHttp,
 ): Promise<{ card: AgentCard; signature?: CardSignature }> {
-  if (!options.trustedKeys) {
+  if (options.trustedKeys === undefined) {
     if (options.requireSignature) throw new TypeError('requireSignature needs trustedKeys');
     return found;
   }

@@ -1,6 +1,6 @@
 import { readText } from '../bindings/read-body.ts';
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
-import { A2AError, quote } from '../protocol/errors.ts';
+import { A2AError, infoOf, quote } from '../protocol/errors.ts';
 import { isRecord, parseJson } from '../protocol/json.ts';
 import { describeUrl, parseHttpUrl, requireHttpUrl } from './addresses.ts';
 import type { OAuthOptions } from './options.ts';
@@ -21,6 +21,9 @@ export class ClientCredentials {
   readonly #choice: Choice;
   readonly #send: SendHttp;
   readonly #isTrusted: (url: URL) => boolean;
+  /** Only scopes that the card's skills declare are ever added. */
+  readonly #offered: Set<string>;
+  #scopes: string[];
   #tokenUrl: URL | undefined;
   #current: { token: string; freshUntil: number } | undefined;
   #fetching: Promise<string> | undefined;
@@ -29,6 +32,8 @@ export class ClientCredentials {
   constructor(options: OAuthOptions, choice: Choice, send: SendHttp, isTrusted: (url: URL) => boolean) {
     this.#options = options;
     this.#choice = choice;
+    this.#scopes = options.scopes ?? choice.scopes ?? [];
+    this.#offered = new Set(choice.skillScopes);
     this.#send = send;
     this.#isTrusted = isTrusted;
   }
@@ -41,9 +46,14 @@ export class ClientCredentials {
     return this.#fetching;
   }
 
-  /** The agent has refused the token. */
-  forget(): void {
+  /** After a refusal. Returns whether a new token might do better: one that is fresh, or has the scope that was missing. */
+  renewAfter(error: A2AError): boolean {
+    const missing = this.#options.scopes ? [] : (infoOf(error, 'missingScope')?.split(' ') ?? []);
+    const wanted = missing.filter((scope) => this.#offered.has(scope) && !this.#scopes.includes(scope));
+    if (error.reason !== 'UNAUTHENTICATED' && wanted.length === 0) return false;
+    this.#scopes = [...this.#scopes, ...wanted];
     this.#current = undefined;
+    return true;
   }
 
   async #json(request: HttpRequest) {
@@ -82,7 +92,8 @@ export class ClientCredentials {
 
   async #fetch(): Promise<string> {
     this.#tokenUrl ??= await this.#findTokenUrl();
-    const { clientId, clientSecret, scopes = this.#choice.scopes ?? [], parameters } = this.#options;
+    const { clientId, clientSecret, parameters } = this.#options;
+    const scopes = this.#scopes;
     const askedAt = Date.now();
     const { status, body } = await this.#json({
       method: 'POST',
@@ -105,6 +116,8 @@ export class ClientCredentials {
       const why = body.error
         ? quote([body.error, body.error_description].filter(Boolean).join(': '))
         : `HTTP status ${status}`;
+      // A scope that the provider will not grant must not spoil the calls that need none.
+      this.#scopes = this.#options.scopes ?? this.#choice.scopes ?? [];
       throw new A2AError(
         status >= 500 ? 'UNAVAILABLE' : 'UNAUTHENTICATED',
         `${describeUrl(this.#tokenUrl)} gave no token: ${why}`,

@@ -77,7 +77,7 @@ export async function openRemote(target: string | URL | object, options: Connect
     send: senderFor(settings, credentials),
     cardUrl: found.url,
   });
-  return { remote: new RemoteAgent(routes, () => credentials.renew()), found, settings };
+  return { remote: new RemoteAgent(routes, (error) => credentials.renewAfter(error)), found, settings };
 }
 
 /** Reads an agent's card and picks an interface. `target` is the agent's URL, its card's URL, or its card. */

@@ -1,5 +1,6 @@
 import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
+import type { A2AError } from '../protocol/errors.ts';
 import { requireHttpUrl } from './addresses.ts';
 import { basicAuthorization, ClientCredentials } from './client-credentials.ts';
 import type { ConnectOptions } from './options.ts';
@@ -50,9 +51,8 @@ export class Credentials {
   }
 
   /** After a refusal. Returns whether another try would have a new token. */
-  renew(): boolean {
-    this.#tokens?.forget();
-    return this.#tokens !== undefined;
+  renewAfter(error: A2AError): boolean {
+    return this.#tokens?.renewAfter(error) ?? false;
   }
 
   async proofFor(url: URL): Promise<Proof> {

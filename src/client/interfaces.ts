@@ -127,7 +127,7 @@ export function chooseRoutes(card: AgentCard, means: Means): Route[] {
   if (trusted.length === 0) {
     throw new A2AError(
       'UNTRUSTED_ORIGIN',
-      `The card points to another origin, ${best.url.origin}. Credentials go there only if it is among the trusted origins`,
+      `The card points to another origin, ${best.url.origin}. Credentials go there only if it is in trustedOrigins`,
     );
   }
   return trusted.map((candidate) => ({

@@ -7,6 +7,7 @@ const NEVER_CONNECTED =
 
 /** Only UNREACHABLE promises that the agent did not get the request. */
 export function networkError(error: unknown, url: string | URL): A2AError {
+  if (error instanceof A2AError) return error;
   const cause = error instanceof TypeError && error.cause ? error.cause : error;
   const { code = '', syscall } = cause as { code?: string; syscall?: string };
   const why = messageOf(cause) || code;

@@ -1,6 +1,9 @@
+import * as z from 'zod';
 import type { TlsIdentity } from '../bindings/transport.ts';
+import { describeViolations } from '../protocol/errors.ts';
 import type { Message, Metadata, Part, TaskPushNotificationConfig } from '../protocol/types.ts';
-import type { Version } from '../protocol/version.ts';
+import { VERSIONS, type Version } from '../protocol/version.ts';
+import { violationsOf } from '../protocol/violations.ts';
 
 export interface CallOptions {
   /** Stops waiting. The task goes on: use `cancelTask` to end it. */
@@ -120,8 +123,33 @@ const KNOWN = {
   signal: 1,
 };
 
+const text = z.string().optional();
+const shapes = z.object({
+  basic: z.strictObject({ username: z.string(), password: z.string() }).optional(),
+  oauth: z
+    .strictObject({
+      clientId: z.string(),
+      clientSecret: z.string(),
+      issuer: text,
+      tokenUrl: text,
+      scopes: z.array(z.string()).optional(),
+      parameters: z.record(z.string(), z.string()).optional(),
+    })
+    .optional(),
+  tls: z
+    .strictObject({ ca: z.any().optional(), cert: z.any().optional(), key: z.any().optional() })
+    .refine(({ cert, key }) => !cert === !key, { error: 'cert and key go together' })
+    .optional(),
+  bindings: z.array(z.enum(['JSONRPC', 'HTTP+JSON', 'GRPC'])).optional(),
+  versions: z.array(z.enum(VERSIONS)).optional(),
+  extensions: z.array(z.string()).optional(),
+  trustedOrigins: z.array(z.string()).optional(),
+});
+
 export function withDefaults(options: ConnectOptions): ClientSettings {
   refuseUnknownKeys(options, KNOWN);
+  const problems = shapes.safeParse(options).error;
+  if (problems) throw new TypeError(`Invalid options: ${describeViolations(violationsOf(problems))}`);
   const settings = { ...options, ...DEFAULTS };
   for (const name of Object.keys(DEFAULTS) as (keyof typeof DEFAULTS)[]) {
     const value = options[name] ?? DEFAULTS[name];

@@ -1,14 +1,28 @@
 import { LRUCache } from 'lru-cache';
 import type { Dispatcher } from 'undici';
 import type { GrpcLink, Peer, TlsIdentity, Transport } from '../bindings/transport.ts';
+import { A2AError, messageOf } from '../protocol/errors.ts';
 import type { RawHttp } from './raw-http.ts';
 
 const dispatchers = new LRUCache<string, Dispatcher>({ max: 100 });
+
+async function checkIdentity(tls: TlsIdentity): Promise<void> {
+  const { createSecureContext } = await import('node:tls');
+  try {
+    createSecureContext(tls);
+  } catch (cause) {
+    throw new A2AError(
+      'UNREACHABLE',
+      `tls.cert and tls.key are not a PEM certificate and its key: ${messageOf(cause)}`,
+    );
+  }
+}
 
 /** Node's own `fetch` gives up on an answer after five minutes, which a blocking send may outlast. */
 export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity): Promise<RawHttp> {
   const { Agent, request } = await import('undici');
   const key = JSON.stringify([connectTimeoutMs, tls]);
+  if (tls?.cert && !dispatchers.has(key)) await checkIdentity(tls);
   const dispatcher =
     dispatchers.get(key) ??
     new Agent({ connect: { ...tls, timeout: connectTimeoutMs }, headersTimeout: 0, bodyTimeout: 0 });

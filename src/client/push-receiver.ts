@@ -5,6 +5,7 @@ import { readResult } from '../protocol/read-result.ts';
 import type { StreamResponse, TaskPushNotificationConfig } from '../protocol/types.ts';
 import { JSON_DIALECT } from '../protocol/v0_3/json-dialect.ts';
 import { protoDialect } from '../protocol/v0_3/proto-dialect.ts';
+import { refuseUnknownKeys } from './options.ts';
 import { chunksOf } from './raw-http.ts';
 
 export interface PushReceiverOptions {
@@ -14,6 +15,8 @@ export interface PushReceiverOptions {
   expects(taskId: string): boolean | Promise<boolean>;
   /** The notification is acknowledged once this has returned. If it throws, the answer is 500. */
   onEvent(event: StreamResponse, taskId: string): unknown;
+  /** Is given what `expects` or `onEvent` threw. */
+  onError?(error: unknown): void;
   /** 64 MiB by default. */
   maxBytes?: number;
 }
@@ -78,12 +81,13 @@ function eventIn(text: string): StreamResponse | undefined {
 }
 
 /** Receives push notifications from agents of either version, and gives each to `onEvent` once, as a 1.0 event. */
-export function createPushReceiver({
-  token,
-  expects,
-  onEvent,
-  maxBytes = 64 * 1024 * 1024,
-}: PushReceiverOptions): PushReceiver {
+export function createPushReceiver(options: PushReceiverOptions): PushReceiver {
+  refuseUnknownKeys(options, { token: 1, expects: 1, onEvent: 1, onError: 1, maxBytes: 1 });
+  const { token, expects, onEvent, onError, maxBytes = 64 * 1024 * 1024 } = options;
+  const failed = (error: unknown) => {
+    onError?.(error);
+    return 500;
+  };
   if (!/^[!-~]+$/.test(token ?? ''))
     throw new TypeError('token must be printable ASCII with no spaces, and not empty');
   if (typeof expects !== 'function' || typeof onEvent !== 'function')
@@ -136,9 +140,15 @@ export function createPushReceiver({
     listener(request, response) {
       const { method, headers, body: parsed } = request;
       const body =
-        'readableEnded' in request && request.readableEnded ? [utf8.encode(JSON.stringify(parsed))] : request;
+        'readableEnded' in request && request.readableEnded
+          ? [
+              parsed instanceof Uint8Array
+                ? parsed
+                : utf8.encode(typeof parsed === 'string' ? parsed : JSON.stringify(parsed)),
+            ]
+          : request;
       void receive(method, (name) => headers[name.toLowerCase()]?.toString(), body)
-        .catch(() => 500)
+        .catch(failed)
         .then((status) => response.writeHead(status).end());
     },
   };

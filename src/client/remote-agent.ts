@@ -26,11 +26,11 @@ function withTenant(request: object, { listed: { tenant } }: Route) {
 /** The protocol's operations on a remote agent, each made once. It keeps to the last interface that worked. */
 export class RemoteAgent {
   readonly #routes: Route[];
-  readonly #renewCredentials: () => boolean;
+  readonly #renewCredentials: (refusal: A2AError) => boolean;
   #current: Route;
 
   /** `renewCredentials` returns whether a call that was refused may be made once more. */
-  constructor(routes: Route[], renewCredentials: () => boolean) {
+  constructor(routes: Route[], renewCredentials: (refusal: A2AError) => boolean) {
     this.#renewCredentials = renewCredentials;
     this.#routes = routes;
     this.#current = routes[0] as Route;
@@ -87,8 +87,7 @@ export class RemoteAgent {
     for (const route of this.#routesFor(operation)) {
       try {
         const result = await attempt(route).catch((error) => {
-          const isStale =
-            error instanceof A2AError && error.reason === 'UNAUTHENTICATED' && this.#renewCredentials();
+          const isStale = error instanceof A2AError && this.#renewCredentials(error);
           return isStale ? attempt(route) : Promise.reject(error);
         });
         this.#current = route;

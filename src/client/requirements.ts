@@ -8,6 +8,7 @@ export interface Choice {
   kind: CredentialKind;
   scheme?: SecurityScheme;
   scopes?: string[];
+  skillScopes?: string[];
 }
 
 /** The kinds of credential that would meet a scheme, best first. */
@@ -34,6 +35,9 @@ export function chooseCredentials(given: CredentialKind[], card: AgentCard | und
     const needs = Object.entries(requirement.schemes).map(([name, { list }]) => ({
       scheme: schemes[name],
       scopes: list,
+      skillScopes: card?.skills
+        .flatMap((skill) => skill.securityRequirements ?? [])
+        .flatMap((one) => one.schemes[name]?.list ?? []),
     }));
     const met = needs.flatMap((need) =>
       kindsFor(need.scheme)

@@ -1,7 +1,7 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import { A2AError, aboutTask, type ErrorReason, markBorrowed } from '../protocol/errors.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
-import { isInterrupted, isSettled, isTerminal } from '../protocol/task-state.ts';
+import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
 import { missedUpdates } from './catch-up.ts';
 import { pause } from './pause.ts';
@@ -137,7 +137,9 @@ export class TaskFollower implements TaskStream {
     if (isTerminal(state)) return true;
     if (this.#how.until === 'task') return false;
     // After AUTH_REQUIRED the agent may get its grant elsewhere and go on (§7.6.1).
-    return event.task ? !mayBeStale && isSettled(state) : state === 'TASK_STATE_INPUT_REQUIRED';
+    return event.task
+      ? !mayBeStale && endsSendStream(event.task.status)
+      : state === 'TASK_STATE_INPUT_REQUIRED';
   }
 
   async *#rejoin(id: string): AsyncGenerator<StreamResponse> {

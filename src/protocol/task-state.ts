@@ -34,7 +34,7 @@ export function isSettled(state: TaskState): boolean {
 }
 
 /** In the metadata of a request for authorization whose grant is to come by another way (§7.6.1). */
-export const OUT_OF_BAND = 'outOfBand';
+export const OUT_OF_BAND = 'tasuki/outOfBand';
 
 /** A send's stream ends once the task is settled, unless the task may go on without a word from its caller. */
 export function endsSendStream({ state, message }: TaskStatus): boolean {

@@ -1,5 +1,6 @@
 import type { LogEntry } from '../protocol/service.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
+import { statusOf } from '../protocol/task-state.ts';
 import type { Task } from '../protocol/types.ts';
 import { JSON_DIALECT } from '../protocol/v0_3/json-dialect.ts';
 import { OLD_VERSION } from '../protocol/version.ts';
@@ -38,23 +39,30 @@ async function foldUpTo(store: TaskStore, taskId: string, end: number): Promise<
 
 /**
  * What a webhook is owed, in order, for as long as the log has more. 1.0 gets each event but the caller's own
- * messages. 0.3 gets the whole task as it then was, and so only when its status changes or an artifact is complete.
+ * messages. 0.3 gets the whole task, so it gets one for each change of state, and one for all the progress and
+ * artifacts that it is behind by.
  */
 export async function* notificationsFor(
   store: TaskStore,
   { taskId, version, deliveredSeq }: ClaimedWebhook,
 ): AsyncGenerator<Notification> {
   let fold: TaskFold | undefined;
+  const taskAt = async (seq: number) => {
+    fold ??= await foldUpTo(store, taskId, seq);
+    return { seq, body: JSON.stringify(JSON_DIALECT.writeResult('GetTask', fold.task)) };
+  };
   let last = deliveredSeq;
+  let hasNews = false;
   for await (const { event, seq } of logAfter(store, taskId, deliveredSeq)) {
     last = seq;
     fold?.apply(event);
+    const status = statusOf(event);
     if (version !== OLD_VERSION) {
       if (!event.message) yield { seq, body: JSON.stringify(event) };
-    } else if (event.task ?? event.statusUpdate ?? event.artifactUpdate?.lastChunk) {
-      fold ??= await foldUpTo(store, taskId, seq);
-      yield { seq, body: JSON.stringify(JSON_DIALECT.writeResult('GetTask', fold.task)) };
-    }
+    } else if (status && !(status.state === 'TASK_STATE_WORKING' && status.message)) {
+      hasNews = false;
+      yield taskAt(seq);
+    } else hasNews ||= Boolean(status ?? event.artifactUpdate?.lastChunk);
   }
-  yield { seq: last };
+  yield hasNews ? taskAt(last) : { seq: last };
 }

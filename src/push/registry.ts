@@ -1,11 +1,14 @@
 import { hash, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { invalidParams } from '../protocol/errors.ts';
 import type { TaskPushNotificationConfig } from '../protocol/types.ts';
+import { OneAtATime } from '../store/one-at-a-time.ts';
 import type { NewWebhook, WebhookName, WebhookStore } from '../store/webhook-store.ts';
 import { type AddressGuard, RefusedAddress } from './address-guard.ts';
 import type { Sealer } from './sealer.ts';
 import type { PushSender } from './sender.ts';
 
+const LOOKUP_PATIENCE_MS = 2000;
 const MAX_WEBHOOKS_PER_TASK = 10;
 
 export interface RegistryParts {
@@ -18,6 +21,7 @@ export interface RegistryParts {
 /** Keeps the webhooks of tasks. Whoever calls it has checked that the task is the caller's. */
 export class PushRegistry {
   readonly #parts: RegistryParts;
+  readonly #puts = new OneAtATime();
 
   constructor(parts: RegistryParts) {
     this.#parts = parts;
@@ -38,6 +42,14 @@ export class PushRegistry {
     });
   }
 
+  put(taskId: string, webhook: NewWebhook): Promise<void> {
+    return this.#puts.run(taskId, async () => {
+      await this.checkRoom(taskId, webhook.id);
+      await this.#parts.store.put(taskId, webhook);
+      this.#parts.sender.wake();
+    });
+  }
+
   async create(
     taskId: string,
     config: TaskPushNotificationConfig,
@@ -45,9 +57,7 @@ export class PushRegistry {
   ): Promise<TaskPushNotificationConfig> {
     const { url, token, authentication, id = randomUUID() } = config;
     const webhook = await this.#prepare({ ...config, id }, version, 'url');
-    await this.checkRoom(taskId, id);
-    await this.#parts.store.put(taskId, webhook);
-    this.#parts.sender.wake();
+    await this.put(taskId, webhook);
     return { id, taskId, url, token, authentication };
   }
 
@@ -80,7 +90,8 @@ export class PushRegistry {
       });
     }
     // A name that does not resolve now may do so later, and every connection is checked again.
-    await this.#parts.guard.addressesOf(url.hostname).catch((error) => {
+    const slow = sleep(LOOKUP_PATIENCE_MS, undefined, { ref: false });
+    await Promise.race([this.#parts.guard.addressesOf(url.hostname), slow]).catch((error) => {
       if (error instanceof RefusedAddress) throw invalidParams({ field, description: error.message });
     });
     return { id: config.id, version, origin: url.origin, config: await this.#parts.sealer.seal(config) };

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { CompactEncrypt, compactDecrypt } from 'jose';
+import { A2AError } from '../protocol/errors.ts';
 import type { TaskPushNotificationConfig } from '../protocol/types.ts';
 
 export type WebhookTarget = Pick<TaskPushNotificationConfig, 'url' | 'token' | 'authentication'>;
@@ -25,7 +26,10 @@ export class Sealer {
     if (stored.startsWith('{')) return JSON.parse(stored);
     const { plaintext } = await Promise.any(this.#keys.map((key) => compactDecrypt(stored, key))).catch(
       () => {
-        throw new Error('The webhook was encrypted with a key that push.encryptionKeys does not have');
+        throw new A2AError(
+          'INTERNAL_ERROR',
+          'The webhook was encrypted with a key that push.encryptionKeys does not have',
+        );
       },
     );
     return JSON.parse(Buffer.from(plaintext).toString());

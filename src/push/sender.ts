@@ -9,6 +9,9 @@ import type { Poster } from './poster.ts';
 import type { Sealer } from './sealer.ts';
 
 const MAX_AT_ONCE = 1000;
+
+/** An origin with this many posts open gets no more claims, so that a dead one cannot take every place. */
+const CLAIM_SIZE = 50;
 const POLL_MS = 500;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 10 * 60_000;
@@ -75,12 +78,19 @@ export class PushSender {
   }
 
   async #claim(): Promise<void> {
-    const limit = MAX_AT_ONCE - this.#active.size;
-    for (const webhook of await this.#parts.store.webhooks.claimDue({ limit, ttlMs: this.#ttlMs })) {
+    const open = new Map<string, number>();
+    for (const { origin } of this.#active.keys()) open.set(origin, (open.get(origin) ?? 0) + 1);
+    const exceptOrigins = [...open].flatMap(([origin, count]) => (count >= CLAIM_SIZE ? origin : []));
+    const limit = Math.min(MAX_AT_ONCE - this.#active.size, CLAIM_SIZE);
+    const claimed = await this.#parts.store.webhooks.claimDue({ limit, ttlMs: this.#ttlMs, exceptOrigins });
+    if (claimed.length === CLAIM_SIZE) this.wake();
+    for (const webhook of claimed) {
       const stop = new AbortController();
       const done = this.#drain(webhook, stop.signal)
         .catch((err) => this.#parts.log.error({ err, taskId: webhook.taskId }, 'could not update the outbox'))
-        .finally(() => this.#active.delete(webhook));
+        .finally(() => {
+          if (this.#active.delete(webhook) && this.#active.size === CLAIM_SIZE - 1) this.wake();
+        });
       this.#active.set(webhook, { stop, done });
     }
   }

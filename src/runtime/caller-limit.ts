@@ -1,12 +1,12 @@
 import { A2AError } from '../protocol/errors.ts';
+import { OneAtATime } from '../store/one-at-a-time.ts';
 import type { Scope } from '../store/task-store.ts';
 import type { Host } from './host.ts';
 
 /** Holds each caller to its number of tasks that are queued, running or asleep, across all replicas. */
 export class CallerLimit {
   readonly #host: Host;
-  /** By owner: the last admission that is under way here, which the store may not count yet. */
-  readonly #admitting = new Map<string, Promise<unknown>>();
+  readonly #admissions = new OneAtATime();
 
   constructor(host: Host) {
     this.#host = host;
@@ -25,12 +25,6 @@ export class CallerLimit {
         retryAfterSeconds: 1,
       });
     };
-    const admitted = (this.#admitting.get(scope.owner) ?? Promise.resolve())
-      .then(check, check)
-      .finally(() => {
-        if (this.#admitting.get(scope.owner) === admitted) this.#admitting.delete(scope.owner);
-      });
-    this.#admitting.set(scope.owner, admitted);
-    return admitted;
+    return this.#admissions.run(scope.owner, check);
   }
 }

@@ -13,6 +13,7 @@ test.each([
   [{ inputModes: ['text'] }, 'inputModes[0]: expected a media type'],
   [{ skills: [{ ...skill, description: undefined }] }, 'skills[0].description: is required'],
   [{ skills: [skill], extendedSkills: [skill] }, 'extendedSkills[0].id: another skill has the id "book"'],
+  [{ skills: [{ ...skill, scopes: ['book'] }] }, 'skills[0].scopes: need the skill to have its own run'],
   [{ skills: [skill], run: undefined }, 'skills[0].run: is required'],
 ])('%o is refused: %s', (change, words) => {
   expect(() => defineAgent({ ...good, ...change })).toThrow(words);

@@ -67,10 +67,17 @@ const definitionSchema = z
     const hasFallback = Boolean(agent.run ?? agent.reply);
     const ids = new Set<string>();
     for (const list of ['skills', 'extendedSkills'] as const) {
-      for (const [index, { id, run }] of agent[list].entries()) {
+      for (const [index, { id, run, scopes }] of agent[list].entries()) {
         if (ids.has(id)) complain(`another skill has the id ${quote(id)}`, list, index, 'id');
         if (!run && !hasFallback)
           complain('is required, as the agent has no run or reply', list, index, 'run');
+        if (!run && scopes?.length)
+          complain(
+            "need the skill to have its own run, since any message can reach the agent's",
+            list,
+            index,
+            'scopes',
+          );
         ids.add(id);
       }
     }

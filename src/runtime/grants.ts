@@ -1,10 +1,23 @@
 import { A2AError, quote } from '../protocol/errors.ts';
 import { throughJson } from '../protocol/json.ts';
+import { describeState } from '../protocol/task-state.ts';
 import type { Snapshot } from '../store/task-store.ts';
 import { turnStatus } from './events.ts';
 import type { TaskLog } from './task-log.ts';
+import { readSnapshot, TaskReader } from './task-reader.ts';
 import type { QuestionMemo } from './turn-memory.ts';
 import type { Turns } from './turns.ts';
+
+/** A quick approver may answer before the turn that told it has paused. */
+const EARLY_GRANT_MS = 10_000;
+
+/** The task, once its running turn has had a moment to pause. */
+export async function onceSettled(taskLog: TaskLog, taskId: string): Promise<Snapshot> {
+  const reader = await TaskReader.open(taskLog, taskId);
+  await reader.settled(AbortSignal.timeout(EARLY_GRANT_MS)).catch(() => {});
+  reader.close();
+  return readSnapshot(taskLog.store, taskId, { artifacts: false, historyLength: 0 });
+}
 
 /** Ends a wait for authorization with no message from the caller (§7.6.1), and begins the next turn. */
 export async function grantAuthorization(
@@ -15,7 +28,7 @@ export async function grantAuthorization(
 ): Promise<void> {
   const notWaiting = new A2AError(
     'UNSUPPORTED_OPERATION',
-    `The task is not waiting for the authorization ${quote(name)}`,
+    `The task is not waiting for the authorization ${quote(name)}. It is ${describeState(head.state)}`,
   );
   if (head.state !== 'TASK_STATE_AUTH_REQUIRED') throw notWaiting;
   const memos = (await taskLog.store.memos(head.id)) as [string, Partial<QuestionMemo>][];

@@ -14,7 +14,7 @@ import type { Agent, Skill } from './define-agent.ts';
 import { DirectReplies } from './direct-replies.ts';
 import { agentMessage, statusEvent, timeOrderedId, turnStatus } from './events.ts';
 import type { Host } from './host.ts';
-import { checkModes, chooseSkill, findSkill, runOf, scopesFor } from './negotiation.ts';
+import { checkModes, chooseSkill, findSkill, runOf } from './negotiation.ts';
 import { toParts } from './outputs.ts';
 import { ownHead, TaskReader } from './task-reader.ts';
 import type { Turns } from './turns.ts';
@@ -76,15 +76,21 @@ export class Intake {
     }
   }
 
-  async #join({ sendKey }: Send): Promise<TaskReader | undefined> {
-    const taskId = sendKey && (await this.#host.taskLog.store.findSend(sendKey));
-    return taskId ? TaskReader.open(this.#host.taskLog, taskId) : undefined;
+  async #join(send: Send): Promise<TaskReader | undefined> {
+    const taskId = send.sendKey && (await this.#host.taskLog.store.findSend(send.sendKey));
+    return taskId ? this.#joinTask(send, taskId) : undefined;
+  }
+
+  /** A retry may bring a webhook that the first send lacked. */
+  async #joinTask({ webhook }: Send, taskId: string): Promise<TaskReader> {
+    if (webhook) await this.#host.push?.put(taskId, webhook);
+    return TaskReader.open(this.#host.taskLog, taskId);
   }
 
   async #open(send: Send): Promise<TaskReader | Message> {
     const { message } = send.request;
     const skill = chooseSkill(this.#agent, message);
-    requireScopes(send.context.caller, scopesFor(this.#agent, skill));
+    requireScopes(send.context.caller, skill?.scopes);
     checkModes(this.#agent, skill, send.request);
     const contextId = message.contextId ?? timeOrderedId();
     if (this.#agent.reply) {
@@ -118,11 +124,8 @@ export class Intake {
     }
   }
 
-  async #create(
-    { request, scope, input, sendKey, webhook }: Send,
-    contextId: string,
-    skill: Skill | undefined,
-  ) {
+  async #create(send: Send, contextId: string, skill: Skill | undefined) {
+    const { request, scope, input, sendKey, webhook } = send;
     const { taskLog } = this.#host;
     const head = { ...scope, id: timeOrderedId(), contextId, skill: skill?.id };
     const opening = { ...request.message, contextId, taskId: head.id };
@@ -135,7 +138,7 @@ export class Intake {
       return taskLog.create({ ...head, events: [{ task }, ...updates], sendKey, lease, webhook });
     });
     if (result.outcome !== 'committed') {
-      return TaskReader.open(taskLog, result.outcome === 'duplicate' ? result.taskId : head.id);
+      return this.#joinTask(send, result.outcome === 'duplicate' ? result.taskId : head.id);
     }
     const cursor = taskLog.follow(head.id);
     cursor.seek(result.seq);
@@ -155,7 +158,7 @@ export class Intake {
         throw new A2AError('UNSUPPORTED_OPERATION', `The task is ${state} and takes no more messages`);
       }
       const skill = findSkill(this.#agent, head.skill);
-      requireScopes(send.context.caller, scopesFor(this.#agent, skill));
+      requireScopes(send.context.caller, skill?.scopes);
       checkModes(this.#agent, skill, send.request);
       if (send.webhook) await this.#host.push?.checkRoom(taskId, send.webhook.id);
       const deliver = () => this.#deliver(send, head);
@@ -167,10 +170,8 @@ export class Intake {
   }
 
   /** A message to a waiting task begins a turn. One to a running task only joins its history. */
-  async #deliver(
-    { request, input, sendKey, webhook }: Send,
-    head: TaskHead,
-  ): Promise<TaskReader | undefined> {
+  async #deliver(send: Send, head: TaskHead): Promise<TaskReader | undefined> {
+    const { request, input, sendKey, webhook } = send;
     const { taskLog } = this.#host;
     const message = { ...request.message, contextId: head.contextId };
     const write = { taskId: head.id, fence: head.fence, sendKey, webhook };
@@ -183,8 +184,9 @@ export class Intake {
           start: () => this.#turns.running.get(head.id)?.hear(message),
         };
     if (result.outcome === 'refused') return undefined;
+    if (result.outcome === 'duplicate') return this.#joinTask(send, head.id);
     const reader = TaskReader.open(taskLog, head.id);
-    if (result.outcome === 'committed') start();
+    start();
     return reader;
   }
 }

@@ -63,9 +63,3 @@ export function checkModes(agent: Agent, skill: Skill | undefined, request: Send
     `The agent answers in ${outputs.join(', ')}, and acceptedOutputModes has none of these`,
   );
 }
-
-/** The agent's own `run` does the work of every skill that has none, so leaving the skill out must gain nothing. */
-export function scopesFor(agent: Agent, skill: Skill | undefined): readonly string[] | undefined {
-  if (skill) return skill.scopes;
-  return [...agent.skills, ...agent.extendedSkills].flatMap(({ run, scopes = [] }) => (run ? [] : scopes));
-}

@@ -4,11 +4,10 @@ import type { AgentService } from '../protocol/service.ts';
 import { Chore } from '../store/chore.ts';
 import type { Position } from '../store/task-store.ts';
 import { createAgentService, type LocalAgent } from './agent-service.ts';
-import { grantAuthorization } from './grants.ts';
+import { grantAuthorization, onceSettled } from './grants.ts';
 import type { Host } from './host.ts';
 import { failOverdueTurns, keepHouse } from './housekeeping.ts';
 import { handOver, recover, runDeferred } from './recovery.ts';
-import { readSnapshot } from './task-reader.ts';
 import { LOST } from './turn.ts';
 import { Turns } from './turns.ts';
 
@@ -55,10 +54,7 @@ export class Runtime {
 
   async grant(taskId: string, name: string, value: unknown): Promise<void> {
     if (this.#closing) throw shuttingDown();
-    const found = await readSnapshot(this.#host.taskLog.store, taskId, {
-      artifacts: false,
-      historyLength: 0,
-    });
+    const found = await onceSettled(this.#host.taskLog, taskId);
     const turns = this.#agents.get(found.head.agent);
     if (!turns) throw taskNotFound(taskId);
     await grantAuthorization(this.#host.taskLog, turns, found, { name, value });

@@ -1,3 +1,4 @@
+import { A2AError } from '../protocol/errors.ts';
 import { type Caller, ownerOf } from '../protocol/service.ts';
 import { requirePush } from '../push/operations.ts';
 import { inBatches } from '../runtime/housekeeping.ts';
@@ -29,6 +30,9 @@ export function controlsOf(core: Core): Controls {
       core.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES }),
     async retryDelivery(webhook) {
       const { sender } = requirePush(core.push);
+      if (!(await core.store.webhooks.list(webhook.taskId)).some(({ id }) => id === webhook.id)) {
+        throw new A2AError('TASK_NOT_FOUND', 'The task has no such webhook');
+      }
       await core.store.webhooks.retry(webhook);
       sender.wake();
     },

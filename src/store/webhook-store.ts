@@ -68,7 +68,7 @@ export interface WebhookStore {
   delete(name: WebhookName): Promise<void>;
 
   /** Takes webhooks that are due. Each is due again in `ttlMs`, unless something is recorded before then. */
-  claimDue(claim: { limit: number; ttlMs: number }): Promise<ClaimedWebhook[]>;
+  claimDue(claim: { limit: number; ttlMs: number; exceptOrigins?: string[] }): Promise<ClaimedWebhook[]>;
   /** Resolves to whether the claim is still held, which means that there is more to send. */
   record(webhook: Pick<ClaimedWebhook, 'serial' | 'claim'>, outcome: DeliveryOutcome): Promise<boolean>;
 

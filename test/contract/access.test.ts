@@ -37,7 +37,7 @@ describe.each(INTERFACES)('access over $binding $version', (via) => {
   });
 
   test('leaving out the skill does not get round its scopes', async () => {
-    const bob = await callsOn(await start({ skills: [refund], run: () => 'paid' }, { auth }), via, {
+    const bob = await callsOn(await start({ skills: [{ ...refund, run: () => 'paid' }] }, { auth }), via, {
       bearer: TOKENS.bob,
     });
     await expect(bob.send('x')).rejects.toMatchObject(lacks('refund'));
@@ -83,6 +83,17 @@ describe.each(INTERFACES)('access over $binding $version', (via) => {
     const replied = await calls.task('no', { taskId: (await calls.task('pay')).id });
     expect(replied.artifacts[0].parts).toEqual([{ text: 'false no for alice' }]);
   });
+});
+
+test('a grant that comes before the pause is not lost', async () => {
+  const server = await start(async (task) => {
+    await task.step('notify', () => void server.grant(task.id, 'bank', 'early'));
+    return (await task.authorize('bank', 'Approve it', { outOfBand: true })).value;
+  });
+  expect(outline(await collect((await callsOn(server, INTERFACES[0])).stream('pay'))).slice(-2)).toEqual([
+    'artifact early',
+    'COMPLETED',
+  ]);
 });
 
 test.each(INTERFACES)(

@@ -52,7 +52,7 @@ describe.each(INTERFACES)('push over $binding $version', (via) => {
     } else {
       await expect
         .poll(() => accepted.map(({ status }) => status.state))
-        .toEqual(['submitted', 'working', 'input-required', 'working', 'working', 'completed']);
+        .toEqual(['submitted', 'working', 'input-required', 'working', 'completed']);
       expect(accepted.at(-1)).toMatchObject({
         kind: 'task',
         id,

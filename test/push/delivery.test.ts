@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
 import { retryDelayMs } from '../../src/push/sender.ts';
@@ -58,6 +59,34 @@ test('a webhook that never answers times out, and delays no other', async () => 
     .toMatchObject([{ lastError: 'gave no answer in 1500 ms' }]);
 });
 
+test('a webhook that is registered again during a retry keeps one sender, and a retried send may bring one', async () => {
+  const server = await start((task) => task.ask('q', '?').then(() => 'done'), ALLOW_LOOPBACK);
+  const { opened, open } = gate();
+  const hook = await webhook((earlier) => [503, opened][earlier] ?? 204);
+  const agent = await clientOf(server);
+  const taskPushNotificationConfig = { url: hook.url };
+  const { id } = (await agent.send('go', { messageId: 'm' })).task;
+  await agent.send('go', { messageId: 'm', taskPushNotificationConfig });
+  await agent.send('yes', { taskId: id });
+  await expect.poll(() => hook.requests).toHaveLength(2);
+  await agent.send('go', { messageId: 'm', taskPushNotificationConfig });
+  await sleep(100);
+  open(204);
+  await expect.poll(() => outline(hook.accepted)).toEqual(ALL.slice(1));
+});
+
+test('a dead origin with many webhooks does not take every place', async () => {
+  const server = await start(() => 'done', pushing({ timeoutMs: 60_000 }));
+  const [dead, healthy] = [await webhook(forever), await webhook()];
+  const agent = await clientOf(server);
+  await Promise.all(
+    Array.from({ length: 150 }, () => agent.send('go', { taskPushNotificationConfig: { url: dead.url } })),
+  );
+  await sendWith(server, { url: healthy.url });
+  await expect.poll(() => outline(healthy.accepted)).toEqual(ALL);
+  expect(dead.requests.length).toBeLessThan(100);
+});
+
 test('its owner alone can see a given-up webhook and retry it, and a redirect is not followed', async () => {
   const server = await start(() => 'done', pushing({ giveUpAfterMs: 0 }));
   const hook = await webhook((earlier) => (earlier === 0 ? 307 : 204));
@@ -106,7 +135,7 @@ test('a task has at most ten webhooks, and their secrets must fit a header', asy
   await expect(agent.createPushConfig(id, { url, token: 'a\r\nX: y' })).rejects.toThrow(
     'token: must be printable ASCII',
   );
-  for (let count = 0; count < 10; count++) await agent.createPushConfig(id, { url });
+  await Promise.allSettled(Array.from({ length: 20 }, () => agent.createPushConfig(id, { url })));
   await expect(agent.createPushConfig(id, { url })).rejects.toThrow('limit of 10 webhooks');
   const page = await agent.listPushConfigs(id, { pageSize: 7 });
   expect(

@@ -25,7 +25,7 @@ function receiverWith(options) {
 
 test.each([
   ['1.0', ['task SUBMITTED', 'WORKING', 'artifact done', 'COMPLETED']],
-  ['0.3', ['task SUBMITTED', 'task WORKING', 'task WORKING', 'task COMPLETED']],
+  ['0.3', ['task SUBMITTED', 'task WORKING', 'task COMPLETED']],
 ])('it gives what a %s agent posts as 1.0 events, behind a JSON parser too', async (version, expected) => {
   const { receiver, events } = receiverWith({ expects: () => true });
   const { url } = await listenOnLoopback(express().use(express.json()).use(receiver.listener));

@@ -124,6 +124,16 @@ describe('with an OpenID Connect provider', () => {
     },
   );
 
+  test("the client asks for a skill's scope once it needs it", async () => {
+    const { issuer } = await provider();
+    const skills = [{ id: 'more', name: 'More', description: 'More.', scopes: ['other'], run: whoAmI }];
+    const { url } = await start({ ...agent, skills }, { auth: { oidc: { issuer, audience } } });
+    const desk = await connect(url, { oauth: { ...client, issuer } });
+    const scopesWith = async (skill) =>
+      (await desk.send('x', { skill })).task.artifacts[0].parts[0].data.scopes;
+    expect([await scopesWith(undefined), await scopesWith('more')]).toEqual([['book'], ['book', 'other']]);
+  });
+
   test('calls share a token, and get another before it expires', async () => {
     const { issuer, issued } = await provider(2);
     const { url } = await start(agent, {

@@ -105,6 +105,7 @@ test('a key that the card itself names is not trusted, and an unsigned card only
   expect(keyServer.requests).toEqual([]);
   await expect(connect(card, { trustedKeys })).rejects.toThrow('is not signed');
   expect((await connect(card, { trustedKeys, requireSignature: false })).signature).toBeUndefined();
+  await expect(connect(card, { trustedKeys: '' })).rejects.toThrow('Expected a URL');
   await expect(connect(card, { requireSignature: true })).rejects.toThrow('needs trustedKeys');
 });
 
@@ -120,7 +121,7 @@ test("what the official SDK's signature leaves out is reported and dropped", asy
     kid: publicJwk.kid,
   })(AgentCard.fromJSON(card));
   const agent = await connect({ ...card, signatures }, { trustedKeys: publicJwk });
-  expect(agent.signature).toMatchObject({ form: 'SDK', unsigned: ['securityRequirements'] });
+  expect(agent.signature).toMatchObject({ form: 'sdk', unsigned: ['securityRequirements'] });
   expect(agent.card).not.toHaveProperty('securityRequirements');
 });
 

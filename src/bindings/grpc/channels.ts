@@ -29,6 +29,21 @@ export function channelTo(url: URL, { tls = {}, maxResponseLength }: GrpcLink): 
   return client;
 }
 
+/** A channel tells why it is down only to a call, so this makes a harmless one. */
+function whyDown(client: Client): Promise<string> {
+  const empty = () => Buffer.alloc(0);
+  return new Promise((resolve) => {
+    client.makeUnaryRequest(
+      '/grpc.health.v1.Health/Check',
+      empty,
+      empty,
+      null,
+      { deadline: Date.now() + 100 },
+      (error) => resolve(error?.details.replace(/\.? Resolution note:.*/s, '') ?? 'it has only just come up'),
+    );
+  });
+}
+
 /** Connects before a call is made. A failure here, unlike the call's, shows that nothing was sent. */
 export async function connected(client: Client, url: URL, timeoutMs: number): Promise<void> {
   const channel = client.getChannel();
@@ -43,6 +58,10 @@ export async function connected(client: Client, url: URL, timeoutMs: number): Pr
       (await new Promise<Error | undefined>((resolve) =>
         channel.watchConnectivityState(state, deadline, resolve),
       ));
-    if (failure) throw new A2AError('UNREACHABLE', `Cannot reach ${url.host} by gRPC`);
+    if (failure)
+      throw new A2AError(
+        'UNREACHABLE',
+        `Cannot reach ${url.host} by gRPC: ${failure === true ? await whyDown(client) : 'no connection in time'}`,
+      );
   }
 }

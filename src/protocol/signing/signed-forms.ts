@@ -85,7 +85,7 @@ function withoutOldDefaults(card: Metadata): Metadata {
 }
 
 export interface SignedForm {
-  name: 'specification' | 'as written' | 'SDK' | '0.3 SDK';
+  name: 'specification' | 'as-written' | 'sdk' | 'sdk-0.3';
   /** The part of the card that a signature over this form vouches for. */
   covered: Metadata;
   /** Whether that may be less than the card says. */
@@ -107,10 +107,10 @@ export function signedForms({ signatures: _signatures, ...card }: Metadata): Sig
       partial: false,
       payload: json(withoutDefaults(card, CARD, 'keep')),
     },
-    { name: 'as written', covered: card, partial: false, payload: json(card) },
-    'supportedInterfaces' in sdk && { name: 'SDK', covered: sdk, partial: true, payload: json(sdk) },
+    { name: 'as-written', covered: card, partial: false, payload: json(card) },
+    'supportedInterfaces' in sdk && { name: 'sdk', covered: sdk, partial: true, payload: json(sdk) },
     'url' in old && {
-      name: '0.3 SDK',
+      name: 'sdk-0.3',
       covered: old,
       partial: true,
       payload: ascii(json(withoutOldDefaults(old))),

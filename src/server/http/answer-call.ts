@@ -34,6 +34,10 @@ class HttpArrival implements Arrival {
     return this.#http.certificate;
   }
 
+  get certificateError() {
+    return this.#http.certificateError;
+  }
+
   get left(): boolean {
     return this.#http.left;
   }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
-import { A2AError, invalidParams } from '../../protocol/errors.ts';
-import { ownerOf } from '../../protocol/service.ts';
+import { invalidParams, taskNotFound } from '../../protocol/errors.ts';
+import { hasScopes, requireScopes } from '../../protocol/scopes.ts';
+import { type Caller, ownerOf } from '../../protocol/service.ts';
 import { violationsOf } from '../../protocol/violations.ts';
 import { DELIVERY_STATES } from '../../store/webhook-store.ts';
 import { controlsOf, MAX_DELIVERIES } from '../controls.ts';
@@ -23,6 +24,20 @@ function read<Output>(schema: z.ZodType<Output>, value: unknown): Output {
   throw invalidParams(...violationsOf(result.error));
 }
 
+/** The owner's name, if the caller may use the tenant at any agent that `isMeant` holds for. */
+function ownerAt(
+  core: Core,
+  caller: Caller,
+  tenant: string | undefined,
+  isMeant = (_agent: string) => true,
+): string {
+  const needs = [...core.endpoints.values()]
+    .filter(({ id }) => isMeant(id))
+    .map((endpoint) => endpoint.scopesFor(tenant));
+  requireScopes(caller, needs.find((scopes) => hasScopes(caller, scopes)) ?? needs[0]);
+  return ownerOf(caller, tenant);
+}
+
 /** How the caller's own webhooks stand. */
 export async function answerDeliveries(core: Core, http: Exchange): Promise<HttpReply> {
   const caller = await callerOf(core, http);
@@ -30,7 +45,7 @@ export async function answerDeliveries(core: Core, http: Exchange): Promise<Http
   return jsonReply({
     deliveries: await core.store.webhooks.deliveries({
       ...filter,
-      owner: ownerOf(caller, tenant),
+      owner: ownerAt(core, caller, tenant),
       limit: MAX_DELIVERIES,
     }),
   });
@@ -39,13 +54,9 @@ export async function answerDeliveries(core: Core, http: Exchange): Promise<Http
 export async function answerRetry(core: Core, http: Exchange): Promise<HttpReply> {
   const caller = await callerOf(core, http);
   const { tenant, taskId, id } = read(nameSchema, await readJsonBody(http, core.settings.limits));
-  const own = await core.store.webhooks.deliveries({
-    taskId,
-    owner: ownerOf(caller, tenant),
-    limit: MAX_DELIVERIES,
-  });
-  if (!own.some((delivery) => delivery.id === id))
-    throw new A2AError('TASK_NOT_FOUND', 'The task has no such webhook');
+  const head = await core.store.head(taskId);
+  if (head?.owner !== ownerOf(caller, tenant)) throw taskNotFound(taskId);
+  ownerAt(core, caller, tenant, (agent) => agent === head.agent);
   await controlsOf(core).retryDelivery({ taskId, id });
   return jsonReply({});
 }

@@ -34,7 +34,11 @@ export function createApp(core: Core, basePath: string): App {
       }
     };
 
-  const site: Site = { core, basePath, serverUrl: (http) => publicUrl ?? ownOrigin(http) + basePath };
+  const site: Site = {
+    core,
+    basePath,
+    serverUrl: (http) => publicUrl ?? ownOrigin(http, core.signingKeys.length > 0) + basePath,
+  };
   const get = (path: string, answer: Parameters<typeof route>[0]) => app.get(basePath + path, route(answer));
 
   for (const endpoint of core.endpoints.values()) {

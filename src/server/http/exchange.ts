@@ -55,6 +55,13 @@ export class Exchange {
     return certificate?.raw ? certificate : undefined;
   }
 
+  get certificateError(): string | undefined {
+    const socket = this.socket as TLSSocket | undefined;
+    return socket?.authorized === false && socket.getPeerCertificate().raw
+      ? String(socket.authorizationError)
+      : undefined;
+  }
+
   get left(): boolean {
     const { outgoing } = this.#node;
     return outgoing

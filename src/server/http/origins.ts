@@ -18,10 +18,11 @@ export function cameByLoopback(http: Exchange): boolean {
 }
 
 /** The origin for the card's addresses. On loopback, a foreign Host is a proxy's or a forger's, so it is not echoed. */
-export function ownOrigin(http: Exchange): string {
+export function ownOrigin(http: Exchange, isSigned: boolean): string {
   const { localAddress, localPort } = http.socket ?? {};
-  const { hostname, protocol, origin } = new URL(http.origin);
-  if (!localAddress || !localPort || !isLoopback(localAddress) || isLoopback(hostname)) return origin;
+  const { hostname, port, protocol, origin } = new URL(http.origin);
+  const isOurs = isSigned ? hostname === 'localhost' && Number(port) === localPort : isLoopback(hostname);
+  if (!localAddress || !localPort || !isLoopback(localAddress) || isOurs) return origin;
   return originOf(localAddress, localPort, protocol);
 }
 

@@ -41,5 +41,8 @@ export const tenantsSchema = z
       ),
     byName(z.strictObject(needs)),
   ])
+  .refine((tenants) => !Object.hasOwn(tenants, 'tasks'), {
+    error: 'a tenant cannot be named "tasks", which begins a path of HTTP+JSON',
+  })
   .default({})
   .describe('Tenants that requests may name. Each has its own tasks.');

@@ -72,6 +72,9 @@ const ways = {
 const custom = z.strictObject({
   scheme: securityScheme
     .refine((scheme) => Object.keys(scheme).length === 1, { error: 'expected one security scheme' })
+    .refine((scheme) => scheme.apiKeySecurityScheme?.location !== 'query', {
+      error: 'a verifier can read only headers',
+    })
     .optional(),
   verify: z.custom<CustomVerifier['verify']>((value) => typeof value === 'function', {
     error: 'expected a function',

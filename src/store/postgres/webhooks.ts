@@ -20,8 +20,8 @@ const FAIL = `UPDATE tasuki_webhooks SET attempts = attempts + 1, failing_since 
   WHERE ${CLAIMED}`;
 
 const CLAIM = `WITH due AS MATERIALIZED (
-    ${SELECT} WHERE due_at <= (SELECT tasuki_now()) ORDER BY due_at LIMIT $1 FOR UPDATE OF w SKIP LOCKED),
-  taken AS (UPDATE tasuki_webhooks AS w SET claim = w.claim + 1, due_at = tasuki_now() + $2 FROM due WHERE w.serial = due.serial)
+    ${SELECT} WHERE due_at <= (SELECT tasuki_now()) AND origin <> ALL ($3) ORDER BY due_at LIMIT $1 FOR UPDATE OF w SKIP LOCKED),
+  taken AS (UPDATE tasuki_webhooks AS w SET claim = w.claim + 1, state = 'pending', due_at = tasuki_now() + $2 FROM due WHERE w.serial = due.serial)
   SELECT * FROM due`;
 
 export function webhookStore(query: Query): WebhookStore {
@@ -38,7 +38,8 @@ export function webhookStore(query: Query): WebhookStore {
     delete: ({ taskId, id }) =>
       run(`DELETE FROM tasuki_webhooks WHERE ${OF_TASK} AND id = $2`, [escaped(taskId), escaped(id)]),
 
-    claimDue: async ({ limit, ttlMs }) => (await query<WebhookRow>(CLAIM, [limit, ttlMs])).map(claimedOf),
+    claimDue: async ({ limit, ttlMs, exceptOrigins = [] }) =>
+      (await query<WebhookRow>(CLAIM, [limit, ttlMs, exceptOrigins.map(escaped)])).map(claimedOf),
     async record({ serial, claim }, outcome) {
       if ('deliveredSeq' in outcome) {
         return (

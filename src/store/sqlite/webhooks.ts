@@ -49,9 +49,13 @@ export function prepareWebhookStore(db: Database, commits: GroupCommit): Webhook
   const findTask = prepareFindTask(db);
   const record = prepareRecord(db);
   const selectOfTask = db.prepare<WebhookRow>(`${SELECT} WHERE ${OF_TASK} ORDER BY serial`);
-  const selectDue = db.prepare<WebhookRow>(`${SELECT} WHERE due_at <= ? ORDER BY due_at ${LIMIT}`);
+  const selectDue = db.prepare<WebhookRow>(
+    `${SELECT} WHERE due_at <= ? AND origin NOT IN (SELECT value FROM json_each(?)) ORDER BY due_at ${LIMIT}`,
+  );
   const remove = db.prepare(`DELETE FROM webhooks WHERE ${OF_TASK} AND id = ?`);
-  const take = db.prepare('UPDATE webhooks SET claim = claim + 1, due_at = ? WHERE serial = ?');
+  const take = db.prepare(
+    "UPDATE webhooks SET claim = claim + 1, state = 'pending', due_at = ? WHERE serial = ?",
+  );
   const retry = db.prepare(
     `UPDATE webhooks SET state = 'pending', due_at = 0, attempts = 0, failing_since = NULL, claim = claim + 1
      WHERE ${OF_TASK} AND id = ? AND +state IN ('retrying', 'given-up')`,
@@ -69,10 +73,11 @@ export function prepareWebhookStore(db: Database, commits: GroupCommit): Webhook
     list: async (taskId) => selectOfTask.all(escaped(taskId)).map(webhookOf),
     delete: ({ taskId, id }) => commits.write(() => void remove.run(escaped(taskId), escaped(id))),
 
-    async claimDue({ limit, ttlMs }) {
-      if (!selectDue.get(Date.now(), 1)) return [];
+    async claimDue({ limit, ttlMs, exceptOrigins = [] }) {
+      const except = JSON.stringify(exceptOrigins.map(escaped));
+      if (!selectDue.get(Date.now(), except, 1)) return [];
       return commits.write(() =>
-        selectDue.all(Date.now(), limit).map((row) => {
+        selectDue.all(Date.now(), except, limit).map((row) => {
           take.run(Date.now() + ttlMs, row.serial);
           return claimedOf(row);
         }),

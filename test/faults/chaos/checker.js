@@ -1,0 +1,92 @@
+import { isDeepStrictEqual } from 'node:util';
+import { TaskFold } from '../../../dist/protocol/task-fold.js';
+import { isEnd, stateIn } from './clients.js';
+
+function groupByTask(ledger) {
+  const byTask = new Map();
+  for (const entry of ledger) byTask.set(entry.task, [...(byTask.get(entry.task) ?? []), entry]);
+  return byTask;
+}
+
+/** A step is recorded once any turn has got its result. No turn that begins later may run it, or get another. */
+function* stepFaults(entries) {
+  const recorded = new Map();
+  const knownAtStart = new Map();
+  for (const { did, turn, step, result } of entries) {
+    if (did === 'began') knownAtStart.set(turn, new Set(recorded.keys()));
+    if (did === 'ran' && knownAtStart.get(turn).has(step)) yield 'a recorded step was run again';
+    if (did !== 'got') continue;
+    if ((recorded.get(step) ?? result) !== result) yield 'a step gave two results';
+    recorded.set(step, result);
+  }
+}
+
+function* taskFaults(history, log, entries, notifications) {
+  if (log.length === 0) return yield 'an acknowledged task was lost';
+  const ends = log.filter(isEnd);
+  if (ends.length === 0) return yield `a task was left ${log.map(stateIn).findLast(Boolean)}`;
+  if (ends.length > 1 || ends[0] !== log.at(-1)) yield 'a task went on after its end';
+  const state = stateIn(ends[0]);
+
+  const streamed = log
+    .map((event, index) => ({ seq: index + 1, event }))
+    .filter(({ seq, event }) => seq > 1 && !event.message);
+  if (!isDeepStrictEqual(history.seen, streamed)) yield 'a stream was not the log';
+  if (history.kind === 'cancel' && (history.cancelResult === 200) !== (state === 'CANCELED'))
+    yield 'a cancel was answered wrongly';
+  if (
+    history.kind !== 'cancel' &&
+    state !== 'COMPLETED' &&
+    !JSON.stringify(ends[0]).includes('cut off 5 times')
+  )
+    yield `a task ended as ${state}`;
+  if (log.filter((event) => event.message).length !== Number(history.answered))
+    yield 'an answer was lost or doubled';
+
+  if (state === 'COMPLETED') {
+    const fold = new TaskFold(log[0].task);
+    for (const event of log) fold.apply(event);
+    const results = ['one', 'two', 'three'].map(
+      (name) => `${entries.find(({ did, step }) => did === 'got' && step === name)?.result} `,
+    );
+    if (
+      !isDeepStrictEqual(
+        fold.task.artifacts?.map(({ parts }) => parts.map(({ text }) => text)),
+        [results],
+      )
+    )
+      yield 'an artifact was wrong or doubled';
+  }
+  yield* stepFaults(entries);
+
+  if (!history.hasWebhook) return;
+  if (!notifications.some((one) => one.isEnd)) yield 'a terminal webhook was not delivered';
+  const firsts = [...new Set(notifications.map(({ seq }) => seq))];
+  if (!isDeepStrictEqual(firsts, [1, ...streamed.map(({ seq }) => seq)]))
+    yield 'a webhook missed an event, or got one early';
+}
+
+/** Compares what the clients were told, and what the agent did, with the store. Gives the faults, by task. */
+export async function check({ store, histories, ledger, received }) {
+  const entriesOf = groupByTask(ledger);
+  const faults = [];
+  for (const history of histories) {
+    const { id } = history;
+    if (!id) faults.push({ fault: 'a send was never accepted', detail: JSON.stringify(history.refusal) });
+    const log = id ? await store.events(id, 0, 2 ** 30) : undefined;
+    for (const fault of log
+      ? new Set(taskFaults(history, log, entriesOf.get(id) ?? [], received.get(id) ?? []))
+      : [])
+      faults.push({ fault, detail: id });
+  }
+  const { total } = await store.list({
+    agent: 'Chaos',
+    owner: 'token::load',
+    artifacts: false,
+    limit: 1,
+    maxBytes: 1,
+  });
+  if (total !== histories.length)
+    faults.push({ fault: 'sends and tasks differ in number', detail: `${histories.length} and ${total}` });
+  return faults;
+}

@@ -1,0 +1,103 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createParser } from 'eventsource-parser';
+import { Agent, request } from 'undici';
+
+/** Longer than a heartbeat, so that only a paused replica is given up on. */
+const dispatcher = new Agent({ headersTimeout: 4000, bodyTimeout: 4000 });
+const HEADERS = { authorization: 'Bearer load', 'a2a-version': '1.0', 'content-type': 'application/json' };
+
+/** A task that takes this long is left for the checker to report. */
+const PATIENCE_MS = 90_000;
+
+export const stateIn = (event) => (event.task ?? event.statusUpdate)?.status.state.replace('TASK_STATE_', '');
+export const isEnd = (event) => ['COMPLETED', 'FAILED', 'CANCELED', 'REJECTED'].includes(stateIn(event));
+
+/** Keeps, for each task, the numbers and states of the notifications that came. */
+export async function startWebhook() {
+  const received = new Map();
+  const server = createServer(async (incoming, response) => {
+    const event = await json(incoming).catch(() => undefined);
+    const [taskId, , seq] = incoming.headers['webhook-id'].split('.');
+    if (event)
+      received.set(taskId, [...(received.get(taskId) ?? []), { seq: Number(seq), isEnd: isEnd(event) }]);
+    response.end();
+  });
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  return { url: `http://127.0.0.1:${server.address().port}`, received };
+}
+
+/** Sees one task through, on whichever replicas answer, and gives the history of what it was told. */
+export async function playTask({ kind, webhookUrl, pickUrl }) {
+  const history = {
+    kind,
+    hasWebhook: Boolean(webhookUrl),
+    seen: [],
+    answered: false,
+    cancelResult: undefined,
+  };
+  const deadline = Date.now() + PATIENCE_MS;
+  const post = (path, body, headers) =>
+    request(`${pickUrl()}/a2a/rest${path}`, {
+      method: 'POST',
+      headers: { ...HEADERS, ...headers },
+      body: JSON.stringify(body ?? {}),
+      dispatcher,
+    });
+
+  /** The same request until a replica gives an answer that is not "try again". */
+  async function insist(path, body) {
+    for (; Date.now() < deadline; await sleep(100)) {
+      const answer = await post(path, body)
+        .then(
+          async ({ statusCode, body: text }) => ({ statusCode, json: await text.json() }),
+          () => undefined,
+        )
+        .catch(() => undefined);
+      if (answer && answer.statusCode !== 503 && answer.statusCode !== 429) return answer;
+    }
+    return { statusCode: 0, json: {} };
+  }
+
+  const send = (text, taskId, webhook) =>
+    insist('/message:send', {
+      message: { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }], taskId },
+      configuration: { returnImmediately: true, taskPushNotificationConfig: webhook },
+    });
+
+  const sent = await send(kind, undefined, webhookUrl && { url: webhookUrl });
+  const id = sent.json.task?.id;
+  if (!id) return { ...history, refusal: sent };
+  const canceling = kind === 'cancel' && sleep(150).then(() => insist(`/tasks/${id}:cancel`));
+
+  // Event 1 is the snapshot that the send gave.
+  for (let lastId = 1; !history.seen.some(({ event }) => isEnd(event)) && Date.now() < deadline; ) {
+    try {
+      const { statusCode, body } = await post(
+        `/tasks/${id}:subscribe`,
+        {},
+        { 'last-event-id': String(lastId) },
+      );
+      const events = [];
+      const parser = createParser({ onEvent: (event) => event.id && events.push(event) });
+      for await (const chunk of body.setEncoding('utf8')) {
+        if (Date.now() > deadline) break;
+        parser.feed(chunk);
+        for (const { id: seq, data } of events.splice(0)) {
+          lastId = Number(seq);
+          history.seen.push({ seq: lastId, event: JSON.parse(data) });
+          if (stateIn(JSON.parse(data)) === 'INPUT_REQUIRED')
+            history.answered = (await send('yes', id)).statusCode === 200;
+        }
+      }
+      if (statusCode !== 200) await sleep(100);
+    } catch {
+      await sleep(100);
+    }
+  }
+  if (canceling) history.cancelResult = (await canceling).statusCode;
+  return { ...history, id };
+}
