@@ -7,6 +7,7 @@ import type { Turns } from './turns.ts';
 /** A turn that keeps killing its process must not do so for ever. */
 const MAX_ATTEMPTS = 5;
 const MOST_FAILED_AT_ONCE = 1000;
+const RECOUNT_MS = 500;
 const CUT_OFF = 'The server stopped while the task was running, so its work may be incomplete.';
 
 function fail({ taskLog }: Host, task: TaskIds, lease: Lease, reason: string) {
@@ -26,6 +27,7 @@ async function claimForPlaces(
   const places = Array.from({ length: limit }, () => turnCapacity.occupy());
   try {
     const except = begun ? [...turns.running.keys()] : [];
+    const askedAt = performance.now();
     const claims = await taskLog.store.claimExpired({
       agent: turns.agent.id,
       begun,
@@ -34,7 +36,10 @@ async function claimForPlaces(
       except,
     });
     const run = ({ head, input }: ClaimedTurn) =>
-      turns.run({ head, input: input as TurnInput }, head.fence, places.pop() as () => void);
+      turns.run(
+        { head, input: input as TurnInput },
+        { fence: head.fence, askedAt, release: places.pop() as () => void },
+      );
     if (!begun) turns.queued = claims.length < limit ? 0 : Math.max(0, turns.queued - claims.length);
     await Promise.all(claims.map((claimed) => take(claimed, () => run(claimed))));
     return claims.length;
@@ -45,7 +50,11 @@ async function claimForPlaces(
 
 /** Begins turns that were queued or asleep, as far as there are places. */
 export async function runDeferred(host: Host, turns: Turns): Promise<void> {
-  turns.queued = await host.taskLog.store.countQueued(turns.agent.id);
+  // Counting a long queue for each turn that ends would cost more than the turns.
+  if (turns.queued === 0 || performance.now() - turns.queueCountedAt > RECOUNT_MS) {
+    turns.queueCountedAt = performance.now();
+    turns.queued = await host.taskLog.store.countQueued(turns.agent.id);
+  }
   await claimForPlaces(host, turns, false, (_claimed, run) => run());
 }
 

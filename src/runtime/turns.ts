@@ -16,12 +16,21 @@ export interface TurnStart {
   opening?: Message;
 }
 
+interface Grant {
+  fence: number;
+  /** When the lease was asked for. Its answer may have waited out a pause, so its age counts from here. */
+  askedAt: number;
+  /** Gives back the turn's place. */
+  release(): void;
+}
+
 /** The turns of one agent that run in this process, and its queue of turns that wait for a place. */
 export class Turns {
   readonly agent: Agent;
   readonly running = new Map<string, Turn>();
   /** About how many turns are queued: as last counted in the store, and those queued here since. */
   queued = 0;
+  queueCountedAt = 0;
   readonly #host: Host;
   readonly #onDue: (inMs: number) => void;
 
@@ -43,6 +52,7 @@ export class Turns {
     const lease = hasPlace
       ? { ttlMs: leaseMs, input: this.agent.resumable ? turn.input : undefined }
       : { ttlMs: 0, deferred: true, input: turn.input };
+    const askedAt = performance.now();
     let result: WriteResult | undefined;
     try {
       result = await write(lease);
@@ -50,11 +60,11 @@ export class Turns {
       if (result?.outcome !== 'committed') release();
     }
     const fence = result.outcome === 'committed' ? result.fence : 0;
-    return { result, start: () => (hasPlace ? this.run(turn, fence, release) : this.#onDue(0)) };
+    return { result, start: () => (hasPlace ? this.run(turn, { fence, askedAt, release }) : this.#onDue(0)) };
   }
 
-  /** Runs a turn whose lease has just been committed. `release` gives back its place. */
-  run({ head, input, opening }: TurnStart, fence: number, release: () => void): void {
+  /** Runs a turn whose lease has been committed. */
+  run({ head, input, opening }: TurnStart, { fence, askedAt, release }: Grant): void {
     const { store } = this.#host.taskLog;
     const turn = new Turn({ ...head, fence, input }, this.#host, (dueInMs) => {
       if (this.running.get(head.id) === turn) this.running.delete(head.id);
@@ -62,7 +72,10 @@ export class Turns {
       if (dueInMs !== undefined) this.#onDue(dueInMs);
       if (this.queued > 0) this.#onDue(0);
     });
-    this.running.get(head.id)?.abort(LOST);
+    turn.renewedAt = askedAt;
+    const other = this.running.get(head.id);
+    (other && other.lease.fence > fence ? turn : other)?.abort(LOST);
+    if (turn.over) return;
     this.running.set(head.id, turn);
 
     const recall = async () => {
@@ -77,6 +90,7 @@ export class Turns {
     const begin = async () => {
       if (opening) turn.recall([opening], []);
       else await recall().catch((error) => turn.loseStore(error));
+      if (turn.inDoubt) await turn.confirmLease();
       const [message] = turn.history;
       if (turn.over || !message) return;
       const { id: taskId, contextId, skill } = head;

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { connect, textOf } from '../../src/client/index.ts';
 import { stateOf } from '../support/calls.ts';
-import { tempFolder } from '../support/folders.ts';
-import { tasukiServe } from '../support/processes.ts';
+import { ROOT, tempFolder } from '../support/folders.ts';
+import { launch, tasukiServe } from '../support/processes.ts';
 
 const agentSource = (resumable) => `
   import { appendFileSync } from 'node:fs';
@@ -74,3 +74,52 @@ test.each(['SIGKILL', 'SIGTERM'])(
     expect(readFileSync(join(cwd, 'bookings'), 'utf8')).toBe('x');
   },
 );
+
+test('a task that keeps killing its process is failed after five tries', async () => {
+  const cwd = tempFolder({
+    'agent.mjs': `export default { name: 'A', description: 'B', version: '1', resumable: true, run: () => void setTimeout(process.kill, 200, process.pid, 'SIGKILL') || new Promise(() => {}) }`,
+    'tasuki.yaml': 'leaseMs: 500',
+  });
+  const first = await boot(cwd);
+  const { id } = (await first.agent.send('go', { returnImmediately: true })).task;
+  await first.server.ended;
+  for (let lives = 1; lives < 5; lives++)
+    await (await tasukiServe(['agent.mjs', '--config', 'tasuki.yaml'], { cwd })).ended;
+  expect(textOf((await (await boot(cwd)).agent.wait(id)).status.message)).toContain('cut off 5 times');
+});
+
+test('a disk that fills loses nothing that was acknowledged', async () => {
+  const cwd = tempFolder({ 'agent.mjs': agentSource(false), 'tasuki.yaml': 'leaseMs: 100' });
+  // Node ignores the signal for a file past its limit, so writes fail as on a full disk.
+  const limited = launch(
+    'sh',
+    [
+      '-c',
+      'ulimit -f 2000; exec "$@"',
+      'sh',
+      process.execPath,
+      join(ROOT, 'dist/cli/main.js'),
+      'serve',
+      'agent.mjs',
+      '--port',
+      '0',
+      '--config',
+      'tasuki.yaml',
+    ],
+    { cwd },
+  );
+  const [, url, bearer] = await limited.printed(/listening at (\S+)\nBearer token: (\S+)/);
+  const before = await connect(url, { bearer });
+  const acknowledged = [];
+  const fill = async () => {
+    for (;;) acknowledged.push((await before.send('x'.repeat(20_000), { returnImmediately: true })).task);
+  };
+  await expect(fill()).rejects.toMatchObject({ reason: 'UNAVAILABLE' });
+  expect((await before.getTask(acknowledged[0].id)).id).toBe(acknowledged[0].id);
+  await limited.kill('SIGKILL');
+
+  const { agent } = await boot(cwd);
+  for (const { id, history } of acknowledged)
+    expect((await agent.getTask(id)).history[0]).toEqual(history[0]);
+  expect((await agent.listTasks()).totalSize).toBe(acknowledged.length);
+});

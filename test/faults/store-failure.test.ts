@@ -44,3 +44,21 @@ describe.each(INTERFACES)('a failing store, over $binding $version', (via) => {
     await expect.poll(async () => stateOf(await calls.get(id))).toBe('FAILED');
   });
 });
+
+test('a turn whose lease was taken over before word of its commit came back runs nothing', async () => {
+  const store = openSqliteStore(':memory:');
+  const { opened, open } = gate();
+  let runs = 0;
+  const create = (task) => store.create(task).then((result) => opened.then(() => result));
+  const agent = { resumable: true, run: (task) => task.step('book', () => ++runs) };
+  const calls = await callsOn(
+    await start(agent, { leaseMs: 200 }, { store: { ...store, create } }),
+    INTERFACES[0],
+  );
+  const sent = calls.task('go');
+  await expect
+    .poll(async () => (await calls.call('ListTasks', { status: 'TASK_STATE_COMPLETED' })).totalSize)
+    .toBe(1);
+  open();
+  expect([stateOf(await sent), runs]).toEqual(['COMPLETED', 1]);
+});

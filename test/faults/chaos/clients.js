@@ -11,7 +11,7 @@ const dispatcher = new Agent({ headersTimeout: 4000, bodyTimeout: 4000 });
 const HEADERS = { authorization: 'Bearer load', 'a2a-version': '1.0', 'content-type': 'application/json' };
 
 /** A task that takes this long is left for the checker to report. */
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 45_000;
 
 export const stateIn = (event) => (event.task ?? event.statusUpdate)?.status.state.replace('TASK_STATE_', '');
 export const isEnd = (event) => ['COMPLETED', 'FAILED', 'CANCELED', 'REJECTED'].includes(stateIn(event));
@@ -83,9 +83,10 @@ export async function playTask({ kind, webhookUrl, pickUrl }) {
       );
       const events = [];
       const parser = createParser({ onEvent: (event) => event.id && events.push(event) });
-      for await (const chunk of body.setEncoding('utf8')) {
+      const decoder = new TextDecoder();
+      for await (const chunk of body) {
         if (Date.now() > deadline) break;
-        parser.feed(chunk);
+        parser.feed(decoder.decode(chunk, { stream: true }));
         for (const { id: seq, data } of events.splice(0)) {
           lastId = Number(seq);
           history.seen.push({ seq: lastId, event: JSON.parse(data) });

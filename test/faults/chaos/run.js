@@ -92,6 +92,13 @@ async function outboxEmptied(store) {
   }
 }
 
+async function cleanUp() {
+  await Promise.all(replicas.map((replica) => replica.kill()));
+  await database?.remove();
+}
+
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => cleanUp().then(() => process.exit(1)));
+
 try {
   const build = withoutFencing ? buildWithoutFencing(folder) : undefined;
   await Promise.all(
@@ -138,7 +145,6 @@ try {
   console.error(error);
   process.exitCode = 1;
 } finally {
-  await Promise.all(replicas.map((replica) => replica.kill()));
-  await database?.remove();
+  await cleanUp();
   process.exit();
 }

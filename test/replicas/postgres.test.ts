@@ -1,0 +1,134 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { connect, textOf } from '../../src/client/index.ts';
+import { openStore } from '../../src/store/open-store.ts';
+import { callsOn, collect, gate, INTERFACES, outline, stateOf } from '../support/calls.ts';
+import { tempFolder } from '../support/folders.ts';
+import { folderWith, freePort, sql, startPostgres, unprivileged } from '../support/postgres.js';
+import { launch, tasukiServe } from '../support/processes.ts';
+import { closedUrl, start } from '../support/servers.ts';
+import { newDatabase, POSTGRES } from '../support/stores.ts';
+
+const [RPC] = INTERFACES;
+const asks = (task) => task.ask('q', '?').then(({ text }) => text);
+
+async function expectReplicasToAgree(store, between = () => {}) {
+  const [a, b] = await Promise.all([1, 2].map(async () => callsOn(await start(asks, { store }), RPC)));
+  const { id } = await a.task('go');
+  const events = b.subscribe(id);
+  await events.next();
+  await between();
+  await expect
+    .poll(() => a.task('nul \0', { taskId: id, messageId: 'answer' }).then(stateOf))
+    .toBe('COMPLETED');
+  expect(outline(await collect(events))).toEqual(['WORKING', 'artifact nul \0', 'COMPLETED']);
+}
+
+test('a database that cannot be reached is named, without its password', async () => {
+  const store = (await closedUrl()).replace('http://', 'postgres://user:hunter2@');
+  await expect(openStore(`${store}/tasks`)).rejects.toThrow(
+    /^Cannot open the store postgres:\/\/127\.0\.0\.1:\d+\/tasks: connect ECONNREFUSED [\d.:]+$/,
+  );
+});
+
+describe.skipIf(!POSTGRES)('on PostgreSQL', () => {
+  test('a newer format is refused', async () => {
+    const url = await newDatabase();
+    await (await openStore(url)).close();
+    await sql(url, 'UPDATE tasuki_format SET version = 99');
+    await expect(openStore(url)).rejects.toThrow('a newer Tasuki wrote it in format 99');
+  });
+
+  test('a write is hinted to other processes and not to its own, and junk on the channel is ignored', async () => {
+    const url = await newDatabase();
+    const [writer, listener] = [await openStore(url), await openStore(url)];
+    onTestFinished(() => Promise.all([writer.close(), listener.close()]));
+    const [own, heard] = [[], []];
+    writer.watch((positions) => own.push(...positions));
+    listener.watch((positions) => heard.push(...positions));
+    await writer.create({
+      id: 't',
+      agent: 'a',
+      owner: 'o',
+      contextId: 'c',
+      events: [{ task: { id: 't', status: { state: 'TASK_STATE_WORKING' } } }],
+    });
+    const write = async () => {
+      await sql(url, "NOTIFY tasuki, 'junk'");
+      await writer.append({ taskId: 't', events: [] });
+      return heard[0];
+    };
+    await expect.poll(write).toEqual({ taskId: 't', seq: 1, fence: 1, messages: 0 });
+    expect(own).toEqual([]);
+  });
+
+  test('losing every connection, the listener too, costs only time', async () => {
+    const url = await newDatabase();
+    await expectReplicasToAgree(url, () =>
+      sql(
+        url,
+        'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()',
+      ),
+    );
+  });
+
+  test.skipIf(!folderWith('pgbouncer'))('replicas work through PgBouncer in transaction mode', async () => {
+    const [direct, port, folder] = [
+      new URL(await newDatabase()),
+      await freePort(),
+      tempFolder({ users: '"tasuki" ""' }),
+    ];
+    const settings = `listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 3`;
+    writeFileSync(
+      join(folder, 'bouncer.ini'),
+      `[databases]\n* = host=127.0.0.1 port=${direct.port}\n[pgbouncer]\n${settings}\n`,
+    );
+    const bouncer = launch(join(folderWith('pgbouncer'), 'pgbouncer'), ['bouncer.ini'], unprivileged(folder));
+    await expect.poll(() => bouncer.output.stderr).toContain('process up');
+    await expectReplicasToAgree(direct.href.replace(`:${direct.port}/`, `:${port}/`));
+  });
+
+  test('while the database is down nothing is acknowledged, and afterwards even a turn that cannot resume goes on', async () => {
+    const database = await startPostgres({ fsync: false });
+    onTestFinished(database.remove);
+    const { opened, open } = gate();
+    let runs = 0;
+    const server = await start((task) => task.step('book', () => opened.then(() => `run ${++runs}`)), {
+      store: database.url,
+      leaseMs: 5000,
+    });
+    const calls = await callsOn(server, RPC);
+    const events = calls.stream('go');
+    const { id } = (await events.next()).value.task;
+
+    await database.crash();
+    open();
+    for (const attempt of [() => calls.begin('more'), () => calls.get(id), () => calls.cancel(id)]) {
+      await expect(attempt()).rejects.toMatchObject({ reason: 'UNAVAILABLE', retryAfterSeconds: 1 });
+    }
+    expect([
+      (await fetch(`${server.url}/readyz`)).status,
+      (await fetch(`${server.url}/healthz`)).status,
+    ]).toEqual([503, 200]);
+    await database.start();
+    expect(outline(await collect(events))).toEqual(['WORKING', 'artifact run 1', 'COMPLETED']);
+    expect((await calls.call('ListTasks')).totalSize).toBe(1);
+  });
+
+  test('replicas on machines of their own share the generated token', async () => {
+    const args = ['agent.mjs', '--store', await newDatabase()];
+    const files = {
+      'agent.mjs': `export default { name: 'A', description: 'B', version: '1', run: () => 'done' }`,
+    };
+    const servers = await Promise.all([1, 2].map(() => tasukiServe(args, { cwd: tempFolder(files) })));
+    const [shown, ...others] = servers.flatMap(
+      ({ output }) => /Bearer token: (\S+)/.exec(output.stdout)?.[1] ?? [],
+    );
+    expect(others).toEqual([]);
+    for (const { url } of servers)
+      expect(textOf((await (await connect(url, { bearer: shown })).send('go')).task.artifacts[0])).toBe(
+        'done',
+      );
+  });
+});
