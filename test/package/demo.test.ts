@@ -1,3 +1,8 @@
+import { readFileSync, symlinkSync } from 'node:fs';
+import { userMessage } from '../support/calls.ts';
+import { TOKENS } from '../support/servers.ts';
+import { STORES } from '../support/stores.ts';
+import { http, rest } from '../support/wire.ts';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT, tempFolder } from '../support/folders.ts';
@@ -16,4 +21,14 @@ test('the demo books a flight, stays up, and prints a command that works', async
   });
   expect(await pasted.ended).toMatchObject({ code: 0, stdout: 'From where to where?\n' });
   expect((await demo.kill('SIGINT')).code).toBe(0);
+});
+
+test("the Docker image's command serves the flight desk with the deployed configuration", async () => {
+  const [, command] = /^CMD (.*)$/m.exec(readFileSync(join(ROOT, 'deploy/Dockerfile'), 'utf8'));
+  const cwd = tempFolder();
+  for (const [name, target] of [['dist', 'dist'], ['agent', 'examples/flight-desk'], ['tasuki.yaml', 'deploy/tasuki.yaml']]) symlinkSync(join(ROOT, target), join(cwd, name));
+  const env = { HOST: '127.0.0.1', GRPC_PORT: '0', PUBLIC_URL: 'http://flight-desk', GRPC_ADDRESS: 'flight-desk:4101', DATABASE_URL: await STORES.at(-1).create(), CLIENT_TOKEN: TOKENS.alice };
+  const [, url] = await launch(process.execPath, [...JSON.parse(command).slice(1), '--port', '0'], { cwd, env }).printed(/listening at (\S+)\n/);
+  expect((await http(`${url}/readyz`)).status).toBe(200);
+  expect((await rest({ url }, '/message:send', { body: { message: userMessage('Book') } })).json.task.status.state).toBe('TASK_STATE_INPUT_REQUIRED');
 });
