@@ -8,7 +8,7 @@ import fc from 'fast-check';
 import { openStore } from '../../../dist/store/open-store.js';
 import { startPostgres } from '../../support/postgres.js';
 import { check } from './checker.js';
-import { playTask, startWebhook } from './clients.js';
+import { playTask, startWebhook, stateIn } from './clients.js';
 import { buildWithoutFencing, LEASE_MS, startReplica } from './cluster.js';
 
 const option = (fallback) => ({ type: 'string', default: fallback });
@@ -30,6 +30,7 @@ const folder = mkdtempSync(join(tmpdir(), 'tasuki-faults-'));
 const database = flags.store === 'postgres' ? await startPostgres() : undefined;
 const location = database?.url ?? join(folder, 'tasks.db');
 const replicas = [];
+let begun = 0;
 
 const FAULTS = {
   kill: (replica) => replica.kill().then(replica.start),
@@ -47,11 +48,14 @@ const FAULTS = {
 async function injectFaults(done) {
   // Only a paused replica comes back with an old fence.
   const kinds = withoutFencing ? ['pause'] : Object.keys(FAULTS);
+  let count = 0;
   for (const [kind, index, gapMs] of seeded(
-    fc.tuple(fc.constantFrom(...kinds), fc.nat(2), fc.integer({ min: 100, max: 700 })),
+    fc.tuple(fc.constantFrom(...kinds), fc.nat(2), fc.integer({ min: 100, max: 400 })),
     flags.faults,
   )) {
     await sleep(gapMs);
+    // The faults are spread over all the tasks, however quickly those go.
+    for (const due = (count++ * flags.tasks) / flags.faults; begun < due; ) await sleep(20);
     if (!replicas.every(({ alive }) => alive)) throw new Error(`A replica ended by itself; see ${folder}`);
     await FAULTS[kind](replicas[index]);
     done[kind] = (done[kind] ?? 0) + 1;
@@ -65,7 +69,7 @@ async function load(webhookUrl, isFaulting) {
     997,
   );
   const histories = [];
-  let [begun, requests] = [0, 0];
+  let requests = 0;
   const pickUrl = () => replicas[requests++ % replicas.length].url;
   const client = async () => {
     while (begun < Number(flags.tasks) || isFaulting()) {
@@ -125,6 +129,7 @@ try {
   const faults = await check({ store, histories, ledger, received: webhook.received });
   await store.close();
 
+  const givenUp = histories.filter(({ seen }) => stateIn(seen.at(-1)?.event ?? {}) === 'FAILED').length;
   const ran = ledger.filter(({ did }) => did === 'ran');
   const repeated = ran.length - new Set(ran.map(({ task, step }) => task + step)).size;
   console.log(
@@ -134,6 +139,7 @@ try {
   console.log(
     `${repeated} of ${ran.length} runs of a step were repeats after a cut. The checker found ${faults.length} violations.`,
   );
+  console.log(`${givenUp} tasks ended as FAILED.`);
   for (const { fault, detail } of faults.slice(0, 10)) console.log(`  ${fault}: ${detail}`);
   const asExpected = withoutFencing ? faults.length > 0 : faults.length === 0;
   if (withoutFencing)
