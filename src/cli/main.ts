@@ -68,7 +68,7 @@ withConnectionFlags(card.command('verify'))
     (await import('./commands/card-verify.ts')).cardVerifyCommand(target, flags),
   );
 
-const store = program.command('store').description('look after a store, while its servers run');
+const store = program.command('store').description('look after a store');
 const storeFlag = new Option('--store <store>', 'the store').default('.tasuki/tasuki.db');
 
 store
@@ -80,7 +80,7 @@ store
 
 store
   .command('copy')
-  .description('copy a SQLite store into an empty PostgreSQL one')
+  .description('copy a SQLite store into an empty PostgreSQL one; stop its server first')
   .argument('<from>', 'a SQLite file')
   .argument('<to>', 'a postgres:// URL')
   .action(async (from, to) => (await import('./commands/store.ts')).copyCommand(from, to));

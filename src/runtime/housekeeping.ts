@@ -31,9 +31,15 @@ export function failOverdueTurns({ turnTimeoutMs }: Host, turns: Turns): void {
 }
 
 /** Under the task's fence, so that an answer which has just come wins. */
-async function failUnanswered({ taskLog }: Host, answerTimeoutMs: number, limit: number): Promise<number> {
+async function failUnanswered(
+  { taskLog }: Host,
+  agents: string[],
+  answerTimeoutMs: number,
+  limit: number,
+): Promise<number> {
   const before = Date.now() - answerTimeoutMs;
   const heads = await taskLog.store.idleSince({
+    agents,
     states: ['TASK_STATE_INPUT_REQUIRED', 'TASK_STATE_AUTH_REQUIRED'],
     before,
     limit,
@@ -47,14 +53,14 @@ async function failUnanswered({ taskLog }: Host, answerTimeoutMs: number, limit:
   return heads.length;
 }
 
-/** Fails tasks whose question is too old, and deletes those that are past their retention. */
-export async function keepHouse(host: Host, goOn: () => boolean): Promise<void> {
+/** Fails tasks whose question is too old, and deletes those that are past their retention. Other agents in the store are left alone. */
+export async function keepHouse(host: Host, agents: string[], goOn: () => boolean): Promise<void> {
   const { answerTimeoutMs, retentionMs, taskLog, log } = host;
   if (answerTimeoutMs !== undefined)
-    await inBatches((limit) => failUnanswered(host, answerTimeoutMs, limit), goOn);
+    await inBatches((limit) => failUnanswered(host, agents, answerTimeoutMs, limit), goOn);
   if (retentionMs === undefined) return;
   const deleted = await inBatches(
-    (limit) => taskLog.store.deleteFinished({ before: Date.now() - retentionMs, limit }),
+    (limit) => taskLog.store.deleteFinished({ agents, before: Date.now() - retentionMs, limit }),
     goOn,
   );
   if (deleted > 0) log.info({ deleted }, 'deleted tasks that were past their retention');

@@ -7,6 +7,8 @@ import type { Turns } from './turns.ts';
 /** A turn that keeps killing its process must not do so for ever. */
 const MAX_ATTEMPTS = 5;
 const MOST_FAILED_AT_ONCE = 1000;
+/** Few, since a claim holds that many places until the store has answered. */
+const RESUMED_AT_ONCE = 16;
 const RECOUNT_MS = 500;
 const CUT_OFF = 'The server stopped while the task was running, so its work may be incomplete.';
 
@@ -15,33 +17,23 @@ function fail({ taskLog }: Host, task: TaskIds, lease: Lease, reason: string) {
 }
 
 /** Places are taken before the claim, so that sends which arrive meanwhile cannot take them too. */
-async function claimForPlaces(
-  host: Host,
+async function claimWithPlaces(
+  { turnCapacity, taskLog, leaseMs }: Host,
   turns: Turns,
-  begun: boolean,
-  take: (claimed: ClaimedTurn, run: () => void) => unknown,
-) {
-  const { turnCapacity, taskLog, leaseMs } = host;
-  const limit = Math.min(turnCapacity.free, begun ? 16 : turns.queued);
-  if (limit === 0) return 0;
-  const places = Array.from({ length: limit }, () => turnCapacity.occupy());
+  claim: { begun: boolean; limit: number; except: string[] },
+  take: (claims: ClaimedTurn[], run: (claimed: ClaimedTurn) => void) => unknown,
+): Promise<number> {
+  if (claim.limit <= 0) return 0;
+  const places = Array.from({ length: claim.limit }, () => turnCapacity.occupy());
   try {
-    const except = begun ? [...turns.running.keys()] : [];
     const askedAt = performance.now();
-    const claims = await taskLog.store.claimExpired({
-      agent: turns.agent.id,
-      begun,
-      limit,
-      ttlMs: leaseMs,
-      except,
-    });
-    const run = ({ head, input }: ClaimedTurn) =>
+    const claims = await taskLog.store.claimExpired({ ...claim, agent: turns.agent.id, ttlMs: leaseMs });
+    await take(claims, ({ head, input }) =>
       turns.run(
         { head, input: input as TurnInput },
         { fence: head.fence, askedAt, release: places.pop() as () => void },
-      );
-    if (!begun) turns.queued = claims.length < limit ? 0 : Math.max(0, turns.queued - claims.length);
-    await Promise.all(claims.map((claimed) => take(claimed, () => run(claimed))));
+      ),
+    );
     return claims.length;
   } finally {
     for (const release of places) release();
@@ -55,38 +47,75 @@ export async function runDeferred(host: Host, turns: Turns): Promise<void> {
     turns.queueCountedAt = performance.now();
     turns.queued = await host.taskLog.store.countQueued(turns.agent.id);
   }
-  await claimForPlaces(host, turns, false, (_claimed, run) => run());
+  const limit = Math.min(host.turnCapacity.free, turns.queued);
+  await claimWithPlaces(host, turns, { begun: false, limit, except: [] }, (claims, run) => {
+    turns.queued = claims.length < limit ? 0 : Math.max(0, turns.queued - claims.length);
+    for (const claimed of claims) run(claimed);
+  });
+}
+
+const leaseOf = ({ head }: ClaimedTurn): Lease => ({ taskId: head.id, fence: head.fence });
+
+function failCutOff(host: Host, claimed: ClaimedTurn) {
+  const { head, attempts } = claimed;
+  host.log.warn({ taskId: head.id, attempts }, 'failing a task that was cut off');
+  const reason =
+    attempts > MAX_ATTEMPTS
+      ? `The task was cut off ${MAX_ATTEMPTS} times, and will not be run again.`
+      : CUT_OFF;
+  return fail(host, head, leaseOf(claimed), reason);
+}
+
+/** Last attempts run one at a time, so that a task which kills its process does not use up those of its neighbours. */
+async function resumeAll(
+  host: Host,
+  turns: Turns,
+  claims: ClaimedTurn[],
+  run: (claimed: ClaimedTurn) => void,
+) {
+  const { lastAttempts } = turns;
+  const resumed: ClaimedTurn[] = [];
+  await Promise.all(
+    claims.map((claimed) => {
+      const { head, attempts, input } = claimed;
+      if (input === undefined || attempts > MAX_ATTEMPTS) return failCutOff(host, claimed);
+      if (attempts === MAX_ATTEMPTS && lastAttempts.push(head.id) > 1)
+        return host.taskLog.store.surrender(leaseOf(claimed));
+      return resumed.push(claimed);
+    }),
+  );
+  for (const claimed of resumed) {
+    host.log.warn(
+      { taskId: claimed.head.id, attempts: claimed.attempts },
+      'resuming a task that was cut off',
+    );
+    run(claimed);
+  }
 }
 
 /** Resumes or fails the turns whose process has died. */
 export async function recover(host: Host, turns: Turns): Promise<void> {
-  const { id: agent, resumable } = turns.agent;
-  const take = ({ head, attempts, input }: ClaimedTurn, run?: () => void) => {
-    const resumes = run && input !== undefined && attempts <= MAX_ATTEMPTS;
-    host.log.warn(
-      { taskId: head.id, attempts },
-      resumes ? 'resuming a task that was cut off' : 'failing a task that was cut off',
-    );
-    if (resumes) return run();
-    const reason =
-      attempts > MAX_ATTEMPTS
-        ? `The task was cut off ${MAX_ATTEMPTS} times, and will not be run again.`
-        : CUT_OFF;
-    return fail(host, head, { taskId: head.id, fence: head.fence }, reason);
-  };
-  if (resumable) {
-    // In small batches, since each holds its places until the store has answered.
-    while ((await claimForPlaces(host, turns, true, take)) > 0);
+  const { turnCapacity, limits, taskLog, leaseMs } = host;
+  if (!turns.running.has(turns.lastAttempts[0] ?? '')) turns.lastAttempts.length = 0;
+  const except = () => [...turns.running.keys(), ...turns.lastAttempts];
+  if (!turns.agent.resumable) {
+    const claim = {
+      agent: turns.agent.id,
+      begun: true,
+      limit: MOST_FAILED_AT_ONCE,
+      ttlMs: leaseMs,
+      except: except(),
+    };
+    await Promise.all((await taskLog.store.claimExpired(claim)).map((claimed) => failCutOff(host, claimed)));
     return;
   }
-  const claim = {
-    agent,
-    begun: true,
-    limit: MOST_FAILED_AT_ONCE,
-    ttlMs: host.leaseMs,
-    except: [...turns.running.keys()],
-  };
-  await Promise.all((await host.taskLog.store.claimExpired(claim)).map((claimed) => take(claimed)));
+  // Work that was accepted and begun goes before the queue, so it may take the replica to twice its limit.
+  for (let claimed = RESUMED_AT_ONCE; claimed === RESUMED_AT_ONCE; ) {
+    const limit = Math.min(RESUMED_AT_ONCE, 2 * limits.runningTurns - turnCapacity.used);
+    claimed = await claimWithPlaces(host, turns, { begun: true, limit, except: except() }, (claims, run) =>
+      resumeAll(host, turns, claims, run),
+    );
+  }
 }
 
 /** Stops the running turns. They are left for another process to resume, or failed. */

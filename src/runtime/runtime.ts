@@ -24,16 +24,20 @@ export class Runtime {
   #lastOutageAt = Number.NEGATIVE_INFINITY;
 
   constructor(host: Host) {
-    const { leaseMs, answerTimeoutMs = 60_000, retentionMs = 60_000 } = host;
+    const { leaseMs, answerTimeoutMs = Infinity, retentionMs = Infinity } = host;
     const failed = (err: unknown) => this.#noteOutage(err);
     this.#host = host;
     this.#tickMs = Math.min(leaseMs / 10, 1000);
-    const houseMs = Math.max(Math.min(answerTimeoutMs, retentionMs, 60_000) / 10, 20);
+    const houseMs = Math.max(Math.min(answerTimeoutMs / 10, retentionMs / 10, 60_000), 20);
     this.#chores = {
       upkeep: new Chore(this.#tickMs, () => this.#keepUp(), failed),
       recovery: new Chore(this.#tickMs, () => this.#recover(), failed),
       queue: new Chore(this.#tickMs, () => this.#forEachAgent((turns) => runDeferred(host, turns)), failed),
-      house: new Chore(houseMs, () => keepHouse(host, () => !this.#closing), failed),
+      house: new Chore(
+        houseMs,
+        () => keepHouse(host, [...this.#agents.keys()], () => !this.#closing),
+        failed,
+      ),
     };
     host.taskLog.store.watch?.((positions) => this.#heed(positions).catch(failed));
   }
@@ -86,10 +90,13 @@ export class Runtime {
     this.#lastOutageAt = now;
   }
 
-  /** After an outage every lease has lapsed, so their holders get a moment to renew them. */
+  /** After an outage or a stall every lease may have lapsed, so their holders get a moment to renew them. */
   async #recover(): Promise<void> {
-    if (performance.now() - this.#lastOutageAt < this.#host.leaseMs / 3) return;
+    const { leaseMs } = this.#host;
+    const startedAt = performance.now();
+    if (startedAt - this.#lastOutageAt < leaseMs / 3) return;
     await this.#forEachAgent((turns) => recover(this.#host, turns));
+    if (performance.now() - startedAt > leaseMs / 3) this.#lastOutageAt = performance.now();
   }
 
   /** Polls for what other processes have written, since a hint of it may be lost. */

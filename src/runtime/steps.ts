@@ -63,12 +63,16 @@ async function attemptAll(turn: Turn, slot: Slot<'step'>, { name, work, retry }:
     // A process that wakes from a pause must not begin work that another has taken over.
     if (turn.inDoubt) await turn.confirmLease();
     if (turn.over) throw turn.refusal;
+    let succeeded = false;
     try {
-      return { result: throughJson(await runningStep.run({ turn, key: slot.key }, work, { key, attempt })) };
+      const result = await runningStep.run({ turn, key: slot.key }, work, { key, attempt });
+      succeeded = true;
+      return { result: throughJson(result) };
     } catch (error) {
       if (turn.over) throw turn.refusal;
       turn.log.warn({ err: error, taskId: turn.id, step: name, attempt }, 'a step failed');
-      if (attempt >= retry.attempts || retry.when?.(error) === false) return { error: recordOf(error) };
+      if (succeeded || attempt >= retry.attempts || retry.when?.(error) === false)
+        return { error: recordOf(error) };
     }
     await sleep(Math.min(retry.delayMs * 2 ** Math.min(attempt - 1, 32), retry.maxDelayMs), undefined, {
       signal: turn.signal,

@@ -113,9 +113,10 @@ class Handle extends RequestView implements TaskHandle {
 export async function runTurn(turn: Turn, run: Run, facts: RequestFacts): Promise<void> {
   try {
     const result = toResultPart(await run(new Handle(turn, facts)));
+    turn.wakeAt = undefined;
     if (turn.activities.busy) await turn.activities.idle();
     turn.activities.throwUnheeded();
-    if (turn.over || turn.pausing) return;
+    if (turn.over || turn.question) return;
     if (result) addResult(turn, result);
     await turn.end(statusEvent(turn, 'TASK_STATE_COMPLETED'));
   } catch (error) {

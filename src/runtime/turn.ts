@@ -150,7 +150,10 @@ export class Turn implements TaskIds {
     this.pausing = true;
     void this.activities.idle().then(() => {
       if (this.question) return this.end(this.question.status(), this.question.memo);
-      const ttlMs = Math.max(0, (this.wakeAt ?? 0) - Date.now());
+      // With no time to wake at, `run` has returned without waiting for the sleep.
+      this.pausing = this.wakeAt !== undefined;
+      if (this.wakeAt === undefined) return undefined;
+      const ttlMs = Math.max(0, this.wakeAt - Date.now());
       return this.#finish(() => this.writer.defer({ ttlMs, deferred: true, input: this.input }), ttlMs);
     });
   }

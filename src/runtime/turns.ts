@@ -31,6 +31,8 @@ export class Turns {
   /** About how many turns are queued: as last counted in the store, and those queued here since. */
   queued = 0;
   queueCountedAt = 0;
+  /** The task that has its last attempt here, then those that wait for it to end. */
+  readonly lastAttempts: string[] = [];
   readonly #host: Host;
   readonly #onDue: (inMs: number) => void;
 

@@ -169,9 +169,14 @@ export interface TaskStore {
   countQueued(agent: string): Promise<number>;
 
   /** Tasks that have been in one of these states since before a time. */
-  idleSince(query: { states: TaskState[]; before: number; limit: number }): Promise<TaskHead[]>;
+  idleSince(query: {
+    agents: string[];
+    states: TaskState[];
+    before: number;
+    limit: number;
+  }): Promise<TaskHead[]>;
   /** Deletes tasks that finished before a time and owe no webhook anything. Gives how many. */
-  deleteFinished(query: { before: number; limit: number }): Promise<number>;
+  deleteFinished(query: { agents: string[]; before: number; limit: number }): Promise<number>;
   /** Deletes tasks of an owner, in any state, at every agent and tenant. Gives how many. */
   erase(owner: string, limit: number): Promise<number>;
   /** Keeps the first value that any process gives for this name, and gives it back. */

@@ -42,6 +42,21 @@ test('a sleeping task holds no place, outlasts a restart without being resumable
   expect(stateOf(await calls.task('soon'))).toBe('FAILED');
 });
 
+test('a sleep that loses a race holds nothing up', async () => {
+  const calls = await agent((task) =>
+    Promise.race([task.step('quick', () => sleep(20, 'won')), task.sleep('long', '1h')]),
+  );
+  expect(textOf((await calls.task('go')).artifacts[0])).toBe('won');
+});
+
+test('a step that succeeds with a result that JSON cannot hold is not retried', async () => {
+  let runs = 0;
+  const calls = await agent((task) =>
+    task.step('pay', () => BigInt(++runs), { retry: { attempts: 3, delayMs: 1 } }),
+  );
+  expect([stateOf(await calls.task('go')), runs]).toEqual(['FAILED', 1]);
+});
+
 test('a step is retried under one key, up to its attempts, unless the error is not worth it', async () => {
   const calls = await agent(async (task) => {
     const tries = [];

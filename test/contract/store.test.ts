@@ -204,13 +204,17 @@ describe.each(STORES)('the $name store', ({ create }) => {
       (await store.positions(['old', 'owing', 'new', 'waiting', 'namesake']))
         .map(({ taskId }) => taskId)
         .sort();
-    expect(await store.idleSince({ states: ['TASK_STATE_INPUT_REQUIRED'], before, limit: 5 })).toMatchObject([
-      { id: 'waiting' },
-    ]);
-    expect([await store.deleteFinished({ before, limit: 5 }), await store.findSend('k')]).toEqual([
-      1,
-      undefined,
-    ]);
+    expect(await store.deleteFinished({ agents: ['other'], before, limit: 5 })).toBe(0);
+    expect(
+      await store.idleSince({ agents: ['other'], states: ['TASK_STATE_INPUT_REQUIRED'], before, limit: 5 }),
+    ).toEqual([]);
+    expect(
+      await store.idleSince({ agents: ['desk'], states: ['TASK_STATE_INPUT_REQUIRED'], before, limit: 5 }),
+    ).toMatchObject([{ id: 'waiting' }]);
+    expect([
+      await store.deleteFinished({ agents: ['desk'], before, limit: 5 }),
+      await store.findSend('k'),
+    ]).toEqual([1, undefined]);
     expect(await left()).toEqual(['namesake', 'new', 'owing', 'waiting']);
     expect([await store.erase('alice', 2), await store.erase('alice', 2), await left()]).toEqual([
       2,

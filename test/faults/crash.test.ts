@@ -75,18 +75,26 @@ test.each(['SIGKILL', 'SIGTERM'])(
   },
 );
 
-test('a task that keeps killing its process is failed after five tries', async () => {
+test('a task that keeps killing its process is failed after five tries, and the one beside it is not', async () => {
+  const run = `(task) => new Promise((done) => task.text === 'poison' ? setTimeout(process.kill, 300, process.pid, 'SIGKILL') : setTimeout(done, 1500))`;
   const cwd = tempFolder({
-    'agent.mjs': `export default { name: 'A', description: 'B', version: '1', resumable: true, run: () => void setTimeout(process.kill, 200, process.pid, 'SIGKILL') || new Promise(() => {}) }`,
+    'agent.mjs': `export default { name: 'A', description: 'B', version: '1', resumable: true, run: ${run} }`,
     'tasuki.yaml': 'leaseMs: 500',
   });
   const first = await boot(cwd);
-  const { id } = (await first.agent.send('go', { returnImmediately: true })).task;
+  const sent = await Promise.all(
+    ['poison', 'healthy'].map((text) => first.agent.send(text, { returnImmediately: true })),
+  );
   await first.server.ended;
   for (let lives = 1; lives < 5; lives++)
     await (await tasukiServe(['agent.mjs', '--config', 'tasuki.yaml'], { cwd })).ended;
-  expect(textOf((await (await boot(cwd)).agent.wait(id)).status.message)).toContain('cut off 5 times');
-});
+  const { agent } = await boot(cwd);
+  const [poison, healthy] = await Promise.all(sent.map(({ task }) => agent.wait(task.id)));
+  expect([textOf(poison.status.message), stateOf(healthy)]).toEqual([
+    expect.stringContaining('cut off 5 times'),
+    'COMPLETED',
+  ]);
+}, 60_000);
 
 test('a disk that fills loses nothing that was acknowledged', async () => {
   const cwd = tempFolder({ 'agent.mjs': agentSource(false), 'tasuki.yaml': 'leaseMs: 100' });

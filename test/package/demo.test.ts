@@ -1,12 +1,12 @@
 import { readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
 import { userMessage } from '../support/calls.ts';
+import { ROOT, tempFolder } from '../support/folders.ts';
+import { launch } from '../support/processes.ts';
 import { TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
 import { http, rest } from '../support/wire.ts';
-import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { ROOT, tempFolder } from '../support/folders.ts';
-import { launch } from '../support/processes.ts';
 
 test('the demo books a flight, stays up, and prints a command that works', async () => {
   const cwd = tempFolder();
@@ -26,9 +26,26 @@ test('the demo books a flight, stays up, and prints a command that works', async
 test("the Docker image's command serves the flight desk with the deployed configuration", async () => {
   const [, command] = /^CMD (.*)$/m.exec(readFileSync(join(ROOT, 'deploy/Dockerfile'), 'utf8'));
   const cwd = tempFolder();
-  for (const [name, target] of [['dist', 'dist'], ['agent', 'examples/flight-desk'], ['tasuki.yaml', 'deploy/tasuki.yaml']]) symlinkSync(join(ROOT, target), join(cwd, name));
-  const env = { HOST: '127.0.0.1', GRPC_PORT: '0', PUBLIC_URL: 'http://flight-desk', GRPC_ADDRESS: 'flight-desk:4101', DATABASE_URL: await STORES.at(-1).create(), CLIENT_TOKEN: TOKENS.alice };
-  const [, url] = await launch(process.execPath, [...JSON.parse(command).slice(1), '--port', '0'], { cwd, env }).printed(/listening at (\S+)\n/);
+  for (const [name, target] of [
+    ['dist', 'dist'],
+    ['agent', 'examples/flight-desk'],
+    ['tasuki.yaml', 'deploy/tasuki.yaml'],
+  ])
+    symlinkSync(join(ROOT, target), join(cwd, name));
+  const env = {
+    HOST: '127.0.0.1',
+    GRPC_PORT: '0',
+    PUBLIC_URL: 'http://flight-desk',
+    GRPC_ADDRESS: 'flight-desk:4101',
+    DATABASE_URL: await STORES.at(-1).create(),
+    CLIENT_TOKEN: TOKENS.alice,
+  };
+  const [, url] = await launch(process.execPath, [...JSON.parse(command).slice(1), '--port', '0'], {
+    cwd,
+    env,
+  }).printed(/listening at (\S+)\n/);
   expect((await http(`${url}/readyz`)).status).toBe(200);
-  expect((await rest({ url }, '/message:send', { body: { message: userMessage('Book') } })).json.task.status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+  expect(
+    (await rest({ url }, '/message:send', { body: { message: userMessage('Book') } })).json.task.status.state,
+  ).toBe('TASK_STATE_INPUT_REQUIRED');
 });

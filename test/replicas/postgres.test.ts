@@ -116,6 +116,20 @@ describe.skipIf(!POSTGRES)('on PostgreSQL', () => {
     expect((await calls.call('ListTasks')).totalSize).toBe(1);
   });
 
+  test('a stall that outlasts the lease fails no task', async () => {
+    const store = await newDatabase();
+    const { opened, open } = gate();
+    const replicas = await Promise.all(
+      [1, 2].map(async () => callsOn(await start(() => opened, { store, leaseMs: 3000 }), RPC)),
+    );
+    const tasks = await Promise.all(replicas.map((calls) => calls.begin('go')));
+    await sql(store, 'BEGIN; LOCK tasuki_tasks; SELECT pg_sleep(3.5); COMMIT; SELECT pg_sleep(0.5)');
+    open();
+    await expect
+      .poll(() => Promise.all(tasks.map(({ id }) => replicas[0].get(id).then(stateOf))))
+      .toEqual(['COMPLETED', 'COMPLETED']);
+  });
+
   test('replicas on machines of their own share the generated token', async () => {
     const args = ['agent.mjs', '--store', await newDatabase()];
     const files = {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { textOf } from '../../src/index.ts';
+import { openStore } from '../../src/store/open-store.ts';
 import {
   callsOn,
   collect,
@@ -22,7 +23,7 @@ describe.each(STORES)('two replicas on $name', ({ create }) => {
       ['A', 'B'].map((name) => start(agentOn(name), { store, leaseMs: 2000, ...ALLOW_LOOPBACK, ...options })),
     );
     const [a, b] = await Promise.all(servers.map((server) => callsOn(server, INTERFACES[0])));
-    return { a, b, servers };
+    return { a, b, servers, store };
   }
 
   test('turns on A, B and A each add an artifact, and a stream and a webhook on B hear all of it in order', async () => {
@@ -81,6 +82,19 @@ describe.each(STORES)('two replicas on $name', ({ create }) => {
       'artifact B',
       'COMPLETED',
     ]);
+  });
+
+  test('a turn whose process has died does not wait for a place on a full replica', async () => {
+    const run = (name) => (task) => (name === 'B' && task.text === 'go' ? 'resumed' : forever());
+    const { a, b, servers, store } = await replicas((name) => ({ resumable: true, run: run(name) }), {
+      limits: { runningTurns: 1 },
+    });
+    const [{ id }] = [await a.begin('go'), await b.begin('hang')];
+    await servers[0].close();
+    const doomed = await openStore(store);
+    await doomed.claimExpired({ agent: 'Test agent', begun: false, limit: 1, ttlMs: 0, except: [] });
+    await doomed.close();
+    await expect.poll(() => b.get(id).then(stateOf)).toBe('COMPLETED');
   });
 
   test.each([

@@ -1,10 +1,11 @@
-import { existsSync } from 'node:fs';
+import { copyFileSync, existsSync } from 'node:fs';
 import { ownerOf } from '../../protocol/service.ts';
 import { inBatches } from '../../runtime/housekeeping.ts';
 import { TOKEN_SETTING, tokenFileOf } from '../../server/authentication.ts';
 import { readTextFile } from '../../server/files.ts';
 import { copyToPostgres } from '../../store/copy.ts';
 import { isPostgresUrl, openStore } from '../../store/open-store.ts';
+import { hasStore } from '../../store/postgres/pool.ts';
 import { backUp } from '../../store/sqlite/backup.ts';
 import { UsageError } from '../exit.ts';
 import { print } from '../output.ts';
@@ -13,6 +14,8 @@ export function backupCommand(target: string, { store }: { store: string }): voi
   if (isPostgresUrl(store)) throw new UsageError('This backs up a SQLite file. For PostgreSQL, use pg_dump');
   if (existsSync(target)) throw new UsageError(`${target} exists, and a backup overwrites nothing`);
   backUp(store, target);
+  const [token, copy] = [tokenFileOf(store), tokenFileOf(target)];
+  if (existsSync(token) && !existsSync(copy)) copyFileSync(token, copy);
   print(`Backed up ${store} to ${target}\n`);
 }
 
@@ -34,6 +37,8 @@ export async function eraseCommand(
     throw new UsageError(`There is no store at ${flags.store}`);
   if (!flags.issuer && ['jwt', 'mtls'].includes(flags.scheme))
     throw new UsageError(`A ${flags.scheme} caller needs --issuer`);
+  if (isPostgresUrl(flags.store) && !(await hasStore(flags.store)))
+    throw new UsageError('That database has no Tasuki store');
   const store = await openStore(flags.store);
   try {
     print(`Erased ${await inBatches((limit) => store.erase(ownerOf({ ...flags, id }), limit))} tasks\n`);

@@ -89,7 +89,7 @@ const shared = {
     .optional()
     .describe('The address that the card gives, if callers come through a proxy.'),
   store: text
-    .refine((store) => isPostgresUrl(store) || !/^\w+:\/\//.test(store), {
+    .refine((store) => isPostgresUrl(store) || !/^(\w+:\/\/|postgres(ql)?:)/i.test(store), {
       error: 'expected a postgres:// URL, the path of a SQLite file, or ":memory:"',
     })
     .default(DEFAULT_STORE)

@@ -29,15 +29,21 @@ export function housekeeping(
     );
   }
   return {
-    idleSince: async ({ states, before, limit }) =>
-      (await query<TaskRow>(chosen('state = ANY ($2)', 'status_at < $3'), [limit, states, before])).map(
-        headOf,
-      ),
-    deleteFinished: ({ before, limit }) =>
-      remove(chosen('state = ANY ($2)', `status_at < $3 AND ${NOTHING_OWED}`), [
+    idleSince: async ({ agents, states, before, limit }) =>
+      (
+        await query<TaskRow>(chosen('state = ANY ($2) AND agent = ANY ($4)', 'status_at < $3'), [
+          limit,
+          states,
+          before,
+          agents.map(escaped),
+        ])
+      ).map(headOf),
+    deleteFinished: ({ agents, before, limit }) =>
+      remove(chosen('state = ANY ($2) AND agent = ANY ($4)', `status_at < $3 AND ${NOTHING_OWED}`), [
         limit,
         TERMINAL_STATES,
         before,
+        agents.map(escaped),
       ]),
     async erase(owner, limit) {
       const count = await remove(chosen(OF_CALLER), [limit, escaped(owner)]);

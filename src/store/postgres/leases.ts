@@ -8,6 +8,9 @@ const HELD = `WITH held AS MATERIALIZED (
   SELECT pk, id, fence FROM tasuki_tasks JOIN unnest($1::text[], $2::int[]) AS given (id, fence) USING (id, fence)
   ORDER BY id FOR UPDATE OF tasuki_tasks)`;
 
+/** A claim that has waited out a stall must not take leases whose renewals were waiting too. */
+const SENT_AT = '(extract(epoch FROM statement_timestamp()) * 1000)::bigint';
+
 /** Every time here is the database's, so replicas' clocks need not agree. */
 export function leaseOperations(
   query: Query,
@@ -35,7 +38,7 @@ export function leaseOperations(
       const rows = await query<LeasedRow>(
         `WITH chosen AS MATERIALIZED (
            SELECT t.*, attempts, input FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
-           WHERE (attempts = 0) = $1 AND until <= (SELECT tasuki_now()) AND agent = $2 AND id <> ALL ($3)
+           WHERE (attempts = 0) = $1 AND until <= ${SENT_AT} AND agent = $2 AND id <> ALL ($3)
            ORDER BY until, task LIMIT $4 FOR UPDATE OF t, l SKIP LOCKED),
          fenced AS (UPDATE tasuki_tasks AS t SET fence = t.fence + 1 FROM chosen WHERE t.pk = chosen.pk),
          taken AS (UPDATE tasuki_leases AS l SET until = tasuki_now() + $5, attempts = l.attempts + 1 FROM chosen WHERE task = pk)

@@ -51,6 +51,13 @@ async function transaction<Result>(url: string, work: (query: Query) => Promise<
   }
 }
 
+export async function hasStore(url: string): Promise<boolean> {
+  return (
+    (await transaction(url, (query) => query("SELECT WHERE to_regclass('tasuki_format') IS NOT NULL")))
+      .length > 0
+  );
+}
+
 /** Connects, and brings the database to the current format. */
 export async function openPool(url: string): Promise<Pool> {
   try {

@@ -6,7 +6,8 @@ import type { GroupCommit } from './group-commit.ts';
 
 /** The counts say which ranges of the index of states to look in. */
 const BY_STATE = 'FROM task_counts AS counts CROSS JOIN tasks USING (agent, owner, state) WHERE count > 0';
-const IN_STATES_BEFORE = 'counts.state IN (SELECT value FROM json_each(?)) AND status_at < ?';
+const IN_STATES_BEFORE =
+  'counts.agent IN (SELECT value FROM json_each(?)) AND counts.state IN (SELECT value FROM json_each(?)) AND status_at < ?';
 const LIMIT = 'LIMIT CAST(? AS INTEGER)';
 
 export function prepareHousekeeping(
@@ -38,10 +39,19 @@ export function prepareHousekeeping(
   }
 
   return {
-    idleSince: async ({ states, before, limit }) =>
-      selectIdle.all(JSON.stringify(states), before, limit).map(headOf),
-    deleteFinished: ({ before, limit }) =>
-      commits.write(() => remove(selectFinished.all(JSON.stringify(TERMINAL_STATES), before, limit))),
+    idleSince: async ({ agents, states, before, limit }) =>
+      selectIdle.all(JSON.stringify(agents.map(escaped)), JSON.stringify(states), before, limit).map(headOf),
+    deleteFinished: ({ agents, before, limit }) =>
+      commits.write(() =>
+        remove(
+          selectFinished.all(
+            JSON.stringify(agents.map(escaped)),
+            JSON.stringify(TERMINAL_STATES),
+            before,
+            limit,
+          ),
+        ),
+      ),
     async erase(owner, limit) {
       const count = await commits.write(() => {
         const removed = remove(selectOwned.all(escaped(owner), limit));
