@@ -33,7 +33,7 @@ export function createAgentService({ agent, host, turns, extendedCard }: LocalAg
       if (!(admitted instanceof TaskReader)) return { message: admitted };
       try {
         const { returnImmediately, historyLength } = request.configuration ?? {};
-        const task = returnImmediately ? admitted.current() : await admitted.settled(context.signal);
+        const task = returnImmediately ? admitted.current() : await admitted.settled(context);
         return { task: withHistoryLength(task, historyLength) };
       } finally {
         admitted.close();

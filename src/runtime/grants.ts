@@ -14,7 +14,7 @@ const EARLY_GRANT_MS = 10_000;
 /** The task, once its running turn has had a moment to pause. */
 export async function onceSettled(taskLog: TaskLog, taskId: string): Promise<Snapshot> {
   const reader = await TaskReader.open(taskLog, taskId);
-  await reader.settled(AbortSignal.timeout(EARLY_GRANT_MS)).catch(() => {});
+  await reader.settled({ signal: AbortSignal.timeout(EARLY_GRANT_MS) }).catch(() => {});
   reader.close();
   return readSnapshot(taskLog.store, taskId, { artifacts: false, historyLength: 0 });
 }

@@ -127,15 +127,15 @@ export class Intake {
   async #create(send: Send, contextId: string, skill: Skill | undefined) {
     const { request, scope, input, sendKey, webhook } = send;
     const { taskLog } = this.#host;
-    const head = { ...scope, id: timeOrderedId(), contextId, skill: skill?.id };
-    const opening = { ...request.message, contextId, taskId: head.id };
+    const head = { agent: scope.agent, owner: scope.owner, id: timeOrderedId(), contextId, skill: skill?.id };
+    const opening = Object.assign({}, request.message, { contextId, taskId: head.id });
     const status = { state: 'TASK_STATE_SUBMITTED', timestamp: new Date().toISOString() } as const;
     const task: Task = { id: head.id, contextId, status, history: [opening] };
     const updates: StreamResponse[] = [];
 
     const { result, start } = await this.#turns.begin({ head, input, opening }, (lease) => {
       if (!lease.deferred) updates.push(statusEvent(head, 'TASK_STATE_WORKING'));
-      return taskLog.create({ ...head, events: [{ task }, ...updates], sendKey, lease, webhook });
+      return taskLog.create({ events: [{ task }, ...updates], sendKey, lease, webhook, ...head });
     });
     if (result.outcome !== 'committed') {
       return this.#joinTask(send, result.outcome === 'duplicate' ? result.taskId : head.id);

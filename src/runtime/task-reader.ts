@@ -8,6 +8,8 @@ import { isInScope } from './agent-request.ts';
 import type { Cursor } from './cursor.ts';
 import type { TaskLog } from './task-log.ts';
 
+const WATCH_CALLER_AFTER_MS = 250;
+
 /** To anyone but its owner, a task does not exist. */
 export async function ownHead(store: TaskStore, scope: Scope, taskId: string) {
   const head = await store.head(taskId);
@@ -23,8 +25,8 @@ export async function readSnapshot(store: TaskStore, taskId: string, view: TaskV
 
 /** The signal lives no longer than the call, so the listener need not be removed. */
 function stopOn(signal: AbortSignal, cursor: Cursor): void {
-  signal.throwIfAborted();
-  signal.addEventListener('abort', () => cursor.fail(signal.reason));
+  if (signal.aborted) cursor.fail(signal.reason);
+  else signal.addEventListener('abort', () => cursor.fail(signal.reason));
 }
 
 async function* entriesAfter(
@@ -107,15 +109,20 @@ export class TaskReader {
   }
 
   /** Waits for the task to finish or to need its caller. */
-  async settled(signal: AbortSignal): Promise<Task> {
+  async settled(caller: { readonly signal: AbortSignal }): Promise<Task> {
     const fold = this.#foldKnown();
-    stopOn(signal, this.#cursor);
-    while (!isSettled(fold.status.state)) {
-      for (const event of await this.#cursor.next()) {
-        if (!isSettled(fold.status.state)) fold.apply(event);
+    // A signal is dear to make, and most sends are over before it would matter.
+    const watch = setTimeout(() => stopOn(caller.signal, this.#cursor), WATCH_CALLER_AFTER_MS);
+    try {
+      while (!isSettled(fold.status.state)) {
+        for (const event of await this.#cursor.next()) {
+          if (!isSettled(fold.status.state)) fold.apply(event);
+        }
       }
+      return fold.task;
+    } finally {
+      clearTimeout(watch);
     }
-    return fold.task;
   }
 
   close(): void {

@@ -91,11 +91,11 @@ export class TurnWriter {
       // Memos serve later turns, and a finished task has none.
       const writeId = `${this.#lease.fence}.${++this.#writes}`;
       const { outcome } = await this.#append({
-        ...this.#lease,
         writeId,
         events,
         lease,
         memos: finishes ? [] : memos,
+        ...this.#lease,
       });
       if (outcome !== 'refused') return true;
       this.#onStopped();

@@ -68,7 +68,7 @@ export class Turns {
   /** Runs a turn whose lease has been committed. */
   run({ head, input, opening }: TurnStart, { fence, askedAt, release }: Grant): void {
     const { store } = this.#host.taskLog;
-    const turn = new Turn({ ...head, fence, input }, this.#host, (dueInMs) => {
+    const turn = new Turn({ id: head.id, contextId: head.contextId, fence, input }, this.#host, (dueInMs) => {
       if (this.running.get(head.id) === turn) this.running.delete(head.id);
       release();
       if (dueInMs !== undefined) this.#onDue(dueInMs);
@@ -97,13 +97,13 @@ export class Turns {
       if (turn.over || !message) return;
       const { id: taskId, contextId, skill } = head;
       await runTurn(turn, runOf(this.agent, findSkill(this.agent, skill)), {
-        ...input,
         store,
         scope: head,
         message,
         taskId,
         contextId,
         skill,
+        ...input,
       });
     };
     begin().catch((error) => turn.crash(error));

@@ -195,7 +195,10 @@ export class Call implements CallContext {
     metrics.callSeconds.observe({ method }, ms / 1000);
     if (versionAssumed) metrics.versionAssumed.inc();
     const fields = {
-      ...labels,
+      agent: labels.agent,
+      binding: labels.binding,
+      method,
+      outcome,
       version: this.replyHeaders['a2a-version'],
       caller: this.caller?.id,
       tenant: this.tenant,

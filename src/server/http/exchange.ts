@@ -79,6 +79,20 @@ export class Exchange {
     return this.#controller.signal;
   }
 
+  /** Gives nothing if this is not Node's own request, or if a framework has read it. */
+  readUnreadBody(): Promise<Uint8Array> | undefined {
+    const { incoming } = this.#node;
+    if (!incoming || incoming.readableDidRead || incoming.readableEnded || incoming.destroyed)
+      return undefined;
+    return new Promise((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      incoming
+        .on('data', (chunk) => chunks.push(chunk))
+        .on('error', reject)
+        .on('end', () => resolve(Buffer.concat(chunks)));
+    });
+  }
+
   header(lowerCaseName: string): string | undefined {
     const { incoming } = this.#node;
     return (

@@ -15,11 +15,8 @@ async function readBytes(http: Exchange, limit: number): Promise<Uint8Array> {
   const declared = http.header('content-length');
   checkSize(Number(declared ?? 0), limit);
   // Node holds a request to its declared length, and this way of reading is much the cheaper.
-  if (declared !== undefined && http.socket) {
-    const bytes = new Uint8Array(await http.request.arrayBuffer());
-    checkSize(bytes.length, limit);
-    return bytes;
-  }
+  const direct = declared === undefined ? undefined : http.readUnreadBody();
+  if (direct) return direct;
   const chunks: Uint8Array[] = [];
   let length = 0;
   for await (const chunk of http.request.body?.values({ preventCancel: true }) ?? []) {

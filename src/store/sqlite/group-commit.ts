@@ -6,6 +6,7 @@ interface PendingWrite {
   reject(error: unknown): void;
 }
 
+const MOST_TURNS = 8;
 const SQLITE_BUSY = 5;
 
 function isBusy(error: unknown): boolean {
@@ -13,7 +14,7 @@ function isBusy(error: unknown): boolean {
   return (errcode & 0xff) === SQLITE_BUSY;
 }
 
-/** Runs all the writes of one turn of the event loop in one transaction, and so under one fsync. */
+/** Runs the writes that arrive together in one transaction, and so under one fsync. */
 export class GroupCommit {
   readonly #db: Database;
   #pending: PendingWrite[] = [];
@@ -25,8 +26,16 @@ export class GroupCommit {
   /** `work` may be run again after a rollback, so it must touch nothing but the database. */
   write<Result>(work: () => Result): Promise<Result> {
     return new Promise((resolve, reject) => {
-      if (this.#pending.push({ work, resolve, reject }) === 1) setImmediate(() => this.flush());
+      if (this.#pending.push({ work, resolve, reject }) === 1) setImmediate(() => this.#gather(0, 1));
     });
+  }
+
+  /** A commit costs far more than a write, so under load it waits while each turn of the loop brings more. */
+  #gather(earlier: number, turns: number): void {
+    const count = this.#pending.length;
+    if (count > Math.max(earlier, 1) && turns < MOST_TURNS)
+      setImmediate(() => this.#gather(count, turns + 1));
+    else this.flush();
   }
 
   flush(): void {

@@ -33,6 +33,8 @@ export function openMigrated(path: string, { synchronous = 'full' }: SqliteOptio
     db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = ${synchronous}`);
     // Statement journals for the triggers would otherwise be temporary files.
     db.exec('PRAGMA temp_store = MEMORY');
+    // Every commit rewrites the same few pages, so a longer WAL saves most of the copying at its checkpoints.
+    db.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -32000');
     // What is deleted is overwritten, so that an erased caller leaves nothing in the file.
     db.exec('PRAGMA secure_delete = ON');
     migrate(db);
