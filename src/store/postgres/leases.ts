@@ -9,7 +9,7 @@ const HELD = `WITH held AS MATERIALIZED (
   ORDER BY id FOR UPDATE OF tasuki_tasks)`;
 
 /** A claim that has waited out a stall must not take leases whose renewals were waiting too. */
-const SENT_AT = '(extract(epoch FROM statement_timestamp()) * 1000)::bigint';
+const SENT_AT = '(extract(epoch FROM transaction_timestamp()) * 1000)::bigint';
 
 /** Every time here is the database's, so replicas' clocks need not agree. */
 export function leaseOperations(
