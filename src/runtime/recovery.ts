@@ -7,8 +7,6 @@ import type { Turns } from './turns.ts';
 /** A turn that keeps killing its process must not do so for ever. */
 const MAX_ATTEMPTS = 5;
 const MOST_FAILED_AT_ONCE = 1000;
-/** Few, since a claim holds that many places until the store has answered. */
-const RESUMED_AT_ONCE = 16;
 const RECOUNT_MS = 500;
 const CUT_OFF = 'The server stopped while the task was running, so its work may be incomplete.';
 
@@ -16,28 +14,23 @@ function fail({ taskLog }: Host, task: TaskIds, lease: Lease, reason: string) {
   return taskLog.append({ ...lease, events: [failureEvent(task, reason)] });
 }
 
-/** Places are taken before the claim, so that sends which arrive meanwhile cannot take them too. */
-async function claimWithPlaces(
-  { turnCapacity, taskLog, leaseMs }: Host,
+/** Gives the turns that were claimed, each with a way to run it in a place. */
+async function claim(
+  { taskLog, leaseMs }: Host,
   turns: Turns,
-  claim: { begun: boolean; limit: number; except: string[] },
-  take: (claims: ClaimedTurn[], run: (claimed: ClaimedTurn) => void) => unknown,
-): Promise<number> {
-  if (claim.limit <= 0) return 0;
-  const places = Array.from({ length: claim.limit }, () => turnCapacity.occupy());
-  try {
-    const askedAt = performance.now();
-    const claims = await taskLog.store.claimExpired({ ...claim, agent: turns.agent.id, ttlMs: leaseMs });
-    await take(claims, ({ head, input }) =>
+  which: { begun: boolean; limit: number; except: string[] },
+) {
+  if (which.limit <= 0) return [];
+  const askedAt = performance.now();
+  const claims = await taskLog.store.claimExpired({ ...which, agent: turns.agent.id, ttlMs: leaseMs });
+  return claims.map((claimed) => ({
+    ...claimed,
+    run: (release: () => void) =>
       turns.run(
-        { head, input: input as TurnInput },
-        { fence: head.fence, askedAt, release: places.pop() as () => void },
+        { head: claimed.head, input: claimed.input as TurnInput },
+        { fence: claimed.head.fence, askedAt, release },
       ),
-    );
-    return claims.length;
-  } finally {
-    for (const release of places) release();
-  }
+  }));
 }
 
 /** Begins turns that were queued or asleep, as far as there are places. */
@@ -48,10 +41,15 @@ export async function runDeferred(host: Host, turns: Turns): Promise<void> {
     turns.queued = await host.taskLog.store.countQueued(turns.agent.id);
   }
   const limit = Math.min(host.turnCapacity.free, turns.queued);
-  await claimWithPlaces(host, turns, { begun: false, limit, except: [] }, (claims, run) => {
-    turns.queued = claims.length < limit ? 0 : Math.max(0, turns.queued - claims.length);
-    for (const claimed of claims) run(claimed);
-  });
+  // Places are taken before the claim, so that sends which arrive meanwhile cannot take them too.
+  const places = Array.from({ length: limit }, () => host.turnCapacity.occupy());
+  try {
+    const claims = await claim(host, turns, { begun: false, limit, except: [] });
+    if (limit > 0) turns.queued = claims.length < limit ? 0 : Math.max(0, turns.queued - claims.length);
+    for (const { run } of claims) run(places.pop() as () => void);
+  } finally {
+    for (const release of places) release();
+  }
 }
 
 const leaseOf = ({ head }: ClaimedTurn): Lease => ({ taskId: head.id, fence: head.fence });
@@ -67,14 +65,8 @@ function failCutOff(host: Host, claimed: ClaimedTurn) {
 }
 
 /** Last attempts run one at a time, so that a task which kills its process does not use up those of its neighbours. */
-async function resumeAll(
-  host: Host,
-  turns: Turns,
-  claims: ClaimedTurn[],
-  run: (claimed: ClaimedTurn) => void,
-) {
-  const { lastAttempts } = turns;
-  const resumed: ClaimedTurn[] = [];
+async function resumeAll(host: Host, { lastAttempts }: Turns, claims: Awaited<ReturnType<typeof claim>>) {
+  const resumed: typeof claims = [];
   await Promise.all(
     claims.map((claimed) => {
       const { head, attempts, input } = claimed;
@@ -89,33 +81,23 @@ async function resumeAll(
       { taskId: claimed.head.id, attempts: claimed.attempts },
       'resuming a task that was cut off',
     );
-    run(claimed);
+    claimed.run(host.turnCapacity.occupy());
   }
 }
 
 /** Resumes or fails the turns whose process has died. */
 export async function recover(host: Host, turns: Turns): Promise<void> {
-  const { turnCapacity, limits, taskLog, leaseMs } = host;
+  const { resumable } = turns.agent;
   if (!turns.running.has(turns.lastAttempts[0] ?? '')) turns.lastAttempts.length = 0;
-  const except = () => [...turns.running.keys(), ...turns.lastAttempts];
-  if (!turns.agent.resumable) {
-    const claim = {
-      agent: turns.agent.id,
-      begun: true,
-      limit: MOST_FAILED_AT_ONCE,
-      ttlMs: leaseMs,
-      except: except(),
-    };
-    await Promise.all((await taskLog.store.claimExpired(claim)).map((claimed) => failCutOff(host, claimed)));
-    return;
-  }
   // Work that was accepted and begun goes before the queue, so it may take the replica to twice its limit.
-  for (let claimed = RESUMED_AT_ONCE; claimed === RESUMED_AT_ONCE; ) {
-    const limit = Math.min(RESUMED_AT_ONCE, 2 * limits.runningTurns - turnCapacity.used);
-    claimed = await claimWithPlaces(host, turns, { begun: true, limit, except: except() }, (claims, run) =>
-      resumeAll(host, turns, claims, run),
-    );
-  }
+  const limit = resumable ? 2 * host.limits.runningTurns - host.turnCapacity.used : MOST_FAILED_AT_ONCE;
+  const claims = await claim(host, turns, {
+    begun: true,
+    limit,
+    except: [...turns.running.keys(), ...turns.lastAttempts],
+  });
+  if (resumable) await resumeAll(host, turns, claims);
+  else await Promise.all(claims.map((claimed) => failCutOff(host, claimed)));
 }
 
 /** Stops the running turns. They are left for another process to resume, or failed. */

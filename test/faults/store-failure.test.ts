@@ -62,3 +62,18 @@ test('a turn whose lease was taken over before word of its commit came back runs
   open();
   expect([stateOf(await sent), runs]).toEqual(['COMPLETED', 1]);
 });
+
+test('looking for turns to resume takes no place from a send', async () => {
+  const store = openSqliteStore(':memory:');
+  const [asked, answered] = [gate(), gate()];
+  const claimExpired = (claim) =>
+    Promise.all([asked.open(), answered.opened]).then(() => store.claimExpired(claim));
+  const options = { leaseMs: 500, limits: { runningTurns: 1, queuedTurns: 0 } };
+  const server = await start({ resumable: true, run: () => 'ok' }, options, {
+    store: { ...store, claimExpired },
+  });
+  await asked.opened;
+  expect(stateOf(await (await callsOn(server, INTERFACES[0])).task('go').finally(answered.open))).toBe(
+    'COMPLETED',
+  );
+});
