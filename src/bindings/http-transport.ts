@@ -26,7 +26,7 @@ export function httpTransport(codec: ClientCodec, { send, headers, maxResponseLe
       const response = await send({
         ...attempt,
         ...sending,
-        headers: { ...headers, ...type, ...resume, accept },
+        headers: { ...headers, ...sending.headers, ...type, ...resume, accept },
       });
       if (response.status >= 200 && response.status < 300) return response;
       refusal = peerError(parseJson(await readText(response.chunks, maxResponseLength)), response);

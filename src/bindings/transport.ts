@@ -8,6 +8,8 @@ export interface TransportOptions {
   /** The answer may take as long as the task does, so silence is no fault. */
   patient?: boolean;
   position?: StreamPosition;
+  /** For this call only, with their names in lower case. */
+  headers?: Record<string, string>;
 }
 
 /** A reader's place in a task's events, kept from one stream to the next. */
@@ -34,7 +36,6 @@ export interface Transport {
 export interface HttpRequest extends Omit<TransportOptions, 'position'> {
   method: string;
   url: string;
-  headers?: Record<string, string>;
   body?: string;
   /** `false` for a request that carries a secret of its own. */
   followRedirects?: boolean;

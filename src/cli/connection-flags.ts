@@ -30,6 +30,10 @@ function seconds(text: string): number {
   throw new InvalidArgumentError('Expected a number of seconds.');
 }
 
+export function outputOption(formats = ['text', 'json']): Option {
+  return new Option('-o, --output <format>', 'the form of the output').choices(formats).default('text');
+}
+
 /** The flags of every command that calls an agent. */
 export function withConnectionFlags(command: Command): Command {
   return command
@@ -60,7 +64,5 @@ export function withConnectionFlags(command: Command): Command {
       ),
     )
     .option('--timeout <seconds>', 'give up after this long', seconds)
-    .addOption(
-      new Option('-o, --output <format>', 'the form of the output').choices(['text', 'json']).default('text'),
-    );
+    .addOption(outputOption());
 }

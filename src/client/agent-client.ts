@@ -17,12 +17,14 @@ import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import type { RemoteAgent } from './remote-agent.ts';
 import { sendRequest } from './send-request.ts';
 import { subscription } from './subscription.ts';
-import { type Following, mayPass, namingMessage, TaskFollower, type TaskStream } from './task-follower.ts';
-
-/** Makes the request only once the stream is read. */
-async function* asStream(request: () => Promise<SendMessageResponse>): AsyncGenerator<StreamResponse> {
-  yield await request();
-}
+import {
+  type Following,
+  mayPass,
+  namingMessage,
+  once,
+  TaskFollower,
+  type TaskStream,
+} from './task-follower.ts';
 
 /** A remote agent. Failures are `A2AError`s; an abort rejects with the signal's reason. */
 export class AgentClient {
@@ -75,7 +77,7 @@ export class AgentClient {
     const first = (position: StreamPosition) =>
       this.#canStream
         ? this.#remote.stream('SendStreamingMessage', request, { signal, position })
-        : asStream(() => this.#remote.call('SendMessage', request, { signal, patient: true }));
+        : once(() => this.#remote.call('SendMessage', request, { signal, patient: true }));
     return this.#follow(first, { until: 'turn', messageId: request.message.messageId, signal });
   }
 
@@ -84,7 +86,7 @@ export class AgentClient {
     const first = (position: StreamPosition) =>
       this.#canStream
         ? subscription(this.#remote, id, { signal, position })
-        : asStream(async () => ({ task: await this.getTask(id, { signal }) }));
+        : once(async () => ({ task: await this.getTask(id, { signal }) }));
     return this.#follow(first, { until: 'task', signal });
   }
 
@@ -161,7 +163,7 @@ export class AgentClient {
   }
 
   async #settled(first: () => Promise<{ task: Task }>, signal: AbortSignal | undefined): Promise<Task> {
-    const stream = this.#follow(() => asStream(first), { until: 'turn', signal });
+    const stream = this.#follow(() => once(first), { until: 'turn', signal });
     for await (const event of stream) {
       if (statusOf(event)?.state === 'TASK_STATE_AUTH_REQUIRED') break;
     }

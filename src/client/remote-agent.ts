@@ -1,3 +1,4 @@
+import { SpanKind } from '@opentelemetry/api';
 import { isUnrouted } from '../bindings/peer-error.ts';
 import type { TransportOptions } from '../bindings/transport.ts';
 import type { AgentInterface } from '../protocol/card-types.ts';
@@ -10,6 +11,7 @@ import type {
   StreamingOperation,
   UnaryOperation,
 } from '../protocol/service.ts';
+import { Traced, traceIn } from '../protocol/trace.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { CURRENT_VERSION } from '../protocol/version.ts';
 import type { Route } from './interfaces.ts';
@@ -22,6 +24,24 @@ function wasNotDelivered(error: unknown): boolean {
 function withTenant(request: object, { listed: { tenant } }: Route) {
   return tenant ? { ...request, tenant } : { ...request };
 }
+
+/** Begins a call's span, under the trace that its headers name or else the active one. Only the first `end` counts. */
+function inSpan(operation: Operation, given: TransportOptions) {
+  const traced = new Traced(
+    operation,
+    SpanKind.CLIENT,
+    traceIn((name) => given.headers?.[name]),
+  );
+  const { headers } = traced;
+  return {
+    options: headers ? { ...given, headers: { ...given.headers, ...headers } } : given,
+    end: (error?: unknown) =>
+      traced.end({ 'a2a.method': operation }, error instanceof A2AError ? error.reason : undefined),
+  };
+}
+
+/** What following a task needs of an agent. */
+export type Remote = Pick<RemoteAgent, 'call' | 'stream' | 'interface'>;
 
 /** The protocol's operations on a remote agent, each made once. It keeps to the last interface that worked. */
 export class RemoteAgent {
@@ -40,33 +60,47 @@ export class RemoteAgent {
     return this.#current.listed;
   }
 
-  call<Name extends UnaryOperation>(
+  async call<Name extends UnaryOperation>(
     operation: Name,
     request: RequestOf<Name>,
-    options: TransportOptions,
+    given: TransportOptions,
   ): Promise<ResultOf<Name>> {
-    return this.#onSomeRoute(operation, async (route) =>
-      readResult(operation, await route.transport.call(operation, withTenant(request, route), options)),
-    );
+    const { options, end } = inSpan(operation, given);
+    try {
+      return await this.#onSomeRoute(operation, async (route) =>
+        readResult(operation, await route.transport.call(operation, withTenant(request, route), options)),
+      );
+    } catch (error) {
+      end(error);
+      throw error;
+    } finally {
+      end();
+    }
   }
 
   async *stream<Name extends StreamingOperation>(
     operation: Name,
     request: RequestOf<Name>,
-    options: TransportOptions,
+    given: TransportOptions,
   ): AsyncGenerator<StreamResponse> {
-    const { events, first } = await this.#onSomeRoute(operation, async (route) => {
-      const events = route.transport
-        .stream(operation, withTenant(request, route), options)
-        [Symbol.asyncIterator]();
-      return { events, first: await events.next() };
-    });
+    const { options, end } = inSpan(operation, given);
+    let events: AsyncIterator<unknown> | undefined;
     try {
-      for (let next = first; !next.done; next = await events.next()) yield readResult(operation, next.value);
+      const opened = await this.#onSomeRoute(operation, async (route) => {
+        const source = route.transport
+          .stream(operation, withTenant(request, route), options)
+          [Symbol.asyncIterator]();
+        return { source, first: await source.next() };
+      });
+      events = opened.source;
+      for (let next = opened.first; !next.done; next = await events.next())
+        yield readResult(operation, next.value);
     } catch (error) {
+      end(error);
       throw markBorrowed(error);
     } finally {
-      await events.return?.();
+      end();
+      await events?.return?.();
     }
   }
 

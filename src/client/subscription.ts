@@ -3,7 +3,7 @@ import { A2AError } from '../protocol/errors.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { CURRENT_VERSION } from '../protocol/version.ts';
 import { pause } from './pause.ts';
-import type { RemoteAgent } from './remote-agent.ts';
+import type { Remote } from './remote-agent.ts';
 
 const SNAPSHOT_WAIT_MS = 500;
 
@@ -12,7 +12,7 @@ const SNAPSHOT_WAIT_MS = 500;
  * task already holds, so each event is only taken as a cue to fetch the task again.
  */
 async function* withSnapshots(
-  remote: RemoteAgent,
+  remote: Remote,
   id: string,
   { signal, position }: TransportOptions,
 ): AsyncGenerator<StreamResponse> {
@@ -46,7 +46,7 @@ async function* withSnapshots(
 
 /** A task's events, of which the first is the task itself unless the stream resumes from a position. */
 export function subscription(
-  remote: RemoteAgent,
+  remote: Remote,
   id: string,
   options: TransportOptions,
 ): AsyncGenerator<StreamResponse> {

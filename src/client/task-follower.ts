@@ -5,7 +5,7 @@ import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-stat
 import type { StreamResponse, Task } from '../protocol/types.ts';
 import { missedUpdates } from './catch-up.ts';
 import { pause } from './pause.ts';
-import type { RemoteAgent } from './remote-agent.ts';
+import type { Remote } from './remote-agent.ts';
 import { subscription } from './subscription.ts';
 
 const FIRST_PAUSE_MS = 50;
@@ -28,6 +28,11 @@ export function namingMessage(error: unknown, messageId: string | undefined): un
   return error;
 }
 
+/** A source of one event, which makes its request only once it is read. */
+export async function* once(request: () => Promise<StreamResponse>): AsyncGenerator<StreamResponse> {
+  yield await request();
+}
+
 /** The events of a task, which can be read once. */
 export interface TaskStream extends AsyncIterable<StreamResponse> {
   /** The task as of the last event that was read, with its artifacts put together. */
@@ -35,7 +40,7 @@ export interface TaskStream extends AsyncIterable<StreamResponse> {
 }
 
 export interface Following {
-  remote: RemoteAgent;
+  remote: Remote;
   canStream: boolean;
   /** `turn` stops when the task needs its caller. `task` goes on for as long as the agent lets it. */
   until: 'turn' | 'task';

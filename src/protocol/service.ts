@@ -1,4 +1,5 @@
 import type { AgentCard } from './card-types.ts';
+import type { TraceHeaders } from './trace.ts';
 import type {
   ListTaskPushNotificationConfigsResponse,
   ListTasksRequest,
@@ -32,6 +33,8 @@ export interface CallContext {
   readonly serverUrl: string;
   /** The `seq` of the last event that the caller has, if it is resuming a stream. */
   readonly resumeAfter: number | undefined;
+  /** Makes other work a part of this call's trace. */
+  readonly trace: TraceHeaders | undefined;
   /** Aborts when the caller has left. That ends the call, never the task. */
   readonly signal: AbortSignal;
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { textOf } from '../protocol/parts.ts';
 import type { Caller } from '../protocol/service.ts';
+import type { TraceHeaders } from '../protocol/trace.ts';
 import type { Message, Metadata, Task } from '../protocol/types.ts';
 import type { Scope, TaskHead, TaskStore } from '../store/task-store.ts';
 import type { AgentRequest } from './agent-types.ts';
@@ -12,6 +13,9 @@ export interface TurnInput {
   extensions: readonly string[];
   acceptedOutputModes?: string[];
   metadata?: Metadata;
+  trace?: TraceHeaders;
+  /** If an answer began the turn: it is the first message in the log after this number. */
+  answerAfter?: number;
 }
 
 export interface RequestFacts extends TurnInput {

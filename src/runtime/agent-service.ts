@@ -1,31 +1,37 @@
 import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
-import { type AgentService, type CallContext, ownerOf } from '../protocol/service.ts';
+import { type AgentService, type CallContext, ownerOf, type RequestOf } from '../protocol/service.ts';
 import { withHistoryLength } from '../protocol/task-fold.ts';
 import { describeState, endsSendStream, isTerminal } from '../protocol/task-state.ts';
 import { pushOperations } from '../push/operations.ts';
-import type { Agent } from './define-agent.ts';
+import type { TaskHead } from '../store/task-store.ts';
 import { statusEvent } from './events.ts';
 import type { Host } from './host.ts';
-import { Intake } from './intake.ts';
+import type { Intake } from './intake.ts';
 import { listTasks } from './list-tasks.ts';
 import { endsTask, ownHead, readSnapshot, resume, TaskReader } from './task-reader.ts';
 import type { Turns } from './turns.ts';
 
-export interface LocalAgent {
-  agent: Agent;
+export type ExtendedCard = (context: CallContext) => Promise<AgentCard>;
+
+interface ServiceParts {
   host: Host;
   turns: Turns;
+  intake: Intake;
   /** Absent where no extended card is offered. */
-  extendedCard?: (context: CallContext) => Promise<AgentCard>;
+  extendedCard?: ExtendedCard;
+  /** Stops work that goes on elsewhere, before the task is marked CANCELED. A throw leaves the task as it is. */
+  stop?(head: TaskHead, request: RequestOf<'CancelTask'>, context: CallContext): Promise<void>;
 }
 
-/** The operations of an agent whose code runs in this process. */
-export function createAgentService({ agent, host, turns, extendedCard }: LocalAgent): AgentService {
+/** The protocol's operations over the task log, whatever does the work. */
+export function createAgentService({ host, turns, intake, extendedCard, stop }: ServiceParts): AgentService {
   const { taskLog } = host;
   const { store } = taskLog;
-  const intake = new Intake(agent, host, turns);
-  const scopeOf = ({ caller, tenant }: CallContext) => ({ agent: agent.id, owner: ownerOf(caller, tenant) });
+  const scopeOf = ({ caller, tenant }: CallContext) => ({
+    agent: turns.driver.id,
+    owner: ownerOf(caller, tenant),
+  });
 
   return {
     async SendMessage(request, context) {
@@ -80,9 +86,11 @@ export function createAgentService({ agent, host, turns, extendedCard }: LocalAg
 
     ListTasks: (request, context) => listTasks(store, scopeOf(context), request),
 
-    async CancelTask({ id }, context) {
+    async CancelTask(request, context) {
+      const { id } = request;
       const head = await ownHead(store, scopeOf(context), id);
       if (!isTerminal(head.state)) {
+        await stop?.(head, request, context);
         const { outcome } = await taskLog.append({
           taskId: id,
           events: [statusEvent(head, 'TASK_STATE_CANCELED')],

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { AgentExtension } from '../protocol/card-types.ts';
 import { describeViolations, quote } from '../protocol/errors.ts';
 import { violationsOf } from '../protocol/violations.ts';
 import type { AgentDefinition, Reply, Run } from './agent-types.ts';
@@ -86,6 +87,10 @@ const definitionSchema = z
 
 /** A checked definition, with its defaults filled in. */
 export type Agent = z.output<typeof definitionSchema> & { id: string };
+/** What a card says of an agent. */
+export type Profile = Omit<Agent, 'id' | 'scopes' | 'resumable' | 'reply' | 'run' | 'extensions'> & {
+  extensions: AgentExtension[];
+};
 export type Skill = Agent['skills'][number];
 
 export function resolveAgent(definition: unknown): Agent {

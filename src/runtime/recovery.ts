@@ -22,7 +22,7 @@ async function claim(
 ) {
   if (which.limit <= 0) return [];
   const askedAt = performance.now();
-  const claims = await taskLog.store.claimExpired({ ...which, agent: turns.agent.id, ttlMs: leaseMs });
+  const claims = await taskLog.store.claimExpired({ ...which, agent: turns.driver.id, ttlMs: leaseMs });
   return claims.map((claimed) => ({
     ...claimed,
     run: (release: () => void) =>
@@ -38,7 +38,7 @@ export async function runDeferred(host: Host, turns: Turns): Promise<void> {
   // Counting a long queue for each turn that ends would cost more than the turns.
   if (turns.queued === 0 || performance.now() - turns.queueCountedAt > RECOUNT_MS) {
     turns.queueCountedAt = performance.now();
-    turns.queued = await host.taskLog.store.countQueued(turns.agent.id);
+    turns.queued = await host.taskLog.store.countQueued(turns.driver.id);
   }
   const limit = Math.min(host.turnCapacity.free, turns.queued);
   // Places are taken before the claim, so that sends which arrive meanwhile cannot take them too.
@@ -87,7 +87,7 @@ async function resumeAll(host: Host, { lastAttempts }: Turns, claims: Awaited<Re
 
 /** Resumes or fails the turns whose process has died. */
 export async function recover(host: Host, turns: Turns): Promise<void> {
-  const { resumable } = turns.agent;
+  const { resumable } = turns.driver;
   if (!turns.running.has(turns.lastAttempts[0] ?? '')) turns.lastAttempts.length = 0;
   // Work that was accepted and begun goes before the queue, so it may take the replica to twice its limit.
   const limit = resumable ? 2 * host.limits.runningTurns - host.turnCapacity.used : MOST_FAILED_AT_ONCE;
@@ -106,7 +106,7 @@ export async function handOver(host: Host, turns: Turns): Promise<void> {
     [...turns.running.values()].map(async (turn) => {
       turn.abort('The server is shutting down');
       await turn.writer.flush();
-      const handed = turns.agent.resumable
+      const handed = turns.driver.resumable
         ? host.taskLog.store.surrender(turn.lease)
         : fail(host, turn, turn.lease, CUT_OFF);
       await handed.catch((err) =>

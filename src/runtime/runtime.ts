@@ -1,15 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
-import type { AgentService } from '../protocol/service.ts';
 import { Chore } from '../store/chore.ts';
 import type { Position } from '../store/task-store.ts';
-import { createAgentService, type LocalAgent } from './agent-service.ts';
 import { grantAuthorization, onceSettled } from './grants.ts';
 import type { Host } from './host.ts';
 import { failOverdueTurns, keepHouse } from './housekeeping.ts';
 import { handOver, recover, runDeferred } from './recovery.ts';
 import { LOST } from './turn.ts';
-import { Turns } from './turns.ts';
+import { type Driver, Turns } from './turns.ts';
 
 export function shuttingDown(): A2AError {
   return new A2AError('UNAVAILABLE', 'The server is shutting down', { retryAfterSeconds: 1 });
@@ -17,7 +15,7 @@ export function shuttingDown(): A2AError {
 
 /** Runs agents on one store. In the background it keeps up their leases and readers, and takes on waiting work. */
 export class Runtime {
-  readonly #host: Host;
+  readonly host: Host;
   readonly #agents = new Map<string, Turns>();
   readonly #tickMs: number;
   readonly #chores: Record<'upkeep' | 'recovery' | 'queue' | 'house', Chore>;
@@ -26,7 +24,7 @@ export class Runtime {
   constructor(host: Host) {
     const { leaseMs, answerTimeoutMs = Infinity, retentionMs = Infinity } = host;
     const failed = (err: unknown) => this.#noteOutage(err);
-    this.#host = host;
+    this.host = host;
     this.#tickMs = Math.min(leaseMs / 10, 1000);
     const houseMs = Math.max(Math.min(answerTimeoutMs / 10, retentionMs / 10, 60_000), 20);
     this.#chores = {
@@ -46,22 +44,22 @@ export class Runtime {
     return [...this.#agents.values()].reduce((sum, { queued }) => sum + queued, 0);
   }
 
-  add(local: Omit<LocalAgent, 'host' | 'turns'>): AgentService {
+  add(driver: Driver): Turns {
     // What is due later than the next tick is left to the ticks, so a long sleep holds no memory.
-    const turns = new Turns(local.agent, this.#host, (inMs) => {
+    const turns = new Turns(driver, this.host, (inMs) => {
       if (inMs === 0) this.#chores.queue.run();
       else if (inMs < this.#tickMs) setTimeout(() => this.#chores.queue.run(), inMs + 1).unref();
     });
-    this.#agents.set(local.agent.id, turns);
-    return createAgentService({ ...local, host: this.#host, turns });
+    this.#agents.set(driver.id, turns);
+    return turns;
   }
 
   async grant(taskId: string, name: string, value: unknown): Promise<void> {
     if (this.#closing) throw shuttingDown();
-    const found = await onceSettled(this.#host.taskLog, taskId);
+    const found = await onceSettled(this.host.taskLog, taskId);
     const turns = this.#agents.get(found.head.agent);
     if (!turns) throw taskNotFound(taskId);
-    await grantAuthorization(this.#host.taskLog, turns, found, { name, value });
+    await grantAuthorization(this.host.taskLog, turns, found, { name, value });
   }
 
   /** Lets turns finish for up to `drainMs`, hands the rest over and ends every reader. The store stays open. */
@@ -69,10 +67,10 @@ export class Runtime {
     const { upkeep, ...takers } = this.#chores;
     const deadline = performance.now() + drainMs;
     await Promise.all(Object.values(takers).map((chore) => chore.stop()));
-    while (this.#host.turnCapacity.used > 0 && performance.now() < deadline) await sleep(10);
-    await this.#forEachAgent((turns) => handOver(this.#host, turns));
+    while (this.host.turnCapacity.used > 0 && performance.now() < deadline) await sleep(10);
+    await this.#forEachAgent((turns) => handOver(this.host, turns));
     await upkeep.stop();
-    this.#host.taskLog.close(shuttingDown());
+    this.host.taskLog.close(shuttingDown());
   }
 
   get #closing(): boolean {
@@ -85,25 +83,25 @@ export class Runtime {
 
   #noteOutage(err: unknown): void {
     const now = performance.now();
-    if (now - this.#lastOutageAt > this.#host.leaseMs)
-      this.#host.log.error({ err }, 'could not reach the task store');
+    if (now - this.#lastOutageAt > this.host.leaseMs)
+      this.host.log.error({ err }, 'could not reach the task store');
     this.#lastOutageAt = now;
   }
 
   /** After an outage or a stall every lease may have lapsed, so their holders get a moment to renew them. */
   async #recover(): Promise<void> {
-    const { leaseMs } = this.#host;
+    const { leaseMs } = this.host;
     const startedAt = performance.now();
     if (startedAt - this.#lastOutageAt < leaseMs / 3) return;
-    await this.#forEachAgent((turns) => recover(this.#host, turns));
+    await this.#forEachAgent((turns) => recover(this.host, turns));
     if (performance.now() - startedAt > leaseMs / 3) this.#lastOutageAt = performance.now();
   }
 
   /** Polls for what other processes have written, since a hint of it may be lost. */
   async #keepUp(): Promise<void> {
-    const { taskLog } = this.#host;
+    const { taskLog } = this.host;
     const agents = [...this.#agents.values()];
-    for (const turns of agents) failOverdueTurns(this.#host, turns);
+    for (const turns of agents) failOverdueTurns(this.host, turns);
     await Promise.all(agents.map((turns) => turns.renewLeases()));
 
     const watched = new Set([
@@ -121,7 +119,7 @@ export class Runtime {
   }
 
   async #heed(positions: Position[]): Promise<void> {
-    for (const { taskId, seq } of positions) this.#host.taskLog.notify(taskId, seq);
+    for (const { taskId, seq } of positions) this.host.taskLog.notify(taskId, seq);
     for (const turns of this.#agents.values()) {
       await Promise.all(
         positions.filter(({ taskId }) => turns.running.has(taskId)).map((position) => turns.heed(position)),

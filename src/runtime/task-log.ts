@@ -1,5 +1,5 @@
 import { A2AError, aboutTask } from '../protocol/errors.ts';
-import type { StreamResponse } from '../protocol/types.ts';
+import type { StreamResponse, TaskState } from '../protocol/types.ts';
 import {
   type NewTask,
   storeUnavailable,
@@ -9,17 +9,23 @@ import {
 } from '../store/task-store.ts';
 import { Cursor } from './cursor.ts';
 
+interface LogListener {
+  /** A write has left a webhook something to be sent. */
+  owed(): void;
+  /** A status update has been committed. */
+  status(state: TaskState): void;
+}
+
 /** The store, and the readers that follow it. Every write goes through here, so that they hear of it. */
 export class TaskLog {
   readonly store: TaskStore;
   readonly #cursors = new Map<string, Set<Cursor>>();
-  readonly #onOwed: () => void;
+  readonly #listener: LogListener;
   #closed: A2AError | undefined;
 
-  /** `onOwed` is called when a write leaves a webhook something to be sent. */
-  constructor(store: TaskStore, onOwed: () => void) {
+  constructor(store: TaskStore, listener: LogListener) {
     this.store = store;
-    this.#onOwed = onOwed;
+    this.#listener = listener;
   }
 
   /** How many tasks have a reader. */
@@ -74,7 +80,9 @@ export class TaskLog {
     return commit.then(
       (result) => {
         if (result.outcome !== 'committed') return result;
-        if (result.owed) this.#onOwed();
+        if (result.owed) this.#listener.owed();
+        for (const { statusUpdate } of events)
+          if (statusUpdate) this.#listener.status(statusUpdate.status.state);
         this.notify(taskId, result.seq, events);
         return result;
       },

@@ -2,7 +2,7 @@ import { taskNotFound } from '../protocol/errors.ts';
 import type { LogEntry } from '../protocol/service.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { isSettled, isTerminal, statusOf } from '../protocol/task-state.ts';
-import type { StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
+import type { Metadata, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
 import type { Scope, Snapshot, TaskHead, TaskStore, TaskView } from '../store/task-store.ts';
 import { isInScope } from './agent-request.ts';
 import type { Cursor } from './cursor.ts';
@@ -38,8 +38,8 @@ async function* entriesAfter(
   for (let batch = known, seq = start; ; batch = await cursor.next()) {
     for (const event of batch) {
       seq++;
-      // On a stream, a Message would mean a direct reply. The caller's own are in the history.
-      if (!event.message) yield { event, seq };
+      // On a stream, a Message would mean a direct reply, and only the first event is the task.
+      if (event.statusUpdate || event.artifactUpdate) yield { event, seq };
       const status = statusOf(event);
       if (status && isLast(status)) return;
     }
@@ -101,6 +101,11 @@ export class TaskReader {
     if (isLast(this.snapshot.status)) return;
     stopOn(signal, this.#cursor);
     yield* entriesAfter(this.seq, this.#known, this.#cursor, isLast);
+  }
+
+  /** Takes in a snapshot's metadata that was not known when the reader was opened. */
+  amend(metadata: Metadata | undefined): void {
+    if (metadata) this.snapshot.metadata = metadata;
   }
 
   /** The task as far as it is known without waiting. */

@@ -1,6 +1,7 @@
 import { isTerminal, statusOf } from '../protocol/task-state.ts';
 import type { Part, StreamResponse } from '../protocol/types.ts';
 import type { Lease, LeaseRequest, Memo, TaskWrite, WriteResult } from '../store/task-store.ts';
+import type { NewWebhook } from '../store/webhook-store.ts';
 
 /** How far an agent may run ahead of the store. */
 const MAX_UNSENT_EVENTS = 1000;
@@ -18,6 +19,7 @@ export class TurnWriter {
   #events: StreamResponse[] = [];
   #memos: Memo[] = [];
   #nextLease: LeaseRequest | undefined;
+  #webhook: NewWebhook | undefined;
   #writes = 0;
   #bytes = 0;
   #timer: NodeJS.Immediate | undefined;
@@ -56,6 +58,11 @@ export class TurnWriter {
     this.#nextLease = lease;
   }
 
+  /** Registers a webhook with the next write, which must have events. It is owed those. */
+  register(webhook: NewWebhook): void {
+    this.#webhook = webhook;
+  }
+
   /** Whether `event` is still queued, and so can still be changed. */
   holds(event: StreamResponse): boolean {
     return this.#events.includes(event);
@@ -77,7 +84,8 @@ export class TurnWriter {
   }
 
   async #commit(healthy: boolean): Promise<boolean> {
-    const [events, memos, lease] = [this.#events, this.#memos, this.#nextLease];
+    const [events, memos, lease, webhook] = [this.#events, this.#memos, this.#nextLease, this.#webhook];
+    this.#webhook = undefined;
     this.#nextLease = undefined;
     this.#events = [];
     this.#memos = [];
@@ -88,13 +96,14 @@ export class TurnWriter {
     const last = events.at(-1);
     const finishes = last !== undefined && isTerminal(statusOf(last)?.state ?? 'TASK_STATE_WORKING');
     try {
-      // Memos serve later turns, and a finished task has none.
       const writeId = `${this.#lease.fence}.${++this.#writes}`;
       const { outcome } = await this.#append({
         writeId,
         events,
         lease,
-        memos: finishes ? [] : memos,
+        webhook,
+        // A slot's name begins with a slash. Slots serve later turns, and a finished task has none.
+        memos: finishes ? memos.filter(([name]) => !name.startsWith('/')) : memos,
         ...this.#lease,
       });
       if (outcome !== 'refused') return true;

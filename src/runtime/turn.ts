@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { SpanKind } from '@opentelemetry/api';
 import type { Log } from '../protocol/log.ts';
+import { Traced } from '../protocol/trace.ts';
 import type { Artifact, Message, StreamResponse } from '../protocol/types.ts';
 import { type Lease, type Memo, storeUnavailable } from '../store/task-store.ts';
 import { Activities } from './activities.ts';
@@ -24,6 +26,7 @@ export class Turn implements TaskIds {
   readonly lease: Lease;
   readonly writer: TurnWriter;
   readonly log: Log;
+  readonly traced: Traced;
   readonly activities = new Activities();
   /** Sends what looked like an earlier turn's output, if this turn ends without coming to that turn's question. */
   readonly ifDiverged: (() => void)[] = [];
@@ -56,6 +59,7 @@ export class Turn implements TaskIds {
     this.log = host.log;
     this.#host = host;
     this.#onDone = onDone;
+    this.traced = new Traced('turn', SpanKind.INTERNAL, start.input.trace, { detached: true });
     this.writer = new TurnWriter(
       this.lease,
       (write) => this.persist(() => host.taskLog.append(write)),
@@ -153,17 +157,18 @@ export class Turn implements TaskIds {
       // With no time to wake at, `run` has returned without waiting for the sleep.
       this.pausing = this.wakeAt !== undefined;
       if (this.wakeAt === undefined) return undefined;
-      const ttlMs = Math.max(0, this.wakeAt - Date.now());
-      return this.#finish(() => this.writer.defer({ ttlMs, deferred: true, input: this.input }), ttlMs);
+      return this.endUntil(Math.max(0, this.wakeAt - Date.now()), this.input);
     });
+  }
+
+  /** Ends the turn, with `status` if there is one, and has any replica begin another in `ttlMs`. */
+  endUntil(ttlMs: number, input: TurnInput, status?: StreamResponse): Promise<void> {
+    return this.#finish(status, () => this.writer.defer({ ttlMs, deferred: true, input }), ttlMs);
   }
 
   /** Commits the status that settles the task, together with `memo`. */
   end(status: StreamResponse, memo?: Memo): Promise<void> {
-    return this.#finish(() => {
-      this.writer.add(status);
-      if (memo) this.writer.remember(memo);
-    });
+    return this.#finish(status, () => memo && this.writer.remember(memo));
   }
 
   /** The error may hold anything, so it goes to the log and the caller gets a reference to it. */
@@ -178,15 +183,22 @@ export class Turn implements TaskIds {
     this.#over = true;
     this.#abortReason ??= new DOMException(reason, 'AbortError');
     this.#controller?.abort(this.#abortReason);
+    this.traced.end({ 'a2a.task.id': this.id });
     this.#onDone();
   }
 
-  async #finish(queueLastWrite: () => void, dueInMs?: number): Promise<void> {
+  async #finish(status: StreamResponse | undefined, queueRest: () => void, dueInMs?: number): Promise<void> {
     if (this.#over) return;
     this.#over = true;
     if (this.memory.owesAnswers) for (const send of this.ifDiverged) send();
-    queueLastWrite();
+    if (status) this.writer.add(status);
+    queueRest();
     await this.writer.flush();
+    const state = status?.statusUpdate?.status.state;
+    this.traced.end(
+      { 'a2a.task.id': this.id, 'a2a.task.state': state },
+      state === 'TASK_STATE_FAILED' ? state : undefined,
+    );
     this.#onDone(dueInMs);
   }
 }

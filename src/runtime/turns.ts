@@ -1,19 +1,29 @@
 import { A2AError } from '../protocol/errors.ts';
 import type { Message } from '../protocol/types.ts';
 import type { LeaseRequest, Position, TaskHead, WriteResult } from '../store/task-store.ts';
-import type { TurnInput } from './agent-request.ts';
-import type { Agent } from './define-agent.ts';
+import type { RequestFacts, TurnInput } from './agent-request.ts';
 import { statusEvent } from './events.ts';
 import type { Host } from './host.ts';
-import { findSkill, runOf } from './negotiation.ts';
-import { runTurn } from './task-handle.ts';
 import { LOST, Turn } from './turn.ts';
+
+/** What does the work of an agent's turns. */
+export interface Driver {
+  /** The agent's, as its tasks are stored. */
+  id: string;
+  /** Whether a turn that a crash cut off is begun again. */
+  resumable: boolean;
+  drive(turn: Turn, facts: RequestFacts): Promise<void>;
+  /** Called in place of `drive` for a turn that was over before it could begin. */
+  abandoned?(taskId: string): void;
+}
 
 export interface TurnStart {
   head: Omit<TaskHead, 'state' | 'seq' | 'fence'>;
   input: TurnInput;
   /** For a new task, whose history is this and which has no memos. */
   opening?: Message;
+  /** It must begin here and now, or not at all. */
+  provisional?: boolean;
 }
 
 interface Grant {
@@ -26,7 +36,7 @@ interface Grant {
 
 /** The turns of one agent that run in this process, and its queue of turns that wait for a place. */
 export class Turns {
-  readonly agent: Agent;
+  readonly driver: Driver;
   readonly running = new Map<string, Turn>();
   /** About how many turns are queued: as last counted in the store, and those queued here since. */
   queued = 0;
@@ -37,8 +47,8 @@ export class Turns {
   readonly #onDue: (inMs: number) => void;
 
   /** `onDue` is told when there will be a turn to claim. */
-  constructor(agent: Agent, host: Host, onDue: (inMs: number) => void) {
-    this.agent = agent;
+  constructor(driver: Driver, host: Host, onDue: (inMs: number) => void) {
+    this.driver = driver;
     this.#host = host;
     this.#onDue = onDue;
   }
@@ -49,10 +59,11 @@ export class Turns {
    */
   async begin(turn: TurnStart, write: (lease: LeaseRequest) => Promise<WriteResult>) {
     const { turnCapacity, leaseMs, limits } = this.#host;
-    const hasPlace = limits.queuedTurns === 0 || (turnCapacity.free > 0 && this.queued === 0);
+    const hasPlace =
+      turn.provisional || limits.queuedTurns === 0 || (turnCapacity.free > 0 && this.queued === 0);
     const release = hasPlace ? turnCapacity.reserve() : this.#joinQueue();
     const lease = hasPlace
-      ? { ttlMs: leaseMs, input: this.agent.resumable ? turn.input : undefined }
+      ? { ttlMs: leaseMs, input: this.driver.resumable ? turn.input : undefined }
       : { ttlMs: 0, deferred: true, input: turn.input };
     const askedAt = performance.now();
     let result: WriteResult | undefined;
@@ -94,17 +105,10 @@ export class Turns {
       else await recall().catch((error) => turn.loseStore(error));
       if (turn.inDoubt) await turn.confirmLease();
       const [message] = turn.history;
-      if (turn.over || !message) return;
+      if (turn.over || !message) return this.driver.abandoned?.(head.id);
       const { id: taskId, contextId, skill } = head;
-      await runTurn(turn, runOf(this.agent, findSkill(this.agent, skill)), {
-        store,
-        scope: head,
-        message,
-        taskId,
-        contextId,
-        skill,
-        ...input,
-      });
+      const facts = { store, scope: head, message, taskId, contextId, skill, ...input };
+      await turn.traced.around(() => this.driver.drive(turn, facts));
     };
     begin().catch((error) => turn.crash(error));
   }

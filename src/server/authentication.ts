@@ -8,6 +8,7 @@ import { apiKeyVerifier, basicVerifier, tokenVerifier } from '../auth/static-sec
 import { isPostgresUrl } from '../store/open-store.ts';
 import { IN_MEMORY } from '../store/sqlite/open.ts';
 import type { TaskStore } from '../store/task-store.ts';
+import { OPERATOR_SCOPE } from './authorization.ts';
 import { DEFAULT_STORE, type Settings } from './options/options.ts';
 
 /** The caller who holds the generated token. */
@@ -40,13 +41,16 @@ function issuerVerifiers(name: string, issuers: OidcOptions[] = []) {
   return issuers.map((options, index) => jwtVerifier(index === 0 ? name : `${name}${index + 1}`, options));
 }
 
-/** `scopes` are all that anything on the server asks for. The generated token has them. */
+/** `scopes` are all that anything on the server asks for. The generated token has them, and is an operator's. */
 export function setUpAuthentication(
-  { auth }: Settings,
+  { auth }: Pick<Settings, 'auth'>,
   scopes: string[],
   generated?: GeneratedToken,
 ): Authenticator {
-  if (generated) return new Authenticator([tokenVerifier({ [OWNER]: { secret: generated.token, scopes } })]);
+  if (generated)
+    return new Authenticator([
+      tokenVerifier({ [OWNER]: { secret: generated.token, scopes: [...scopes, OPERATOR_SCOPE] } }),
+    ]);
   if (auth === 'none' || auth === undefined) {
     if (scopes.length > 0)
       throw new TypeError(`With auth: none, nobody can have the scope ${scopes.join(' ')}`);

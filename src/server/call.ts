@@ -13,9 +13,12 @@ import type {
   StreamingOperation,
   UnaryOperation,
 } from '../protocol/service.ts';
+import { type TraceHeaders, traceIn } from '../protocol/trace.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { extensionsHeader, majorMinor, OLD_VERSION, VERSION_HEADER } from '../protocol/version.ts';
 import { shuttingDown } from '../runtime/runtime.ts';
+import { type Authorizable, denial, judgeCall } from './authorization.ts';
+import { CallRecord, type Outcome } from './call-record.ts';
 import type { Core } from './core.ts';
 import type { Endpoint } from './endpoint.ts';
 import { splitGrpcTenant } from './interfaces.ts';
@@ -33,11 +36,13 @@ export interface Arrival extends Credentials {
   readonly signal: AbortSignal;
 }
 
+const UNRULED = { allowed: true };
+
 type Method<Result> = (request: object, context: CallContext) => Result;
 
 /** The WWW-Authenticate that goes with an error, if any does. */
 export function challengeFor(core: Core, error: A2AError): string | undefined {
-  if (error.reason === 'UNAUTHENTICATED') return core.authenticator.challenge || undefined;
+  if (error.reason === 'UNAUTHENTICATED') return core.access.authenticator.challenge || undefined;
   const scope = infoOf(error, 'missingScope');
   return scope && `Bearer realm="a2a", error="insufficient_scope", scope="${scope}"`;
 }
@@ -52,16 +57,15 @@ export class Call implements CallContext {
   extensions: string[] = [];
   readonly #core: Core;
   readonly #arrival: Arrival;
-  readonly #startedAt = performance.now();
+  readonly #record: CallRecord;
   #endpoint: Endpoint | undefined;
-  #operation: Operation | undefined;
-  #taskId: unknown;
   #releaseStream: (() => void) | undefined;
 
   constructor(core: Core, arrival: Arrival, replyHeaders: Record<string, string> = {}) {
     this.#core = core;
     this.#endpoint = arrival.endpoint;
     this.#arrival = arrival;
+    this.#record = new CallRecord(traceIn((name) => arrival.header(name)));
     this.version = arrival.version ? majorMinor(arrival.version) : OLD_VERSION;
     this.replyHeaders = replyHeaders;
     if (!arrival.version) replyHeaders['a2a-version'] = OLD_VERSION;
@@ -75,6 +79,10 @@ export class Call implements CallContext {
     return this.#arrival.signal;
   }
 
+  get trace(): TraceHeaders | undefined {
+    return this.#record.traced.headers;
+  }
+
   get resumeAfter(): number | undefined {
     const id = this.#arrival.header('last-event-id') ?? '';
     return this.version !== OLD_VERSION && /^[1-9]\d{0,9}$/.test(id) ? Number(id) : undefined;
@@ -85,7 +93,7 @@ export class Call implements CallContext {
   }
 
   async authenticate(): Promise<void> {
-    this.caller = await this.#core.authenticator.authenticate(this.#arrival);
+    this.caller = await this.#core.access.authenticator.authenticate(this.#arrival);
     this.#core.checkRate?.(this.caller);
   }
 
@@ -101,18 +109,23 @@ export class Call implements CallContext {
   }
 
   /** Validates a request, finds its agent and checks that the caller may make it. */
-  admit(operation: Operation, params: unknown): object {
-    this.#operation = operation;
-    if (this.#core.closing) throw shuttingDown();
-    const request: { tenant?: string; taskId?: string; id?: string } = readRequest(
-      operation,
-      params,
-      this.#core.settings.limits.parts,
-    );
+  async admit(operation: Operation, params: unknown): Promise<object> {
+    const { access, store, settings, closing } = this.#core;
+    const record = this.#record;
+    record.operation = operation;
+    if (closing) throw shuttingDown();
+    const request: Authorizable & { tenant?: string } = readRequest(operation, params, settings.limits.parts);
     const endpoint = this.#route(request.tenant);
-    this.#taskId = request.taskId ?? request.id;
+    record.taskId = request.message ? request.message.taskId : (request.taskId ?? request.id);
     requireScopes(this.caller, endpoint.scopesFor(this.tenant));
-    if (endpoint.extensions.length > 0) this.#activateExtensions(endpoint);
+    if (endpoint.upstream && (request.message || operation === 'GetExtendedAgentCard'))
+      await endpoint.learn();
+    const { rules } = access;
+    record.verdict = rules
+      ? await judgeCall({ rules, store }, endpoint, this, [operation, request])
+      : UNRULED;
+    if (rules && !record.verdict.allowed) throw denial(rules, operation, request.message);
+    if (endpoint.profile.extensions.length > 0) this.#activateExtensions(endpoint.profile);
     return request;
   }
 
@@ -127,28 +140,29 @@ export class Call implements CallContext {
     return (this.#service[operation] as Method<AsyncIterable<LogEntry>>)(request, this);
   }
 
-  /** Names the task in the log. */
+  /** Each event of a stream is to be shown here, for the log. */
   saw(event: StreamResponse): void {
-    this.#taskId ??= event.task?.id;
+    this.#record.saw(event);
   }
 
   finish(): void {
-    this.#record(this.#arrival.left ? 'LEFT' : 'OK');
+    this.#end(this.#arrival.left ? 'LEFT' : 'OK');
   }
 
   /** Finishes the call, and gives what the caller may be told. An unforeseen error stays in the log. */
   fail(error: unknown): A2AError {
     if (isOwnError(error)) {
-      this.#record(error.reason, error.cause === undefined ? undefined : { err: error });
+      this.#end(error, error.cause === undefined ? undefined : { err: error });
       return error;
     }
     if (this.#arrival.left && error === this.signal.reason) {
-      this.#record('LEFT');
+      this.#end('LEFT');
       return new A2AError('CONNECTION_LOST', 'The caller has left');
     }
     const reference = randomUUID();
-    this.#record('INTERNAL_ERROR', { err: error, reference });
-    return new A2AError('INTERNAL_ERROR', `Internal error. Reference: ${reference}`);
+    const failure = new A2AError('INTERNAL_ERROR', `Internal error. Reference: ${reference}`);
+    this.#end(failure, { err: error, reference });
+    return failure;
   }
 
   get #service(): AgentService {
@@ -168,7 +182,7 @@ export class Call implements CallContext {
     });
   }
 
-  #activateExtensions({ extensions }: Endpoint): void {
+  #activateExtensions({ extensions }: Endpoint['profile']): void {
     const listed = ['a2a-extensions', 'x-a2a-extensions'].map((name) => this.#arrival.header(name)).join();
     const asked = new Set(listed.split(',').map((uri) => uri.trim()));
     this.extensions = extensions.flatMap(({ uri }) => (asked.has(uri) ? uri : []));
@@ -177,36 +191,23 @@ export class Call implements CallContext {
     const missing = extensions
       .filter(({ uri, required }) => required && !asked.has(uri))
       .map(({ uri }) => uri);
-    if (missing.length === 0 || this.#operation === 'GetExtendedAgentCard') return;
+    if (missing.length === 0 || this.#record.operation === 'GetExtendedAgentCard') return;
     throw new A2AError(
       'EXTENSION_SUPPORT_REQUIRED',
       `The agent requires the extension ${missing.join(', ')}. Name it in ${extensionsHeader(this.version)}`,
     );
   }
 
-  #record(outcome: string, trouble?: { err: unknown; reference?: string }): void {
-    const { log, metrics } = this.#core;
-    const ms = performance.now() - this.#startedAt;
-    const method = this.#operation ?? 'none';
-    const labels = { agent: this.#endpoint?.id ?? '', binding: this.#arrival.binding, method, outcome };
-    const versionAssumed = this.#arrival.version ? undefined : OLD_VERSION;
+  #end(outcome: Outcome, trouble?: { err: unknown; reference?: string }): void {
     this.#releaseStream?.();
-    metrics.calls.inc(labels);
-    metrics.callSeconds.observe({ method }, ms / 1000);
-    if (versionAssumed) metrics.versionAssumed.inc();
-    const fields = {
-      agent: labels.agent,
-      binding: labels.binding,
-      method,
-      outcome,
+    const facts = {
+      agent: this.#endpoint?.id ?? '',
+      binding: this.#arrival.binding,
       version: this.replyHeaders['a2a-version'],
+      versionAssumed: !this.#arrival.version,
       caller: this.caller?.id,
       tenant: this.tenant,
-      taskId: this.#taskId,
-      versionAssumed,
-      ms: Math.round(ms),
     };
-    if (trouble) log.error({ ...fields, ...trouble }, 'call failed');
-    else log.info(fields, 'call');
+    this.#record.end(this.#core, facts, outcome, trouble);
   }
 }

@@ -1,36 +1,33 @@
 import type { Authenticator } from '../auth/authenticator.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { throughJson } from '../protocol/json.ts';
-import { hasScopes } from '../protocol/scopes.ts';
-import type { Caller } from '../protocol/service.ts';
-import type { Agent } from '../runtime/define-agent.ts';
+import type { Profile } from '../runtime/define-agent.ts';
 
 export interface CardSources {
-  agent: Agent;
+  profile: Profile;
   authenticator: Authenticator;
   interfaces: AgentInterface[];
   /** What every call needs. */
   scopes: string[];
   push: boolean;
-  /** Makes it the extended card, as this caller sees it. */
-  caller?: Caller;
+  /** Makes it the extended card, of a caller who may use the skills with these ids. */
+  usableSkills?: string[];
 }
 
 const unlessEmpty = <Item>(list: Item[] | undefined) => (list?.length ? list : undefined);
 
 /** Nothing on the card is declared by hand, so it cannot promise what the server does not do. */
 export function deriveCard({
-  agent,
+  profile: agent,
   authenticator,
   interfaces,
   scopes,
   push,
-  caller,
+  usableSkills,
 }: CardSources): AgentCard {
-  const skills = [
-    ...agent.skills,
-    ...agent.extendedSkills.filter((skill) => caller && hasScopes(caller, skill.scopes)),
-  ];
+  const skills = usableSkills
+    ? [...agent.skills, ...agent.extendedSkills].filter(({ id }) => usableSkills.includes(id))
+    : agent.skills;
   return throughJson({
     name: agent.name,
     description: agent.description,

@@ -4,6 +4,7 @@ import { requirePush } from '../push/operations.ts';
 import { inBatches } from '../runtime/housekeeping.ts';
 import type { Delivery } from '../store/webhook-store.ts';
 import type { Core } from './core.ts';
+import { type ReloadOptions, reload } from './reload.ts';
 
 export const MAX_DELIVERIES = 1000;
 
@@ -19,11 +20,14 @@ export interface Controls {
   deliveries(filter?: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
   /** Tries a webhook that is retrying or given up again now, from the first event that it missed. */
   retryDelivery(webhook: { taskId: string; id: string }): Promise<void>;
+  /** Replaces `auth`, `rules` and the remote `agents`, all three, with no stream dropped. If it rejects, nothing has changed. */
+  reload(options: ReloadOptions): Promise<void>;
 }
 
 export function controlsOf(core: Core): Controls {
   return {
     token: core.generatedToken?.token,
+    reload: (options) => reload(core, options),
     grant: (taskId, name, value) => core.runtime.grant(taskId, name, value),
     erase: (caller) => inBatches((limit) => core.store.erase(ownerOf(caller), limit)),
     deliveries: ({ taskId, state } = {}) =>

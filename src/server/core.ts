@@ -1,11 +1,7 @@
 import { dirname } from 'node:path';
-import type { Authenticator } from '../auth/authenticator.ts';
-import type { GeneratedToken } from '../auth/generated-token.ts';
-import { keepOutOfGit } from '../auth/generated-token.ts';
+import { type GeneratedToken, keepOutOfGit } from '../auth/generated-token.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
-import { invalidParams, quote } from '../protocol/errors.ts';
 import type { Log } from '../protocol/log.ts';
-import { hasScopes } from '../protocol/scopes.ts';
 import type { Caller } from '../protocol/service.ts';
 import { type SigningKey, signCard } from '../protocol/signing/sign-card.ts';
 import { type Resolver, systemResolver } from '../push/address-guard.ts';
@@ -14,17 +10,16 @@ import { Runtime } from '../runtime/runtime.ts';
 import { TaskLog } from '../runtime/task-log.ts';
 import { openStore } from '../store/open-store.ts';
 import type { TaskStore } from '../store/task-store.ts';
-import { generateToken, setUpAuthentication } from './authentication.ts';
-import { deriveCard } from './card.ts';
-import type { Endpoint } from './endpoint.ts';
+import { type Access, setUpAccess } from './access.ts';
+import { generateToken } from './authentication.ts';
+import { Endpoint } from './endpoint.ts';
 import { readSigningKey } from './files.ts';
-import { interfacesAt } from './interfaces.ts';
 import { createLogger } from './logger.ts';
 import { createMetrics, type Metrics } from './metrics.ts';
 import { DEFAULT_STORE, type Settings } from './options/options.ts';
 import { type Push, setUpPush } from './push.ts';
 import { rateLimiter } from './rate-limit.ts';
-import { type ServedAgent, scopesOf } from './served-agents.ts';
+import type { ServedAgent } from './served-agents.ts';
 
 export const JWKS_PATH = '/.well-known/jwks.json';
 
@@ -34,13 +29,16 @@ interface Resources {
   resolve: Resolver;
   signingKeys: SigningKey[];
   generated?: GeneratedToken;
+  log: Log;
+  access: Access;
 }
 
 /** Everything of a server that lies behind its listeners. It owns the store. */
 export class Core {
   readonly settings: Settings;
   readonly log: Log;
-  readonly authenticator: Authenticator;
+  access: Access;
+  agents: ServedAgent[] = [];
   readonly generatedToken: GeneratedToken | undefined;
   readonly signingKeys: SigningKey[];
   readonly metrics: Metrics;
@@ -50,8 +48,10 @@ export class Core {
   readonly store: TaskStore;
   readonly push: Push | undefined;
   readonly runtime: Runtime;
-  /** By path. */
-  readonly endpoints: Map<string, Endpoint>;
+  /** By path. A reload puts a new map in its place. */
+  endpoints = new Map<string, Endpoint>();
+  /** Also those that a reload has removed, whose tasks are still followed. */
+  readonly #everServed = new Map<string, Endpoint>();
   /** Set by a listener that serves gRPC: its `host:port` for a caller who reaches the server at this URL. */
   grpcAddress: (serverUrl: string) => string | undefined = () => undefined;
   #closed: Promise<void> | undefined;
@@ -59,42 +59,35 @@ export class Core {
   private constructor(
     settings: Settings,
     agents: ServedAgent[],
-    { store, resolve, signingKeys, generated }: Resources,
+    { store, resolve, signingKeys, generated, log, access }: Resources,
   ) {
-    const { limits, tenants } = settings;
-    const scopes = [
-      ...agents.flatMap(({ agent }) => scopesOf(agent)),
-      ...Object.values(tenants).flatMap((tenant) => tenant.scopes ?? []),
-    ];
-    const authenticator = setUpAuthentication(settings, [...new Set(scopes)], generated);
-    const log = settings.logger ?? createLogger(settings.logLevel);
-    const taskLog = new TaskLog(store, () => this.push?.sender.wake());
+    const { limits } = settings;
+    const taskLog = new TaskLog(store, {
+      owed: () => this.push?.sender.wake(),
+      status: (state) => this.metrics.countStatus(state),
+    });
     const turnCapacity = new Capacity(limits.runningTurns, 'running turns');
     this.settings = settings;
     this.store = store;
     this.log = log;
-    this.authenticator = authenticator;
+    this.access = access;
     this.generatedToken = generated;
     this.signingKeys = signingKeys;
     this.checkRate = limits.callerRequestsPerMinute ? rateLimiter(limits.callerRequestsPerMinute) : undefined;
     this.streams = new Capacity(limits.openStreams, 'open streams');
     this.metrics = createMetrics({
-      tasuki_running_turns: { help: 'Turns and replies that are running.', read: () => turnCapacity.used },
-      tasuki_queued_turns: {
-        help: 'Turns that wait for a place, on any replica.',
-        read: () => this.runtime.queued,
-      },
-      tasuki_open_streams: { help: 'Streams that are open.', read: () => this.streams.used },
-      tasuki_followed_tasks: {
-        help: 'Tasks that a stream or a send waits on.',
-        read: () => taskLog.followed,
-      },
+      runningTurns: () => turnCapacity.used,
+      queuedTurns: () => this.runtime.queued,
+      openStreams: () => this.streams.used,
+      followedTasks: () => taskLog.followed,
+      upstreams: () =>
+        [...this.endpoints.values()].flatMap(({ id, upstream }) => (upstream ? { id, up: upstream.up } : [])),
     });
     this.push = settings.push
       ? setUpPush(settings.push, { store, log, metrics: this.metrics, resolve })
       : undefined;
     this.runtime = new Runtime({ ...settings, taskLog, turnCapacity, log, push: this.push?.registry });
-    this.endpoints = new Map(agents.map((served) => [served.path, this.#endpointFor(served)]));
+    this.replace(agents, access);
     if (generated) {
       const where = generated.file ? { file: generated.file } : { property: 'token' };
       log.info(where, 'no auth is configured, so callers need the generated bearer token');
@@ -111,7 +104,10 @@ export class Core {
     const store = given.store ?? (await openStore(settings.store, settings.sqlite));
     try {
       const generated = settings.auth === undefined ? await generateToken(settings, store) : undefined;
+      const log = settings.logger ?? createLogger(settings.logLevel);
       return new Core(settings, agents, {
+        log,
+        access: await setUpAccess(settings, agents, { generated, log }),
         store,
         signingKeys,
         generated,
@@ -127,6 +123,22 @@ export class Core {
     return this.#closed !== undefined;
   }
 
+  /** Calls under way go on as they were admitted. */
+  replace(agents: ServedAgent[], access: Access): void {
+    this.access = access;
+    this.agents = agents;
+    this.endpoints = new Map(
+      agents.map((served) => {
+        const endpoint = this.#everServed.get(served.path) ?? new Endpoint(this, served);
+        endpoint.scopes = served.scopes;
+        if ('upstream' in served) endpoint.upstream?.configure(served.upstream);
+        this.#everServed.set(served.path, endpoint);
+        return [served.path, endpoint];
+      }),
+    );
+    for (const [path, { upstream }] of this.#everServed) if (!this.endpoints.has(path)) upstream?.close();
+  }
+
   /** Gives the card as it is if there is no key. */
   async sign(card: AgentCard, serverUrl: string): Promise<AgentCard> {
     return this.signingKeys.length > 0 ? signCard(card, this.signingKeys, serverUrl + JWKS_PATH) : card;
@@ -135,57 +147,11 @@ export class Core {
   /** `lastReads` runs once no turn is left, and while the store is still open. */
   close(lastReads?: () => Promise<void>): Promise<void> {
     const { drainMs } = this.settings;
+    for (const { upstream } of this.endpoints.values()) upstream?.close();
     this.#closed ??= this.runtime
       .close(drainMs)
       .finally(() => Promise.all([lastReads?.(), this.push?.sender.close(Math.min(drainMs, 1000))]))
       .finally(() => this.store.close());
     return this.#closed;
-  }
-
-  #endpointFor({ agent, path }: ServedAgent): Endpoint {
-    const { authenticator, settings } = this;
-    if (!authenticator.enabled && agent.extendedSkills.length > 0) {
-      this.log.warn(
-        { agent: agent.id },
-        'extendedSkills are on no card: without auth there is no extended card',
-      );
-    }
-    const scopesFor: Endpoint['scopesFor'] = (tenant) => {
-      if (tenant === undefined) return agent.scopes;
-      if (Object.hasOwn(settings.tenants, tenant))
-        return [...agent.scopes, ...(settings.tenants[tenant]?.scopes ?? [])];
-      throw invalidParams({ field: 'tenant', description: `there is no tenant ${quote(tenant)}` });
-    };
-    const card: Endpoint['card'] = ({ serverUrl, tenant, caller }) => {
-      const interfaces = interfacesAt(
-        { serverUrl, grpcAddress: this.grpcAddress(serverUrl), path, tenant },
-        settings.versions,
-      );
-      return deriveCard({
-        agent,
-        authenticator,
-        interfaces,
-        scopes: scopesFor(tenant),
-        push: Boolean(this.push),
-        caller,
-      });
-    };
-    return {
-      id: agent.id,
-      path,
-      extensions: agent.extensions,
-      scopesFor,
-      card,
-      skillsFor: (caller) =>
-        [...agent.skills, ...agent.extendedSkills].flatMap(({ id, scopes }) =>
-          hasScopes(caller, scopes) ? id : [],
-        ),
-      service: this.runtime.add({
-        agent,
-        extendedCard: authenticator.enabled
-          ? (context) => this.sign(card(context), context.serverUrl)
-          : undefined,
-      }),
-    };
   }
 }

@@ -89,7 +89,7 @@ export async function listen(core: Core, listening: Listening): Promise<AgentSer
       grpcServer = grpcModule.createGrpcServer(core, settings.publicUrl ?? url);
       core.grpcAddress = grpcAddressFor(settings, grpc.publicAddress, ownPort);
     }
-    if (!core.authenticator.enabled && (!isLoopback(bound.address) || settings.publicUrl)) {
+    if (!core.access.authenticator.enabled && (!isLoopback(bound.address) || settings.publicUrl)) {
       log.warn(
         { host },
         'auth is none: anyone who can reach this server can use the agent and read every task',

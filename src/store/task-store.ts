@@ -75,7 +75,7 @@ export interface NewTask extends Write, Scope {
   skill?: string;
 }
 
-/** A write whose last status is terminal or interrupted ends the turn and releases its lease. */
+/** A write whose last status is terminal or interrupted ends the turn, and leaves no lease but the one that it names. */
 export interface TaskWrite extends Write {
   taskId: string;
   /** If given, the write is refused unless this is still the task's fence. */
@@ -177,6 +177,8 @@ export interface TaskStore {
   }): Promise<TaskHead[]>;
   /** Deletes tasks that finished before a time and owe no webhook anything. Gives how many. */
   deleteFinished(query: { agents: string[]; before: number; limit: number }): Promise<number>;
+  /** Deletes one task, in any state. */
+  discard(taskId: string): Promise<void>;
   /** Deletes tasks of an owner, in any state, at every agent and tenant. Gives how many. */
   erase(owner: string, limit: number): Promise<number>;
   /** Keeps the first value that any process gives for this name, and gives it back. */

@@ -26,7 +26,7 @@ describe('tasuki serve', () => {
         .split('\n')
         .map((line) => JSON.parse(line))
         .at(-1),
-    ).toMatchObject({ method: 'SendMessage', outcome: 'OK', caller: 'owner' });
+    ).toMatchObject({ 'a2a.method': 'SendMessage', outcome: 'OK', caller: 'owner' });
     expect(stderr + (await tasukiServe(['agent.ts'], { cwd })).output.stdout).not.toContain(token);
   });
 

@@ -207,7 +207,7 @@ describe('A2A-Version', () => {
       message: expect.stringContaining('Send "A2A-Version: 1.0"'),
     });
     expect(headers.get('a2a-version')).toBe('0.3');
-    expect(server.logs.at(-1).versionAssumed).toBe('0.3');
+    expect(server.logs.at(-1).versionAssumed).toBe(true);
     expect(await metric(server, 'tasuki_version_assumed_total')).toBe(1);
   });
 });

@@ -22,7 +22,9 @@ export function capturedLog() {
 /** Serves an agent to Alice and Bob until the test ends. `agent` is its `run`, or members of its definition. */
 export async function start(agent, options = {}, resources = {}) {
   const { logs, logger } = capturedLog();
-  const definition = agent && agentWith(typeof agent === 'function' ? { run: agent } : agent);
+  const definition = agent?.gateway
+    ? agent
+    : agent && agentWith(typeof agent === 'function' ? { run: agent } : agent);
   const settings = readOptions(serveSchema, {
     port: 0,
     store: ':memory:',

@@ -38,13 +38,13 @@ export function grpcTransport({ url: address, version, quirks }: Peer, link: Grp
   async function* answers(
     operation: Operation,
     request: object,
-    { signal, patient, position }: TransportOptions,
+    { signal, patient, position, headers }: TransportOptions,
     call: CallOptions,
   ) {
     const params = dialect.writeRequest(operation, request);
     const method = methods.get(operation) as GrpcMethod;
     const bytes = requestBytes(method, params);
-    const metadata = Metadata.fromHttp2Headers(await link.headers());
+    const metadata = Metadata.fromHttp2Headers({ ...(await link.headers()), ...headers });
     const client = channelTo(url, link);
     const watchdog = new Watchdog(signal, patient ? undefined : link.idleTimeoutMs);
     let stream: ClientReadableStream<Buffer> | undefined;

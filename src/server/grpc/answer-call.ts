@@ -75,7 +75,7 @@ export async function answerGrpcCall(
     call.checkVersion();
     if (call.version !== version) throw wrongVersion(path, version);
     const codec = openGrpcCodec(method, call.quirks);
-    const request = call.admit(operation, codec.decode(await firstMessage(stream), jsonDepth));
+    const request = await call.admit(operation, codec.decode(await firstMessage(stream), jsonDepth));
     sendHeaders();
     if (isStreaming(operation)) {
       for await (const { event } of call.stream(operation, request)) {

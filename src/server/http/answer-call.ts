@@ -69,9 +69,9 @@ async function streamReply(
     try {
       let next = (await first) as IteratorResult<LogEntry>;
       first = undefined;
-      if (!next.done) call.saw(next.value.event);
       for (; !next.done && writer.open; next = await events.next()) {
         const { event, seq } = next.value;
+        call.saw(event);
         // Old clients fail on a heartbeat that follows an id.
         const id = seq === undefined || call.version === OLD_VERSION ? '' : `id: ${seq}\n`;
         const backlog = writer.write(codec.encode(event), id);
@@ -113,12 +113,12 @@ export async function answerCall(
     header: (name) => http.header(name),
   });
   try {
-    if (!core.authenticator.enabled) refuseWebPages(http, core.settings);
+    if (!core.access.authenticator.enabled) refuseWebPages(http, core.settings);
     await call.authenticate();
     codec.accept(await readJsonBody(http, core.settings.limits));
     call.checkVersion();
     const { operation, params } = codec.decode(call.quirks);
-    const request = call.admit(operation, params);
+    const request = await call.admit(operation, params);
     if (isStreaming(operation)) return await streamReply(core, call, codec, call.stream(operation, request));
     const body = codec.encode(await call.unary(operation, request));
     call.finish();

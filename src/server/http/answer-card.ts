@@ -15,7 +15,7 @@ interface CardDocument {
 
 /** A public card, with the headers that let it be cached. A request that does not ask for 1.0 gets the hybrid. */
 export function cardAnswerer({ core, serverUrl }: Site, endpoint: Endpoint, tenant?: string) {
-  const lastModified = new Date().toUTCString();
+  let [described, lastModified] = [endpoint.profile, new Date().toUTCString()];
   const documents = new LRUCache<string, Promise<CardDocument>>({ max: 32 });
 
   async function write(url: string, isCurrent: boolean): Promise<CardDocument> {
@@ -28,7 +28,13 @@ export function cardAnswerer({ core, serverUrl }: Site, endpoint: Endpoint, tena
   }
 
   return async (http: Exchange): Promise<HttpReply> => {
-    if (!core.authenticator.enabled) refuseWebPages(http, core.settings);
+    if (!core.access.authenticator.enabled) refuseWebPages(http, core.settings);
+    await endpoint.learn();
+    if (endpoint.profile !== described) {
+      [described, lastModified] = [endpoint.profile, new Date().toUTCString()];
+      documents.clear();
+    }
+    const isStandIn = endpoint.upstream?.known === false;
     const [url, isCurrent] = [serverUrl(http), majorMinor(requestedVersion(http) ?? '') === CURRENT_VERSION];
     const key = `${isCurrent} ${url}`;
     const document = documents.get(key) ?? write(url, isCurrent);
@@ -38,7 +44,7 @@ export function cardAnswerer({ core, serverUrl }: Site, endpoint: Endpoint, tena
       etag,
       vary: 'A2A-Version',
       'last-modified': lastModified,
-      'cache-control': `public, max-age=${core.settings.cardMaxAgeSeconds}`,
+      'cache-control': isStandIn ? 'no-store' : `public, max-age=${core.settings.cardMaxAgeSeconds}`,
     };
     // fetch() adds `Cache-Control: no-cache` to a conditional request, which `fresh` would take for a reload.
     const ifNoneMatch = http.header('if-none-match');

@@ -8,10 +8,10 @@ export async function answerCatalogue({ core, serverUrl }: Site, http: Exchange)
   const caller = await callerOf(core, http);
   const server = serverUrl(http);
   const agents = [...core.endpoints.values()].flatMap((endpoint) => {
-    const mayUse = (tenant?: string) => hasScopes(caller, endpoint.scopesFor(tenant));
+    const mayUse = (tenant?: string) =>
+      hasScopes(caller, endpoint.scopesFor(tenant)) && endpoint.skillsFor({ caller, tenant }).length > 0;
     if (!mayUse()) return [];
     const { name, description, skills } = endpoint.card({ serverUrl: server, caller });
-    const usable = new Set(endpoint.skillsFor(caller));
     const url = server + endpoint.path;
     return {
       id: endpoint.id,
@@ -19,7 +19,7 @@ export async function answerCatalogue({ core, serverUrl }: Site, http: Exchange)
       description,
       url,
       cardUrl: url + CARD_PATH,
-      skills: skills.filter(({ id }) => usable.has(id)),
+      skills,
       tenants: Object.keys(core.settings.tenants)
         .filter(mayUse)
         .map((tenant) => ({ tenant, url: `${url}/tenants/${tenant}` })),

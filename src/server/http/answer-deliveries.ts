@@ -1,11 +1,13 @@
 import * as z from 'zod';
 import { invalidParams, taskNotFound } from '../../protocol/errors.ts';
-import { hasScopes, requireScopes } from '../../protocol/scopes.ts';
-import { type Caller, ownerOf } from '../../protocol/service.ts';
+import { requireScopes } from '../../protocol/scopes.ts';
+import { type Operation, ownerOf } from '../../protocol/service.ts';
 import { violationsOf } from '../../protocol/violations.ts';
 import { DELIVERY_STATES } from '../../store/webhook-store.ts';
+import { type Asker, denial, judgeCall } from '../authorization.ts';
 import { controlsOf, MAX_DELIVERIES } from '../controls.ts';
 import type { Core } from '../core.ts';
+import type { Endpoint } from '../endpoint.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { readJsonBody } from './json-body.ts';
 import { callerOf, jsonReply } from './site.ts';
@@ -24,39 +26,49 @@ function read<Output>(schema: z.ZodType<Output>, value: unknown): Output {
   throw invalidParams(...violationsOf(result.error));
 }
 
-/** The owner's name, if the caller may use the tenant at any agent that `isMeant` holds for. */
-function ownerAt(
+/** These routes stand under the same scopes and rules as the operation that they are nearest to. */
+async function authorize(
   core: Core,
-  caller: Caller,
-  tenant: string | undefined,
-  isMeant = (_agent: string) => true,
-): string {
-  const needs = [...core.endpoints.values()]
-    .filter(({ id }) => isMeant(id))
-    .map((endpoint) => endpoint.scopesFor(tenant));
-  requireScopes(caller, needs.find((scopes) => hasScopes(caller, scopes)) ?? needs[0]);
-  return ownerOf(caller, tenant);
+  endpoint: Endpoint,
+  asker: Asker,
+  call: [Operation, { taskId?: string }],
+): Promise<void> {
+  const { rules } = core.access;
+  requireScopes(asker.caller, endpoint.scopesFor(asker.tenant));
+  if (rules && !(await judgeCall({ rules, store: core.store }, endpoint, asker, call)).allowed)
+    throw denial(rules, call[0]);
 }
 
 /** How the caller's own webhooks stand. */
 export async function answerDeliveries(core: Core, http: Exchange): Promise<HttpReply> {
   const caller = await callerOf(core, http);
   const { tenant, ...filter } = read(filterSchema, Object.fromEntries(new URLSearchParams(http.query)));
-  return jsonReply({
-    deliveries: await core.store.webhooks.deliveries({
-      ...filter,
-      owner: ownerAt(core, caller, tenant),
-      limit: MAX_DELIVERIES,
-    }),
-  });
+  const refusals = new Map<string, unknown>();
+  for (const endpoint of core.endpoints.values()) {
+    await authorize(core, endpoint, { caller, tenant }, ['ListTaskPushNotificationConfigs', filter]).catch(
+      (error) => refusals.set(endpoint.id, error),
+    );
+  }
+  if (refusals.size === core.endpoints.size) throw [...refusals.values()][0];
+  const deliveries = [];
+  for (const delivery of await core.store.webhooks.deliveries({
+    ...filter,
+    owner: ownerOf(caller, tenant),
+    limit: MAX_DELIVERIES,
+  })) {
+    if (refusals.size === 0 || !refusals.has((await core.store.head(delivery.taskId))?.agent ?? ''))
+      deliveries.push(delivery);
+  }
+  return jsonReply({ deliveries });
 }
 
 export async function answerRetry(core: Core, http: Exchange): Promise<HttpReply> {
   const caller = await callerOf(core, http);
   const { tenant, taskId, id } = read(nameSchema, await readJsonBody(http, core.settings.limits));
   const head = await core.store.head(taskId);
-  if (head?.owner !== ownerOf(caller, tenant)) throw taskNotFound(taskId);
-  ownerAt(core, caller, tenant, (agent) => agent === head.agent);
+  const endpoint = [...core.endpoints.values()].find((served) => served.id === head?.agent);
+  if (!endpoint || head?.owner !== ownerOf(caller, tenant)) throw taskNotFound(taskId);
+  await authorize(core, endpoint, { caller, tenant }, ['CreateTaskPushNotificationConfig', { taskId }]);
   await controlsOf(core).retryDelivery({ taskId, id });
   return jsonReply({});
 }

@@ -1,5 +1,7 @@
+import { hasScopes, requireScopes } from '../../protocol/scopes.ts';
 import { shuttingDown } from '../../runtime/runtime.ts';
 import { storeUnavailable } from '../../store/task-store.ts';
+import { METRICS_SCOPE, OPERATOR_SCOPE } from '../authorization.ts';
 import type { Core } from '../core.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { cameByLoopback, isLoopback } from './origins.ts';
@@ -24,7 +26,10 @@ function isLocal(core: Core, http: Exchange): boolean {
 }
 
 export async function answerMetrics(core: Core, http: Exchange): Promise<HttpReply> {
-  if (!core.authenticator.enabled || !isLocal(core, http)) await callerOf(core, http);
+  if (!isLocal(core, http)) {
+    const caller = await callerOf(core, http);
+    if (!hasScopes(caller, [OPERATOR_SCOPE])) requireScopes(caller, [METRICS_SCOPE]);
+  }
   const { registry } = core.metrics;
   return { status: 200, headers: { 'content-type': registry.contentType }, body: await registry.metrics() };
 }

@@ -13,12 +13,12 @@ import { Exchange, type HttpReply, type NodeBindings } from './exchange.ts';
 import { allowOrigin, ownOrigin } from './origins.ts';
 import type { Site } from './site.ts';
 
-export type App = Hono<{ Bindings: NodeBindings }>;
+export type App = Pick<Hono<{ Bindings: NodeBindings }>, 'fetch'>;
 
 /** Routes HTTP to the agents under `basePath`. Every answer is JSON or an event stream, except the metrics. */
-export function createApp(core: Core, basePath: string): App {
+function routesFor(core: Core, basePath: string): App {
   const { publicUrl, allowedOrigins } = core.settings;
-  const app: App = new Hono();
+  const app = new Hono<{ Bindings: NodeBindings }>();
 
   const route =
     (answer: (http: Exchange) => HttpReply | Promise<HttpReply>) =>
@@ -78,4 +78,15 @@ export function createApp(core: Core, basePath: string): App {
     }),
   );
   return app;
+}
+
+/** The routes are made afresh after a reload, and the cached cards with them. */
+export function createApp(core: Core, basePath: string): App {
+  let [endpoints, app] = [core.endpoints, routesFor(core, basePath)];
+  return {
+    fetch(request, node) {
+      if (endpoints !== core.endpoints) [endpoints, app] = [core.endpoints, routesFor(core, basePath)];
+      return app.fetch(request, node);
+    },
+  };
 }

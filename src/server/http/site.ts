@@ -22,8 +22,8 @@ export function requestedVersion(http: Exchange): string | undefined {
 
 /** For routes outside the bindings. */
 export function callerOf(core: Core, http: Exchange): Promise<Caller> {
-  if (!core.authenticator.enabled) refuseWebPages(http, core.settings);
-  return core.authenticator.authenticate(http);
+  if (!core.access.authenticator.enabled) refuseWebPages(http, core.settings);
+  return core.access.authenticator.authenticate(http);
 }
 
 export function jsonReply(value: unknown): HttpReply {

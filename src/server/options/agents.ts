@@ -1,10 +1,14 @@
 import * as z from 'zod';
+import { isRecord } from '../../protocol/json.ts';
 import type { AgentDefinition } from '../../runtime/agent-types.ts';
 import { scopes } from '../../runtime/define-agent.ts';
+import { type UpstreamOptions, upstreamSchema } from './upstream.ts';
 import { text } from './values.ts';
 
-/** The definition, or a file whose default export it is. A caller needs `scopes` as well as the agent's own. */
-export type AgentEntry = ({ agent: AgentDefinition } | { module: string }) & { scopes?: string[] };
+/** The definition, a file whose default export it is, or a remote agent. A caller needs `scopes` as well as the agent's own. */
+export type AgentEntry = ({ agent: AgentDefinition } | { module: string } | UpstreamOptions) & {
+  scopes?: string[];
+};
 
 /** A caller needs a tenant's `scopes` to use it. */
 export type TenantOptions = string[] | Record<string, { scopes?: string[] }>;
@@ -20,16 +24,30 @@ function byName<Entry extends z.ZodType>(entry: Entry) {
 
 const needs = { scopes: scopes.optional() };
 
-export const agentsInFile = byName(z.strictObject({ module: text, ...needs }))
+const inModule = z.strictObject({ module: text, ...needs });
+const defined = z.strictObject({ agent: z.custom<AgentDefinition>(Boolean), ...needs });
+
+/** The key that an entry has says which kind it is, and so whose complaints are of use. */
+function oneOf<Kinds extends Record<string, z.ZodType>>(kinds: Kinds) {
+  const keys = Object.keys(kinds);
+  return z.preprocess(
+    (entry, context) => {
+      const [key, another] = keys.filter((name) => isRecord(entry) && name in entry);
+      if (!key || another) context.addIssue({ code: 'custom', message: `needs either ${keys.join(' or ')}` });
+      else
+        for (const issue of kinds[key]?.safeParse(entry).error?.issues ?? []) context.addIssue({ ...issue });
+      return entry;
+    },
+    z.union(Object.values(kinds) as Kinds[keyof Kinds][]),
+  );
+}
+
+export const agentsInFile = byName(oneOf({ module: inModule, url: upstreamSchema }))
   .optional()
   .describe('Agents to serve under /agents/<id>.');
 
 export const agentsInCode = byName(
-  z
-    .strictObject({ module: text.optional(), agent: z.custom<AgentDefinition>().optional(), ...needs })
-    .refine(({ module, agent }) => Boolean(module) !== Boolean(agent), {
-      error: 'needs either agent or module',
-    }),
+  oneOf({ agent: defined, module: inModule, url: upstreamSchema }),
 ).optional();
 
 export const tenantsSchema = z

@@ -6,6 +6,7 @@ import { isRecord } from '../../protocol/json.ts';
 import { isPostgresUrl } from '../../store/open-store.ts';
 import { IN_MEMORY } from '../../store/sqlite/open.ts';
 import { configFileSchema, readOptions, type ServeOptions } from './options.ts';
+import { isUrl } from './upstream.ts';
 
 const MAX_CONFIG_BYTES = 1024 * 1024;
 
@@ -51,9 +52,9 @@ function parse(source: string, env: NodeJS.ProcessEnv): unknown {
     },
   });
   const content = document.toJS() ?? {};
-  // An option with nothing after it is an option left out. Deeper down, a missing value is an error.
+  // An option with nothing after it is an option left out. Deeper down, or for the rules, that could let anyone in.
   return isRecord(content)
-    ? Object.fromEntries(Object.entries(content).filter(([, value]) => value !== null))
+    ? Object.fromEntries(Object.entries(content).filter(([key, value]) => value !== null || key === 'rules'))
     : content;
 }
 
@@ -80,6 +81,12 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
   if (auth !== 'none' && auth?.mtls) auth.mtls.caFile = beside(auth.mtls.caFile);
   if (tls) options.tls = { certFile: beside(tls.certFile), keyFile: beside(tls.keyFile) };
   if (signing) signing.keyFiles = signing.keyFiles.map(beside);
-  for (const entry of Object.values(agents)) entry.module = beside(entry.module);
+  for (const entry of Object.values(agents)) {
+    if ('module' in entry) entry.module = beside(entry.module);
+    else {
+      if (entry.trustedKeys && !isUrl(entry.trustedKeys)) entry.trustedKeys = beside(entry.trustedKeys);
+      entry.tls &&= Object.fromEntries(Object.entries(entry.tls).map(([name, path]) => [name, beside(path)]));
+    }
+  }
   return options;
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { RuleSource } from '../../auth/rules/rules.ts';
 import { describeViolations } from '../../protocol/errors.ts';
 import { isRecord } from '../../protocol/json.ts';
 import type { Log } from '../../protocol/log.ts';
@@ -8,6 +9,7 @@ import { isPostgresUrl } from '../../store/open-store.ts';
 import { type AgentEntry, agentsInCode, agentsInFile, type TenantOptions, tenantsSchema } from './agents.ts';
 import { type AuthOptions, authInCode, authInFile } from './auth.ts';
 import { type PushOptions, pushSchema } from './push.ts';
+import { rulesSchema } from './rules.ts';
 import { flag, httpUrl, oneOrMany, orOff, text, wholeNumber } from './values.ts';
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
@@ -32,6 +34,8 @@ export interface SharedOptions {
   base64Twice?: string[];
   /** If absent, a bearer token is generated. */
   auth?: AuthOptions | 'none';
+  /** CEL expressions. If there are any, a call is denied unless one allows it and none denies it. */
+  rules?: RuleSource[];
   /** Origins whose web pages may call the agent. */
   allowedOrigins?: string[];
   limits?: Partial<Settings['limits']>;
@@ -107,6 +111,7 @@ const shared = {
     .transform((versions) => [...new Set(versions)])
     .prefault([...VERSIONS])
     .describe('The protocol versions to serve.'),
+  rules: rulesSchema,
   tenants: tenantsSchema,
   push: pushSchema,
   signing: z.strictObject({ keyFiles: oneOrMany(text) }).optional(),
@@ -165,6 +170,7 @@ export const configFileSchema = z.strictObject({
 
 const inCode = { ...shared, auth: authInCode, agents: agentsInCode, logger };
 export const serveSchema = z.strictObject({ ...listening, ...inCode });
+export const reloadSchema = serveSchema.pick({ auth: true, rules: true, agents: true });
 export const handlerSchema = z.strictObject({
   ...inCode,
   basePath: z

@@ -17,7 +17,7 @@ const NOTHING_OWED = 'NOT EXISTS (SELECT FROM tasuki_webhooks WHERE task = pk AN
 
 export function housekeeping(
   query: Query,
-): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'erase' | 'settle'> {
+): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'discard' | 'erase' | 'settle'> {
   async function remove(select: string, values: unknown[]): Promise<number> {
     return (
       (
@@ -45,6 +45,8 @@ export function housekeeping(
         before,
         agents.map(escaped),
       ]),
+    discard: async (taskId) =>
+      void (await remove('SELECT pk FROM tasuki_tasks WHERE id = $1', [escaped(taskId)])),
     async erase(owner, limit) {
       const count = await remove(chosen(OF_CALLER), [limit, escaped(owner)]);
       // The shards are added up as they are deleted, so a task that was created meanwhile is still counted.

@@ -32,7 +32,7 @@ function jsonOf(write: NewTask | TaskWrite): string {
           fence: write.fence,
           writeId: write.writeId,
           messages: countMessages(events),
-          endsTurn: (status && isSettled(status.state)) || undefined,
+          endsTurn: (status && isSettled(status.state) && !write.lease) || undefined,
           memos: write.memos?.length
             ? [...new Map(write.memos)].map(([name, value]) => [escaped(name), JSON.stringify(value)])
             : undefined,

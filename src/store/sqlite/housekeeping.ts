@@ -13,7 +13,7 @@ const LIMIT = 'LIMIT CAST(? AS INTEGER)';
 export function prepareHousekeeping(
   db: Database,
   commits: GroupCommit,
-): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'erase' | 'settle'> {
+): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'discard' | 'erase' | 'settle'> {
   const selectIdle = db.prepare<TaskRow>(`SELECT tasks.* ${BY_STATE} AND ${IN_STATES_BEFORE} ${LIMIT}`);
   const selectFinished = db.prepare<{ pk: number }>(
     `SELECT pk ${BY_STATE} AND ${IN_STATES_BEFORE}
@@ -23,6 +23,7 @@ export function prepareHousekeeping(
   const selectOwned = db.prepare<{ pk: number }>(
     `SELECT pk ${BY_STATE} AND ${OF_CALLER.replaceAll('owner', 'counts.owner')} LIMIT CAST(?2 AS INTEGER)`,
   );
+  const selectOne = db.prepare<{ pk: number }>('SELECT pk FROM tasks WHERE id = ?');
   const deleteCounts = db.prepare(`DELETE FROM task_counts WHERE count = 0 AND ${OF_CALLER}`);
   const deletions = [
     'DELETE FROM events WHERE key BETWEEN (?1 << 32) AND ((?1 << 32) | 4294967295)',
@@ -52,6 +53,7 @@ export function prepareHousekeeping(
           ),
         ),
       ),
+    discard: (taskId) => commits.write(() => void remove(selectOne.all(escaped(taskId)))),
     async erase(owner, limit) {
       const count = await commits.write(() => {
         const removed = remove(selectOwned.all(escaped(owner), limit));

@@ -90,7 +90,7 @@ export function prepareWrites(db: Database) {
     else advance.run(...progress, task.pk);
     insertDetails(task.pk, task.seq, write);
     for (const [name, value] of write.memos ?? []) putMemo.run(task.pk, escaped(name), JSON.stringify(value));
-    if (endsTurn) deleteLease.run(task.pk);
+    if (endsTurn && !write.lease) deleteLease.run(task.pk);
     return {
       outcome: 'committed',
       seq,

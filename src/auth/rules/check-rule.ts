@@ -1,0 +1,86 @@
+import type { CelEnv, parse } from '@bufbuild/cel';
+import { quote } from '../../protocol/errors.ts';
+import { isOperation } from '../../protocol/read-request.ts';
+
+type Expr = ReturnType<typeof parse>['expr'];
+
+const VARIABLES = ['caller', 'agent', 'method', 'skill', 'tenant', 'version', 'metadata'];
+const CALLER_FIELDS = ['id', 'scheme', 'issuer', 'scopes', 'claims'];
+const TYPE_NAMES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'null_type', 'string', 'type', 'uint'];
+
+/** What a rule refers to. */
+export interface Mentions {
+  variables: Set<string>;
+  /** The names that `agent` is compared with. */
+  agents: string[];
+}
+
+const nameOf = (expr: Expr | undefined) =>
+  expr?.exprKind.case === 'identExpr' ? expr.exprKind.value.name : undefined;
+
+function stringsIn({ exprKind }: Expr): string[] {
+  if (exprKind.case === 'listExpr') return exprKind.value.elements.flatMap(stringsIn);
+  const constant = exprKind.case === 'constExpr' ? exprKind.value.constantKind : undefined;
+  return constant?.case === 'stringValue' ? [constant.value] : [];
+}
+
+/** Throws for a name that could only ever make the rule fail or never match, which a `deny` must not do unnoticed. */
+export function checkRule(root: Expr, env: CelEnv): Mentions {
+  const mentions: Mentions = { variables: new Set(), agents: [] };
+
+  function checkComparison(sides: Expr[]): void {
+    const [names, texts] = [sides.map(nameOf), sides.flatMap(stringsIn)];
+    if (names.includes('agent')) mentions.agents.push(...texts);
+    const unknown = names.includes('method') ? texts.find((text) => !isOperation(text)) : undefined;
+    if (unknown !== undefined)
+      throw new Error(
+        `there is no method ${quote(unknown)}. Use the names of A2A 1.0, such as SendMessage or GetTask`,
+      );
+  }
+
+  function visit(expr: Expr | undefined, bound: string[]): void {
+    const each = (inner: (Expr | undefined)[], names = bound) => {
+      for (const one of inner) visit(one, names);
+    };
+    if (!expr) return;
+    const { case: kind, value } = expr.exprKind;
+    if (kind === 'identExpr' && !bound.includes(value.name) && !TYPE_NAMES.includes(value.name)) {
+      if (!VARIABLES.includes(value.name))
+        throw new Error(
+          `unknown variable ${quote(value.name)}. The variables are ${VARIABLES.join(', ')}, and text goes in quotes`,
+        );
+      mentions.variables.add(value.name);
+    } else if (kind === 'selectExpr') {
+      const operand = nameOf(value.operand) ?? '';
+      if (!bound.includes(operand) && VARIABLES.includes(operand) && operand !== 'metadata') {
+        if (operand !== 'caller')
+          throw new Error(`${operand} is text, and has no field ${quote(value.field)}`);
+        if (!CALLER_FIELDS.includes(value.field))
+          throw new Error(`caller has no field ${quote(value.field)}. It has ${CALLER_FIELDS.join(', ')}`);
+      }
+      visit(value.operand, bound);
+    } else if (kind === 'callExpr') {
+      if (/^[a-z]/i.test(value.function) && !env.funcs.find(value.function))
+        throw new Error(`unknown function ${quote(value.function)}`);
+      if (['_==_', '_!=_', '@in'].includes(value.function)) checkComparison(value.args);
+      each([value.target, ...value.args]);
+    } else if (kind === 'listExpr') each(value.elements);
+    else if (kind === 'structExpr')
+      each(
+        value.entries.flatMap((entry) => [
+          entry.keyKind.case === 'mapKey' ? entry.keyKind.value : undefined,
+          entry.value,
+        ]),
+      );
+    else if (kind === 'comprehensionExpr') {
+      each([value.iterRange, value.accuInit]);
+      each(
+        [value.loopCondition, value.loopStep, value.result],
+        [...bound, value.iterVar, value.iterVar2, value.accuVar],
+      );
+    }
+  }
+
+  visit(root, []);
+  return mentions;
+}

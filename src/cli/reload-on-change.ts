@@ -1,0 +1,43 @@
+import { watchFile } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../protocol/errors.ts';
+import type { Log } from '../protocol/log.ts';
+import type { Controls } from '../server/controls.ts';
+import { readConfigFile } from '../server/options/config-file.ts';
+import type { ServeOptions } from '../server/options/options.ts';
+
+/** Polling sees through the symbolic links by which Kubernetes swaps a mounted file. */
+const POLL_MS = 200;
+
+/** A file must have stood still for this long, so that one which is half written is not read. */
+const SETTLE_MS = 500;
+
+const RELOADED = ['auth', 'rules', 'agents'];
+
+/** Reloads when the file changes, and on SIGHUP. */
+export function reloadOnChange(file: string, atStart: ServeOptions, server: Controls, log: Log): void {
+  const reload = async () => {
+    try {
+      const options = readConfigFile(file);
+      await server.reload(options);
+      const keys = Object.keys({ ...atStart, ...options }) as (keyof ServeOptions)[];
+      const ignored = keys.filter(
+        (key) => !RELOADED.includes(key) && !isDeepStrictEqual(options[key], atStart[key]),
+      );
+      if (ignored.length > 0)
+        log.warn({ options: ignored }, 'these options have changed, and need a restart');
+    } catch (error) {
+      log.error({ reason: messageOf(error) }, 'kept the old configuration');
+    }
+  };
+  let last = Promise.resolve();
+  const inTurn = () => {
+    last = last.then(reload);
+  };
+  let settling: NodeJS.Timeout | undefined;
+  watchFile(file, { interval: POLL_MS, persistent: false }, () => {
+    clearTimeout(settling);
+    settling = setTimeout(inTurn, SETTLE_MS);
+  });
+  process.on('SIGHUP', inTurn);
+}

@@ -1,0 +1,2 @@
+export { serveRemoteAgent } from './remote-agent.ts';
+export { Upstream } from './upstream.ts';

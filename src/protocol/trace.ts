@@ -1,0 +1,67 @@
+import {
+  type Attributes,
+  context,
+  propagation,
+  ROOT_CONTEXT,
+  type Span,
+  type SpanKind,
+  SpanStatusCode,
+  trace,
+} from '@opentelemetry/api';
+
+/** A place in a trace, as the headers that name it. It is plain JSON, so it can be stored with a turn. */
+export type TraceHeaders = Record<string, string>;
+
+const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
+const TRACESTATE = /^[ -~]{1,512}$/;
+
+const tracer = trace.getTracer('tasuki');
+
+export function traceIn(header: (name: string) => string | undefined): TraceHeaders | undefined {
+  const traceparent = header('traceparent');
+  if (!traceparent || !TRACEPARENT.test(traceparent)) return undefined;
+  const tracestate = header('tracestate') ?? '';
+  return TRACESTATE.test(tracestate) ? { traceparent, tracestate } : { traceparent };
+}
+
+/** An OpenTelemetry span. With no SDK in the process it records nothing, and hands its parent on. */
+export class Traced {
+  readonly span: Span;
+  readonly #parent: TraceHeaders | undefined;
+
+  /** Without `parent`, it is a child of the active span, or with `detached` a root. */
+  constructor(name: string, kind: SpanKind, parent: TraceHeaders | undefined, { detached = false } = {}) {
+    const fallback = detached ? ROOT_CONTEXT : context.active();
+    this.span = tracer.startSpan(
+      name,
+      { kind },
+      parent ? propagation.extract(ROOT_CONTEXT, parent) : fallback,
+    );
+    this.#parent = parent;
+  }
+
+  /** What makes other work a child of this span. */
+  get headers(): TraceHeaders | undefined {
+    if (!trace.isSpanContextValid(this.span.spanContext())) return this.#parent;
+    const headers: TraceHeaders = {};
+    propagation.inject(trace.setSpan(ROOT_CONTEXT, this.span), headers);
+    return headers;
+  }
+
+  /** Runs `work` with this span as the active one. */
+  around<Result>(work: () => Result): Result {
+    return context.with(trace.setSpan(ROOT_CONTEXT, this.span), work);
+  }
+
+  /** `failure` is a reason, never a message, which may hold what a caller sent. */
+  end(attributes: Attributes, failure?: string): void {
+    if (!this.span.isRecording()) return;
+    if (failure) this.span.setStatus({ code: SpanStatusCode.ERROR, message: failure });
+    this.span.setAttributes(attributes).end();
+  }
+}
+
+/** Runs `work` inside a span that was begun elsewhere. */
+export function withinTrace<Result>(headers: TraceHeaders | undefined, work: () => Result): Result {
+  return headers ? context.with(propagation.extract(ROOT_CONTEXT, headers), work) : work();
+}

@@ -1,0 +1,71 @@
+import { requireScopes } from '../protocol/scopes.ts';
+import { withinTrace } from '../protocol/trace.ts';
+import type { TaskHead } from '../store/task-store.ts';
+import { RequestView } from './agent-request.ts';
+import type { Agent, Skill } from './define-agent.ts';
+import { DirectReplies } from './direct-replies.ts';
+import { agentMessage, timeOrderedId } from './events.ts';
+import type { Host } from './host.ts';
+import { type Admitted, Intake, type Send } from './intake.ts';
+import { checkModes, chooseSkill, findSkill, runOf } from './negotiation.ts';
+import { toParts } from './outputs.ts';
+import type { Turns } from './turns.ts';
+
+/** For an agent whose code runs here. Its `reply` is asked before any task exists. */
+export class LocalIntake extends Intake {
+  readonly #agent: Agent;
+  readonly #replies = new DirectReplies();
+
+  constructor(agent: Agent, host: Host, turns: Turns) {
+    super(host, turns);
+    this.#agent = agent;
+  }
+
+  protected async open(send: Send): Promise<Admitted> {
+    const { message } = send.request;
+    const skill = chooseSkill(this.#agent, message);
+    this.#check(send, skill);
+    const contextId = message.contextId ?? timeOrderedId();
+    if (this.#agent.reply) {
+      const answer =
+        (await this.join(send)) ??
+        (await this.#replies.once(send.sendKey, () => this.#reply(send, contextId, skill)));
+      if (answer) return answer;
+    }
+    runOf(this.#agent, skill);
+    const created = await this.create(send, { id: timeOrderedId(), contextId, skill: skill?.id });
+    return typeof created === 'string' ? this.joinTask(send, created) : created;
+  }
+
+  protected override checkMessage(send: Send, head: TaskHead): void {
+    this.#check(send, findSkill(this.#agent, head.skill));
+  }
+
+  #check({ context, request }: Send, skill: Skill | undefined): void {
+    requireScopes(context.caller, skill?.scopes);
+    checkModes(this.#agent, skill, request);
+  }
+
+  async #reply({ request, context, scope, input }: Send, contextId: string, skill: Skill | undefined) {
+    const { taskLog, turnCapacity } = this.host;
+    const facts = {
+      store: taskLog.store,
+      scope,
+      message: request.message,
+      contextId,
+      skill: skill?.id,
+      ...input,
+    };
+    const release = turnCapacity.reserve();
+    try {
+      const content = await withinTrace(input.trace, () =>
+        this.#agent.reply?.(new RequestView(facts, context)),
+      );
+      return content === undefined || content === null
+        ? undefined
+        : agentMessage({ contextId }, toParts(content, 'reply'));
+    } finally {
+      release();
+    }
+  }
+}

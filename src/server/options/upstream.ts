@@ -1,0 +1,108 @@
+import * as z from 'zod';
+import type { UpstreamSettings } from '../../gateway/upstream.ts';
+import { VERSIONS, type Version } from '../../protocol/version.ts';
+import { scopes } from '../../runtime/define-agent.ts';
+import { readJsonFile, readTextFile } from '../files.ts';
+import { flag, httpUrl, oneOrMany, secret, text, wholeNumber } from './values.ts';
+
+const BINDINGS = ['JSONRPC', 'HTTP+JSON', 'GRPC'] as const;
+
+/** A remote agent to serve as one of ours. docs/gateway.md gives the defaults. */
+export interface UpstreamOptions {
+  /** The agent's address, or its card's. */
+  url: string;
+  bearer?: string;
+  apiKey?: string;
+  basic?: { username: string; password: string };
+  oauth?: { clientId: string; clientSecret: string; issuer?: string; tokenUrl?: string; scopes?: string[] };
+  headers?: Record<string, string>;
+  /** PEM files. */
+  tls?: { caFile?: string; certFile?: string; keyFile?: string };
+  /** The file or URL of a JWK or key set, one of whose keys must have signed the card. */
+  trustedKeys?: string;
+  /** Other origins at which the card's interfaces may be called. */
+  trustedOrigins?: string[];
+  bindings?: (typeof BINDINGS)[number][];
+  versions?: Version[];
+  base64Twice?: boolean;
+  /** Names the caller to the upstream in `X-Forwarded-User`. */
+  forwardIdentity?: boolean;
+  cardRefreshMs?: number;
+  /** The longest wait for an answer. */
+  timeoutMs?: number;
+  /** For how long a running task is followed through an outage before it fails. */
+  reconnectTimeoutMs?: number;
+}
+
+export const upstreamSchema = z.strictObject({
+  url: httpUrl.refine((url) => !URL.parse(url)?.username, {
+    error: 'must have no credentials. Give them as basic',
+  }),
+  scopes: scopes.optional(),
+  bearer: secret.optional(),
+  apiKey: secret.optional(),
+  basic: z.strictObject({ username: text, password: text }).optional(),
+  oauth: z
+    .strictObject({
+      clientId: text,
+      clientSecret: text,
+      issuer: httpUrl.optional(),
+      tokenUrl: httpUrl.optional(),
+      scopes: scopes.optional(),
+    })
+    .optional(),
+  headers: z
+    .record(
+      z.string().regex(/^[\w-]+$/),
+      z
+        .string()
+        .trim()
+        .regex(/^[ -~]*$/, { error: 'must be printable ASCII on one line' }),
+    )
+    .optional(),
+  tls: z
+    .strictObject({ caFile: text.optional(), certFile: text.optional(), keyFile: text.optional() })
+    .refine(({ certFile, keyFile }) => !certFile === !keyFile, { error: 'certFile and keyFile go together' })
+    .optional(),
+  trustedKeys: text.optional(),
+  trustedOrigins: oneOrMany(httpUrl.transform((url) => new URL(url).origin)).optional(),
+  bindings: oneOrMany(z.enum(BINDINGS)).optional(),
+  versions: oneOrMany(z.enum(VERSIONS)).optional(),
+  base64Twice: flag.optional(),
+  forwardIdentity: flag.default(false),
+  cardRefreshMs: wholeNumber(10).default(60_000),
+  timeoutMs: wholeNumber(1).default(120_000),
+  reconnectTimeoutMs: wholeNumber(1).default(600_000),
+});
+
+export type UpstreamEntry = z.output<typeof upstreamSchema>;
+
+export const isUrl = (fileOrUrl: string) => /^https?:\/\//.test(fileOrUrl);
+
+/** Reads the files that the entry names. */
+export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
+  const {
+    url,
+    scopes: _scopes,
+    forwardIdentity,
+    cardRefreshMs,
+    timeoutMs,
+    reconnectTimeoutMs,
+    tls,
+    trustedKeys,
+    ...connect
+  } = entry;
+  const [ca, cert, key] = [tls?.caFile, tls?.certFile, tls?.keyFile].map(
+    (file) => file && readTextFile(file, 'the PEM file'),
+  );
+  const keys =
+    trustedKeys && !isUrl(trustedKeys) ? (readJsonFile(trustedKeys, 'the key set') as object) : trustedKeys;
+  return {
+    url,
+    forwardIdentity,
+    cardRefreshMs,
+    timeoutMs,
+    reconnectTimeoutMs,
+    connect: { ...connect, tls: tls && { ca, cert, key }, trustedKeys: keys },
+  };
+}
