@@ -1,4 +1,6 @@
 import { parseHttpUrl, requireHttpUrl } from '../client/addresses.ts';
+import type { AgentClient } from '../client/agent-client.ts';
+import { connect } from '../client/connect.ts';
 import type { ConnectOptions } from '../client/options.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { readJsonFile, readTextFile } from '../server/files.ts';
@@ -54,4 +56,12 @@ export function connectOptions(flags: ConnectionFlags, url?: string): Promise<Co
     if (url !== undefined) requireHttpUrl(url);
     return optionsFrom(flags);
   });
+}
+
+export async function connectBy(
+  url: string,
+  flags: ConnectionFlags,
+): Promise<{ agent: AgentClient; signal?: AbortSignal }> {
+  const options = await connectOptions(flags, url);
+  return { agent: await connect(url, options), signal: options.signal };
 }

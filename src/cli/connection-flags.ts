@@ -24,10 +24,18 @@ export interface ConnectionFlags {
 
 export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
+const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: 3600 };
+
 function seconds(text: string): number {
-  const value = Number(text.replace(/s$/, ''));
+  const [, number, unit = 's'] = /^([\d.]+)(ms|s|m|h)?$/.exec(text) ?? [];
+  const value = Number(number) * SECONDS_IN[unit as keyof typeof SECONDS_IN];
   if (value > 0 && value < 2 ** 31 / 1000) return value;
-  throw new InvalidArgumentError('Expected a number of seconds.');
+  throw new InvalidArgumentError('Expected seconds, or a time such as 500ms or 5m.');
+}
+
+export function count(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Expected a whole number.');
 }
 
 export function outputOption(formats = ['text', 'json']): Option {
@@ -63,6 +71,13 @@ export function withConnectionFlags(command: Command): Command {
         Object.keys(BINDINGS),
       ),
     )
-    .option('--timeout <seconds>', 'give up after this long', seconds)
+    .option('--timeout <time>', 'give up after this long, such as 30 or 5m', seconds)
     .addOption(outputOption());
+}
+
+/** A command whose first argument is an agent's address. */
+export function agentCommand(parent: Command, name: string, description: string): Command {
+  return withConnectionFlags(parent.command(name))
+    .description(description)
+    .argument('<url>', "the agent's address, or its card's");
 }

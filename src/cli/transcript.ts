@@ -1,6 +1,5 @@
-import { describeState, isInterrupted } from '../protocol/task-state.ts';
-import type { Artifact, Part, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
-import { print, remark, shellWord } from './output.ts';
+import type { Artifact, Part, StreamResponse, TaskStatus } from '../protocol/types.ts';
+import { print, remark } from './output.ts';
 
 function describePart(part: Part): string {
   if (part.text !== undefined) return part.text;
@@ -9,7 +8,7 @@ function describePart(part: Part): string {
   return `[file: ${[part.filename, part.mediaType, part.url, size].filter(Boolean).join(', ')}]`;
 }
 
-const describeParts = (parts: Part[]) => parts.map(describePart).join('\n');
+export const describeParts = (parts: Part[]) => parts.map(describePart).join('\n');
 
 /** Shows a task to a person: what the agent produced on standard output, and how it is going on standard error. */
 export class Transcript {
@@ -31,12 +30,9 @@ export class Transcript {
     if (status) this.#showStatus(status, task !== undefined);
   }
 
-  end(task: Task | undefined): void {
+  /** Ends the last line. */
+  end(): void {
     this.#endLine();
-    if (!task) return;
-    const { state } = task.status;
-    const next = isInterrupted(state) ? `Answer with --task-id ${shellWord(task.id)}` : `task ${task.id}`;
-    remark(`[${describeState(state)}] ${next}`);
   }
 
   #showStatus({ state, message }: TaskStatus, isSnapshot: boolean): void {

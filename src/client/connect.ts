@@ -1,3 +1,4 @@
+import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { markBorrowed } from '../protocol/errors.ts';
 import { readCard } from '../protocol/read-card.ts';
@@ -33,6 +34,12 @@ function senderFor(settings: ClientSettings, credentials = new Credentials({}, [
     return (await platformHttp(connectTimeoutMs, identity))(request);
   };
   return httpSender(fetch ? overFetch(fetch) : platform, credentials, idleTimeoutMs);
+}
+
+/** Sends requests that are no part of A2A, with the credentials that `url`'s origin would get. */
+export function senderTo(url: URL, options: ConnectOptions): SendHttp {
+  const settings = withDefaults(options);
+  return senderFor(settings, new Credentials(settings, [url.origin]));
 }
 
 async function fetchCard(url: URL, settings: ClientSettings): Promise<FoundCard> {

@@ -54,6 +54,11 @@ export class Runtime {
     return turns;
   }
 
+  /** Drops a running turn as a crash would, and leaves its lease to lapse. */
+  cutOff(taskId: string): void {
+    for (const turns of this.#agents.values()) turns.running.get(taskId)?.abort('The process has crashed');
+  }
+
   async grant(taskId: string, name: string, value: unknown): Promise<void> {
     if (this.#closing) throw shuttingDown();
     const found = await onceSettled(this.host.taskLog, taskId);

@@ -81,7 +81,7 @@ describe('tasuki send', () => {
     ).toEqual({
       code: 0,
       stdout: 'To Oslo\n',
-      stderr: `… Booking\n[completed] task ${id}\n`,
+      stderr: expect.stringMatching(`^… Booking\n\\[completed] task ${id}, context \\S+\n$`),
     });
   });
 
@@ -98,13 +98,14 @@ describe('tasuki send', () => {
     const { url } = await start((task) => (task.text === 'fail' ? task.fail('No seats') : forever()));
     const runs = [
       [url, 'fail'],
+      [url, 'fail', '--fail'],
       ['localhost', 'x'],
       [await closedUrl(), 'x'],
       [url, 'x', '--bearer', 'wrong'],
       [url, 'x', '--timeout', '0.5'],
     ];
     const ends = await Promise.all(runs.map((args) => tasuki(['send', ...args], { env })));
-    expect(ends.map(({ code }) => code)).toEqual([1, 2, 3, 4, 5]);
+    expect(ends.map(({ code }) => code)).toEqual([0, 1, 2, 3, 4, 5]);
   });
 });
 

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { userMessage } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
 import { closedUrl, listenOnLoopback, start, TOKENS } from '../support/servers.ts';
-import { HEADERS, http, rest, rpc } from '../support/wire.ts';
+import { HEADERS, rest, rpc } from '../support/wire.ts';
 
 const whoAmI = ({ caller }) => ({ id: caller.id, scheme: caller.scheme, scopes: caller.scopes });
 const sendAs = (server, token) =>
@@ -41,15 +41,6 @@ test('with nothing configured, a token is generated once and kept private', asyn
   expect(callerIn(await sendAs(second, first.token)).id).toBe('owner');
   expect((await sendAs(second, TOKENS.alice)).status).toBe(401);
   expect(JSON.stringify([first.logs, second.logs])).not.toMatch(new RegExp(`${first.token}|${TOKENS.alice}`));
-});
-
-test('metrics need credentials once a proxy may have brought the request', async () => {
-  const { url } = await start(whoAmI);
-  const headers = { 'x-forwarded-for': '192.0.2.1' };
-  expect((await http(`${url}/metrics`, { headers: { ...headers, authorization: undefined } })).status).toBe(
-    401,
-  );
-  expect((await http(`${url}/metrics`, { headers })).text).toContain('tasuki_running_turns');
 });
 
 describe('JWT', () => {

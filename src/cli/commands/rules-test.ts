@@ -1,6 +1,5 @@
 import { loadRules } from '../../auth/rules/load.ts';
 import type { Rules, SkillsInPlay } from '../../auth/rules/rules.ts';
-import { isRecord, parseJson } from '../../protocol/json.ts';
 import { isOperation } from '../../protocol/read-request.ts';
 import type { Caller } from '../../protocol/service.ts';
 import { factsOf, skillIdsOf, skillsInPlay } from '../../server/authorization.ts';
@@ -10,6 +9,7 @@ import { readConfigFile } from '../../server/options/config-file.ts';
 import { readOptions, type Settings, serveSchema } from '../../server/options/options.ts';
 import { resolveAgents, type ServedAgent } from '../../server/served-agents.ts';
 import { asUsage, EXIT } from '../exit.ts';
+import { objectIn } from '../message-parts.ts';
 import { print, printJson } from '../output.ts';
 import { MODULES } from '../run-server.ts';
 
@@ -29,12 +29,6 @@ interface RulesFlags {
   output: 'text' | 'json';
 }
 
-function objectIn(json: string | undefined, flag: string) {
-  const value = parseJson(json ?? '{}');
-  if (isRecord(value)) return value;
-  throw new Error(`${flag} takes a JSON object`);
-}
-
 function callerFrom({ caller: id, ...flags }: RulesFlags, { auth }: Settings): Caller {
   const lists = auth === 'none' ? {} : { token: auth?.tokens, apiKey: auth?.apiKeys, basic: auth?.basic };
   const [scheme = 'jwt', list] =
@@ -45,7 +39,7 @@ function callerFrom({ caller: id, ...flags }: RulesFlags, { auth }: Settings): C
     scheme: flags.scheme ?? scheme,
     issuer: flags.issuer,
     scopes: flags.scope ?? listed?.scopes ?? [],
-    claims: objectIn(flags.claims, '--claims'),
+    claims: objectIn(flags.claims, '--claims') ?? {},
   };
 }
 

@@ -1,45 +1,49 @@
-import { text as readAll } from 'node:stream/consumers';
-import { connect } from '../../client/connect.ts';
-import { isTerminal } from '../../protocol/task-state.ts';
-import type { StreamResponse, Task } from '../../protocol/types.ts';
-import { connectOptions } from '../connect-options.ts';
-import type { ConnectionFlags } from '../connection-flags.ts';
-import { EXIT } from '../exit.ts';
-import { printJson } from '../output.ts';
-import { Transcript } from '../transcript.ts';
+import { randomUUID } from 'node:crypto';
+import { A2AError } from '../../protocol/errors.ts';
+import { activity } from '../activity.ts';
+import { connectBy } from '../connect-options.ts';
+import { asUsage } from '../exit.ts';
+import { objectIn, type PartFlag, readParts } from '../message-parts.ts';
+import { remark, shellWord } from '../output.ts';
+import { type ShowFlags, showResult, showStream } from '../show-task.ts';
 
-interface SendFlags extends ConnectionFlags {
+interface SendFlags extends ShowFlags {
   taskId?: string;
   contextId?: string;
+  messageId?: string;
+  metadata?: string;
   skill?: string;
   stream?: boolean;
+  async?: boolean;
 }
 
-export async function sendCommand(url: string, text: string, flags: SendFlags): Promise<void> {
-  const message = text === '-' ? await readAll(process.stdin) : text;
-  const connection = await connectOptions(flags, url);
-  const agent = await connect(url, connection);
-  const options = {
-    taskId: flags.taskId,
-    contextId: flags.contextId,
-    skill: flags.skill,
-    signal: connection.signal,
-  };
-  const transcript = flags.output === 'text' ? new Transcript() : undefined;
-  const show = (event: StreamResponse) =>
-    transcript ? transcript.show(event) : printJson(event, flags.stream ? 'line' : 'indented');
+async function readMessage(given: PartFlag[], flags: SendFlags) {
+  const metadata = objectIn(flags.metadata, '--metadata');
+  const parts = await readParts(given.length > 0 || process.stdin.isTTY ? given : [['text', '-']]);
+  if (given.length === 0 && !parts[0]?.text)
+    throw new Error('There is no message: give its text, --file or --data, or pipe it in');
+  return { parts, metadata };
+}
 
-  let task: Task | undefined;
-  if (flags.stream) {
-    const events = agent.stream(message, options);
-    for await (const event of events) show(event);
-    task = events.task;
-  } else {
-    const result = await agent.send(message, options);
-    show(result);
-    task = result.task;
+export async function sendCommand(url: string, given: PartFlag[], flags: SendFlags): Promise<void> {
+  const message = await asUsage(() => readMessage(given, flags));
+  const { agent, signal } = await connectBy(url, flags);
+  const { taskId, contextId, skill, messageId = randomUUID() } = flags;
+  const options = { taskId, contextId, skill, messageId, signal };
+  // A person at a terminal sees progress unasked. The form of JSON never depends on who reads it.
+  if (flags.stream || (activity.visible && flags.output === 'text' && !flags.async))
+    return showStream(agent.stream(message, options), url, flags);
+  try {
+    showResult(
+      await activity.during(() => agent.send(message, { ...options, returnImmediately: flags.async })),
+      url,
+      flags,
+    );
+  } catch (error) {
+    if (error instanceof A2AError && ['TIMEOUT', 'CONNECTION_LOST'].includes(error.reason))
+      remark(
+        `The task may be running. A server that deduplicates joins it if you repeat this with --message-id ${shellWord(messageId)}`,
+      );
+    throw error;
   }
-  transcript?.end(task);
-  const state = task?.status.state ?? 'TASK_STATE_COMPLETED';
-  if (isTerminal(state) && state !== 'TASK_STATE_COMPLETED') process.exitCode = EXIT.failed;
 }

@@ -1,0 +1,121 @@
+import { createInterface } from 'node:readline';
+import type { AgentClient } from '../../client/agent-client.ts';
+import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
+import type { Part, Task } from '../../protocol/types.ts';
+import { activity } from '../activity.ts';
+import { connectBy } from '../connect-options.ts';
+import type { ConnectionFlags } from '../connection-flags.ts';
+import { EXIT, reportFailure } from '../exit.ts';
+import { filePart } from '../message-parts.ts';
+import { remarkOn } from '../next-step.ts';
+import { printJson, remark } from '../output.ts';
+import { Transcript } from '../transcript.ts';
+
+type ChatFlags = ConnectionFlags & { taskId?: string; contextId?: string; skill?: string };
+
+const HELP =
+  '/file <path> attaches a file, /cancel ends the task, /new begins another conversation, and /quit leaves.';
+
+/** Each message answers the task that waits, if one does, and otherwise begins another in the same context. */
+class Conversation {
+  task: Task | undefined;
+  readonly #agent: AgentClient;
+  readonly #flags: ChatFlags;
+  readonly #signal: AbortSignal | undefined;
+  #ids: Pick<ChatFlags, 'taskId' | 'contextId'>;
+  #attached: Part[] = [];
+  #running: AbortController | undefined;
+
+  constructor(agent: AgentClient, flags: ChatFlags, signal: AbortSignal | undefined) {
+    this.#agent = agent;
+    this.#flags = flags;
+    this.#signal = signal;
+    this.#ids = { taskId: flags.taskId, contextId: flags.contextId };
+  }
+
+  async take(line: string): Promise<void> {
+    const [, command, argument = ''] = /^\/(file|cancel|new|help)(?:\s+(.*))?$/.exec(line.trim()) ?? [];
+    if (command === 'file') this.#attached.push(filePart(argument));
+    else if (command === 'cancel') await this.#cancel();
+    else if (command === 'new') [this.#ids, this.#attached, this.task] = [{}, [], undefined];
+    else if (command === 'help') remark(HELP);
+    else if (line.trim()) await this.#say(line);
+  }
+
+  /** Returns whether there was a message under way. Its task is then canceled. */
+  interrupt(): boolean {
+    this.#running?.abort();
+    return this.#running !== undefined;
+  }
+
+  async #say(text: string): Promise<void> {
+    const stop = new AbortController();
+    const signal = this.#signal ? AbortSignal.any([this.#signal, stop.signal]) : stop.signal;
+    const skill = this.#ids.taskId === undefined ? this.#flags.skill : undefined;
+    const events = this.#agent.stream([{ text }, ...this.#attached.splice(0)], {
+      ...this.#ids,
+      skill,
+      signal,
+    });
+    const transcript = new Transcript();
+    this.#running = stop;
+    try {
+      await activity.during(async () => {
+        for await (const event of events) {
+          if (this.#flags.output === 'json') printJson(event, 'line');
+          else transcript.show(event);
+          this.#ids.contextId ??= event.message?.contextId;
+        }
+      });
+    } catch (error) {
+      if (!stop.signal.aborted) throw error;
+    } finally {
+      this.#running = undefined;
+      transcript.end();
+      if (events.task) this.#note(events.task);
+    }
+    if (stop.signal.aborted && events.task) await this.#cancel();
+  }
+
+  async #cancel(): Promise<void> {
+    const id = this.task && !isTerminal(this.task.status.state) ? this.task.id : this.#ids.taskId;
+    if (id === undefined) return remark('There is no task to cancel.');
+    this.#note(await this.#agent.cancelTask(id, { signal: this.#signal }));
+  }
+
+  #note(task: Task): void {
+    const { state } = task.status;
+    this.task = task;
+    this.#ids = { taskId: isInterrupted(state) ? task.id : undefined, contextId: task.contextId };
+    if (isTerminal(state) && state !== 'TASK_STATE_COMPLETED') remark(`[${describeState(state)}]`);
+  }
+}
+
+/** A person may try again after an error. Piped lines would go on blindly, so they stop at the first. */
+export async function chatCommand(url: string, flags: ChatFlags): Promise<void> {
+  const { agent, signal } = await connectBy(url, flags);
+  const conversation = new Conversation(agent, flags, signal);
+  const terminal = process.stdin.isTTY === true;
+  const lines = createInterface({
+    input: process.stdin,
+    output: terminal ? process.stderr : undefined,
+    terminal,
+    prompt: '> ',
+  });
+  let isOpen = true;
+  lines.on('SIGINT', () => conversation.interrupt() || lines.close()).on('close', () => (isOpen = false));
+  const prompt = () => terminal && isOpen && lines.prompt();
+  if (terminal) remark(`${agent.card.name}: ${agent.card.description}\n${HELP}`);
+  prompt();
+  for await (const line of lines) {
+    if (line.trim() === '/quit') break;
+    const code = await conversation.take(line).then(() => EXIT.ok, reportFailure);
+    if (code !== EXIT.ok && (!terminal || signal?.aborted)) {
+      process.exitCode = code;
+      break;
+    }
+    prompt();
+  }
+  lines.close();
+  if (conversation.task) remarkOn(conversation.task, url, flags);
+}

@@ -1,0 +1,54 @@
+import { A2AError } from '../../protocol/errors.ts';
+import { withHistoryLength } from '../../protocol/task-fold.ts';
+import { isInterrupted, isTerminal } from '../../protocol/task-state.ts';
+import { activity } from '../activity.ts';
+import { connectBy } from '../connect-options.ts';
+import { print } from '../output.ts';
+import { type ShowFlags, showResult, showStream } from '../show-task.ts';
+import { describeParts } from '../transcript.ts';
+
+export async function getCommand(
+  url: string,
+  id: string,
+  flags: ShowFlags & { history?: number; wait?: boolean },
+): Promise<void> {
+  const { agent, signal } = await connectBy(url, flags);
+  const task = flags.wait
+    ? withHistoryLength(await activity.during(() => agent.wait(id, { signal })), flags.history)
+    : await agent.getTask(id, { signal, historyLength: flags.history });
+  if (flags.output === 'text' && flags.history) {
+    for (const { role, parts } of task.history ?? [])
+      print(`${role === 'ROLE_USER' ? 'You' : 'Agent'}: ${describeParts(parts)}\n`);
+  }
+  showResult({ task }, url, flags, task);
+}
+
+export async function cancelCommand(url: string, id: string, flags: ShowFlags): Promise<void> {
+  const { agent, signal } = await connectBy(url, flags);
+  const task = await agent.cancelTask(id, { signal });
+  showResult({ task }, url, flags, task);
+}
+
+/** A task that finished before the user got back to it is shown, though the protocol refuses its subscribers. */
+export async function subscribeCommand(
+  url: string,
+  id: string,
+  flags: ShowFlags & { toEnd?: boolean },
+): Promise<void> {
+  const { agent, signal } = await connectBy(url, flags);
+  const events = agent.subscribe(id, { signal });
+  await showStream(events, url, flags, ({ status }) => !flags.toEnd && isInterrupted(status.state)).catch(
+    async (error) => {
+      const task =
+        !events.task &&
+        error instanceof A2AError &&
+        error.reason !== 'TIMEOUT' &&
+        (await agent.getTask(id, { signal }));
+      if (!task || !isTerminal(task.status.state)) throw error;
+      const alone = async function* () {
+        yield { task };
+      };
+      await showStream(Object.assign(alone(), { task }), url, flags);
+    },
+  );
+}

@@ -1,0 +1,60 @@
+import { readFileSync, statSync } from 'node:fs';
+import { basename } from 'node:path';
+import { text as readAll } from 'node:stream/consumers';
+import mime from 'mime';
+import { parseHttpUrl } from '../client/addresses.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { isRecord, parseJson } from '../protocol/json.ts';
+import type { Metadata, Part } from '../protocol/types.ts';
+import { readTextFile } from '../server/files.ts';
+
+/** The flags that make up a message, in the order in which they were given. */
+export type PartFlag = [kind: 'text' | 'file' | 'data' | 'media-type', value: string];
+
+const MAX_FILE_BYTES = 128 * 1024 * 1024;
+
+export function filePart(source: string): Part {
+  const url = parseHttpUrl(source);
+  const filename = basename(url?.pathname ?? source);
+  const mediaType = mime.getType(filename) ?? 'application/octet-stream';
+  if (url) return { url: source, ...(filename && { filename }), mediaType };
+  try {
+    if (statSync(source).size > MAX_FILE_BYTES)
+      throw new Error('it is larger than 128 MiB. Give a URL in its place');
+    return { raw: readFileSync(source, 'base64'), filename, mediaType };
+  } catch (cause) {
+    throw new Error(`Cannot read the file ${source}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function dataPart(source: string): Promise<Part> {
+  const isInline = /^\s*[[{]/.test(source);
+  const json =
+    source === '-' ? await readAll(process.stdin) : isInline ? source : readTextFile(source, 'the data');
+  try {
+    return { data: JSON.parse(json) };
+  } catch (cause) {
+    throw new Error(`--data ${isInline ? '' : `${source} `}is not JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export async function readParts(flags: PartFlag[]): Promise<Part[]> {
+  if (flags.filter(([kind, value]) => value === '-' && kind !== 'media-type').length > 1)
+    throw new Error('Standard input can be read only once');
+  const parts: Part[] = [];
+  for (const [kind, value] of flags) {
+    const last = parts.at(-1);
+    if (kind === 'text') parts.push({ text: value === '-' ? await readAll(process.stdin) : value });
+    else if (kind === 'data') parts.push(await dataPart(value));
+    else if (kind === 'file') parts.push(filePart(value));
+    else if (last) last.mediaType = value;
+    else throw new Error('--media-type goes after the part that it describes');
+  }
+  return parts;
+}
+
+export function objectIn(json: string | undefined, flag: string): Metadata | undefined {
+  const value = json === undefined ? undefined : parseJson(json);
+  if (json === undefined || isRecord(value)) return value as Metadata | undefined;
+  throw new Error(`${flag} takes a JSON object`);
+}

@@ -1,0 +1,59 @@
+import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
+import type { Task } from '../protocol/types.ts';
+import type { ConnectionFlags } from './connection-flags.ts';
+import { remark, shellWord } from './output.ts';
+
+const SECRETS = {
+  bearer: 'TASUKI_BEARER',
+  apiKey: 'TASUKI_API_KEY',
+  basic: 'TASUKI_BASIC',
+  oauthClient: 'TASUKI_OAUTH_CLIENT',
+};
+const REPEATED = [
+  'oauthIssuer',
+  'cacert',
+  'cert',
+  'certKey',
+  'trustKeys',
+  'a2aVersion',
+  'extension',
+  'trustOrigin',
+  'transport',
+] as const;
+
+const flagOf = (name: string) => `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+
+/** The flags that reach the agent again. A secret is never shown: its place is held by its variable. */
+function connectionWords(flags: ConnectionFlags): string[] {
+  const secrets = Object.entries(SECRETS).flatMap(([name, variable]) => {
+    const given = flags[name as keyof typeof SECRETS];
+    return given && given !== process.env[variable] ? [flagOf(name), `"$${variable}"`] : [];
+  });
+  const headers = (flags.header ?? []).flatMap((header) => [
+    '-H',
+    shellWord(`${header.split(':')[0]}: <value>`),
+  ]);
+  const plain = REPEATED.flatMap((name) =>
+    [flags[name] ?? []].flat().flatMap((value) => [flagOf(name), shellWord(value)]),
+  );
+  return [...plain, ...headers, ...secrets];
+}
+
+/** Says where a task stands and, unless it is over, the command that goes on with it. */
+export function remarkOn(task: Task, url: string, flags: ConnectionFlags): void {
+  const { state } = task.status;
+  const context = task.contextId === undefined ? '' : `, context ${task.contextId}`;
+  remark(`[${describeState(state)}] task ${task.id}${context}`);
+  if (isTerminal(state)) return;
+  const [agent, id] = [shellWord(url), shellWord(task.id)];
+  const command = isInterrupted(state)
+    ? ['Answer with: tasuki send', agent, '--task-id', id, ...connectionWords(flags), '"<your answer>"']
+    : [
+        'Follow it with: tasuki task subscribe',
+        agent,
+        ...connectionWords(flags),
+        ...(task.id.startsWith('-') ? ['--'] : []),
+        id,
+      ];
+  remark(command.join(' '));
+}

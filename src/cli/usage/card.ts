@@ -1,0 +1,41 @@
+import { type Command, Option } from 'commander';
+import { collect, withConnectionFlags } from '../connection-flags.ts';
+
+export function addCardCommands(program: Command): void {
+  const card = program.command('card').description('work with agent cards');
+
+  withConnectionFlags(card.command('get'))
+    .description("show an agent's card")
+    .argument('<url>', "the agent's address, or its card's")
+    .option('--extended', 'show the extended card, which needs credentials')
+    .action(async (url, flags) => (await import('../commands/card-get.ts')).cardGetCommand(url, flags));
+
+  card
+    .command('keygen')
+    .description('make a signing key, and print its public key set')
+    .argument('<key-file>', 'where to keep the private key')
+    .addOption(
+      new Option('--alg <algorithm>', 'the algorithm')
+        .choices(['ES256', 'ES384', 'EdDSA', 'RS256'])
+        .default('ES256'),
+    )
+    .option('--kid <id>', "the key's id (default: its thumbprint)")
+    .action(async (file, flags) =>
+      (await import('../commands/card-keygen.ts')).cardKeygenCommand(file, flags),
+    );
+
+  card
+    .command('sign')
+    .description('print a card with new signatures')
+    .argument('<card-file>', 'the card, as JSON')
+    .requiredOption('--key <file>', 'a private key; may be repeated', collect)
+    .option('--jku <url>', 'where the public keys are published')
+    .action(async (file, flags) => (await import('../commands/card-sign.ts')).cardSignCommand(file, flags));
+
+  withConnectionFlags(card.command('verify'))
+    .description('check that a key in --trust-keys has signed a card')
+    .argument('<card>', "a file, or the agent's address")
+    .action(async (target, flags) =>
+      (await import('../commands/card-verify.ts')).cardVerifyCommand(target, flags),
+    );
+}

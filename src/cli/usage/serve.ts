@@ -1,0 +1,72 @@
+import { type Command, Option } from 'commander';
+import { VERSIONS } from '../../protocol/version.ts';
+import { BINDINGS, collect, outputOption } from '../connection-flags.ts';
+
+function withServerFlags(command: Command): Command {
+  return command
+    .option('--config <file>', 'a YAML or JSON file of options; it is reloaded when it changes')
+    .option('--port <number>', 'the port, or 0 for a free one (default: 4100)')
+    .option('--host <host>', 'the address to listen on (default: 127.0.0.1)')
+    .option('--store <store>', 'a SQLite file, a postgres:// URL, or :memory: (default: .tasuki/tasuki.db)');
+}
+
+export function addServingCommands(program: Command): void {
+  program
+    .command('init')
+    .description('make a project with an agent and its test')
+    .argument('[folder]', 'a folder that has none of its files yet', '.')
+    .action(async (folder) => (await import('../commands/init.ts')).initCommand(folder));
+
+  withServerFlags(program.command('serve'))
+    .description('serve an agent')
+    .argument('[agent-file]', 'a .ts, .js or .mjs file whose default export is the agent')
+    .option('--watch', 'start again whenever a file beside the agent changes')
+    .action(async (file, { watch, ...flags }) =>
+      watch
+        ? (await import('../commands/serve-watch.ts')).watchCommand(file, flags)
+        : (await import('../commands/serve.ts')).serveCommand(file, flags),
+    );
+
+  withServerFlags(program.command('gateway'))
+    .description('serve a remote agent with authentication, rules, durability and push')
+    .argument('<url>', "the upstream agent's address, or its card's")
+    .addOption(
+      new Option('--bearer <token>', "the gateway's token at the upstream").env('TASUKI_UPSTREAM_BEARER'),
+    )
+    .addOption(
+      new Option('--api-key <key>', "the gateway's API key at the upstream").env('TASUKI_UPSTREAM_API_KEY'),
+    )
+    .option(
+      '--trust-keys <file-or-url>',
+      "a JWK or key set, one of whose keys must have signed the upstream's card",
+    )
+    .addOption(
+      new Option('--transport <binding>', 'the binding to call the upstream by').choices(
+        Object.keys(BINDINGS),
+      ),
+    )
+    .addOption(new Option('--a2a-version <version>', 'the version to call the upstream in').choices(VERSIONS))
+    .option('--forward-identity', 'name the caller to the upstream in X-Forwarded-User')
+    .action(async (url, flags) => (await import('../commands/gateway.ts')).gatewayCommand(url, flags));
+
+  program
+    .command('rules')
+    .description('work with authorization rules')
+    .command('test')
+    .description('explain whether the rules allow a call; exits with 1 if they do not')
+    .argument('[agent-file]', 'the agent at the root, if the call is to that')
+    .requiredOption('--config <file>', 'the file with the rules')
+    .requiredOption('--caller <id>', "the caller's id")
+    .option('--scheme <scheme>', 'how it authenticates (default: as the file lists it, or jwt)')
+    .option('--issuer <issuer>', 'who vouches for it')
+    .option('--scope <scope>', 'a scope that it has; may be repeated (default: those in the file)', collect)
+    .option('--claims <json>', "its token's claims")
+    .option('--agent <name>', 'the agent (default: the only one)')
+    .option('--method <name>', 'the method, by its name in A2A 1.0', 'SendMessage')
+    .option('--skill <id>', 'the skill that the message names, or that the task has')
+    .option('--tenant <name>', 'the tenant')
+    .addOption(new Option('--a2a-version <version>', "the caller's version").choices(VERSIONS).default('1.0'))
+    .option('--metadata <json>', "the message's metadata")
+    .addOption(outputOption())
+    .action(async (file, flags) => (await import('../commands/rules-test.ts')).rulesTestCommand(file, flags));
+}

@@ -1,0 +1,33 @@
+import { type Command, Option } from 'commander';
+
+export function addStoreCommands(program: Command): void {
+  const store = program.command('store').description('look after a store');
+  const storeFlag = new Option('--store <store>', 'the store').default('.tasuki/tasuki.db');
+
+  store
+    .command('backup')
+    .description('copy a SQLite store to a new file')
+    .argument('<file>', 'the backup')
+    .addOption(storeFlag)
+    .action(async (file, flags) => (await import('../commands/store.ts')).backupCommand(file, flags));
+
+  store
+    .command('copy')
+    .description('copy a SQLite store into an empty PostgreSQL one; stop its server first')
+    .argument('<from>', 'a SQLite file')
+    .argument('<to>', 'a postgres:// URL')
+    .action(async (from, to) => (await import('../commands/store.ts')).copyCommand(from, to));
+
+  store
+    .command('erase')
+    .description('delete every task of one caller')
+    .argument('<caller-id>', "the caller's id")
+    .addOption(
+      new Option('--scheme <scheme>', 'how it authenticates')
+        .choices(['token', 'apiKey', 'basic', 'jwt', 'mtls', 'custom', 'none'])
+        .makeOptionMandatory(),
+    )
+    .option('--issuer <issuer>', 'who vouches for it, for jwt and mtls')
+    .addOption(storeFlag)
+    .action(async (id, flags) => (await import('../commands/store.ts')).eraseCommand(id, flags));
+}

@@ -1,0 +1,76 @@
+import type { AgentClient } from '../client/agent-client.ts';
+import { connect } from '../client/connect.ts';
+import type { Caller } from '../protocol/service.ts';
+import type { AgentDefinition } from '../runtime/agent-types.ts';
+import { Core } from '../server/core.ts';
+import { createApp } from '../server/http/app.ts';
+import { readOptions, type SharedOptions, serveSchema } from '../server/options/options.ts';
+import { resolveAgents, scopesOf } from '../server/served-agents.ts';
+import { openStore } from '../store/open-store.ts';
+import { Crashes, type CrashPoint } from './crashes.ts';
+
+/** A client of an agent that runs in this process. Its caller is `tester`, who has every scope that the agent asks for. */
+export interface TestAgent extends AgentClient {
+  /** A client for another caller. */
+  as(id: string, has?: Partial<Pick<Caller, 'scopes' | 'claims'>>): Promise<AgentClient>;
+  /** Kills the next turn that comes to this step. A `resumable` agent's task is then resumed, and any other's fails. */
+  crash(point: CrashPoint): void;
+  /** Ends a task's wait in `task.authorize(name)`. */
+  grant(taskId: string, name: string, value?: unknown): Promise<void>;
+  /** Until this is called, the process stays alive. It rejects if a planned crash never came. */
+  close(): Promise<void>;
+}
+
+const ORIGIN = 'http://agent.test';
+const LEASE_MS = 1000;
+
+/** Runs an agent with no port and a store in memory. Calls take the whole way through the server. */
+export async function testAgent(
+  definition: AgentDefinition,
+  options: Omit<SharedOptions, 'auth' | 'store' | 'publicUrl' | 'agents'> = {},
+): Promise<TestAgent> {
+  const callers = new Map<string | undefined, Pick<Caller, 'id'>>();
+  const settings = readOptions(serveSchema, {
+    logLevel: 'error',
+    leaseMs: LEASE_MS,
+    drainMs: 0,
+    ...options,
+    store: ':memory:',
+    publicUrl: ORIGIN,
+    auth: {
+      custom: {
+        verify: ({ header }: { header(name: string): string }) => callers.get(header('authorization')),
+      },
+    },
+  });
+  const agents = await resolveAgents(definition);
+  const crashes = new Crashes();
+  const store = crashes.around(await openStore(settings.store), (taskId) => core.runtime.cutOff(taskId));
+  const core: Core = await Core.open(settings, agents, { store });
+  const app = createApp(core, '');
+  // The server's own timers hold no process open, and there is no socket to.
+  const keepAlive = setInterval(() => {}, LEASE_MS);
+
+  const as: TestAgent['as'] = (id, has) => {
+    const bearer = String(callers.size);
+    callers.set(`Bearer ${bearer}`, { id, ...has });
+    const extensions = [...core.endpoints.values()].flatMap(({ profile }) =>
+      profile.extensions.map(({ uri }) => uri),
+    );
+    return connect(ORIGIN, {
+      bearer,
+      extensions,
+      fetch: async (url, init) => app.fetch(new Request(url, init)),
+    });
+  };
+  return Object.assign(await as('tester', { scopes: agents.flatMap(scopesOf) }), {
+    as,
+    crash: (point: CrashPoint) => crashes.plan(point),
+    grant: (taskId: string, name: string, value?: unknown) => core.runtime.grant(taskId, name, value),
+    async close() {
+      await core.close().finally(() => clearInterval(keepAlive));
+      if (crashes.missed.length > 0)
+        throw new Error(`No turn came to the step that was to crash: ${crashes.missed.join(', ')}`);
+    },
+  });
+}
