@@ -23,8 +23,8 @@ export const MODULES = { tasuki, 'tasuki/client': client };
 type Root = Parameters<typeof resolveAgents>[0];
 
 /** Standard output may be collected as a log, so a token that has a file is shown only when it is made. */
-function describeToken({ generatedToken }: Core): { line: string; flag: string } {
-  if (!generatedToken) return { line: '', flag: '' };
+function describeToken({ generatedToken, access }: Core): { line: string; flag: string } {
+  if (!generatedToken) return { line: '', flag: access.authenticator.enabled ? ' --bearer <token>' : '' };
   const { token, file, isNew } = generatedToken;
   const line = isNew
     ? `Bearer token: ${token}${file ? ` (kept in ${file})` : ''}\n`

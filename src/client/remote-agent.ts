@@ -11,7 +11,7 @@ import type {
   StreamingOperation,
   UnaryOperation,
 } from '../protocol/service.ts';
-import { Traced, traceIn } from '../protocol/trace.ts';
+import { asOneSpan, Traced, traceIn } from '../protocol/trace.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { CURRENT_VERSION } from '../protocol/version.ts';
 import type { Route } from './interfaces.ts';
@@ -68,7 +68,12 @@ export class RemoteAgent {
     const { options, end } = inSpan(operation, given);
     try {
       return await this.#onSomeRoute(operation, async (route) =>
-        readResult(operation, await route.transport.call(operation, withTenant(request, route), options)),
+        readResult(
+          operation,
+          await asOneSpan(options.headers, () =>
+            route.transport.call(operation, withTenant(request, route), options),
+          ),
+        ),
       );
     } catch (error) {
       end(error);
@@ -90,7 +95,7 @@ export class RemoteAgent {
         const source = route.transport
           .stream(operation, withTenant(request, route), options)
           [Symbol.asyncIterator]();
-        return { source, first: await source.next() };
+        return { source, first: await asOneSpan(options.headers, () => source.next()) };
       });
       events = opened.source;
       for (let next = opened.first; !next.done; next = await events.next())
@@ -133,4 +138,15 @@ export class RemoteAgent {
     }
     throw markBorrowed(firstFailure);
   }
+}
+
+/** The same agent, with these headers on every call. */
+export function withHeaders(remote: Remote, headers: Record<string, string>): Remote {
+  return {
+    get interface() {
+      return remote.interface;
+    },
+    call: (operation, request, options) => remote.call(operation, request, { ...options, headers }),
+    stream: (operation, request, options) => remote.stream(operation, request, { ...options, headers }),
+  };
 }

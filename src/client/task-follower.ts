@@ -1,9 +1,9 @@
 import type { StreamPosition } from '../bindings/transport.ts';
+import { missedUpdates } from '../protocol/catch-up.ts';
 import { A2AError, aboutTask, type ErrorReason, markBorrowed } from '../protocol/errors.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
-import { missedUpdates } from './catch-up.ts';
 import { pause } from './pause.ts';
 import type { Remote } from './remote-agent.ts';
 import { subscription } from './subscription.ts';

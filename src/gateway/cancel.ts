@@ -4,7 +4,7 @@ import { describeState, isInterrupted, isTerminal } from '../protocol/task-state
 import type { TaskHead, TaskStore } from '../store/task-store.ts';
 import { readLink } from './link.ts';
 import type { Upstream } from './upstream.ts';
-import { hasReason } from './upstream-errors.ts';
+import { forLog, hasReason } from './upstream-errors.ts';
 
 /** Some agents never answer a cancel that they do not act on. */
 const CANCEL_TIMEOUT_MS = 10_000;
@@ -20,16 +20,18 @@ export async function cancelUpstream(
     throw new A2AError('UNAVAILABLE', 'The upstream agent has not acknowledged the task yet', {
       retryAfterSeconds: 1,
     });
-  const [remote, id] = [upstream.for(context), link.taskId];
+  const [remote, id] = [upstream.for(context, link.url), link.taskId];
   const bounded = () => ({ signal: AbortSignal.timeout(CANCEL_TIMEOUT_MS) });
   let refusal: unknown;
-  const outcome = await upstream
+  const outcome = await remote
     .ready()
     .then(() => remote.call('CancelTask', { id, metadata: request.metadata }, bounded()))
     .catch((error) => {
       // SDKs give -32603 and others for a finished task, so the task itself is asked.
       refusal = error;
-      return upstream.known ? remote.call('GetTask', { id }, bounded()) : Promise.reject(error);
+      return hasReason(error, 'UNREACHABLE') || hasReason(error, 'UNTRUSTED_CARD')
+        ? Promise.reject(error)
+        : remote.call('GetTask', { id }, bounded());
     })
     .catch((error) => {
       if (hasReason(error, 'TASK_NOT_FOUND') || isInterrupted(head.state)) return undefined;
@@ -41,6 +43,6 @@ export async function cancelUpstream(
     throw new A2AError('TASK_NOT_CANCELABLE', `The task is ${describeState(state)} and cannot be canceled`);
   if (refusal)
     throw new A2AError('TASK_NOT_CANCELABLE', 'The upstream agent would not cancel the task', {
-      cause: refusal,
+      cause: forLog(refusal),
     });
 }

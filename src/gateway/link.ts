@@ -2,6 +2,8 @@ import type { Memo, TaskStore } from '../store/task-store.ts';
 
 /** Ties one of our tasks to the upstream's. Stored tasks depend on this shape and on its name. */
 export interface Link {
+  /** The upstream's address as it was configured when the task began. */
+  url: string;
   taskId: string;
   contextId?: string;
   /** The `answerAfter` of the last answer that was sent, or may have been. */

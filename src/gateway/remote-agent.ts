@@ -1,9 +1,11 @@
-import { A2AError } from '../protocol/errors.ts';
 import type { AgentService } from '../protocol/service.ts';
 import { createAgentService, type ExtendedCard } from '../runtime/agent-service.ts';
+import { Openings } from '../runtime/provisional-intake.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { cancelUpstream } from './cancel.ts';
-import { type Opening, Relay } from './relay.ts';
+import { firstTurn } from './first-turn.ts';
+import { laterTurn } from './later-turn.ts';
+import { Relay } from './relay.ts';
 import { RemoteIntake } from './remote-intake.ts';
 import type { Upstream } from './upstream.ts';
 
@@ -15,27 +17,17 @@ export function serveRemoteAgent(
   extendedCard?: ExtendedCard,
 ): AgentService {
   const { host } = runtime;
-  const openings = new Map<string, Opening>();
+  const openings = new Openings();
   const turns = runtime.add({
     id,
     resumable: true,
     drive(turn, facts) {
-      const relay = new Relay(upstream, turn, facts);
-      const opening = openings.get(turn.id);
-      openings.delete(turn.id);
+      const opening = openings.take(turn.id);
       return opening
-        ? relay.open(opening).catch((error) => {
-            opening.reject(error);
-            throw error;
-          })
-        : relay.resume();
+        ? firstTurn(new Relay(upstream, turn, facts), opening)
+        : laterTurn(upstream, turn, facts);
     },
-    abandoned: (taskId) =>
-      openings
-        .get(taskId)
-        ?.reject(
-          new A2AError('UNAVAILABLE', 'The task was lost before it was sent', { retryAfterSeconds: 1 }),
-        ),
+    abandoned: (taskId) => openings.abandon(taskId),
   });
   return createAgentService({
     host,

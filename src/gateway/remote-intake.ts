@@ -1,56 +1,40 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { A2AError, aboutTask } from '../protocol/errors.ts';
-import { DirectReplies } from '../runtime/direct-replies.ts';
-import { timeOrderedId } from '../runtime/events.ts';
+import { mayPass } from '../client/task-follower.ts';
+import { isInterrupted } from '../protocol/task-state.ts';
 import type { Host } from '../runtime/host.ts';
-import { type Admitted, Intake, type Send } from '../runtime/intake.ts';
-import { TaskReader } from '../runtime/task-reader.ts';
+import type { Send } from '../runtime/intake.ts';
+import { type Openings, ProvisionalIntake } from '../runtime/provisional-intake.ts';
 import type { Turns } from '../runtime/turns.ts';
 import type { TaskHead } from '../store/task-store.ts';
 import { readLink } from './link.ts';
 import { outbound } from './outbound.ts';
-import type { Opening } from './relay.ts';
 import type { Upstream } from './upstream.ts';
 
-const JOIN_POLL_MS = 25;
-
-/**
- * For a remote agent. The task is committed before the message goes upstream, so that no retry on any replica sends it
- * twice. The caller hears of the task only once the upstream has begun one too.
- */
-export class RemoteIntake extends Intake {
+/** Takes messages for a remote agent. While that is down they are refused, and so can be retried. */
+export class RemoteIntake extends ProvisionalIntake {
   readonly #upstream: Upstream;
-  readonly #openings: Map<string, Opening>;
-  readonly #replies = new DirectReplies();
 
-  /** `openings` hands each send that waits to the first turn of its task. */
-  constructor(upstream: Upstream, host: Host, turns: Turns, openings: Map<string, Opening>) {
-    super(host, turns);
+  constructor(upstream: Upstream, host: Host, turns: Turns, openings: Openings) {
+    super(host, turns, openings);
     this.#upstream = upstream;
-    this.#openings = openings;
   }
 
-  protected async open(send: Send): Promise<Admitted> {
-    let reader: TaskReader | undefined;
-    const message = await this.#replies.once(send.sendKey, async () => {
-      const admitted = await this.#relay(send);
-      if (!(admitted instanceof TaskReader)) return admitted;
-      reader = admitted;
-      return undefined;
-    });
-    return message ?? reader ?? this.#relay(send);
+  protected async prepare({ request }: Send): Promise<string | undefined> {
+    if (!this.#upstream.known)
+      await this.#upstream.ready().catch((error) => Promise.reject(this.#upstream.explain(error)));
+    const { skills, extendedSkills } = this.#upstream.profile;
+    return [...skills, ...extendedSkills].find(({ id }) => id === request.message.metadata?.skillId)?.id;
   }
 
-  /** The first send may be on another replica, and still waiting to hear whether it has a task. */
-  protected override async joinTask(send: Send, taskId: string): Promise<Admitted> {
-    for (;;) {
-      const head = await this.host.taskLog.store.head(taskId);
-      if (!head)
-        return send.request.message.taskId === undefined ? this.#relay(send) : super.joinTask(send, taskId);
-      if (head.seq > 1) return super.joinTask(send, taskId);
-      await sleep(JOIN_POLL_MS, undefined, { signal: send.context.signal }).catch(() =>
-        send.context.signal.throwIfAborted(),
-      );
+  protected override async checkMessage({ context }: Send, head: TaskHead): Promise<void> {
+    const link = isInterrupted(head.state) && (await readLink(this.host.taskLog.store, head.id));
+    if (!link) return;
+    const line = this.#upstream.for(context, link.url);
+    try {
+      await line.ready();
+      await line.call('GetTask', { id: link.taskId, historyLength: 0 }, {});
+    } catch (error) {
+      // Any other failure is the turn's to put in the task's log.
+      if (mayPass(error)) throw this.#upstream.explain(error);
     }
   }
 
@@ -61,55 +45,12 @@ export class RemoteIntake extends Intake {
     if (!link) return;
     const { message } = await outbound(store, head, request.message, link);
     const configuration = { acceptedOutputModes: input.acceptedOutputModes, returnImmediately: true };
+    const line = this.#upstream.for(context, link.url);
     try {
-      await this.#upstream.ready();
-      await this.#upstream
-        .for(context)
-        .call('SendMessage', { message, configuration, metadata: request.metadata }, {});
+      await line.ready();
+      await line.call('SendMessage', { message, configuration, metadata: request.metadata }, {});
     } catch (error) {
-      const { reason, message: why, cause } = this.#upstream.explain(error);
-      throw new A2AError(reason, why, { cause, details: aboutTask(head.id) });
-    }
-  }
-
-  async #relay(send: Send): Promise<Admitted> {
-    const { message, configuration } = send.request;
-    if (!this.#upstream.known) {
-      const joined = await this.join(send);
-      if (joined) return joined;
-      await this.#upstream.ready().catch((error) => Promise.reject(this.#upstream.explain(error)));
-    }
-    const id = timeOrderedId();
-    const { skills, extendedSkills } = this.#upstream.profile;
-    const skill = [...skills, ...extendedSkills].find((one) => one.id === message.metadata?.skillId)?.id;
-    const opened = new Promise<Parameters<Opening['resolve']>[0]>((resolve, reject) =>
-      this.#openings.set(id, {
-        continues: message.contextId !== undefined,
-        webhook: send.webhook,
-        resolve,
-        reject,
-      }),
-    );
-    opened.catch(() => {});
-    let created: TaskReader | string | undefined;
-    let kept: TaskReader | undefined;
-    try {
-      created = await this.create(send, {
-        id,
-        contextId: message.contextId ?? timeOrderedId(),
-        skill,
-        provisional: true,
-      });
-      if (typeof created === 'string') return await this.joinTask(send, created);
-      const outcome = await opened;
-      if ('message' in outcome) return outcome.message;
-      if (configuration?.returnImmediately) return await TaskReader.open(this.host.taskLog, id);
-      created.amend(outcome.metadata);
-      kept = created;
-      return kept;
-    } finally {
-      this.#openings.delete(id);
-      if (created instanceof TaskReader && !kept) created.close();
+      throw this.#upstream.explain(error);
     }
   }
 }

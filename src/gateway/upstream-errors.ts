@@ -48,14 +48,32 @@ export function wasRefused(error: unknown): boolean {
   );
 }
 
-/** What a caller is told of an upstream's failure. The rest is its `cause`, for the log. */
-export function forCaller(cause: unknown, concealer: Concealer): A2AError {
-  if (!(cause instanceof A2AError))
+/** Reasons whose message our own client has written. */
+const OUR_WORDS = new Set<ErrorReason>([
+  'UNREACHABLE',
+  'CONNECTION_LOST',
+  'TIMEOUT',
+  'INVALID_AGENT_RESPONSE',
+  'UNTRUSTED_CARD',
+]);
+
+/** The text of an upstream's error may quote a caller's message, so the log gets only its reason and codes. */
+export function forLog(error: unknown): unknown {
+  if (!(error instanceof A2AError) || OUR_WORDS.has(error.reason)) return error;
+  return new Error(
+    `The upstream agent answered ${error.reason}, with the code ${error.code} and HTTP status ${error.httpStatus}`,
+  );
+}
+
+/** What a caller is told of an upstream's failure. Its `cause` is for the log. */
+export function forCaller(error: unknown, concealer: Concealer): A2AError {
+  const cause = forLog(error);
+  if (!(error instanceof A2AError))
     return new A2AError('INTERNAL_ERROR', 'The gateway could not call the upstream agent', { cause });
-  const { reason, retryAfterSeconds } = cause;
-  const said = concealer.text(cause.message).slice(0, MAX_QUOTED_LENGTH);
+  const { reason, retryAfterSeconds } = error;
+  const said = concealer.text(error.message).slice(0, MAX_QUOTED_LENGTH);
   if (CALLERS_FAULT.has(reason)) return new A2AError(reason, said, { retryAfterSeconds });
-  const why = whyNotDelivered(cause);
+  const why = whyNotDelivered(error);
   if (why) return new A2AError('UNAVAILABLE', why, { cause, retryAfterSeconds: retryAfterSeconds ?? 1 });
   if (reason === 'TIMEOUT')
     return new A2AError(reason, 'The upstream agent did not answer in time', { cause });
@@ -63,5 +81,5 @@ export function forCaller(cause: unknown, concealer: Concealer): A2AError {
     return new A2AError('CONNECTION_LOST', 'The connection to the upstream agent was lost', { cause });
   if (reason === 'INVALID_AGENT_RESPONSE')
     return new A2AError(reason, `The upstream agent's reply is malformed. ${said}`, { cause });
-  return new A2AError('INTERNAL_ERROR', `The upstream agent failed with the error ${cause.code}`, { cause });
+  return new A2AError('INTERNAL_ERROR', `The upstream agent failed with the error ${error.code}`, { cause });
 }

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { findCard, openRemote } from '../client/connect.ts';
 import { addressesOn } from '../client/interfaces.ts';
 import type { ConnectOptions } from '../client/options.ts';
-import type { Remote, RemoteAgent } from '../client/remote-agent.ts';
+import { type Remote, type RemoteAgent, withHeaders } from '../client/remote-agent.ts';
 import type { AgentSkill } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
 import type { Log } from '../protocol/log.ts';
 import type { CallContext } from '../protocol/service.ts';
-import { extensionsHeader } from '../protocol/version.ts';
+import { CURRENT_VERSION, extensionsHeader, OLD_VERSION } from '../protocol/version.ts';
 import type { Profile } from '../runtime/define-agent.ts';
 import { Concealer, interfacesToCall } from './addresses.ts';
 import { profileOf, unknownProfile } from './profile.ts';
@@ -30,7 +30,15 @@ interface Connection {
   canStream: boolean;
   concealer: Concealer;
   profile: Profile;
-  extendedSkills: AgentSkill[];
+  /** Absent if there is an extended card that could not be read. */
+  extendedSkills: AgentSkill[] | undefined;
+}
+
+/** Calls to the upstream on one caller's behalf. */
+export interface Line extends Remote {
+  readonly canStream: boolean;
+  /** To be awaited before anything else is used. */
+  ready(): Promise<void>;
 }
 
 /** On whose behalf a call is made. */
@@ -51,10 +59,14 @@ function identityHeaders({ caller, tenant }: OnBehalf): Record<string, string> {
 
 /** A remote agent and its card, which is kept fresh. While the card cannot be read, the last good one holds. */
 export class Upstream {
+  /** How many waiting tasks are being looked at. */
+  looks = 0;
   readonly #name: string;
   readonly #log: Log;
   #settings: UpstreamSettings;
   #connection: Connection | undefined;
+  /** By URL, the connections that a reload has replaced. */
+  readonly #former = new Map<string, Connection>();
   #failure: unknown;
   #refreshing: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -87,8 +99,9 @@ export class Upstream {
     return this.known && this.#failure === undefined;
   }
 
-  get canStream(): boolean {
-    return this.#connection?.canStream ?? false;
+  /** Whether its cards have been read, the extended one too, so that it has no skill but those of `profile`. */
+  get skillsKnown(): boolean {
+    return this.#connection?.extendedSkills !== undefined;
   }
 
   get concealer(): Concealer {
@@ -99,6 +112,7 @@ export class Upstream {
   configure(settings: UpstreamSettings): void {
     if (this.#timer && isDeepStrictEqual(settings, this.#settings)) return;
     this.close();
+    if (this.#connection) this.#former.set(this.#connection.settings.url, this.#connection);
     this.#settings = settings;
     this.#refreshing = undefined;
     this.#timer = setInterval(() => this.refresh(), settings.cardRefreshMs).unref();
@@ -148,26 +162,36 @@ export class Upstream {
     return forCaller(error, this.concealer);
   }
 
-  /** For use once it is `ready`. No header of the caller's is passed on: these are made from what was verified. */
-  for(behalf: OnBehalf): Remote {
-    const current = () => (this.#connection as Connection).remote;
-    const headers = (own?: Record<string, string>) => ({
-      ...own,
-      ...behalf.trace,
-      ...(this.#settings.forwardIdentity && identityHeaders(behalf)),
-      ...(behalf.extensions.length > 0 && {
-        [extensionsHeader(current().interface.protocolVersion.replace('0.2', '0.3'))]:
-          behalf.extensions.join(', '),
-      }),
-    });
+  /**
+   * No header of the caller's is passed on: these are made from what was verified. A task that began under an earlier
+   * `url` stays with that address for as long as it can be reached.
+   */
+  for(behalf: OnBehalf, url = this.#settings.url): Line {
+    const former = () => (url === this.#settings.url ? undefined : this.#former.get(url));
+    const connection = () => (former() ?? this.#connection) as Connection;
+    const view = () => {
+      const { remote } = connection();
+      const version = remote.interface.protocolVersion === CURRENT_VERSION ? CURRENT_VERSION : OLD_VERSION;
+      return withHeaders(remote, {
+        ...behalf.trace,
+        ...(this.#settings.forwardIdentity && identityHeaders(behalf)),
+        ...(behalf.extensions.length > 0 && { [extensionsHeader(version)]: behalf.extensions.join(', ') }),
+      });
+    };
+    const failed = (error: unknown) => {
+      if (hasReason(error, 'UNREACHABLE')) this.#former.delete(url);
+      throw error;
+    };
     return {
       get interface() {
-        return current().interface;
+        return connection().remote.interface;
       },
-      call: (operation, request, options) =>
-        current().call(operation, request, { ...options, headers: headers(options.headers) }),
-      stream: (operation, request, options) =>
-        current().stream(operation, request, { ...options, headers: headers(options.headers) }),
+      get canStream() {
+        return connection().canStream;
+      },
+      ready: async () => void (former() ?? (await this.ready())),
+      call: (operation, request, options) => view().call(operation, request, options).catch(failed),
+      stream: (operation, request, options) => view().stream(operation, request, options),
     };
   }
 
@@ -188,7 +212,7 @@ export class Upstream {
               { agent: this.#name, err },
               "could not read the upstream agent's extended card",
             );
-            return earlier?.extendedSkills ?? [];
+            return earlier?.extendedSkills;
           },
         )
       : [];
@@ -199,7 +223,7 @@ export class Upstream {
       ...addressesOn(found.card),
     ];
     const concealer = new Concealer(addresses.filter((address) => address !== undefined));
-    const profile = profileOf(card, extendedSkills, concealer);
+    const profile = profileOf(card, extendedSkills ?? [], concealer);
     return {
       settings,
       remote,

@@ -102,3 +102,5 @@ export function readRequest<Name extends Operation>(
   if (!result.success) throw invalidParams(...violationsOf(result.error));
   return result.data;
 }
+
+export const OPERATIONS = Object.keys(REQUESTS);

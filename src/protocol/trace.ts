@@ -1,6 +1,7 @@
 import {
   type Attributes,
   context,
+  createContextKey,
   propagation,
   ROOT_CONTEXT,
   type Span,
@@ -64,4 +65,14 @@ export class Traced {
 /** Runs `work` inside a span that was begun elsewhere. */
 export function withinTrace<Result>(headers: TraceHeaders | undefined, work: () => Result): Result {
   return headers ? context.with(propagation.extract(ROOT_CONTEXT, headers), work) : work();
+}
+
+/** The SDK's own key, which the API does not export. */
+const SUPPRESSED = createContextKey('OpenTelemetry SDK Context Key SUPPRESS_TRACING');
+
+/** Keeps instrumented HTTP clients from adding a second `traceparent` to a request that has one. Receivers drop both. */
+export function asOneSpan<Result>(headers: TraceHeaders | undefined, request: () => Result): Result {
+  return headers?.traceparent
+    ? context.with(context.active().setValue(SUPPRESSED, true), request)
+    : request();
 }

@@ -52,9 +52,9 @@ export abstract class Intake {
   protected abstract open(send: Send): Promise<Admitted>;
 
   /** Throws if the agent would not take this message for a task that it has. */
-  protected checkMessage?(send: Send, head: TaskHead): void;
+  protected checkMessage?(send: Send, head: TaskHead): void | Promise<void>;
 
-  /** Called once a message to a task that is not waiting for one is committed. */
+  /** Passes on a message to a task that is not waiting for one. It is committed only if this resolves. */
   protected async interject?(send: Send, head: TaskHead): Promise<void>;
 
   /** When this gives a reader, the message is committed. */
@@ -136,7 +136,7 @@ export abstract class Intake {
         const state = describeState(head.state);
         throw new A2AError('UNSUPPORTED_OPERATION', `The task is ${state} and takes no more messages`);
       }
-      this.checkMessage?.(send, head);
+      await this.checkMessage?.(send, head);
       if (send.webhook) await this.host.push?.checkRoom(taskId, send.webhook.id);
       const deliver = () => this.#deliver(send, head);
       const admitted = await (isInterrupted(head.state)
@@ -153,6 +153,14 @@ export abstract class Intake {
     const message = { ...request.message, contextId: head.contextId };
     const write = { taskId: head.id, fence: head.fence, sendKey, webhook };
     const isAnswer = isInterrupted(head.state);
+    if (!isAnswer && this.interject) {
+      const joined = await this.join(send);
+      if (joined) return joined;
+      await this.interject(send, head);
+      // It may have moved the task on already, so no fence is asked for.
+      await taskLog.append({ taskId: head.id, sendKey, webhook, events: [{ message }] });
+      return TaskReader.open(taskLog, head.id);
+    }
     const { result, start } = isAnswer
       ? await this.#turns.begin({ head, input: { ...input, answerAfter: head.seq } }, (lease) =>
           taskLog.append({ ...write, events: [{ message }, turnStatus(head, lease)], lease }),
@@ -163,7 +171,6 @@ export abstract class Intake {
         };
     if (result.outcome === 'refused') return undefined;
     if (result.outcome === 'duplicate') return this.joinTask(send, head.id);
-    if (!isAnswer && this.interject) await this.interject(send, head);
     const reader = TaskReader.open(taskLog, head.id);
     start();
     return reader;

@@ -178,6 +178,12 @@ export class Turn implements TaskIds {
     return this.end(failureEvent(this, `The agent failed. Reference: ${reference}`));
   }
 
+  /** Deletes a provisional task that has turned out to be none. */
+  async discard(): Promise<void> {
+    await this.persist(() => this.#host.taskLog.store.discard(this.id));
+    this.abort('The agent began no task');
+  }
+
   /** Stops the turn without a word in the log of the task. */
   abort(reason: string): void {
     this.#over = true;

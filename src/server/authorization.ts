@@ -1,7 +1,7 @@
 import type { RuleFacts, Rules, SkillsInPlay, Verdict } from '../auth/rules/rules.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { type CallContext, type Operation, ownerOf } from '../protocol/service.ts';
-import type { Message } from '../protocol/types.ts';
+import type { Message, Metadata } from '../protocol/types.ts';
 import { CURRENT_VERSION } from '../protocol/version.ts';
 import { isInScope } from '../runtime/agent-request.ts';
 import type { Profile } from '../runtime/define-agent.ts';
@@ -16,21 +16,31 @@ export type Asker = Pick<CallContext, 'caller'> & Partial<Pick<CallContext, 'ten
 
 const SENDS = ['SendMessage', 'SendStreamingMessage'] as const;
 
-export function skillIdsOf({ skills, extendedSkills }: Profile): string[] {
+function skillIdsOf({ skills, extendedSkills }: Profile): string[] {
   return [...skills, ...extendedSkills].map(({ id }) => id);
+}
+
+/** The skills that an agent may have. If an upstream's cards are unread, those that the rules name count too. */
+export function possibleSkills(
+  rules: Rules,
+  { profile, upstream }: Pick<Endpoint, 'profile' | 'upstream'>,
+): string[] {
+  if (!rules.mentionSkill) return [];
+  const named = upstream?.skillsKnown === false ? rules.list.flatMap(({ mentions }) => mentions.skills) : [];
+  return [...new Set([...skillIdsOf(profile), ...named])];
 }
 
 /** A message that names no skill of the agent's could be taken for any of them. One to a task has the task's as well. */
 export function skillsInPlay(
   all: string[],
-  message: Pick<Message, 'metadata' | 'taskId'> | undefined,
+  { message, metadata }: { message?: Pick<Message, 'metadata' | 'taskId'>; metadata?: Metadata },
   ofTask?: string,
 ): SkillsInPlay {
   if (!message) return { needs: 'some', ids: ofTask === undefined ? all : [ofTask] };
-  const named = message.metadata?.skillId;
-  const own = typeof named === 'string' ? [named] : [];
-  const chosen = message.taskId === undefined ? own.find((id) => all.includes(id)) : ofTask;
-  return { needs: 'every', ids: [...new Set([...(chosen === undefined ? all : [chosen]), ...own])] };
+  const chosen = message.taskId === undefined ? all.find((id) => id === message.metadata?.skillId) : ofTask;
+  // An upstream may read the request's metadata in place of the message's.
+  const named = [message.metadata?.skillId, metadata?.skillId].filter((id) => typeof id === 'string');
+  return { needs: 'every', ids: [...new Set([...(chosen === undefined ? all : [chosen]), ...named])] };
 }
 
 export function factsOf(
@@ -44,6 +54,7 @@ export function factsOf(
 
 export interface Authorizable {
   message?: Message;
+  metadata?: Metadata;
   taskId?: string;
   id?: string;
 }
@@ -53,14 +64,14 @@ export async function judgeCall(
   { rules, store }: { rules: Rules; store: TaskStore },
   endpoint: Endpoint,
   asker: Asker,
-  [operation, { message, taskId, id }]: [Operation, Authorizable],
+  [operation, { message, metadata, taskId, id }]: [Operation, Authorizable],
 ): Promise<Verdict> {
   const about = message ? message.taskId : (taskId ?? id);
   const head = rules.mentionSkill && about !== undefined ? await store.head(about) : undefined;
   const isOwn = head && isInScope(head, { agent: endpoint.id, owner: ownerOf(asker.caller, asker.tenant) });
   const skills = skillsInPlay(
-    rules.mentionSkill ? skillIdsOf(endpoint.profile) : [],
-    message,
+    possibleSkills(rules, endpoint),
+    { message, metadata },
     isOwn ? head.skill : undefined,
   );
   return rules.judge(factsOf(endpoint.name, asker, operation, message), skills);

@@ -121,6 +121,9 @@ export class Call implements CallContext {
     if (endpoint.upstream && (request.message || operation === 'GetExtendedAgentCard'))
       await endpoint.learn();
     const { rules } = access;
+    // The card may be read a moment later, and the message must not then go up on a verdict that was blind to it.
+    if (rules?.mentionSkill && request.message && endpoint.upstream?.known === false)
+      throw new A2AError('UNAVAILABLE', 'The upstream agent cannot be reached', { retryAfterSeconds: 1 });
     record.verdict = rules
       ? await judgeCall({ rules, store }, endpoint, this, [operation, request])
       : UNRULED;
@@ -201,7 +204,7 @@ export class Call implements CallContext {
   #end(outcome: Outcome, trouble?: { err: unknown; reference?: string }): void {
     this.#releaseStream?.();
     const facts = {
-      agent: this.#endpoint?.id ?? '',
+      agent: this.#endpoint?.name ?? '',
       binding: this.#arrival.binding,
       version: this.replyHeaders['a2a-version'],
       versionAssumed: !this.#arrival.version,

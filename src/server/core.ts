@@ -81,7 +81,9 @@ export class Core {
       openStreams: () => this.streams.used,
       followedTasks: () => taskLog.followed,
       upstreams: () =>
-        [...this.endpoints.values()].flatMap(({ id, upstream }) => (upstream ? { id, up: upstream.up } : [])),
+        [...this.endpoints.values()].flatMap(({ name: id, upstream }) =>
+          upstream ? { id, up: upstream.up } : [],
+        ),
     });
     this.push = settings.push
       ? setUpPush(settings.push, { store, log, metrics: this.metrics, resolve })

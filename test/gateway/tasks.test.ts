@@ -12,10 +12,10 @@ import {
   stateOf,
   userMessage,
 } from '../support/calls.ts';
-import { tempFolder } from '../support/folders.ts';
+import { ROOT, tempFolder } from '../support/folders.ts';
 import { callsThrough } from '../support/gateways.ts';
 import { chunk, mockAgent, statusUpdate, taskIn } from '../support/mock-agent.ts';
-import { tasukiServe } from '../support/processes.ts';
+import { launch, tasukiServe } from '../support/processes.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { POSTGRES, STORES } from '../support/stores.ts';
 
@@ -212,6 +212,70 @@ describe('an upstream in trouble', () => {
     await expect.poll(() => upstream.calls).toContain('CancelTask');
   });
 
+  test.each([500, 401, 404])('a %i for one poll does not fail the task', async (status) => {
+    const methods = {
+      SendMessage: (reply) => reply.result({ task: taskIn('WORKING') }),
+      GetTask: (reply, earlier) =>
+        earlier === 0 ? reply.response.writeHead(status).end() : reply.result(taskIn('COMPLETED', 'ok')),
+    };
+    const upstream = await mockAgent(methods, { capabilities: {} });
+    expect([stateOf(await (await callsThrough(upstream)).task('go')), upstream.calls]).toEqual([
+      'COMPLETED',
+      ['SendMessage', 'GetTask', 'GetTask'],
+    ]);
+  });
+
+  test('a message that it was not there for is refused, and its retry goes up', async () => {
+    const upstream = await mockAgent({
+      SendStreamingMessage: (reply) => reply.events({ task: taskIn('WORKING') }),
+      SendMessage: (reply, earlier) =>
+        earlier === 0 ? reply.response.writeHead(503).end() : reply.result({ task: taskIn('WORKING') }),
+    });
+    const calls = await callsThrough(upstream);
+    const fields = { taskId: (await calls.begin('one')).id, messageId: 'm' };
+    await expect(calls.begin('two', fields)).rejects.toMatchObject({ httpStatus: 503 });
+    for (const _time of [1, 2])
+      expect((await calls.begin('two', fields)).history.map(textOf)).toEqual(['one', 'two']);
+    expect(sendsTo(upstream)).toBe(3);
+  });
+
+  test('an answer is refused while it is down, and one that may be lost is said to be', async () => {
+    const question = { messageId: 'q', role: 'ROLE_AGENT', parts: [{ text: '?' }] };
+    const asking = {
+      ...taskIn('WORKING'),
+      status: { state: 'TASK_STATE_INPUT_REQUIRED', message: question },
+    };
+    const upstream = await mockAgent({
+      SendStreamingMessage: (reply, earlier) =>
+        earlier === 0 ? reply.eventsThenEnd({ task: asking }) : reply.response.writeHead(502).end(),
+      GetTask: (reply) => reply.result(asking),
+    });
+    const calls = await callsThrough(upstream);
+    const { id: taskId } = await calls.task('go');
+    expect(ending(await calls.task('Oslo', { taskId }))).toMatch(
+      /^INPUT_REQUIRED The answer may not have arrived/,
+    );
+    await upstream.close();
+    await expect(calls.send('Oslo', { taskId })).rejects.toMatchObject({ httpStatus: 503 });
+    expect((await calls.get(taskId)).history).toHaveLength(4);
+  });
+
+  test('the text of its errors stays out of the log, and a reply in its history gets to the caller', async () => {
+    const history = [{ messageId: 'r', role: 'ROLE_AGENT', parts: [{ text: '42' }] }];
+    const upstream = await mockAgent({
+      SendStreamingMessage: (reply, earlier) =>
+        earlier === 0
+          ? reply.response.writeHead(500).end('{"message":"cannot parse SSN-123"}')
+          : reply.eventsThenEnd({ task: { ...taskIn('COMPLETED'), history } }),
+    });
+    const calls = await callsThrough(upstream);
+    await expect(calls.send('SSN-123')).rejects.toMatchObject({ code: -32603 });
+    expect([JSON.stringify(calls.gateway.logs).includes('SSN'), ending(await calls.task('go'))]).toEqual([
+      false,
+      'COMPLETED 42',
+    ]);
+  });
+
   test('an outage that outlasts the limit fails a running task', async () => {
     const upstream = await badAgent();
     const calls = await callsThrough(upstream, { reconnectTimeoutMs: 200 });
@@ -219,7 +283,7 @@ describe('an upstream in trouble', () => {
     await upstream.close();
     await expect
       .poll(async () => ending(await calls.get(id)))
-      .toMatch(/^FAILED The connection to the upstream agent was lost/);
+      .toMatch(/^FAILED The upstream agent cannot be reached/);
   });
 
   test('an answer that it refuses leaves the question open', async () => {
@@ -321,4 +385,19 @@ test.runIf(POSTGRES)('one message sent to two replicas at once goes up once', as
     'COMPLETED',
     1,
   ]);
+});
+
+test('two tasuki gateway commands in one folder keep their tasks apart', async () => {
+  const cwd = tempFolder({ 'c.json': JSON.stringify({ auth: { tokens: TOKENS } }) });
+  const begin = async () => {
+    const args = ['gateway', (await badAgent()).url, '--port', '0', '--config', 'c.json'];
+    const [, url] = await launch(process.execPath, [join(ROOT, 'dist/cli/main.js'), ...args], {
+      cwd,
+    }).printed(/listening at (\S+)\n/);
+    return callsOn({ url }, INTERFACES[0]);
+  };
+  const [one, other] = [await begin(), await begin()];
+  const { id } = await one.task('ask');
+  await expect(other.get(id)).rejects.toMatchObject({ code: -32001 });
+  expect(stateOf(await one.task('Oslo', { taskId: id }))).toBe('COMPLETED');
 });

@@ -1,5 +1,6 @@
 import { context, propagation, SpanKind, trace } from '@opentelemetry/api';
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http';
+import { UndiciInstrumentation } from '@opentelemetry/instrumentation-undici';
 import { BatchSpanProcessor, NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
@@ -100,6 +101,8 @@ test('an exporter gets one trace from the client through the gateway into the ag
     spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter({ url: collector.url }))],
   });
   provider.register();
+  const instrumentation = new UndiciInstrumentation();
+  onTestFinished(() => instrumentation.disable());
   onTestFinished(() =>
     provider.shutdown().then(() => [trace, context, propagation].map((api) => api.disable())),
   );

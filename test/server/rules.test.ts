@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { compileRules } from '../../src/auth/rules/compile.ts';
 import { badAgent } from '../support/bad-agent.ts';
-import { callsOn, collect, gate, INTERFACES, outline, stateOf } from '../support/calls.ts';
+import { callsOn, collect, gate, INTERFACES, outline, stateOf, userMessage } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
 import { callsThrough } from '../support/gateways.ts';
+import { mockAgent } from '../support/mock-agent.ts';
 import { tasuki, tasukiServe } from '../support/processes.ts';
 import { agentWith, start, TOKENS } from '../support/servers.ts';
 import { http } from '../support/wire.ts';
@@ -79,6 +80,13 @@ test.each([
   ['agent.id == "a"', 'agent is text'],
   ['method in ["GetTask", "message/send"]', 'there is no method "message/send"'],
   ['caller.id.beginsWith("a")', 'unknown function "beginsWith"'],
+  ['version == 0.3', 'version is text'],
+  ['version == "0.3.0"', 'there is no version "0.3.0"'],
+  ['caller in ["bob"]', 'caller is not text'],
+  ['caller.scopes == "guest"', 'caller.scopes is a list'],
+  ['"tokens" == caller.scheme', 'there is no caller.scheme "tokens"'],
+  ['method.startsWith("message/")', 'there is no method "message/"'],
+  ['caller.id == “bob”', 'it has curly quotes'],
   ['caller.id = "a"', 'at column 11'],
 ])('the rule %s is refused at load', (deny, words) => {
   expect(() => compileRules([{ allow: 'true' }, { deny }])).toThrow(`Invalid rules[1]: ${words}`);
@@ -101,6 +109,26 @@ describe('a rule on a skill', () => {
       expect((await alice.call('GetExtendedAgentCard')).skills.map((one) => one.id)).toEqual(['book']);
     },
   );
+
+  test('binds an upstream whose cards cannot be read, and the metadata of the request', async () => {
+    const upstream = await mockAgent(
+      { GetExtendedAgentCard: (reply) => reply.error(-32603) },
+      { capabilities: { extendedAgentCard: true }, skills: [skill('faq')] },
+    );
+    const rules = [{ allow: 'true' }, { deny: 'skill == "refund"' }];
+    const alice = await callsThrough(upstream, {}, { rules });
+    const smuggled = { message: userMessage('x', using('faq')), metadata: { skillId: 'refund' } };
+    expect([await verdictOn(alice.send('x')), await verdictOn(alice.call('SendMessage', smuggled))]).toEqual([
+      'denied',
+      'denied',
+    ]);
+    await upstream.close();
+    const blind = await callsThrough(upstream, {}, { rules: [{ allow: 'skill == "faq"' }] });
+    expect([
+      await verdictOn(blind.send('x', using('faq'))),
+      await verdictOn(blind.call('ListTasks')),
+    ]).toEqual(['UNAVAILABLE', 'allowed']);
+  });
 
   test("binds an upstream's extended skills too, and nothing denied reaches it", async () => {
     const upstream = await badAgent();
@@ -167,6 +195,16 @@ describe('a reload', () => {
     open('old');
     for (const events of streams)
       expect(outline(await collect(events))).toEqual(['WORKING', 'artifact old', 'COMPLETED']);
+  });
+
+  test('leaves the tasks of a moved upstream at the old address', async () => {
+    const [old, next] = [await badAgent(), await badAgent()];
+    const server = await start(undefined, { agents: { a: { url: old.url } } });
+    const alice = await as({ url: `${server.url}/agents/a` }, TOKENS.alice);
+    const [waiting, running] = [await alice.task('ask'), await alice.begin('hang')];
+    await server.reload({ auth: { tokens: TOKENS }, agents: { a: { url: next.url } } });
+    await Promise.all([alice.task('Oslo', { taskId: waiting.id }), alice.cancel(running.id)]);
+    expect([...old.tasks.values()].map(stateOf)).toEqual(['COMPLETED', 'CANCELED']);
   });
 
   test.each([

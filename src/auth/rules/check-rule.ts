@@ -1,42 +1,14 @@
-import type { CelEnv, parse } from '@bufbuild/cel';
+import type { CelEnv } from '@bufbuild/cel';
 import { quote } from '../../protocol/errors.ts';
-import { isOperation } from '../../protocol/read-request.ts';
-
-type Expr = ReturnType<typeof parse>['expr'];
+import { checkComparison, type Expr, type Mentions, nameOf } from './check-comparison.ts';
 
 const VARIABLES = ['caller', 'agent', 'method', 'skill', 'tenant', 'version', 'metadata'];
 const CALLER_FIELDS = ['id', 'scheme', 'issuer', 'scopes', 'claims'];
 const TYPE_NAMES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'null_type', 'string', 'type', 'uint'];
 
-/** What a rule refers to. */
-export interface Mentions {
-  variables: Set<string>;
-  /** The names that `agent` is compared with. */
-  agents: string[];
-}
-
-const nameOf = (expr: Expr | undefined) =>
-  expr?.exprKind.case === 'identExpr' ? expr.exprKind.value.name : undefined;
-
-function stringsIn({ exprKind }: Expr): string[] {
-  if (exprKind.case === 'listExpr') return exprKind.value.elements.flatMap(stringsIn);
-  const constant = exprKind.case === 'constExpr' ? exprKind.value.constantKind : undefined;
-  return constant?.case === 'stringValue' ? [constant.value] : [];
-}
-
 /** Throws for a name that could only ever make the rule fail or never match, which a `deny` must not do unnoticed. */
 export function checkRule(root: Expr, env: CelEnv): Mentions {
-  const mentions: Mentions = { variables: new Set(), agents: [] };
-
-  function checkComparison(sides: Expr[]): void {
-    const [names, texts] = [sides.map(nameOf), sides.flatMap(stringsIn)];
-    if (names.includes('agent')) mentions.agents.push(...texts);
-    const unknown = names.includes('method') ? texts.find((text) => !isOperation(text)) : undefined;
-    if (unknown !== undefined)
-      throw new Error(
-        `there is no method ${quote(unknown)}. Use the names of A2A 1.0, such as SendMessage or GetTask`,
-      );
-  }
+  const mentions: Mentions = { variables: new Set(), agents: [], skills: [] };
 
   function visit(expr: Expr | undefined, bound: string[]): void {
     const each = (inner: (Expr | undefined)[], names = bound) => {
@@ -62,7 +34,7 @@ export function checkRule(root: Expr, env: CelEnv): Mentions {
     } else if (kind === 'callExpr') {
       if (/^[a-z]/i.test(value.function) && !env.funcs.find(value.function))
         throw new Error(`unknown function ${quote(value.function)}`);
-      if (['_==_', '_!=_', '@in'].includes(value.function)) checkComparison(value.args);
+      checkComparison(value, mentions);
       each([value.target, ...value.args]);
     } else if (kind === 'listExpr') each(value.elements);
     else if (kind === 'structExpr')

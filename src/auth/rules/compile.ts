@@ -14,10 +14,20 @@ function toCel(value: unknown): CelInput {
   return new Map(Object.entries(value).map(([key, inner]) => [key, toCel(inner)]));
 }
 
+function parseRule(text: string) {
+  try {
+    return parse(text);
+  } catch (cause) {
+    throw /[“”‘’]/.test(text)
+      ? new Error('it has curly quotes, and CEL takes only straight ones', { cause })
+      : cause;
+  }
+}
+
 function compile(source: RuleSource): Rule {
   const [effect, text] =
     'allow' in source ? (['allow', source.allow] as const) : (['deny', source.deny] as const);
-  const { expr } = parse(text);
+  const { expr } = parseRule(text);
   const mentions = checkRule(expr, env);
   const evaluate = plan(env, expr);
   const variables = [...mentions.variables] as (keyof RuleFacts)[];

@@ -1,6 +1,6 @@
 import type { Caller, Operation } from '../../protocol/service.ts';
 import type { Metadata } from '../../protocol/types.ts';
-import type { Mentions } from './check-rule.ts';
+import type { Mentions } from './check-comparison.ts';
 
 /** A CEL expression that gives true or false. */
 export type RuleSource = { allow: string } | { deny: string };

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { readOptions } from '../../server/options/options.ts';
 import { upstreamSchema } from '../../server/options/upstream.ts';
 import { remoteAgent } from '../../server/served-agents.ts';
@@ -7,13 +8,17 @@ import { runServer, type ServerFlags } from '../run-server.ts';
 type GatewayFlags = ServerFlags &
   Pick<ConnectionFlags, 'bearer' | 'apiKey' | 'trustKeys' | 'transport' | 'a2aVersion'> & {
     forwardIdentity?: boolean;
+    id?: string;
   };
 
-/** Stored tasks belong to this id, so they outlast a change of the upstream's address. */
-const ROOT_ID = 'upstream';
+/** What rules and logs call the agent. */
+const NAME = 'upstream';
+
+/** Two gateways that share a store are replicas only if they have the same upstream. */
+const idFor = (url: string) => `${NAME}-${hash('sha256', new URL(url).href).slice(0, 8)}`;
 
 export function gatewayCommand(url: string, flags: GatewayFlags): Promise<void> {
-  const { bearer, apiKey, trustKeys, transport, a2aVersion, forwardIdentity, ...serving } = flags;
+  const { bearer, apiKey, trustKeys, transport, a2aVersion, forwardIdentity, id, ...serving } = flags;
   const entry = {
     url,
     bearer,
@@ -23,5 +28,11 @@ export function gatewayCommand(url: string, flags: GatewayFlags): Promise<void> 
     versions: a2aVersion,
     bindings: transport && BINDINGS[transport],
   };
-  return runServer(() => remoteAgent(ROOT_ID, readOptions(upstreamSchema, entry, 'upstream'), ''), serving);
+  return runServer(
+    async () => ({
+      ...(await remoteAgent(NAME, readOptions(upstreamSchema, entry, NAME), '')),
+      id: id ?? idFor(url),
+    }),
+    serving,
+  );
 }

@@ -2,7 +2,7 @@ import { loadRules } from '../../auth/rules/load.ts';
 import type { Rules, SkillsInPlay } from '../../auth/rules/rules.ts';
 import { isOperation } from '../../protocol/read-request.ts';
 import type { Caller } from '../../protocol/service.ts';
-import { factsOf, skillIdsOf, skillsInPlay } from '../../server/authorization.ts';
+import { factsOf, possibleSkills, skillsInPlay } from '../../server/authorization.ts';
 import { loadAgent } from '../../server/load-agent.ts';
 import { createLogger } from '../../server/logger.ts';
 import { readConfigFile } from '../../server/options/config-file.ts';
@@ -43,11 +43,11 @@ function callerFrom({ caller: id, ...flags }: RulesFlags, { auth }: Settings): C
   };
 }
 
-async function skillsOf(served: ServedAgent): Promise<string[]> {
-  if ('agent' in served) return skillIdsOf(served.agent);
+async function skillsOf(served: ServedAgent, rules: Rules): Promise<string[]> {
+  if ('agent' in served) return possibleSkills(rules, { profile: served.agent, upstream: undefined });
   const upstream = new served.gateway.Upstream(served.name, served.upstream, createLogger('silent'));
   await upstream.ready().finally(() => upstream.close());
-  return skillIdsOf(upstream.profile);
+  return possibleSkills(rules, { profile: upstream.profile, upstream });
 }
 
 async function readCall(file: string | undefined, flags: RulesFlags) {
@@ -73,10 +73,10 @@ async function readCall(file: string | undefined, flags: RulesFlags) {
     throw new Error(`The skills of ${name} are not known here, so name one with --skill`);
   const all =
     rules.mentionSkill && served
-      ? await skillsOf(served).catch((error) => (skill ? [skill] : Promise.reject(error)))
+      ? await skillsOf(served, rules).catch((error) => (skill ? [skill] : Promise.reject(error)))
       : [];
   const facts = factsOf(name, { caller: callerFrom(flags, settings), tenant, version }, method, message);
-  return { rules, facts, skills: skillsInPlay(all, message, skill) };
+  return { rules, facts, skills: skillsInPlay(all, { message }, skill) };
 }
 
 function trials(rules: Rules, facts: ReturnType<typeof factsOf>, { ids }: SkillsInPlay) {

@@ -46,6 +46,10 @@ export function addServingCommands(program: Command): void {
       ),
     )
     .addOption(new Option('--a2a-version <version>', 'the version to call the upstream in').choices(VERSIONS))
+    .option(
+      '--id <id>',
+      "what stored tasks belong to, if the upstream's address may change (default: from the address)",
+    )
     .option('--forward-identity', 'name the caller to the upstream in X-Forwarded-User')
     .action(async (url, flags) => (await import('../commands/gateway.ts')).gatewayCommand(url, flags));
 

@@ -17,9 +17,19 @@ export async function answerReadiness(core: Core): Promise<HttpReply> {
   return answerHealth();
 }
 
+const PROXY_HEADERS = [
+  'forwarded',
+  'via',
+  'x-real-ip',
+  'x-forwarded-for',
+  'x-forwarded-host',
+  'x-forwarded-proto',
+];
+
 /** A request from this machine needs no credentials, unless a proxy may have brought it. */
 function isLocal(core: Core, http: Exchange): boolean {
-  const proxied = core.settings.publicUrl ?? http.header('forwarded') ?? http.header('x-forwarded-for');
+  const proxied =
+    core.settings.publicUrl !== undefined || PROXY_HEADERS.some((name) => http.header(name) !== undefined);
   return (
     !proxied && http.socket !== undefined && cameByLoopback(http) && isLoopback(new URL(http.origin).hostname)
   );

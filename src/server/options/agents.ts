@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { quote } from '../../protocol/errors.ts';
 import { isRecord } from '../../protocol/json.ts';
 import type { AgentDefinition } from '../../runtime/agent-types.ts';
 import { scopes } from '../../runtime/define-agent.ts';
@@ -33,7 +34,11 @@ function oneOf<Kinds extends Record<string, z.ZodType>>(kinds: Kinds) {
   return z.preprocess(
     (entry, context) => {
       const [key, another] = keys.filter((name) => isRecord(entry) && name in entry);
-      if (!key || another) context.addIssue({ code: 'custom', message: `needs either ${keys.join(' or ')}` });
+      if (!key || another)
+        context.addIssue({
+          code: 'custom',
+          message: `needs either ${keys.join(' or ')}${isRecord(entry) ? `, and has ${Object.keys(entry).map(quote).join(', ') || 'no key'}` : ''}`,
+        });
       else
         for (const issue of kinds[key]?.safeParse(entry).error?.issues ?? []) context.addIssue({ ...issue });
       return entry;

@@ -42,7 +42,9 @@ function parse(source: string, env: NodeJS.ProcessEnv): unknown {
     const line = source.split('\n')[lineCounter.linePos(problem.pos[0]).line - 1] ?? '';
     const hint = /[[{,].*[^"']\$\{/.test(line)
       ? '. Inside brackets or braces, put a reference in quotes'
-      : '';
+      : /\b(allow|deny):/.test(line)
+        ? '. Put the whole rule in single quotes'
+        : '';
     throw new Error(`${lineOf(problem.pos[0])}: ${problem.message.replace(/: .*/s, '')}${hint}`);
   }
   visit(document, {

@@ -1,6 +1,6 @@
-import type { TaskFold } from '../protocol/task-fold.ts';
-import { isTerminal } from '../protocol/task-state.ts';
-import type { Artifact, StreamResponse, Task } from '../protocol/types.ts';
+import type { TaskFold } from './task-fold.ts';
+import { isTerminal } from './task-state.ts';
+import type { Artifact, StreamResponse, Task } from './types.ts';
 
 const same = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
 
