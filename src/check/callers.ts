@@ -1,0 +1,69 @@
+import { randomUUID } from 'node:crypto';
+import type { SendHttp, TlsIdentity } from '../bindings/transport.ts';
+import { Credentials, type Proof } from '../client/credentials.ts';
+import { httpSender } from '../client/http-sender.ts';
+import { type ConnectOptions, withDefaults } from '../client/options.ts';
+import { platformHttp } from '../client/platform.ts';
+import { overFetch, type RawHttp } from '../client/raw-http.ts';
+import type { AgentCard } from '../protocol/card-types.ts';
+import { A2AError } from '../protocol/errors.ts';
+import { hostRule, notAllowed } from './hosts.ts';
+import type { CheckSettings } from './options.ts';
+import type { Secrets } from './secrets.ts';
+
+/** One identity under which requests are made. */
+export interface Caller {
+  credentials: Credentials;
+  /** Refuses hosts that are not allowed, after a redirect too. */
+  send: SendHttp;
+  proofFor(url: URL): Promise<Proof>;
+  tlsFor(url: URL): TlsIdentity | undefined;
+}
+
+export interface Callers {
+  first: Caller;
+  anonymous: Caller;
+  /** Has a made-up credential of each kind that can be made up. */
+  forged: Caller;
+  second?: Caller;
+  /** For addresses that the user named in an option, which need no allowing. */
+  sendBare: SendHttp;
+}
+
+export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets, card?: AgentCard): Callers {
+  const { fetch, connectTimeoutMs, idleTimeoutMs, tls, trustedOrigins } = withDefaults(settings.connect);
+  const mayContact = hostRule(given, settings);
+  const shared = { trustedOrigins, tls: tls?.ca ? { ca: tls.ca } : undefined };
+  const carry = async (identity?: TlsIdentity) =>
+    fetch ? overFetch(fetch) : platformHttp(connectTimeoutMs, identity);
+  const bare: RawHttp = async (request) => (await carry(shared.tls))(request);
+  const sendBare = httpSender(bare, new Credentials({}, []), Math.min(idleTimeoutMs, settings.briefWaitMs));
+
+  function caller(options: ConnectOptions): Caller {
+    secrets.addFrom(options);
+    const credentials = new Credentials(options, [given.origin], card && { card, sendBare });
+    const tlsFor = (url: URL) => (credentials.trusts(url) ? options.tls : shared.tls);
+    const guarded: RawHttp = async (request) => {
+      const url = new URL(request.url);
+      if (!mayContact(url)) throw new A2AError('UNTRUSTED_ORIGIN', notAllowed(url));
+      secrets.add(request.headers.authorization);
+      return (await carry(tlsFor(url)))(request);
+    };
+    async function proofFor(url: URL) {
+      const proof = await credentials.proofFor(url);
+      secrets.add(...Object.values(proof.headers));
+      return proof;
+    }
+    return { credentials, tlsFor, proofFor, send: httpSender(guarded, credentials, idleTimeoutMs) };
+  }
+
+  const madeUp = `tasuki-check-${randomUUID()}`;
+  const basic = { username: 'tasuki-check', password: madeUp };
+  return {
+    first: caller(settings.connect),
+    anonymous: caller(shared),
+    forged: caller({ ...shared, bearer: madeUp, apiKey: madeUp, basic }),
+    second: settings.secondCaller && caller({ ...shared, ...settings.secondCaller }),
+    sendBare,
+  };
+}

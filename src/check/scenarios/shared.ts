@@ -1,0 +1,54 @@
+import { randomUUID } from 'node:crypto';
+import { quote } from '../../protocol/errors.ts';
+import type { Operation, ResultOf } from '../../protocol/service.ts';
+import type { Message, Task } from '../../protocol/types.ts';
+import { untestable } from '../finding.ts';
+import { type Answer, outcomeOf } from '../wire/answer.ts';
+import type { Link } from '../wire/link.ts';
+
+/** Played once for each interface, however many checks look at it. That keeps the tasks few. */
+export function scenario<Key extends object, Rest extends unknown[], Result>(
+  play: (key: Key, ...rest: Rest) => Promise<Result>,
+): (key: Key, ...rest: Rest) => Promise<Result> {
+  const played = new WeakMap<Key, Promise<Result>>();
+  return (key, ...rest) => {
+    const result = played.get(key) ?? play(key, ...rest);
+    played.set(key, result);
+    return result;
+  };
+}
+
+export function says(text: string, fields: Partial<Message> = {}): Message {
+  return { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }], ...fields };
+}
+
+export function whatCameOf(answer: Answer): string {
+  const said = answer.error?.message;
+  return `${answer.operation} got ${outcomeOf(answer)}${said ? `: ${quote(said)}` : ''}`;
+}
+
+/** For a step that a check depends on, and does not judge. */
+export function resultOf<Name extends Operation>(answer: Answer<Name>): ResultOf<Name> {
+  const [result] = answer.results;
+  return result && !answer.error ? result : untestable(whatCameOf(answer), answer);
+}
+
+export function taskIn(answer: Answer<'SendMessage' | 'SendStreamingMessage'>, flag = '--prompt'): Task {
+  return (
+    resultOf(answer).task ??
+    untestable(`The agent answered with a message and made no task. Give a ${flag} that makes one`, answer)
+  );
+}
+
+export function needs({ around }: Link, capability: 'streaming' | 'pushNotifications' | 'extendedAgentCard') {
+  if (!around.card.capabilities[capability]) untestable(`The card does not declare ${capability}`);
+}
+
+/** What every version and binding can carry of a task's artifacts, however it was cut into chunks. */
+export function contentOf({ artifacts = [] }: Task): string {
+  const contents = artifacts.map(({ artifactId, parts }) => [
+    artifactId,
+    parts.map(({ text, url, raw }) => text ?? url ?? (raw === undefined ? '\0data' : '\0file')).join(''),
+  ]);
+  return JSON.stringify(contents.sort());
+}

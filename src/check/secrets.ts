@@ -1,0 +1,33 @@
+import type { ConnectOptions } from '../client/options.ts';
+
+export const REDACTED = '[redacted]';
+
+/** Shorter text would match all over a report. A credential's own header is masked whatever its length. */
+const MIN_LENGTH = 4;
+
+/** Every credential that was used, so that even an agent's echo of one stays out of the report. */
+export class Secrets {
+  readonly #spellings = new Set<string>();
+
+  add(...secrets: unknown[]): void {
+    for (const given of secrets) {
+      const secret = typeof given === 'string' ? given.trim().replace(/^(bearer|basic) +/i, '') : '';
+      if (secret.length < MIN_LENGTH) continue;
+      const json = JSON.stringify(secret).slice(1, -1);
+      const inQuery = new URLSearchParams({ '': secret }).toString().slice(1);
+      for (const spelling of [secret, json, json.replaceAll('/', '\\/'), inQuery])
+        this.#spellings.add(spelling);
+    }
+  }
+
+  addFrom({ bearer, apiKey, basic, oauth, headers = {} }: ConnectOptions): void {
+    this.add(bearer, apiKey, basic?.password, oauth?.clientSecret, ...Object.values(headers));
+  }
+
+  redact(text: string): string {
+    return [...this.#spellings]
+      .sort((a, b) => b.length - a.length)
+      .reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text)
+      .replace(/(:\/\/)[^\s"/@]{1,512}@/g, `$1${REDACTED}@`);
+  }
+}

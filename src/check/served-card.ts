@@ -1,0 +1,89 @@
+import { peerError } from '../bindings/peer-error.ts';
+import { describeUrl } from '../client/addresses.ts';
+import { cardUrlsFor } from '../client/discover.ts';
+import type { AgentCard } from '../protocol/card-types.ts';
+import { A2AError, messageOf } from '../protocol/errors.ts';
+import { isRecord } from '../protocol/json.ts';
+import { agentCard, readCard } from '../protocol/read-card.ts';
+import type { Metadata } from '../protocol/types.ts';
+import { CURRENT_VERSION } from '../protocol/version.ts';
+import type { Caller } from './callers.ts';
+import type { CheckSettings } from './options.ts';
+import { type Exchange, type HttpHead, newExchange } from './wire/answer.ts';
+import { exchangeHttp } from './wire/http.ts';
+
+export type Fetched = Exchange & { http: HttpHead };
+
+export interface ServedCard extends Fetched {
+  /** Those that asked for it. */
+  headers: Record<string, string>;
+  /** The JSON as sent, if it is an object. */
+  document?: Metadata;
+  /** As much of it as can be read. */
+  card: AgentCard;
+  unreadable?: string;
+}
+
+/** Throws an `A2AError` if there is no answer. */
+export async function get(
+  caller: Caller,
+  url: string,
+  headers: Record<string, string>,
+  { signal: stop, briefWaitMs }: CheckSettings,
+): Promise<Fetched> {
+  const exchange = newExchange();
+  const late = new AbortController();
+  const silence = new A2AError(
+    'UNREACHABLE',
+    `${describeUrl(url)} gave no answer in ${briefWaitMs / 1000} s`,
+  );
+  const timer = setTimeout(() => late.abort(silence), briefWaitMs);
+  const signal = AbortSignal.any(stop ? [stop, late.signal] : [late.signal]);
+  try {
+    await exchangeHttp(caller, { method: 'GET', url, headers, signal }, exchange);
+    return exchange as Fetched;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Keeps each member that can be read, so that one fault in a card does not hide the agent's others. */
+function salvage(document: Metadata): AgentCard {
+  const empty = { name: '?', supportedInterfaces: [{ url: '?', protocolBinding: '?' }] };
+  const sound = Object.entries(document)
+    .slice(0, 100)
+    .filter(([name, value]) => agentCard.safeParse({ ...empty, [name]: value }).success);
+  const readable = { name: '?', ...Object.fromEntries(sound) };
+  return (
+    agentCard.safeParse(readable).data ?? { ...readCard({ ...readable, ...empty }), supportedInterfaces: [] }
+  );
+}
+
+export function cardIn(frame: unknown): Pick<ServedCard, 'card' | 'document' | 'unreadable'> {
+  if (!isRecord(frame)) return { card: salvage({}), unreadable: 'The card is not a JSON object' };
+  try {
+    return { document: frame, card: readCard(frame, 'The card') };
+  } catch (error) {
+    return { document: frame, card: salvage(frame), unreadable: messageOf(error) };
+  }
+}
+
+/** Looks where a client would. Throws an `A2AError` if no card is served. */
+export async function findServedCard(url: URL, caller: Caller, settings: CheckSettings): Promise<ServedCard> {
+  const headers = { accept: 'application/json', 'a2a-version': CURRENT_VERSION };
+  const candidates = cardUrlsFor(url);
+  for (const candidate of candidates) {
+    const fetched = await get(caller, candidate, headers, settings);
+    const { status } = fetched.http;
+    if (status < 300) return { ...fetched, headers, ...cardIn(fetched.frames[0]) };
+    if (status === 404 || status === 405) continue;
+    const refusal = peerError(fetched.frames[0], fetched.http);
+    throw status < 500
+      ? refusal
+      : new A2AError('UNREACHABLE', `${describeUrl(candidate)} answers HTTP ${status}`);
+  }
+  throw new A2AError(
+    'CARD_NOT_FOUND',
+    `There is no agent card at ${candidates.map(describeUrl).join(' or ')}`,
+  );
+}

@@ -1,0 +1,66 @@
+import { addressesOn } from '../client/interfaces.ts';
+import { OLD_VERSION, VERSIONS } from '../protocol/version.ts';
+import { callersFor } from './callers.ts';
+import { type Finding, fail, skip } from './finding.ts';
+import { hostRule, notAllowed } from './hosts.ts';
+import type { CheckSettings } from './options.ts';
+import { Receiver } from './receiver.ts';
+import type { Secrets } from './secrets.ts';
+import { findServedCard, type ServedCard } from './served-card.ts';
+import { Link, type Surroundings } from './wire/link.ts';
+
+/** The agent that is being checked. */
+export interface Subject extends Surroundings {
+  url: URL;
+  served: ServedCard;
+  links: Link[];
+  /** Why each of the card's other interfaces is not called. */
+  unlinked: Finding[];
+  receiver: Receiver;
+}
+
+const BINDINGS = ['JSONRPC', 'HTTP+JSON', 'GRPC'];
+const MAX_LINKS = 12;
+
+function addLinks(subject: Subject): void {
+  const { card, served, settings, links, unlinked } = subject;
+  const { bindings = BINDINGS, versions, fetch } = settings.connect;
+  const mayContact = hostRule(subject.url, settings);
+  const addresses = addressesOn(card, served.http.url);
+  const seen = new Set<string>();
+  for (const [index, listed] of card.supportedInterfaces.entries()) {
+    const { protocolBinding: binding, protocolVersion, tenant } = listed;
+    const version = VERSIONS.find(
+      (one) => one === (protocolVersion === '0.2' ? OLD_VERSION : protocolVersion),
+    );
+    const url = addresses[index];
+    const key = JSON.stringify([binding, version, url, tenant]);
+    const omit = (finding: Finding) => unlinked.push({ ...finding, via: `${binding} ${protocolVersion}` });
+    if (seen.has(key)) continue;
+    seen.add(key);
+    if (!version || !BINDINGS.includes(binding)) omit(skip('The checker does not speak it'));
+    else if (!bindings.includes(binding) || versions?.includes(version) === false) omit(skip('Not chosen'));
+    else if (binding === 'GRPC' && fetch) omit(skip('The given fetch cannot carry gRPC'));
+    else if (!url) omit(fail('Its address is not a URL', served));
+    else if (!mayContact(url)) omit(skip(notAllowed(url)));
+    else if (links.length === MAX_LINKS) omit(skip(`Only the first ${MAX_LINKS} interfaces are checked`));
+    else {
+      const link = new Link(listed, url, version, subject);
+      const alike = links.filter((other) => other.binding === binding && other.version === version).length;
+      if (alike > 0) link.name += ` (${alike + 1})`;
+      links.push(link);
+    }
+  }
+}
+
+export async function openSubject(url: URL, settings: CheckSettings, secrets: Secrets): Promise<Subject> {
+  const served = await findServedCard(url, callersFor(url, settings, secrets).first, settings);
+  const { card } = served;
+  const callers = callersFor(url, settings, secrets, card);
+  // A token that cannot be had is the user's trouble, and not a fault of the agent.
+  await callers.first.proofFor(url);
+  const receiver = new Receiver(url, settings, secrets);
+  const subject: Subject = { url, served, card, callers, settings, receiver, links: [], unlinked: [] };
+  addLinks(subject);
+  return subject;
+}

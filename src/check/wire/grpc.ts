@@ -1,0 +1,62 @@
+import { Metadata, type StatusObject, status } from '@grpc/grpc-js';
+import { channelTo, connected } from '../../bindings/grpc/channels.ts';
+import { decode, dialectFor, encode, type GrpcMethod, methodsOf } from '../../bindings/grpc/schema.ts';
+import { errorOfStatus } from '../../bindings/grpc/status.ts';
+import type { Peer } from '../../bindings/transport.ts';
+import { ERROR_INFO, messageOf } from '../../protocol/errors.ts';
+import { MAX_ANSWER_LENGTH, record, type Wire } from './answer.ts';
+import { headerLines } from './http.ts';
+
+const asIs = (bytes: Buffer) => bytes;
+
+export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: number): Wire {
+  const url = new URL(address);
+  const methods = new Map(methodsOf(version).map((method) => [method.operation, method]));
+
+  return async ({ request, caller, headers, signal, onPayload }, answer) => {
+    const { path, input, output } = methods.get(answer.operation) as GrpcMethod;
+    const params = dialectFor(version, quirks).writeRequest(answer.operation, request);
+    const proof = await caller.proofFor(url);
+    answer.evidence.request = `gRPC ${url.host}${path}\n${headerLines(headers, proof.headers)}\n${JSON.stringify(params)}`;
+    const client = channelTo(url, {
+      tls: caller.tlsFor(url),
+      headers: async () => headers,
+      connectTimeoutMs: timeoutMs,
+      idleTimeoutMs: timeoutMs,
+      maxResponseLength: MAX_ANSWER_LENGTH,
+    });
+    await connected(client, url, timeoutMs);
+    signal.throwIfAborted();
+
+    const metadata = Metadata.fromHttp2Headers({ ...proof.headers, ...headers });
+    const stream = client.makeServerStreamRequest(path, asIs, asIs, encode(input, params), metadata);
+    let [length, failure]: [number, Error?] = [0];
+    signal.addEventListener('abort', () => stream.cancel());
+    stream.on('error', () => {});
+    stream.on('data', (bytes: Buffer) => {
+      try {
+        length += bytes.length;
+        if (length > MAX_ANSWER_LENGTH) throw new Error(`it is longer than ${MAX_ANSWER_LENGTH} bytes`);
+        const payload = decode(output, bytes);
+        record(answer, `${JSON.stringify(payload)}\n`);
+        answer.frames.push(payload);
+        onPayload(payload);
+      } catch (error) {
+        failure ??= new Error(`its protobuf cannot be read: ${messageOf(error)}`);
+        stream.cancel();
+      }
+    });
+    const [ended] = await Promise.all([
+      new Promise<StatusObject>((resolve) => stream.on('status', resolve)),
+      new Promise((resolve) => stream.on('end', resolve).on('error', resolve)),
+    ]);
+    if (failure) throw failure;
+    signal.throwIfAborted();
+    record(answer, `grpc-status: ${status[ended.code]}\n`);
+    if (ended.code === status.OK) return;
+    const { reason, message, details } = errorOfStatus(ended);
+    record(answer, headerLines({ 'grpc-message': ended.details, details: JSON.stringify(details) }));
+    const info = details.find((detail) => detail['@type'] === ERROR_INFO);
+    answer.error = { code: status[ended.code], info, message, meaning: reason };
+  };
+}

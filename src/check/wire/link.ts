@@ -1,0 +1,164 @@
+import { dialectFor } from '../../bindings/grpc/schema.ts';
+import { jsonRpcCodec } from '../../bindings/jsonrpc/client.ts';
+import { restCodec } from '../../bindings/rest/client.ts';
+import type { AgentCard, AgentInterface } from '../../protocol/card-types.ts';
+import type { Dialect } from '../../protocol/dialect.ts';
+import { A2AError, messageOf } from '../../protocol/errors.ts';
+import { readResult } from '../../protocol/read-result.ts';
+import { isStreaming, type Operation, type ResultOf } from '../../protocol/service.ts';
+import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
+import type { StreamResponse } from '../../protocol/types.ts';
+import { JSON_DIALECT } from '../../protocol/v0_3/json-dialect.ts';
+import { extensionsHeader, OLD_VERSION, type Version } from '../../protocol/version.ts';
+import type { Caller, Callers } from '../callers.ts';
+import { untestable } from '../finding.ts';
+import type { CheckSettings } from '../options.ts';
+import { type Answer, at, type Call, codeOf, isRefusal, newExchange, record, type Wire } from './answer.ts';
+import { grpcWire } from './grpc.ts';
+import { httpWire } from './http.ts';
+
+export interface Surroundings {
+  card: AgentCard;
+  callers: Callers;
+  settings: CheckSettings;
+}
+
+export interface CallOptions extends Pick<Call, 'query' | 'rewrite'> {
+  /** With a caller named, a refusal is an answer like any other. */
+  as?: Caller;
+  /** `null` sends none. */
+  version?: string | null;
+  extensions?: string[];
+  /** Hangs up. */
+  leave?: AbortSignal;
+  onResult?: () => void;
+  /** Goes ahead even though the run was stopped. */
+  isCleanup?: boolean;
+}
+
+const CHANGES_SOMETHING = /^(Send|Cancel|Create|Delete)/;
+const MAX_LINGER_MS = 3000;
+
+/** One interface of the agent. It retries nothing, falls back on nothing, and keeps all that it heard. */
+export class Link {
+  readonly binding: string;
+  readonly version: Version;
+  readonly url: URL;
+  readonly around: Surroundings;
+  readonly journal: Answer[] = [];
+  name: string;
+  readonly #tenant: string | undefined;
+  readonly #wire: Wire;
+  readonly #dialect: Dialect;
+
+  constructor(listed: AgentInterface, url: URL, version: Version, around: Surroundings) {
+    this.binding = listed.protocolBinding;
+    this.version = version;
+    this.url = url;
+    this.around = around;
+    this.name = `${this.binding} ${version}`;
+    this.#tenant = listed.tenant;
+    const peer = { url: url.href, version, quirks: { base64Twice: around.settings.connect.base64Twice } };
+    const isJsonRpc = this.binding === 'JSONRPC';
+    this.#dialect = isJsonRpc && this.isOld ? JSON_DIALECT : dialectFor(version, peer.quirks);
+    this.#wire =
+      this.binding === 'GRPC'
+        ? grpcWire(peer, around.settings.briefWaitMs)
+        : httpWire((isJsonRpc ? jsonRpcCodec : restCodec)(peer), isJsonRpc);
+  }
+
+  get isOld(): boolean {
+    return this.version === OLD_VERSION;
+  }
+
+  /** Throws `Untestable` if the call may not be made, or if the agent would not look at it. */
+  async call<Name extends Operation>(operation: Name, request: object, options: CallOptions = {}) {
+    const { settings } = this.around;
+    if (settings.readOnly && CHANGES_SOMETHING.test(operation))
+      untestable(`Read-only mode does not call ${operation}`);
+    const messageId = at(request, 'message', 'messageId');
+    const answer: Answer<Name> = { ...newExchange(), operation, messageId, payloads: [], results: [] };
+    const stop = options.isCleanup ? undefined : settings.signal;
+    stop?.throwIfAborted();
+    this.journal.push(answer);
+    await this.#exchange(answer, request, options, stop);
+    stop?.throwIfAborted();
+    const { error } = answer;
+    if (error?.meaning === 'RESOURCE_EXHAUSTED')
+      untestable(`The agent limits this caller (${codeOf(error)})`, answer);
+    if (error && !options.as && isRefusal(answer)) untestable(this.#whyRefused(answer), answer);
+    return answer;
+  }
+
+  #whyRefused({ operation, error }: Answer): string {
+    if (this.around.callers.first.credentials.withheldFrom(this.url))
+      return `Credentials go to ${this.url.origin} only with --trust-origin`;
+    return error?.meaning === 'UNAUTHENTICATED'
+      ? 'The agent wants credentials. Give them with --bearer or another connection flag'
+      : `This caller may not call ${operation}`;
+  }
+
+  #headers({ version = this.version, extensions }: CallOptions): Record<string, string> {
+    const { card, settings } = this.around;
+    const required =
+      card.capabilities.extensions?.flatMap(({ uri, required }) => (required ? uri : [])) ?? [];
+    const uris = extensions ?? [...new Set([...(settings.connect.extensions ?? []), ...required])];
+    return {
+      ...(version !== null && { 'a2a-version': version }),
+      ...(uris.length > 0 && { [extensionsHeader(this.version)]: uris.join(', ') }),
+    };
+  }
+
+  async #exchange(answer: Answer, given: object, options: CallOptions, stop?: AbortSignal): Promise<void> {
+    const { settings, callers } = this.around;
+    const { operation } = answer;
+    const giveUp = new AbortController();
+    const endIn = (ms: number, ending: Answer['ending'], why: string) =>
+      setTimeout(() => giveUp.abort({ ending, why: `${why} after ${ms / 1000} s` }), ms);
+    const waitMs = /^(Send|Subscribe)/.test(operation) ? settings.waitMs : settings.briefWaitMs;
+    const timers = [endIn(waitMs, 'timeout', 'gave up')];
+    const signal = AbortSignal.any([giveUp.signal, options.leave, stop].filter((one) => one !== undefined));
+
+    const onPayload = (payload: unknown) => {
+      const result = this.#read(answer, payload);
+      if (!result) return;
+      options.onResult?.();
+      if (!isStreaming(operation) || timers.length > 1 || !shouldEnd(operation, result as StreamResponse))
+        return;
+      timers.push(endIn(Math.min(MAX_LINGER_MS, settings.briefWaitMs), 'lingered', 'still open'));
+    };
+    const request = { ...given, ...(this.#tenant && { tenant: this.#tenant }) };
+    const { query, rewrite, as: caller = callers.first } = options;
+    try {
+      const headers = this.#headers(options);
+      await this.#wire({ request, caller, headers, signal, query, rewrite, onPayload }, answer);
+    } catch (error) {
+      if (error instanceof A2AError && error.reason === 'UNTRUSTED_ORIGIN') untestable(error.message, answer);
+      const own = signal.aborted ? { ending: 'left', why: 'hung up' } : undefined;
+      const { ending, why } = giveUp.signal.reason ?? own ?? { ending: 'broken', why: messageOf(error) };
+      answer.ending = ending;
+      if (ending === 'timeout' || ending === 'broken') answer.problem = why;
+      record(answer, `(${why})`);
+    } finally {
+      timers.forEach(clearTimeout);
+    }
+  }
+
+  #read(answer: Answer, payload: unknown): ResultOf<Operation> | undefined {
+    answer.payloads.push(payload);
+    try {
+      const result = readResult(answer.operation, this.#dialect.readResult(answer.operation, payload));
+      answer.results.push(result);
+      return result;
+    } catch (error) {
+      answer.unreadable ??= messageOf(error).replace(/^.*? is not valid: /, '');
+      return undefined;
+    }
+  }
+}
+
+function shouldEnd(operation: Operation, event: StreamResponse): boolean {
+  const state = statusOf(event)?.state;
+  if (state === undefined) return event.message !== undefined && operation === 'SendStreamingMessage';
+  return operation === 'SubscribeToTask' ? isTerminal(state) : isSettled(state);
+}
