@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { SendHttp, TlsIdentity } from '../bindings/transport.ts';
 import { Credentials, type Proof } from '../client/credentials.ts';
 import { httpSender } from '../client/http-sender.ts';
+import { addressesOn } from '../client/interfaces.ts';
 import { type ConnectOptions, withDefaults } from '../client/options.ts';
 import { platformHttp } from '../client/platform.ts';
 import { overFetch, type RawHttp } from '../client/raw-http.ts';
@@ -57,12 +58,14 @@ export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets
     return { credentials, tlsFor, proofFor, send: httpSender(guarded, credentials, idleTimeoutMs) };
   }
 
+  const origins = (card ? addressesOn(card, given.href) : []).flatMap((url) => url?.origin ?? []);
   const madeUp = `tasuki-check-${randomUUID()}`;
   const basic = { username: 'tasuki-check', password: madeUp };
   return {
     first: caller(settings.connect),
     anonymous: caller(shared),
-    forged: caller({ ...shared, bearer: madeUp, apiKey: madeUp, basic }),
+    // These are no secret, so they may go to any interface.
+    forged: caller({ ...shared, trustedOrigins: origins, bearer: madeUp, apiKey: madeUp, basic }),
     second: settings.secondCaller && caller({ ...shared, ...settings.secondCaller }),
     sendBare,
   };

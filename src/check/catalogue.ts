@@ -1,9 +1,49 @@
 import { quote } from '../protocol/errors.ts';
 import type { Check } from './check.ts';
+import { ACCESS } from './checks/access.ts';
+import { AGREEMENT } from './checks/agreement.ts';
+import { BAD_REQUESTS } from './checks/bad-requests.ts';
+import { CARD_ADDRESSES } from './checks/card-addresses.ts';
+import { CARD_SERVING } from './checks/card-serving.ts';
+import { CARD_SHAPE } from './checks/card-shape.ts';
+import { CARD_SIGNATURE } from './checks/card-signature.ts';
+import { ENVELOPES } from './checks/envelopes.ts';
+import { FORMS } from './checks/forms.ts';
+import { ISOLATION } from './checks/isolation.ts';
+import { LISTING } from './checks/listing.ts';
+import { NEGOTIATION } from './checks/negotiation.ts';
+import { PUSH } from './checks/push.ts';
+import { PUSH_CONFIGS } from './checks/push-configs.ts';
+import { SENDING } from './checks/sending.ts';
 import { SEVEN } from './checks/seven.ts';
+import { STREAMS } from './checks/streams.ts';
+import { SUBSCRIPTIONS } from './checks/subscriptions.ts';
+import { TASK_ERRORS } from './checks/task-errors.ts';
+import { TURNS } from './checks/turns.ts';
 
 /** In the order of the report. */
-export const CHECKS: Check[] = [...SEVEN];
+export const CHECKS: Check[] = [
+  SEVEN,
+  CARD_SHAPE,
+  CARD_SERVING,
+  CARD_ADDRESSES,
+  CARD_SIGNATURE,
+  ACCESS,
+  NEGOTIATION,
+  TASK_ERRORS,
+  BAD_REQUESTS,
+  SENDING,
+  TURNS,
+  STREAMS,
+  SUBSCRIPTIONS,
+  LISTING,
+  PUSH,
+  PUSH_CONFIGS,
+  AGREEMENT,
+  ISOLATION,
+  FORMS,
+  ENVELOPES,
+].flat();
 
 /** Throws a `TypeError` for a pattern that matches no id. */
 export function chooseChecks(patterns?: string[]): Check[] {

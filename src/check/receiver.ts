@@ -13,6 +13,7 @@ import { headerLines, jsonIn } from './wire/http.ts';
 
 export interface Delivery extends Witnessed {
   headers: IncomingHttpHeaders;
+  text: string;
   body: unknown;
 }
 
@@ -96,7 +97,7 @@ export class Receiver {
     const { authorization, cookie, ...shown } = headers;
     const lines = headerLines(shown, { ...(authorization && { authorization }), ...(cookie && { cookie }) });
     const evidence = { request: `POST ${hook.config.url}\n${lines}\n${text}`, response: `HTTP ${status}` };
-    hook.deliveries.push({ headers, body: jsonIn(text), evidence });
+    hook.deliveries.push({ headers, text, body: jsonIn(text), evidence });
     this.#arrivals.emit('delivery');
     return status;
   }

@@ -63,7 +63,7 @@ async function report(url: URL, checks: Check[], settings: CheckSettings, secret
 export async function runChecks(url: string, options: CheckOptions): Promise<Report> {
   const [given, checks, settings] = [requireHttpUrl(url), chooseChecks(options.only), settingsOf(options)];
   const secrets = new Secrets();
-  secrets.add(...given.searchParams.values());
+  secrets.addFromQuery(given);
   try {
     return await report(given, checks, settings, secrets);
   } catch (error) {

@@ -2,6 +2,9 @@ import type { ConnectOptions } from '../client/options.ts';
 
 export const REDACTED = '[redacted]';
 
+/** The name of a query parameter that is likely to hold a credential. */
+export const SECRET_PARAMETER = /(key|token|secret|password|signature)$|^(sig|code)$/i;
+
 /** Shorter text would match all over a report. A credential's own header is masked whatever its length. */
 const MIN_LENGTH = 4;
 
@@ -22,6 +25,10 @@ export class Secrets {
 
   addFrom({ bearer, apiKey, basic, oauth, headers = {} }: ConnectOptions): void {
     this.add(bearer, apiKey, basic?.password, oauth?.clientSecret, ...Object.values(headers));
+  }
+
+  addFromQuery({ searchParams }: URL): void {
+    for (const [name, value] of searchParams) if (SECRET_PARAMETER.test(name)) this.add(value);
   }
 
   redact(text: string): string {

@@ -15,6 +15,8 @@ import { exchangeHttp } from './wire/http.ts';
 export type Fetched = Exchange & { http: HttpHead };
 
 export interface ServedCard extends Fetched {
+  /** Where it was asked for, less any query. */
+  askedUrl: string;
   /** Those that asked for it. */
   headers: Record<string, string>;
   /** The JSON as sent, if it is an object. */
@@ -75,7 +77,8 @@ export async function findServedCard(url: URL, caller: Caller, settings: CheckSe
   for (const candidate of candidates) {
     const fetched = await get(caller, candidate, headers, settings);
     const { status } = fetched.http;
-    if (status < 300) return { ...fetched, headers, ...cardIn(fetched.frames[0]) };
+    if (status < 300)
+      return { ...fetched, askedUrl: describeUrl(candidate), headers, ...cardIn(fetched.frames[0]) };
     if (status === 404 || status === 405) continue;
     const refusal = peerError(fetched.frames[0], fetched.http);
     throw status < 500

@@ -56,6 +56,7 @@ function addLinks(subject: Subject): void {
 export async function openSubject(url: URL, settings: CheckSettings, secrets: Secrets): Promise<Subject> {
   const served = await findServedCard(url, callersFor(url, settings, secrets).first, settings);
   const { card } = served;
+  for (const address of addressesOn(card, served.http.url)) if (address) secrets.addFromQuery(address);
   const callers = callersFor(url, settings, secrets, card);
   // A token that cannot be had is the user's trouble, and not a fault of the agent.
   await callers.first.proofFor(url);

@@ -4,6 +4,7 @@ import { Command, CommanderError, Option } from 'commander';
 import { VERSIONS } from '../protocol/version.ts';
 import { BINDINGS, collect, outputOption, withConnectionFlags } from './connection-flags.ts';
 import { EXIT, reportFailure } from './exit.ts';
+import { addCheckCommand } from './usage/check.ts';
 
 const { version } = createRequire(import.meta.url)('../../package.json');
 
@@ -77,6 +78,8 @@ withConnectionFlags(program.command('send'))
   .option('--skill <id>', 'ask for this skill')
   .option('--stream', 'show progress and chunks as they come')
   .action(async (url, text, flags) => (await import('./commands/send.ts')).sendCommand(url, text, flags));
+
+addCheckCommand(program);
 
 const card = program.command('card').description('work with agent cards');
 

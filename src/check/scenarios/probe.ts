@@ -12,6 +12,9 @@ export const probe = scenario((link: Link) =>
   link.call('GetTask', unknownTask(), { as: link.around.callers.first }),
 );
 
+/** The same call, for checks that cannot judge a refusal. */
+export const unknownTaskAnswer = scenario((link: Link) => link.call('GetTask', unknownTask()));
+
 export const anonymousProbe = scenario((link: Link) =>
   link.call('GetTask', unknownTask(), { as: link.around.callers.anonymous }),
 );

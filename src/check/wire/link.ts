@@ -71,6 +71,16 @@ export class Link {
     return this.version === OLD_VERSION;
   }
 
+  /** The user's, and those that the card requires. */
+  get extensions(): string[] {
+    const { card, settings } = this.around;
+    const required =
+      card.capabilities.extensions?.flatMap(({ uri, required }) => (required ? uri : [])) ?? [];
+    return [
+      ...new Set([...(settings.connect.extensions ?? []), ...required.filter((uri) => /^[!-~]+$/.test(uri))]),
+    ];
+  }
+
   /** Throws `Untestable` if the call may not be made, or if the agent would not look at it. */
   async call<Name extends Operation>(operation: Name, request: object, options: CallOptions = {}) {
     const { settings } = this.around;
@@ -98,11 +108,10 @@ export class Link {
       : `This caller may not call ${operation}`;
   }
 
-  #headers({ version = this.version, extensions }: CallOptions): Record<string, string> {
-    const { card, settings } = this.around;
-    const required =
-      card.capabilities.extensions?.flatMap(({ uri, required }) => (required ? uri : [])) ?? [];
-    const uris = extensions ?? [...new Set([...(settings.connect.extensions ?? []), ...required])];
+  #headers({
+    version = this.version,
+    extensions: uris = this.extensions,
+  }: CallOptions): Record<string, string> {
     return {
       ...(version !== null && { 'a2a-version': version }),
       ...(uris.length > 0 && { [extensionsHeader(this.version)]: uris.join(', ') }),

@@ -1,0 +1,35 @@
+import { type CheckResult, type Report, summaryOf, type Verdict } from '../report.ts';
+
+const COLOURS: Record<Verdict, number> = { pass: 32, fail: 31, warn: 33, skip: 90 };
+
+export interface TextStyle {
+  /** Also gives the details of passes, and the evidence of faults. */
+  verbose?: boolean;
+  /** Makes the agent's text safe for where it is going. */
+  clean(text: string): string;
+  colour?: boolean;
+}
+
+function notesOn({ verdict, detail, fix, evidence }: CheckResult, verbose = false): string[] {
+  if (verdict === 'pass') return verbose ? [detail] : [];
+  if (verdict === 'skip') return [detail];
+  const exchanges = evidence.flatMap(({ request, response }) => [
+    request.replace(/^/gm, '> '),
+    response.replace(/^/gm, '< '),
+  ]);
+  return [detail, `Fix: ${fix}`, ...(verbose ? exchanges : [])];
+}
+
+export function asText(report: Report, { verbose, clean, colour }: TextStyle): string {
+  const width = Math.max(...report.checks.map(({ id }) => id.length));
+  const rows = report.checks.flatMap((check) => {
+    const word = check.verdict.toUpperCase();
+    const verdict = colour ? `\x1b[${COLOURS[check.verdict]}m${word}\x1b[0m` : word;
+    return [
+      `${verdict}  ${check.id.padEnd(width)}  ${`§${check.section}`.padEnd(7)}  ${check.title}`,
+      ...notesOn(check, verbose).map((note) => clean(note).replace(/^/gm, '        ')),
+    ];
+  });
+  const heading = clean(`${report.agent ?? 'The agent'} at ${report.url}`.replace(/\s+/g, ' '));
+  return [heading, '', ...rows, '', summaryOf(report), ''].join('\n');
+}

@@ -1,0 +1,142 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { accessSync, constants, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import * as z from 'zod';
+import { chooseChecks } from '../../check/catalogue.ts';
+import { asHtml } from '../../check/formats/html.ts';
+import { asJunit } from '../../check/formats/junit.ts';
+import { asText } from '../../check/formats/text.ts';
+import { type CheckOptions, type Report, runChecks } from '../../check/index.ts';
+import { countVerdicts, summaryOf } from '../../check/report.ts';
+import { parseHttpUrl, requireHttpUrl } from '../../client/addresses.ts';
+import { printable } from '../../protocol/printable.ts';
+import { readJsonFile } from '../../server/files.ts';
+import { connectOptions } from '../connect-options.ts';
+import type { ConnectionFlags } from '../connection-flags.ts';
+import { asUsage, EXIT } from '../exit.ts';
+import { print, printJson, remark } from '../output.ts';
+
+type CheckFlags = Omit<ConnectionFlags, 'output'> &
+  Pick<CheckOptions, 'only' | 'readOnly' | 'prompt' | 'longPrompt' | 'askPrompt' | 'answer'> & {
+    output: 'text' | 'json' | 'junit' | 'html';
+    secondBearer?: string;
+    secondApiKey?: string;
+    secondBasic?: string;
+    secondHeader?: string[];
+    allowHost?: string[];
+    webhookListen?: string;
+    webhookUrl?: string;
+    restartCommand?: string;
+    beforeRestart?: string;
+    afterRestart?: string;
+    wait?: number;
+    verbose?: boolean;
+  };
+
+const PERSISTENCE = 'tasks-survive-restart';
+const RESTART_COMMAND_MS = 300_000;
+
+const memory = z.object({
+  tasks: z.array(z.object({ via: z.string(), id: z.string(), state: z.string(), artifacts: z.string() })),
+});
+
+function readMemory(file: string) {
+  const tasks = memory.safeParse(readJsonFile(file, 'the remembered tasks')).data?.tasks;
+  if (tasks) return tasks;
+  throw new Error(`${file} was not written by --before-restart`);
+}
+
+function memoryWriter(file: string): CheckOptions['beforeRestart'] {
+  accessSync(dirname(file), constants.W_OK);
+  return (tasks) => writeFileSync(file, `${JSON.stringify({ tasks }, null, 2)}\n`);
+}
+
+/** It gets none of our streams, since an agent that it leaves running would hold them open. */
+async function runShell(command: string): Promise<void> {
+  const child = spawn(command, { shell: true, stdio: 'ignore', timeout: RESTART_COMMAND_MS });
+  const [code, signal] = await once(child, 'exit');
+  if (code !== 0) throw new Error(`--restart-command ended with ${code ?? signal}`);
+}
+
+function hostOf(text: string): string {
+  const url = parseHttpUrl(`http://${text}`);
+  if (url?.hostname === text.toLowerCase()) return url.hostname;
+  throw new Error('--allow-host takes a host name, with no scheme or port');
+}
+
+function webhookFrom({ webhookListen, webhookUrl }: CheckFlags): CheckOptions['webhook'] {
+  if (!webhookListen && webhookUrl) throw new Error('--webhook-url needs --webhook-listen');
+  if (!webhookListen) return undefined;
+  const [, host, port] = /^\[?(.+?)\]?:(\d+)$/.exec(webhookListen) ?? [];
+  if (!host || Number(port) > 65_535) throw new Error('--webhook-listen takes host:port');
+  if (!webhookUrl && /^(0\.0\.0\.0|::)$/.test(host))
+    throw new Error('A wildcard in --webhook-listen needs --webhook-url');
+  return { host, port: Number(port), url: webhookUrl && requireHttpUrl(webhookUrl).href };
+}
+
+async function secondCallerFrom(flags: CheckFlags): Promise<CheckOptions['secondCaller']> {
+  const { secondBearer: bearer, secondApiKey: apiKey, secondBasic, secondHeader } = flags;
+  if (!(bearer || apiKey || secondBasic || secondHeader)) return undefined;
+  const { basic, headers } = await connectOptions({
+    basic: secondBasic,
+    header: secondHeader,
+    output: 'text',
+  });
+  return { bearer, apiKey, basic, headers };
+}
+
+async function optionsFrom(url: string, flags: CheckFlags): Promise<CheckOptions> {
+  const { readOnly, prompt, longPrompt, askPrompt, answer, restartCommand, beforeRestart, afterRestart } =
+    flags;
+  const only = flags.only ?? (afterRestart ? [PERSISTENCE] : undefined);
+  const isPersistenceChosen = chooseChecks(only).some(({ id }) => id === PERSISTENCE);
+  if ((restartCommand || beforeRestart || afterRestart) && !isPersistenceChosen)
+    throw new Error(`--only leaves out ${PERSISTENCE}, which is what a restart is for`);
+  return {
+    connect: await connectOptions({ ...flags, output: 'text' }, url),
+    only,
+    readOnly,
+    prompt,
+    longPrompt,
+    askPrompt,
+    answer,
+    secondCaller: await secondCallerFrom(flags),
+    allowedHosts: flags.allowHost?.map(hostOf),
+    webhook: webhookFrom(flags),
+    restart: restartCommand ? () => runShell(restartCommand) : undefined,
+    beforeRestart: beforeRestart ? memoryWriter(beforeRestart) : undefined,
+    afterRestart: afterRestart ? readMemory(afterRestart) : undefined,
+    waitMs: flags.wait && flags.wait * 1000,
+    // With --timeout, that is the only limit.
+    budgetMs: flags.timeout && Number.POSITIVE_INFINITY,
+  };
+}
+
+function showProgress(text: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`);
+}
+
+function show(report: Report, { output, verbose }: CheckFlags): void {
+  const colour = process.stdout.isTTY && process.stdout.hasColors();
+  if (output === 'text') process.stdout.write(asText(report, { verbose, colour, clean: printable }));
+  else if (output === 'json') printJson(report);
+  else print(output === 'html' ? asHtml(report) : asJunit(report));
+  if (output !== 'text') remark(summaryOf(report));
+  if (report.leftRunning) remark(`These tasks could not be canceled: ${report.leftRunning.join(', ')}`);
+}
+
+export async function checkCommand(url: string, flags: CheckFlags): Promise<void> {
+  const options = await asUsage(() => optionsFrom(url, flags));
+  // The first signal lets the run cancel its tasks. A second ends the process as usual.
+  const interruption = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM'])
+    process.once(name, () => interruption.abort(new Error('Interrupted')));
+  const report = await runChecks(url, {
+    ...options,
+    signal: interruption.signal,
+    onProgress: ({ id, done, total }) => showProgress(`${done + 1}/${total} ${id}`),
+  }).finally(() => showProgress(''));
+  show(report, flags);
+  if (countVerdicts(report).fail > 0) process.exitCode = EXIT.failed;
+}

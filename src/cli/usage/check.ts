@@ -1,0 +1,58 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { collect, withConnectionFlags } from '../connection-flags.ts';
+
+function seconds(text: string): number {
+  const value = Number(text.replace(/s$/, ''));
+  if (value > 0 && value <= 86_400) return value;
+  throw new InvalidArgumentError('Expected a number of seconds, up to a day.');
+}
+
+const ids = (text: string, earlier: string[] = []) => [...earlier, ...text.split(',').map((id) => id.trim())];
+
+export function addCheckCommand(program: Command): void {
+  const command = withConnectionFlags(program.command('check'));
+  command.options.find(({ long }) => long === '--output')?.choices(['text', 'json', 'junit', 'html']);
+  command
+    .description('check an agent against its card and the specification; exits with 1 if a check fails')
+    .argument('<url>', "the agent's address, or its card's")
+    .option('--only <ids>', 'the checks to run, with commas between them; * stands for any text', ids)
+    .option('--read-only', 'send nothing that could start or change a task')
+    .option('--prompt <text>', 'a message that the agent finishes quickly (default: a greeting)')
+    .option('--long-prompt <text>', 'a message that keeps it working for some seconds')
+    .option('--ask-prompt <text>', 'a message that makes it ask a question')
+    .option('--answer <text>', 'the answer to that question')
+    .addOption(
+      new Option('--second-bearer <token>', "another caller's token, to test isolation").env(
+        'TASUKI_SECOND_BEARER',
+      ),
+    )
+    .addOption(new Option('--second-api-key <key>', "that caller's API key").env('TASUKI_SECOND_API_KEY'))
+    .addOption(
+      new Option('--second-basic <user:password>', "that caller's HTTP Basic credentials").env(
+        'TASUKI_SECOND_BASIC',
+      ),
+    )
+    .option('--second-header <name:value>', 'a header that it sends; may be repeated', collect)
+    .option('--allow-host <host>', 'another host on the card that may be contacted; may be repeated', collect)
+    .option(
+      '--webhook-listen <host:port>',
+      'where the webhook receiver listens (default: a free loopback port)',
+    )
+    .option('--webhook-url <url>', 'the address under which the agent reaches that receiver')
+    .addOption(
+      new Option(
+        '--restart-command <command>',
+        'a shell command that restarts the agent, to test persistence',
+      ).conflicts(['readOnly', 'beforeRestart', 'afterRestart']),
+    )
+    .addOption(
+      new Option(
+        '--before-restart <file>',
+        'remember tasks in this file, for a restart that you do',
+      ).conflicts(['readOnly', 'afterRestart']),
+    )
+    .option('--after-restart <file>', 'look for the remembered tasks, and by default check nothing else')
+    .option('--wait <seconds>', 'the longest wait for a task or a restart (default: 30)', seconds)
+    .option('--verbose', 'in text, also show what passed and the evidence of what did not')
+    .action(async (url, flags) => (await import('../commands/check.ts')).checkCommand(url, flags));
+}
