@@ -39,6 +39,9 @@ export function onEach(judge: (link: Link, subject: Subject) => Promise<Finding>
     const links = subject.links.filter(scope.has);
     if (links.length === 0) return [skip(`The card has no ${scope.name} interface that was called`)];
     const one = async (link: Link) => judge(await reachable(link), subject);
-    return Promise.all(links.map(async (link) => ({ ...(await orSkip(() => one(link))), via: link.name })));
+    const findings = links.map(async (link) => ({ ...(await orSkip(() => one(link))), via: link.name }));
+    // No call may still be under way when a stopped run cleans up.
+    await Promise.allSettled(findings);
+    return Promise.all(findings);
   };
 }

@@ -31,7 +31,8 @@ export function resultOf(check: Check, found: Finding[], secrets: Secrets): Chec
   }
   const clean = (text: string, length: number) => shorten(secrets.redact(text).trim(), length);
   const lines = [...places].slice(0, MAX_LINES).map(([line, names]) => {
-    const where = names.length > 0 ? ` [${clean(names.join(', '), MAX_LINE_LENGTH)}]` : '';
+    const isOneReason = verdict === 'skip' && places.size === 1 && names.length > 1;
+    const where = names.length > 0 && !isOneReason ? ` [${clean(names.join(', '), MAX_LINE_LENGTH)}]` : '';
     return (clean(line, MAX_LINE_LENGTH) + where).replace(/\s+/g, ' ');
   });
   const shown = findings.filter((one) => one.verdict === verdict).slice(0, isFault ? undefined : 1);

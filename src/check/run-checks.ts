@@ -1,6 +1,6 @@
 import { describeUrl, requireHttpUrl } from '../client/addresses.ts';
 import { kindsGiven } from '../client/requirements.ts';
-import { A2AError } from '../protocol/errors.ts';
+import { A2AError, messageOf } from '../protocol/errors.ts';
 import { chooseChecks } from './catalogue.ts';
 import type { Check } from './check.ts';
 import { cancelOwnTasks } from './clean-up.ts';
@@ -24,6 +24,11 @@ async function refuseWrongCredentials({ links, callers, settings }: Subject): Pr
     throw new A2AError('UNAUTHENTICATED', 'The agent refuses the credentials on every interface');
 }
 
+/** An answer that trips one check must not cost the whole report. */
+function run(check: Check, subject: Subject): Promise<Finding | Finding[]> {
+  return orSkip(() => check.run(subject)).catch((error) => skip(`The check broke off: ${messageOf(error)}`));
+}
+
 async function findingsOf(subject: Subject, checks: Check[]) {
   const { budgetMs, signal, onProgress } = subject.settings;
   const deadline = Date.now() + budgetMs;
@@ -35,9 +40,7 @@ async function findingsOf(subject: Subject, checks: Check[]) {
       signal?.throwIfAborted();
       onProgress?.({ id: check.id, done: findings.size, total: checks.length });
       const isLate = Date.now() >= deadline;
-      const found = isLate
-        ? skip(`The run's ${budgetMs / 1000} s were used up`)
-        : orSkip(() => check.run(subject));
+      const found = isLate ? skip(`The run's ${budgetMs / 1000} s were used up`) : run(check, subject);
       findings.set(check, [await found].flat());
     }
     signal?.throwIfAborted();

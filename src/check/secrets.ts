@@ -8,6 +8,14 @@ export const SECRET_PARAMETER = /(key|token|secret|password|signature)$|^(sig|co
 /** Shorter text would match all over a report. A credential's own header is masked whatever its length. */
 const MIN_LENGTH = 4;
 
+/** A quotation that was shortened may end part of the way into a secret. */
+function withoutBeginning(text: string, secret: string): string {
+  const head = secret.slice(0, MIN_LENGTH).replace(/\W/g, '\\$&');
+  return text.replace(new RegExp(`${head}[^…]{0,100}(?=…)`, 'g'), (cut) =>
+    secret.startsWith(cut) ? REDACTED : cut,
+  );
+}
+
 /** Every credential that was used, so that even an agent's echo of one stays out of the report. */
 export class Secrets {
   readonly #spellings = new Set<string>();
@@ -34,7 +42,7 @@ export class Secrets {
   redact(text: string): string {
     return [...this.#spellings]
       .sort((a, b) => b.length - a.length)
-      .reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text)
+      .reduce((rest, secret) => withoutBeginning(rest.replaceAll(secret, REDACTED), secret), text)
       .replace(/(:\/\/)[^\s"/@]{1,512}@/g, `$1${REDACTED}@`);
   }
 }

@@ -72,7 +72,7 @@ export async function faultyProxy(upstream, fault) {
       return response.end();
     }
     reply.body = parseJson(await answer.text());
-    if (call.path.endsWith('agent-card.json') && reply.status === 200) {
+    if (call.path.includes('agent-card.json') && reply.status === 200) {
       reply.body = rewriteCard(reply.body);
       await fault.card?.(reply.body, reply, call);
     } else {

@@ -24,6 +24,7 @@ function spoiledCall(
 function spoiledMessage(fields: object) {
   return onEach(async (link, { settings }) => {
     const answer = await link.call('SendMessage', { message: says(settings.prompt, fields) });
+    answer.isSpoiled = true;
     return expectError(link, answer, 'INVALID_PARAMS', 'INVALID_REQUEST');
   }, CURRENT);
 }

@@ -5,8 +5,8 @@ import { type Rule, resultFlaws } from '../wire/shape.ts';
 import { everyAnswer } from './heard.ts';
 
 /** Cards have their own checks, and the answer to a delete is up to the agent. */
-function objectsIn({ operation, payloads }: Answer): unknown[] | undefined {
-  return payloads.length === 0 || /^(GetExtended|Delete)/.test(operation) ? undefined : payloads;
+function objectsIn({ operation, payloads, isSpoiled }: Answer): unknown[] | undefined {
+  return isSpoiled || payloads.length === 0 || /^(GetExtended|Delete)/.test(operation) ? undefined : payloads;
 }
 
 /** `needed` is what an answer must hold for the rules to have anything to say. */

@@ -129,12 +129,9 @@ export const LISTING: Check[] = [
       const { whole, first, second } = await ownContext(link);
       const ours = resultOf(whole).tasks.filter(({ id }) => id === first.id || id === second.id);
       const [upper, lower] = ours;
-      if (!upper || !lower || timeOf(upper) === timeOf(lower))
-        return untestable('No two tasks differ in time', whole);
-      const isSorted = Number.isNaN(timeOf(upper) + timeOf(lower))
-        ? upper.id === second.id
-        : timeOf(upper) > timeOf(lower);
-      return isSorted ? pass('It does', whole) : fail('The earlier task comes first', whole);
+      const lead = upper && lower ? timeOf(upper) - timeOf(lower) : 0;
+      if (!lead) untestable('No two tasks have different timestamps', whole);
+      return lead > 0 ? pass('It does', whole) : fail('The earlier task comes first', whole);
     }, CURRENT),
   },
   {

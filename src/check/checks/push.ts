@@ -1,7 +1,7 @@
 import { TOKEN_HEADERS } from '../../protocol/push-headers.ts';
 import { isTerminal, statusOf } from '../../protocol/task-state.ts';
 import { type Check, onEach } from '../check.ts';
-import { fail, listed, pass, skip, untestable } from '../finding.ts';
+import { fail, listed, pass, skip, untestable, warn } from '../finding.ts';
 import { longTask } from '../scenarios/long-task.ts';
 import { deliveriesOn, eventIn, heardOfRest, sendWithHook } from '../scenarios/push.ts';
 import { needs, taskIn, whatCameOf } from '../scenarios/shared.ts';
@@ -50,11 +50,9 @@ export const PUSH: Check[] = [
           : resultFlaws('1.0', 'SubscribeToTask', delivery.body).flatMap(({ rule, text }) =>
               rule === 'unknown' ? [] : text,
             );
-        if (problems.length > 0)
-          return fail(
-            `It is not a ${link.isOld ? '0.3 Task' : 'StreamResponse'}: ${listed(problems, 2)}`,
-            delivery,
-          );
+        // 0.3 gives the form only in an example.
+        if (problems[0] && link.isOld) return warn(`It is not a 0.3 Task: ${listed(problems, 2)}`, delivery);
+        if (problems[0]) return fail(`It is not a StreamResponse: ${listed(problems, 2)}`, delivery);
         const id = event?.task?.id ?? (event?.statusUpdate ?? event?.artifactUpdate)?.taskId;
         if (id !== undefined && id !== task.id) return fail('It is about another task', delivery);
       }

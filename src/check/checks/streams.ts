@@ -3,9 +3,9 @@ import { TaskFold } from '../../protocol/task-fold.ts';
 import { describeState, isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
 import { both, type Check, JSON_RPC, OLD, OVER_HTTP, onEach } from '../check.ts';
-import { fail, listed, pass, skip, untestable, warn } from '../finding.ts';
+import { fail, listed, pass, untestable, warn } from '../finding.ts';
 import { contentOf, resultOf, taskIn, whatCameOf } from '../scenarios/shared.ts';
-import { plainSend, streamedSend } from '../scenarios/tasks.ts';
+import { streamedSend } from '../scenarios/tasks.ts';
 import { at } from '../wire/answer.ts';
 import { contentTypeOf } from '../wire/http.ts';
 import type { Link } from '../wire/link.ts';
@@ -107,8 +107,6 @@ export const STREAMS: Check[] = [
       const answer = await stream(link);
       const state = lastState(answer.results);
       if (answer.results[0]?.message || isSettled(state)) return pass('It does', answer);
-      if (answer.ending === 'timeout' && (await plainSend(link)).ending === 'timeout')
-        return skip('The agent took too long. Give a quicker --prompt or more --wait', answer);
       const verdict = answer.ending === 'timeout' ? warn : fail;
       return verdict(
         `Its last state is ${describeState(state)}${answer.problem ? ` (${answer.problem})` : ''}`,

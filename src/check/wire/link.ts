@@ -1,6 +1,7 @@
 import { dialectFor } from '../../bindings/grpc/schema.ts';
 import { jsonRpcCodec } from '../../bindings/jsonrpc/client.ts';
 import { restCodec } from '../../bindings/rest/client.ts';
+import { kindsGiven } from '../../client/requirements.ts';
 import type { AgentCard, AgentInterface } from '../../protocol/card-types.ts';
 import type { Dialect } from '../../protocol/dialect.ts';
 import { A2AError, messageOf } from '../../protocol/errors.ts';
@@ -103,9 +104,10 @@ export class Link {
   #whyRefused({ operation, error }: Answer): string {
     if (this.around.callers.first.credentials.withheldFrom(this.url))
       return `Credentials go to ${this.url.origin} only with --trust-origin`;
-    return error?.meaning === 'UNAUTHENTICATED'
+    const { connect } = this.around.settings;
+    return error?.meaning === 'UNAUTHENTICATED' && kindsGiven(connect).length === 0
       ? 'The agent wants credentials. Give them with --bearer or another connection flag'
-      : `This caller may not call ${operation}`;
+      : `The agent refuses ${operation} to this caller`;
   }
 
   #headers({

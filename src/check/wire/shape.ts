@@ -37,8 +37,10 @@ const REQUIRED: Record<string, string> = {
 
 const UTC_TIMESTAMP = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z$/;
 
-const shown = (value: unknown) =>
-  typeof value === 'string' ? quote(value) : JSON.stringify(value).slice(0, 40);
+function shown(value: unknown): string {
+  if (typeof value === 'string') return quote(value);
+  return Array.isArray(value) ? 'a list' : isRecord(value) ? 'an object' : String(value);
+}
 
 function* valueFlaws(field: DescField, value: unknown, path: string): Generator<Flaw> {
   const wrong = (rule: Rule, expected: string) => ({

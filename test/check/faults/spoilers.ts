@@ -54,4 +54,4 @@ export function subscribing(isKept) {
 export const never = () => new Promise(() => {});
 
 /** For a fault that shows only once a wait is over. */
-export const IMPATIENT = { options: { waitMs: 3000 } };
+export const IMPATIENT = { options: { waitMs: 4500 } };

@@ -17,7 +17,7 @@ const onRest = (change) => ({ via: TWO_BINDINGS, result: (result, call) => !call
 export const TASK_FAULTS = {
   'send-answered': resultOf('SendMessage', (result) => set(result, { ...result.task, task: undefined })),
   'send-blocks': sentTask(({ status }) => set(status, { state: 'TASK_STATE_WORKING' })),
-  'send-returns-immediately': { options: { waitMs: 1500 }, ...ignoring('SendMessage', 'configuration') },
+  'send-returns-immediately': { options: { waitMs: 3000 }, ...ignoring('SendMessage', 'configuration') },
   'get-task': resultOf('GetTask', (task) => delete task.artifacts),
   'task-ids-unique': { result: ({ task }) => task && set(task, { id: 'the-only-id' }) },
   'context-kept': changing('SendStreamingMessage', ({ message }) => delete message.contextId),
