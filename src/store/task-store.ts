@@ -127,6 +127,31 @@ export interface TaskPage {
   next?: ListPosition;
 }
 
+/** Looks across owners, so it is for operators alone. */
+export interface OverviewQuery {
+  agent?: string;
+  /** Under any scheme, issuer and tenant. */
+  callerId?: string;
+  state?: TaskState;
+  /** Of a task, or of a context. */
+  id?: string;
+  after?: ListPosition;
+  limit: number;
+}
+
+export interface TaskSummary extends TaskHead {
+  statusAt: number;
+  /** The task's first snapshot, unless that is large. */
+  opening?: Task;
+}
+
+export interface Overview {
+  tasks: TaskSummary[];
+  /** Of the agent's and the caller's tasks, whatever else was asked for. */
+  counts: { state: TaskState; count: number }[];
+  next?: ListPosition;
+}
+
 /**
  * Durable tasks. A write is atomic and resolves only once it is committed.
  * A finished task refuses every write, so exactly one terminal state wins.
@@ -140,6 +165,8 @@ export interface TaskStore {
   head(taskId: string): Promise<TaskHead | undefined>;
   read(taskId: string, view: TaskView): Promise<Snapshot | undefined>;
   list(query: TaskQuery): Promise<TaskPage>;
+  /** Its cost grows with the number of owners, and not with the number of tasks. */
+  overview(query: OverviewQuery): Promise<Overview>;
   /** The events that follow `afterSeq`: at least one if there are any, and about `maxBytes` at most. */
   events(taskId: string, afterSeq: number, maxBytes: number): Promise<StreamResponse[]>;
   /** In the order in which their names were first written. */

@@ -2,6 +2,7 @@ import type { TaskStore } from '../task-store.ts';
 import { Hints } from './hints.ts';
 import { housekeeping } from './housekeeping.ts';
 import { leaseOperations } from './leases.ts';
+import { overview } from './overview.ts';
 import { openPool } from './pool.ts';
 import { taskReads } from './read-tasks.ts';
 import { webhookStore } from './webhooks.ts';
@@ -16,6 +17,7 @@ export async function openPostgresStore(url: string): Promise<TaskStore> {
     ...leaseOperations(query),
     ...housekeeping(query),
     webhooks: webhookStore(query),
+    overview: (filter) => overview(query, filter),
     create: (task) => writer.write(task),
     append: (write) => writer.write(write),
     watch: (onHint) => hints.listen(onHint),

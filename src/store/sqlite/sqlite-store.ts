@@ -5,6 +5,7 @@ import { prepareHousekeeping } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
 import { prepareListTasks } from './list-tasks.ts';
 import { openMigrated, type SqliteOptions } from './open.ts';
+import { prepareOverview } from './overview.ts';
 import { prepareFoldTask, prepareReadEvents, prepareReadMemos } from './read-log.ts';
 import { prepareCountTasks, prepareFindSend, prepareFindTask, preparePositions } from './task-rows.ts';
 import { prepareWebhookStore } from './webhooks.ts';
@@ -19,6 +20,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
   const findTask = prepareFindTask(db);
   const foldTask = prepareFoldTask(db);
   const listTasks = prepareListTasks(db);
+  const overview = prepareOverview(db);
   const readEvents = prepareReadEvents(db);
   const readMemos = prepareReadMemos(db);
   const findSend = prepareFindSend(db);
@@ -40,6 +42,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
       return row && { head: headOf(row), task: foldTask(row, view).task };
     },
     list: async (query) => listTasks(query),
+    overview: async (query) => overview(query),
     events: async (taskId, afterSeq, maxBytes) => readEvents(taskId, afterSeq, maxBytes),
     memos: async (taskId) => readMemos(taskId),
     findSend: async (sendKey) => findSend(sendKey),
