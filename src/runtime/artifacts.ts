@@ -23,7 +23,7 @@ type ArtifactFields = Omit<Artifact, 'artifactId'> & { artifactId?: string };
 
 function sendWhole(turn: Turn, slot: Slot<'artifact'>, fields: ArtifactFields, digest: string) {
   const artifactId = fields.artifactId ?? slot.recorded?.artifactId ?? randomUUID();
-  turn.writer.remember(slot.memo({ artifactId, complete: true, digest }));
+  turn.writer.remember(slot.memo({ artifactId, complete: true, digest, to: Date.now() }));
   return turn.writer.add(artifactEvent(turn, { artifact: { artifactId, ...fields }, lastChunk: true }));
 }
 
@@ -62,6 +62,7 @@ export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): 
   if (slot.recorded?.complete) return replayStream(turn, slot, chunks);
   const artifactId = slot.recorded?.artifactId ?? randomUUID();
 
+  const from = Date.now();
   let text = '';
   let last: ReturnType<typeof artifactEvent> | undefined;
   try {
@@ -69,7 +70,7 @@ export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): 
       if (turn.over) throw turn.refusal;
       const parts = [toChunk(chunk)];
       text += parts[0]?.text ?? '';
-      if (!last) turn.writer.remember(slot.memo({ artifactId, complete: false }));
+      if (!last) turn.writer.remember(slot.memo({ artifactId, complete: false, from }));
       last = last
         ? artifactEvent(turn, { artifact: { artifactId, parts }, append: true })
         : artifactEvent(turn, { artifact: { artifactId, name, parts } });
@@ -84,7 +85,7 @@ export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): 
   if (!last) return text;
 
   // Chunks are never held back to see whether they are the last, so the mark may need a chunk of its own.
-  turn.writer.remember(slot.memo({ artifactId, complete: true }));
+  turn.writer.remember(slot.memo({ artifactId, complete: true, from, to: Date.now() }));
   if (turn.writer.holds(last)) last.artifactUpdate.lastChunk = true;
   else {
     const artifact = { artifactId, parts: [{ text: '' }] };

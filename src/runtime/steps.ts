@@ -59,6 +59,7 @@ function recordOf(error: unknown) {
 
 async function attemptAll(turn: Turn, slot: Slot<'step'>, { name, work, retry }: Step): Promise<Outcome> {
   const key = v5(JSON.stringify([turn.id, slot.key]), v5.URL);
+  const from = Date.now();
   for (let attempt = 1; ; attempt++) {
     // A process that wakes from a pause must not begin work that another has taken over.
     if (turn.inDoubt) await turn.confirmLease();
@@ -67,12 +68,12 @@ async function attemptAll(turn: Turn, slot: Slot<'step'>, { name, work, retry }:
     try {
       const result = await runningStep.run({ turn, key: slot.key }, work, { key, attempt });
       succeeded = true;
-      return { result: throughJson(result) };
+      return { result: throughJson(result), from, to: Date.now(), attempts: attempt };
     } catch (error) {
       if (turn.over) throw turn.refusal;
       turn.log.warn({ err: error, taskId: turn.id, step: name, attempt }, 'a step failed');
       if (succeeded || attempt >= retry.attempts || retry.when?.(error) === false)
-        return { error: recordOf(error) };
+        return { error: recordOf(error), from, to: Date.now(), attempts: attempt };
     }
     await sleep(Math.min(retry.delayMs * 2 ** Math.min(attempt - 1, 32), retry.maxDelayMs), undefined, {
       signal: turn.signal,

@@ -8,14 +8,23 @@ export interface QuestionMemo {
   authorization?: { name: string; input: TurnInput; grant?: { value: unknown } };
 }
 
+/** In epoch milliseconds, for a task's timeline. Older memos have none. */
+interface Times {
+  from?: number;
+  to?: number;
+}
+
 /** The memos by kind. Stored tasks depend on these shapes and on the format of the keys. */
-interface Memos {
+export interface Memos {
   ask: QuestionMemo;
-  step: { result?: unknown } | { error: Metadata & { name: string; message: string } };
+  step: Times & { attempts?: number } & (
+      | { result?: unknown }
+      | { error: Metadata & { name: string; message: string } }
+    );
   sleep: { until: number };
   woke: object;
   /** Only a whole artifact has a `digest`. */
-  artifact: { artifactId: string; complete: boolean; digest?: string };
+  artifact: Times & { artifactId: string; complete: boolean; digest?: string };
 }
 
 export interface Slot<Kind extends keyof Memos> {
@@ -23,6 +32,14 @@ export interface Slot<Kind extends keyof Memos> {
   /** What an earlier turn left here. */
   recorded: Memos[Kind] | undefined;
   memo(value: Memos[Kind]): Memo;
+}
+
+const LAST_SLOT = /\/(\w+)(?:@\d+)?:("(?:[^"\\]|\\.)*")#\d+$/;
+
+/** The call that a memo's key stands for, if it is a slot's. */
+export function slotOf(key: string): { kind: keyof Memos; name: string } | undefined {
+  const [, kind, name] = LAST_SLOT.exec(key) ?? [];
+  return name ? { kind: kind as keyof Memos, name: JSON.parse(name) } : undefined;
 }
 
 /** Matches the calls of a turn, which runs from the top, with what earlier turns did. */
