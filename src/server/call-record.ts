@@ -58,6 +58,7 @@ export class CallRecord {
     const method = this.operation ?? 'none';
     const isDenied = outcome === 'UNAUTHENTICATED' || outcome === 'PERMISSION_DENIED';
     metrics.calls.inc({ agent: facts.agent, binding: facts.binding, method, outcome });
+    metrics.recentCalls.count(error !== undefined);
     metrics.callSeconds.observe({ method }, ms / 1000);
     if (facts.versionAssumed) metrics.versionAssumed.inc();
     const fields = {

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { TaskState } from '../protocol/types.ts';
+import { RecentCalls } from './console/recent-calls.ts';
 
 export type Metrics = ReturnType<typeof createMetrics>;
 
@@ -40,6 +41,7 @@ export function createMetrics(readings: Readings) {
   });
   return {
     registry,
+    recentCalls: new RecentCalls(),
     countStatus: (state: TaskState) => statuses.inc({ state: typeof state === 'string' ? state : 'other' }),
     calls: new Counter({
       name: 'tasuki_calls_total',

@@ -1,6 +1,7 @@
 import { type Context, Hono } from 'hono';
 import { A2AError, quote } from '../../protocol/errors.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
+import { consoleRoutes } from '../console/routes.ts';
 import { type Core, JWKS_PATH } from '../core.ts';
 import { HTTP_BINDINGS } from '../interfaces.ts';
 import { answerCall } from './answer-call.ts';
@@ -15,7 +16,7 @@ import type { Site } from './site.ts';
 
 export type App = Pick<Hono<{ Bindings: NodeBindings }>, 'fetch'>;
 
-/** Routes HTTP to the agents under `basePath`. Every answer is JSON or an event stream, except the metrics. */
+/** Routes HTTP to the agents under `basePath`. Every answer is JSON or an event stream, except the metrics and the console's files. */
 function routesFor(core: Core, basePath: string): App {
   const { publicUrl, allowedOrigins } = core.settings;
   const app = new Hono<{ Bindings: NodeBindings }>();
@@ -68,6 +69,7 @@ function routesFor(core: Core, basePath: string): App {
     `${basePath}/push/retry`,
     route((http) => answerRetry(core, http)),
   );
+  for (const [method, path, answer] of consoleRoutes(site)) app.on(method, basePath + path, route(answer));
   get('/healthz', answerHealth);
   get('/readyz', () => answerReadiness(core));
   get('/metrics', (http) => answerMetrics(core, http));

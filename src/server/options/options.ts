@@ -38,6 +38,8 @@ export interface SharedOptions {
   rules?: RuleSource[];
   /** Origins whose web pages may call the agent. */
   allowedOrigins?: string[];
+  /** Whether the web console is served, at `/console`. */
+  console?: boolean;
   limits?: Partial<Settings['limits']>;
   /** Whether a retried send joins the first. */
   deduplicate?: boolean;
@@ -123,6 +125,7 @@ const shared = {
     .array(httpUrl.transform((url) => new URL(url).origin))
     .default([])
     .describe('Origins whose web pages may call the agent.'),
+  console: flag.default(true).describe('Whether the web console is served, at /console.'),
   limits: limits.prefault({}),
   deduplicate: flag.default(true).describe('Whether a retried send joins the first.'),
   cardMaxAgeSeconds: wholeNumber(0).default(300),

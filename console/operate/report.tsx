@@ -1,0 +1,82 @@
+import { useState } from 'preact/hooks';
+import { Json } from '../content/json.tsx';
+import { Badge } from '../ui/badge.tsx';
+import { Choices } from '../ui/choices.tsx';
+import { FoldOut } from '../ui/fold-out.tsx';
+import { type Report, VERDICTS } from './check-run.ts';
+
+const TONES = { pass: 'good', fail: 'bad', warn: 'wait', skip: 'plain' } as const;
+
+function Exhibit({ name, value }: { name: string; value: unknown }) {
+  return (
+    <div>
+      <h4>{name}</h4>
+      {typeof value === 'string' ? <pre>{value}</pre> : <Json value={value} />}
+    </div>
+  );
+}
+
+function Check({ check }: { check: Report['checks'][number] }) {
+  const { id, title, verdict, section, detail, fix, evidence } = check;
+  const summary = (
+    <>
+      <Badge tone={TONES[verdict]}>{verdict}</Badge>
+      <span class="grow">
+        {title ?? id}
+        {verdict !== 'pass' && <small class="verbatim">{detail}</small>}
+      </span>
+      <code class="muted">{id}</code>
+    </>
+  );
+  return (
+    <FoldOut summary={summary}>
+      {() => (
+        <div class="finding">
+          {verdict === 'pass' && detail && <p class="verbatim">{detail}</p>}
+          {(verdict === 'fail' || verdict === 'warn') && fix && (
+            <p>
+              <b>Fix:</b> {fix}
+            </p>
+          )}
+          {section && <p class="muted">Specification, section {section}</p>}
+          {evidence?.map(({ request, response }, index) => (
+            <div key={index} class="evidence">
+              <Exhibit name="Request" value={request} />
+              <Exhibit name="Response" value={response} />
+            </div>
+          ))}
+        </div>
+      )}
+    </FoldOut>
+  );
+}
+
+export function ReportView({ report: { url, checks, leftRunning = [] } }: { report: Report }) {
+  const [verdict, setVerdict] = useState<string>();
+  const having = (wanted: string | undefined) =>
+    checks.filter((check) => !wanted || check.verdict === wanted);
+  const choices = [undefined, ...VERDICTS].map((value) => ({
+    value,
+    text: value ?? 'all',
+    count: having(value).length,
+  }));
+  return (
+    <section class="panel report" aria-label="Report">
+      <header class="bar">
+        <Choices label="Verdict" choices={choices} chosen={verdict} onChoose={setVerdict} />
+        <span class="grow" />
+        <span class="muted clip">{url}</span>
+      </header>
+      {leftRunning.length > 0 && (
+        <p class="remark">The checker could not cancel these tasks: {leftRunning.join(', ')}</p>
+      )}
+      <ul>
+        {having(verdict).map((check) => (
+          <li key={check.id}>
+            <Check check={check} />
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}

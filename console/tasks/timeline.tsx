@@ -1,0 +1,95 @@
+import { useState } from 'preact/hooks';
+import { counted, duration, moment, percent } from '../ui/format.ts';
+import type { Span } from './spans.ts';
+import { type TimeScale, timeScale } from './time-scale.ts';
+
+const TICKS = [0, 0.25, 0.5, 0.75, 1];
+const PAGE = 200;
+
+function Row({ span, scale, isCut }: { span: Span; scale: TimeScale | undefined; isCut: boolean }) {
+  const { kind, name, detail, tone, from, to, inexact } = span;
+  const isTimed = scale !== undefined && from !== undefined && to !== undefined;
+  const look = ['mark', kind, tone, from === to && 'moment', inexact && 'inexact', isCut && 'cut'];
+  return (
+    <tr class={`of-${kind}`}>
+      <th scope="row">
+        <div class="clip" title={name}>
+          {kind !== 'state' && kind !== 'note' && <span class="kind">{kind} </span>}
+          <bdi>{name}</bdi>
+        </div>
+        {detail && <small class={tone === 'bad' ? 'bad' : undefined}>{detail}</small>}
+      </th>
+      <td class="track">
+        {isTimed && (
+          <span
+            class={look.filter(Boolean).join(' ')}
+            title={moment(from)}
+            style={{ left: percent(scale.place(from)), width: percent(scale.place(to) - scale.place(from)) }}
+          />
+        )}
+      </td>
+      <td class="number">{isTimed ? `${inexact ? 'by ' : ''}${duration(from - scale.start)}` : 'unknown'}</td>
+      <td class="number">{isTimed && to > from && duration(to - from)}</td>
+    </tr>
+  );
+}
+
+export function Timeline({ spans }: { spans: Span[] }) {
+  const [shorten, setShorten] = useState(true);
+  const [shown, show] = useState(PAGE);
+  const scale = timeScale(spans, shorten);
+  return (
+    <section class="panel" aria-label="Timeline">
+      <header class="bar">
+        <h3>Timeline</h3>
+        {scale && <span class="muted">from {moment(scale.start)}</span>}
+        <span class="grow" />
+        {scale && scale.longWaits.length > 0 && (
+          <label class="check">
+            <input type="checkbox" checked={shorten} onChange={() => setShorten(!shorten)} />
+            Shorten waits
+          </label>
+        )}
+      </header>
+      <table class="timeline">
+        <thead>
+          <tr>
+            <th scope="col" class="what">
+              What
+            </th>
+            <td class="axis" aria-hidden="true">
+              {scale &&
+                scale.end > scale.start &&
+                TICKS.map((tick) => (
+                  <span key={tick} style={{ left: percent(tick) }}>
+                    {duration(scale.timeAt(tick) - scale.start)}
+                  </span>
+                ))}
+            </td>
+            <th scope="col" class="number">
+              At
+            </th>
+            <th scope="col" class="number">
+              Took
+            </th>
+          </tr>
+        </thead>
+        <tbody>
+          {spans.slice(0, shown).map((span, index) => (
+            <Row
+              key={index}
+              span={span}
+              scale={scale}
+              isCut={shorten && scale?.longWaits.includes(span) === true}
+            />
+          ))}
+        </tbody>
+      </table>
+      {spans.length > shown && (
+        <button type="button" class="quiet" onClick={() => show(shown + PAGE)}>
+          Show more of {counted(spans.length - shown, 'later row')}
+        </button>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,71 @@
+import { jsonRpcBinding } from '../../bindings/jsonrpc/server.ts';
+import type { AgentEntry, SessionAnswer, SignInMethod } from '../../console/api.ts';
+import { A2AError } from '../../protocol/errors.ts';
+import { CARD_PATH } from '../../protocol/read-card.ts';
+import { hasScopes } from '../../protocol/scopes.ts';
+import type { Caller } from '../../protocol/service.ts';
+import { CURRENT_VERSION, OLD_VERSION } from '../../protocol/version.ts';
+import { METRICS_SCOPE } from '../authorization.ts';
+import type { Core } from '../core.ts';
+import type { Exchange, HttpReply } from '../http/exchange.ts';
+import { callerOf, jsonReply } from '../http/site.ts';
+import { isOperator } from './requests.ts';
+
+/** The schemes of the cards that a person can type a secret for. */
+export function signInMethods({ access }: Core): SignInMethod[] {
+  const methods = Object.values(access.authenticator.schemes([]) ?? {}).flatMap(
+    ({
+      apiKeySecurityScheme: key,
+      httpAuthSecurityScheme: http,
+      mtlsSecurityScheme: mtls,
+    }): SignInMethod | [] => {
+      if (key) return key.location === 'header' ? { kind: 'apiKey', header: key.name } : [];
+      return mtls ? [] : { kind: http?.scheme.toLowerCase() === 'basic' ? 'basic' : 'bearer' };
+    },
+  );
+  return [...new Map(methods.map((method) => [JSON.stringify(method), method])).values()];
+}
+
+/** Without authentication the checker can do nothing that its user could not. */
+export function mayCheck(core: Core, caller: Caller): boolean {
+  return isOperator(caller) || !core.access.authenticator.enabled;
+}
+
+/** As in the catalogue, except that an operator is shown them all. */
+function agentsFor({ endpoints, settings }: Core, caller: Caller): AgentEntry[] {
+  const version = settings.versions.includes(CURRENT_VERSION) ? CURRENT_VERSION : OLD_VERSION;
+  const tenants = [undefined, ...(version === CURRENT_VERSION ? Object.keys(settings.tenants) : [])];
+  return [...endpoints.values()].flatMap((endpoint) =>
+    tenants
+      .filter(
+        (tenant) =>
+          isOperator(caller) ||
+          (hasScopes(caller, endpoint.scopesFor(tenant)) &&
+            endpoint.skillsFor({ caller, tenant }).length > 0),
+      )
+      .map((tenant) => ({
+        id: endpoint.id,
+        name: endpoint.profile.name,
+        tenant,
+        version,
+        cardPath: `${endpoint.path}${tenant ? `/tenants/${tenant}` : ''}${CARD_PATH}`,
+        rpcPath: endpoint.path + jsonRpcBinding.path,
+      })),
+  );
+}
+
+export async function answerSession(core: Core, http: Exchange): Promise<HttpReply> {
+  const caller = await callerOf(core, http).catch((error) =>
+    error instanceof A2AError && error.reason === 'UNAUTHENTICATED' ? undefined : Promise.reject(error),
+  );
+  if (!caller) return jsonReply({ signIn: signInMethods(core) } satisfies SessionAnswer);
+  const operate = isOperator(caller);
+  const may = {
+    operate,
+    seeCalls: operate || hasScopes(caller, [METRICS_SCOPE]),
+    check: mayCheck(core, caller),
+  };
+  return jsonReply({
+    session: { caller: caller.id, may, agents: agentsFor(core, caller) },
+  } satisfies SessionAnswer);
+}
