@@ -1,0 +1,232 @@
+import { once } from 'node:events';
+import { expect, onTestFinished } from 'vitest';
+import { createHandler } from '../../src/index.ts';
+import { mockServer } from '../support/mock-agent.ts';
+import { agentWith, listenOnLoopback, start, TOKENS } from '../support/servers.ts';
+import { download, openPage, press, say, signIn, test, textIn, textsIn } from './browser.ts';
+import { clientOf, gate } from './callers.ts';
+
+const PIXEL =
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==';
+const base64 = (text) => Buffer.from(text).toString('base64');
+const echo = (task) => `Heard ${task.text}`;
+
+test('a question is answered, and artifacts are drawn as they stream', async () => {
+  const rest = gate();
+  const server = await start({
+    skills: [
+      { id: 'book', name: 'Book a flight', description: 'One seat.', tags: ['a'], examples: ['予約して'] },
+    ],
+    async run(task) {
+      const route = await task.ask('route', 'どちらまで？');
+      await task.artifact({ name: 'ticket', parts: [{ data: { seat: '14A' } }] });
+      await task.artifact({
+        name: 'map',
+        parts: [{ raw: PIXEL, mediaType: 'image/png', filename: 'map.png' }],
+      });
+      async function* words() {
+        yield `To **${route.text}`;
+        await rest.opened;
+        yield '** at noon';
+      }
+      await task.stream('summary', words());
+    },
+  });
+  const page = await signIn(server, TOKENS.alice);
+  const log = page.getByRole('log');
+  await press(page, '予約して');
+  await page.keyboard.press('Enter');
+  await page.getByPlaceholder('Answer the question').waitFor();
+  await say(page, '札幌');
+  await textIn(log).toContain('To **札幌');
+  rest.open();
+  await textIn(log).toContain('completed');
+
+  expect(await log.locator('strong').innerText()).toBe('札幌');
+  expect(await log.locator('.said .parts').allInnerTexts()).toEqual(['予約して', 'どちらまで？', '札幌']);
+  expect(await log.getByAltText('map.png').evaluate((image) => image.naturalWidth)).toBe(1);
+  expect(await download(page, 'Download ticket')).toEqual({
+    name: 'ticket.json',
+    text: '{\n  "seat": "14A"\n}',
+  });
+  const raw = page.getByRole('complementary', { name: 'Raw events' });
+  await raw.locator('summary').last().click();
+  await textIn(raw).toContain('"state": "TASK_STATE_COMPLETED"');
+});
+
+test('a task is canceled, and the next message keeps the context and carries a file', async () => {
+  const seen = [];
+  const server = await start({
+    inputModes: ['text/plain', 'text/csv'],
+    async run(task) {
+      seen.push(task);
+      if (task.text === 'slow') await once(task.signal, 'abort');
+    },
+  });
+  const page = await signIn(server, TOKENS.alice);
+  await say(page, 'slow');
+  await press(page, 'Cancel task');
+  await textIn(page.getByRole('log')).toContain('canceled');
+  await page
+    .locator('[type=file]')
+    .setInputFiles({ name: '表.csv', mimeType: 'text/csv', buffer: Buffer.from('あ,1') });
+  await say(page, 'here');
+  await textsIn(page.locator('.outcome .badge')).toEqual(['canceled', 'completed']);
+
+  expect(seen[0].signal.aborted).toBe(true);
+  expect(seen[1].contextId).toBe(seen[0].contextId);
+  expect(seen[1].message.parts).toEqual([
+    { text: 'here' },
+    { raw: base64('あ,1'), filename: '表.csv', mediaType: 'text/csv' },
+  ]);
+});
+
+test('a refused message is explained, and stays in the box', async () => {
+  const page = await signIn(await start(echo), TOKENS.alice);
+  await page
+    .locator('[type=file]')
+    .setInputFiles({ name: 'a.pdf', mimeType: 'application/pdf', buffer: Buffer.from('x') });
+  await say(page, 'read this');
+  await textIn(page.getByRole('alert')).toContain('CONTENT_TYPE_NOT_SUPPORTED');
+  await press(page, 'Remove a.pdf');
+  await press(page, 'Send');
+  await textIn(page.getByRole('log')).toContain('Heard read this');
+});
+
+test('an answer to a task that has ended elsewhere can be sent again as a new one', async () => {
+  const server = await start((task) => (task.text === 'ask' ? task.ask('q', 'Well?') : echo(task)));
+  const [page, alice] = [await signIn(server, TOKENS.alice), await clientOf(server, 'alice')];
+  await say(page, 'ask');
+  await page.getByPlaceholder('Answer the question').waitFor();
+  await alice.cancelTask((await alice.listTasks()).tasks[0].id);
+  await say(page, 'late');
+  await textIn(page.getByRole('log')).toMatch(/UNSUPPORTED_OPERATION.*canceled/s);
+  await press(page, 'Send');
+  await textIn(page.getByRole('log')).toContain('Heard late');
+});
+
+test('Enter sends, but not with Shift or during composition', async () => {
+  const heard = [];
+  const page = await signIn(await start((task) => void heard.push(task.text)), TOKENS.alice);
+  const input = await page.context().newCDPSession(page);
+  const enter = (code) =>
+    input.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Enter', windowsVirtualKeyCode: code });
+  await page.locator('textarea:focus').waitFor();
+  await input.send('Input.imeSetComposition', { text: 'とうきょう', selectionStart: 5, selectionEnd: 5 });
+  await enter(13);
+  await input.send('Input.insertText', { text: '東京' });
+  // As Safari reports the key that confirms.
+  await enter(229);
+  await page.keyboard.press('Shift+Enter');
+  await page.keyboard.type('now');
+  await page.keyboard.press('Enter');
+  await textIn(page.getByRole('log')).toContain('completed');
+  expect(heard).toEqual(['東京\nnow']);
+});
+
+test("an agent's content runs nothing, and loads nothing until it is asked for", async () => {
+  const remote = await mockServer(() => ({}));
+  const html = `<img src="${remote.url}/tag" onerror="document.title='ran'"><script>document.title='ran'</script>`;
+  const svg = `<svg xmlns="http://www.w3.org/2000/svg" onload="document.title='ran'"/>`;
+  const server = await start({
+    name: html,
+    iconUrl: `${remote.url}/icon`,
+    run: (task) =>
+      task.artifact({
+        name: html,
+        parts: [
+          {
+            text: `${html}\n\n![chart](${remote.url}/chart) [script](javascript:alert(1)) [local](/console/api/tasks)`,
+          },
+          { url: `${remote.url}/file`, mediaType: 'image/png' },
+          { url: 'javascript:alert(1)' },
+          { text: html, mediaType: 'text/html' },
+          { raw: base64(svg), mediaType: 'image/svg+xml', filename: 'logo.svg' },
+          { text: `${'>'.repeat(20_000)} deep` },
+        ],
+      }),
+  });
+  const page = await signIn(server, TOKENS.alice);
+  const log = page.getByRole('log');
+  await say(page, 'go');
+  await textIn(log).toContain('completed');
+
+  expect(await log.locator('.markdown').first().innerText()).toContain(
+    "<script>document.title='ran'</script>",
+  );
+  expect(await page.locator('body :is(img, script, svg, iframe, object)').count()).toBe(0);
+  const links = await log.locator('.artifact a').evaluateAll((all) => all.map(({ href }) => href));
+  expect(links).toEqual(['tag', 'chart', 'file'].map((path) => `${remote.url}/${path}`));
+  expect(await download(page, 'Download logo.svg')).toEqual({ name: 'logo.svg', text: svg });
+  expect(await page.title()).not.toBe('ran');
+  expect(remote.requests).toEqual([]);
+
+  await log.getByRole('link', { name: /^chart/ }).click();
+  await expect.poll(() => remote.requests[0]?.path).toBe('/chart');
+  expect(remote.requests[0].headers).not.toHaveProperty('referer');
+});
+
+test('under a base path and a public address, it reaches local agents, tenants and upstreams', async () => {
+  const upstream = await start({ name: 'Far', run: () => 'From afar' });
+  const handler = await createHandler(undefined, {
+    basePath: '/app/a2a',
+    publicUrl: (await mockServer(() => ({}))).url,
+    store: ':memory:',
+    logLevel: 'silent',
+    tenants: { north: {} },
+    agents: {
+      desk: { agent: agentWith({ name: 'Desk', run: (task) => `For ${task.tenant}` }) },
+      far: { url: upstream.url, bearer: TOKENS.bob },
+    },
+  });
+  onTestFinished(() => handler.close());
+  const { url } = await listenOnLoopback(handler.listener);
+  const page = await signIn({ url: `${url}/app/a2a` }, handler.token);
+  for (const [index, answer] of [
+    [1, 'For north'],
+    [2, 'From afar'],
+  ]) {
+    await page.getByRole('combobox', { name: 'Agent' }).selectOption({ index });
+    await say(page, 'go');
+    await textIn(page.getByRole('log')).toContain(answer);
+  }
+});
+
+test('a sign-in lasts through a reload and ends with signing out', async () => {
+  const server = await start(echo, {
+    versions: ['0.3'],
+    auth: { tokens: TOKENS, basic: { carol: 'open-sesame' } },
+  });
+  const page = await openPage(`${server.url}/console#key=${TOKENS.bob}`);
+  await page.locator('[name=secret]').fill('wrong');
+  await press(page, 'Sign in');
+  await textIn(page.getByRole('alert')).toContain('did not accept');
+  await page.getByLabel('Method').selectOption('Password');
+  await page.getByLabel('User name').fill('carol');
+  await page.locator('[name=secret]').fill('open-sesame');
+  await press(page, 'Sign in');
+  await textIn(page.getByRole('banner')).toContain('carol');
+  await page.reload();
+  await say(page, 'tea');
+  await textIn(page.getByRole('log')).toContain('Heard tea');
+  await press(page, 'Sign out');
+  await page.locator('[name=secret]').waitFor();
+  expect(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).not.toContain('Basic');
+});
+
+test('without authentication it opens at once, fits a phone, and follows the theme', async () => {
+  const { url } = await start(echo, { auth: 'none' });
+  const page = await openPage(`${url}/console`, {
+    colorScheme: 'dark',
+    viewport: { width: 360, height: 700 },
+  });
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  await say(page, 'x'.repeat(300));
+  await textIn(page.getByRole('log')).toContain('completed');
+  expect(await page.locator('html, main').evaluateAll((all) => all.map((box) => box.scrollWidth))).toEqual([
+    360, 360,
+  ]);
+  expect(await background()).toBe('rgb(17, 19, 24)');
+  await press(page, 'Theme: auto');
+  expect(await background()).toBe('rgb(246, 246, 244)');
+});
