@@ -33,8 +33,12 @@ function Row({ delivery, onRetry }: { delivery: Delivery; onRetry(): void }) {
           <a href={taskLink(taskId)}>{taskId}</a>
         </small>
       </td>
-      <td class="number">{pendingEvents}</td>
-      <td class="number">{attempts}</td>
+      <td class="number" data-label="Events owed: ">
+        {pendingEvents}
+      </td>
+      <td class="number" data-label="Failures: ">
+        {attempts}
+      </td>
       <td class={state === 'delivered' ? 'muted' : undefined}>
         {lastError}
         {nextAttemptAt && <small>Next attempt at {moment(Date.parse(nextAttemptAt))}</small>}
@@ -74,7 +78,7 @@ export function Webhooks({ server, session, tenant }: Viewer & { tenant: string 
       </header>
       <Problem error={refusal ?? error} />
       <div class="panel wide">
-        <table class="data">
+        <table class="data stacks">
           <thead>
             <tr>
               <th>State</th>
