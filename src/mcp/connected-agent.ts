@@ -1,0 +1,82 @@
+import type { AgentClient } from '../client/agent-client.ts';
+import { A2AError } from '../protocol/errors.ts';
+import type { Message, StreamResponse, Task } from '../protocol/types.ts';
+import type { BridgedAgent, Introduction } from './agent.ts';
+
+/** A remote agent. It connects when it is first used, and again after it could not be reached. */
+export class ConnectedAgent implements BridgedAgent {
+  readonly key: string;
+  /** As last read. */
+  introduction: Introduction | undefined;
+  readonly #host: string;
+  readonly #connect: () => Promise<AgentClient>;
+  #client: Promise<AgentClient> | undefined;
+
+  constructor(key: string, url: URL, connect: () => Promise<AgentClient>) {
+    this.key = key;
+    this.#host = url.host;
+    this.#connect = connect;
+  }
+
+  get name(): string {
+    return this.introduction?.name || this.#host;
+  }
+
+  /** The extended card if the agent gives one, since that has the skills that these credentials may use. */
+  async card(signal?: AbortSignal): Promise<Introduction> {
+    const client = await this.#connected();
+    this.introduction = client.card.capabilities.extendedAgentCard
+      ? await client.getExtendedCard({ signal }).catch(() => client.card)
+      : client.card;
+    return this.introduction;
+  }
+
+  async *send(message: Message, signal: AbortSignal): AsyncGenerator<StreamResponse> {
+    const client = await this.#connected();
+    try {
+      const contextId = message.contextId ?? (await contextOf(client, message.taskId, signal));
+      yield* client.stream(message, { contextId, signal });
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  async *subscribe(id: string, signal: AbortSignal): AsyncGenerator<StreamResponse> {
+    yield* (await this.#connected()).subscribe(id, { signal });
+  }
+
+  async get(id: string, signal?: AbortSignal): Promise<Task> {
+    return (await this.#connected()).getTask(id, { signal }).catch((error) => this.#fail(error));
+  }
+
+  async cancel(id: string): Promise<Task> {
+    return (await this.#connected()).cancelTask(id).catch((error) => this.#fail(error));
+  }
+
+  #connected(): Promise<AgentClient> {
+    this.#client ??= this.#connect().then(
+      (client) => {
+        this.introduction ??= client.card;
+        return client;
+      },
+      (error) => {
+        this.#client = undefined;
+        throw error;
+      },
+    );
+    return this.#client;
+  }
+
+  /** It may come back with other addresses on its card. */
+  #fail(error: unknown): never {
+    if (error instanceof A2AError && ['UNREACHABLE', 'METHOD_NOT_FOUND'].includes(error.reason))
+      this.#client = undefined;
+    throw error;
+  }
+}
+
+/** A handle leaves the context out, and not every agent infers it from the task. */
+async function contextOf(client: AgentClient, taskId: string | undefined, signal: AbortSignal) {
+  if (taskId === undefined) return undefined;
+  return (await client.getTask(taskId, { signal, historyLength: 0 }).catch(() => undefined))?.contextId;
+}

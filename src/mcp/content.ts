@@ -1,0 +1,84 @@
+import type { ContentBlock } from '@modelcontextprotocol/server';
+import { essenceOf } from '../protocol/parts.ts';
+import type { Artifact, Message, Part } from '../protocol/types.ts';
+
+/** Text and data are in a result twice, and the official client hangs up on a stdio message of 10 MB. */
+const MAX_CONTENT_BYTES = 4 * 1024 * 1024;
+const EXCERPT_LENGTH = 100_000;
+
+export type Holder = Artifact | Message;
+
+export interface Content {
+  blocks: ContentBlock[];
+  /** The text parts and the data parts once more, for hosts that read only structured content. */
+  texts: string[];
+  data: unknown[];
+}
+
+export const textBlock = (text: string): ContentBlock => ({ type: 'text', text });
+
+/** An artifact's neighbouring text parts are chunks of one text. */
+function wholeParts(holder: Holder): Part[] {
+  if (!('artifactId' in holder)) return holder.parts;
+  const parts: Part[] = [];
+  for (const part of holder.parts) {
+    const last = parts.at(-1);
+    if (last?.text !== undefined && part.text !== undefined) last.text += part.text;
+    else parts.push({ ...part });
+  }
+  return parts;
+}
+
+function fileBlock(raw: string, mimeType: string, uri: string): ContentBlock {
+  const bytes = Buffer.from(raw, 'base64');
+  const [kind] = essenceOf(mimeType).split('/');
+  if (kind === 'image' || kind === 'audio') return { type: kind, mimeType, data: bytes.toString('base64') };
+  const body = kind === 'text' ? { text: bytes.toString() } : { blob: bytes.toString('base64') };
+  return { type: 'resource', resource: { uri, mimeType, ...body } };
+}
+
+function blockOf(part: Part, holder: Holder, index: number): ContentBlock {
+  if (part.text !== undefined) return textBlock(part.text);
+  const name = part.filename || ('name' in holder && holder.name) || 'file';
+  if (part.url !== undefined) return { type: 'resource_link', uri: part.url, name, mimeType: part.mediaType };
+  if (part.raw === undefined) return textBlock(JSON.stringify(part.data));
+  const uri = new URL(`a2a:/${index}/${name.replace(/[/?#%]/g, '_')}`).href;
+  return fileBlock(part.raw, part.mediaType || 'application/octet-stream', uri);
+}
+
+/** A client refuses a whole result for one block of a type that came after its revision. */
+export function inRevision(revision: string, block: ContentBlock): ContentBlock {
+  if (block.type === 'resource_link' && revision < '2025-06-18')
+    return textBlock(`${block.name}: ${block.uri}`);
+  if (block.type !== 'audio' || revision >= '2025-03-26') return block;
+  return { type: 'resource', resource: { uri: 'a2a:/audio', mimeType: block.mimeType, blob: block.data } };
+}
+
+/** Parts as MCP content. A link is passed on, never fetched. */
+export function contentOf(holders: Holder[]): Content {
+  const content: Content = { blocks: [], texts: [], data: [] };
+  let [room, tooLarge] = [MAX_CONTENT_BYTES, 0];
+  const add = (part: Part, holder: Holder): boolean => {
+    const block = blockOf(part, holder, content.blocks.length);
+    const bytes = Buffer.byteLength(JSON.stringify(block));
+    if (bytes > room) return false;
+    room -= bytes;
+    content.blocks.push(block);
+    if (part.text !== undefined) content.texts.push(part.text);
+    if (part.data !== undefined) content.data.push(part.data);
+    return true;
+  };
+  for (const holder of holders) {
+    for (const part of wholeParts(holder)) {
+      if (part.text === '' || add(part, holder)) continue;
+      tooLarge++;
+      if (part.text) add({ text: `${part.text.slice(0, EXCERPT_LENGTH)}…` }, holder);
+    }
+  }
+  if (tooLarge > 0) {
+    const note = `A result holds 4 MiB, so ${tooLarge} of the parts had to be cut or left out. An A2A client can read them whole.`;
+    content.blocks.push(textBlock(note));
+    content.texts.push(note);
+  }
+  return content;
+}

@@ -1,0 +1,70 @@
+import type { CallToolResult } from '@modelcontextprotocol/server';
+import { A2AError, messageOf } from '../protocol/errors.ts';
+import { describeState, isSettled } from '../protocol/task-state.ts';
+import type { Message, Task, TaskState } from '../protocol/types.ts';
+import { contentOf, type Holder, textBlock } from './content.ts';
+import { oneLine } from './describe.ts';
+
+interface Facts {
+  state: string;
+  handle?: string;
+  contextId?: string;
+}
+
+const NEXT_STEPS: Partial<Record<TaskState, string>> = {
+  TASK_STATE_INPUT_REQUIRED:
+    'The agent waits for an answer. Give it with answer_task, or end the task with cancel_task.',
+  TASK_STATE_AUTH_REQUIRED:
+    'The agent waits for authorization. Show the user its request. Then go on with get_task, or with answer_task if it wants a reply.',
+};
+const STILL_WORKING =
+  'The agent is still working. Wait for it with get_task, and do not send the message again.';
+
+/** Some hosts show a model only the content and others only the structured content, so each has all it needs. */
+function resultOf(holders: Holder[], facts: Facts, next?: string): CallToolResult {
+  const { blocks, texts, data } = contentOf(holders);
+  const links = blocks.flatMap((block) => (block.type === 'resource_link' ? block.uri : []));
+  return {
+    content: [...blocks, textBlock([next, JSON.stringify(facts)].filter(Boolean).join('\n'))],
+    structuredContent: {
+      ...facts,
+      ...(texts.length > 0 && { text: texts.join('\n') }),
+      ...(data.length > 0 && { data }),
+      ...(links.length > 0 && { links }),
+      ...(next && { next }),
+    },
+  };
+}
+
+/** Some agents leave their answer only in the history. */
+function outputOf({ status, artifacts = [], history = [] }: Task): Holder[] {
+  const said = status.message ? [status.message] : [];
+  if (!isSettled(status.state)) return said;
+  if (artifacts.length + said.length > 0) return [...artifacts, ...said];
+  return history.slice(-1).filter(({ role }) => role === 'ROLE_AGENT');
+}
+
+export function replyResult(message: Message): CallToolResult {
+  return resultOf([message], { state: 'completed', contextId: message.contextId });
+}
+
+/** `remark` goes before the advice on what to do next. */
+export function taskResult(task: Task, handle: string, remark?: string): CallToolResult {
+  const { state } = task.status;
+  const facts = { state: describeState(state).replace(' ', '_'), handle, contextId: task.contextId };
+  const next = [remark, isSettled(state) ? NEXT_STEPS[state] : STILL_WORKING].filter(Boolean).join(' ');
+  const isError = state === 'TASK_STATE_FAILED' || state === 'TASK_STATE_REJECTED';
+  return { ...resultOf(outputOf(task), facts, next), ...(isError && { isError }) };
+}
+
+export function explain(error: unknown): string {
+  const message = oneLine(messageOf(error), 1000);
+  return error instanceof A2AError ? `${message} (${error.reason})` : message;
+}
+
+export function errorResult(error: unknown, handle?: string): CallToolResult {
+  const lines = [explain(error)];
+  if (lines[0]?.includes('metadata.skillId')) lines.push('Here that field is the argument "skill".');
+  if (handle) lines.push(JSON.stringify({ handle }));
+  return { content: [textBlock(lines.join('\n'))], isError: true };
+}

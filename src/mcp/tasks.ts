@@ -1,0 +1,107 @@
+import { type InputResponses, ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server';
+import type { CreateTaskParams, DetailedTask, TaskStore } from '@modelcontextprotocol/server/ext/tasks';
+import { A2AError } from '../protocol/errors.ts';
+import { isSettled } from '../protocol/task-state.ts';
+import type { Directory } from './agent.ts';
+import { follow } from './follow.ts';
+import { handleOf, placeOf, type TaskPlace } from './handle.ts';
+import { noteOf } from './progress.ts';
+import { answerMessage, questionOf, responseTo, showsForms } from './questions.ts';
+import { explain, taskResult } from './results.ts';
+
+const POLL_INTERVAL_MS = 2000;
+/** Long enough for most agents to leave the question behind before the client polls again. */
+const ANSWER_WAIT_MS = 500;
+
+/** When it was made, whether its client shows forms, and the handle. */
+const TASK_ID = /^(\d{1,14})\.(forms|plain)\.(.+)$/s;
+
+interface Known extends TaskPlace {
+  createdAt: string;
+  hasForms: boolean;
+}
+
+const hasReason = (error: unknown, reason: string) => error instanceof A2AError && error.reason === reason;
+
+async function cancelUnlessOver({ agent, id }: TaskPlace): Promise<void> {
+  await agent.cancel(id).catch((error) => {
+    if (!hasReason(error, 'TASK_NOT_CANCELABLE')) throw error;
+  });
+}
+
+/** MCP tasks as views of A2A tasks. Nothing is stored: an id holds all that the agent does not know. */
+export class TaskViews implements TaskStore {
+  readonly #directory: Directory;
+
+  constructor(directory: Directory) {
+    this.#directory = directory;
+  }
+
+  async create({ context, clientCapabilities }: CreateTaskParams) {
+    const now = new Date();
+    return {
+      taskId: `${now.getTime()}.${showsForms(clientCapabilities) ? 'forms' : 'plain'}.${context?.handle}`,
+      status: 'working' as const,
+      createdAt: now.toISOString(),
+      lastUpdatedAt: now.toISOString(),
+      ttlMs: null,
+      pollIntervalMs: POLL_INTERVAL_MS,
+    };
+  }
+
+  get(taskId: string): Promise<DetailedTask | undefined> {
+    return this.#ifKnown(taskId, async ({ agent, id, createdAt, hasForms }): Promise<DetailedTask> => {
+      const task = await agent.get(id);
+      const { state, timestamp = '' } = task.status;
+      const view = {
+        taskId,
+        statusMessage: noteOf(task.status),
+        createdAt,
+        lastUpdatedAt: Date.parse(timestamp) > Date.parse(createdAt) ? timestamp : createdAt,
+        ttlMs: null,
+        pollIntervalMs: POLL_INTERVAL_MS,
+      };
+      if (!isSettled(state)) return { ...view, status: 'working' };
+      if (state === 'TASK_STATE_CANCELED') return { ...view, status: 'cancelled' };
+      const question = hasForms && questionOf(agent, task);
+      if (question)
+        return { ...view, status: 'input_required', inputRequests: { [question.key]: question.request } };
+      // MCP keeps `failed` for errors of the protocol.
+      return { ...view, status: 'completed', result: taskResult(task, handleOf({ agent, id })) };
+    });
+  }
+
+  async update(taskId: string, responses: InputResponses): Promise<boolean> {
+    const updated = await this.#ifKnown(taskId, async ({ agent, id }) => {
+      const question = questionOf(agent, await agent.get(id));
+      const response = question && responseTo(question.key, responses);
+      if (!response) return true;
+      // An MCP task cannot put the same question twice, so with no answer it could only hang.
+      if (response.text === undefined) await cancelUnlessOver({ agent, id });
+      else {
+        const message = answerMessage(id, question.key, response.text);
+        await follow((signal) => agent.send(message, signal), { waitMs: ANSWER_WAIT_MS, isAnswer: true });
+      }
+      return true;
+    });
+    return updated ?? false;
+  }
+
+  async cancel(taskId: string): Promise<boolean> {
+    return (await this.#ifKnown(taskId, (place) => cancelUnlessOver(place).then(() => true))) ?? false;
+  }
+
+  async #ifKnown<Result>(taskId: string, use: (task: Known) => Promise<Result>): Promise<Result | undefined> {
+    const [, time, forms, handle = ''] = TASK_ID.exec(taskId) ?? [];
+    try {
+      const place = placeOf(this.#directory, handle);
+      const createdAt = new Date(Number(time)).toISOString();
+      return await use({ ...place, createdAt, hasForms: forms === 'forms' });
+    } catch (error) {
+      if (hasReason(error, 'TASK_NOT_FOUND')) return undefined;
+      throw error instanceof ProtocolError
+        ? error
+        : new ProtocolError(ProtocolErrorCode.InternalError, explain(error));
+    }
+  }
+}

@@ -1,0 +1,148 @@
+import {
+  type CallToolResult,
+  type InputRequiredResult,
+  inputRequired,
+  ProtocolError,
+  ProtocolErrorCode,
+  type ServerContext,
+} from '@modelcontextprotocol/server';
+import { declaresTasksExtension, type TasksExtension } from '@modelcontextprotocol/server/ext/tasks';
+import * as z from 'zod';
+import { parseJson } from '../protocol/json.ts';
+import { isSettled, isTerminal } from '../protocol/task-state.ts';
+import type { Message, Task, TaskStatus } from '../protocol/types.ts';
+import type { BridgedAgent, Directory } from './agent.ts';
+import { follow } from './follow.ts';
+import { handleOf, placeOf, type TaskPlace } from './handle.ts';
+import { progressReporter } from './progress.ts';
+import { answerMessage, type Question, questionOf, responseTo } from './questions.ts';
+import { errorResult, explain, replyResult, taskResult } from './results.ts';
+
+export interface Bridge {
+  directory: Directory;
+  /** How long a call waits for a task before it gives a handle. */
+  waitMs: number;
+  /** Whether a request that was aborted for this reason was canceled, rather than just cut off. */
+  isCancellation(reason: unknown): boolean;
+  /** For a failure that no client is left to hear of. */
+  report(error: unknown): void;
+}
+
+export type ToolResult = CallToolResult | InputRequiredResult;
+
+/** Clients give up on a call that asks too often. Later questions come as results, which keep the handle. */
+const MAX_FORMS = 8;
+const FORM_TIMEOUT_MS = 10 * 60_000;
+/** A task can be canceled only once the agent has told its id. */
+const CANCEL_GRACE_MS = 10_000;
+
+/** It allows nothing that `answer_task` does not, so it is not signed. */
+const requestState = z.object({ handle: z.string(), key: z.string(), forms: z.int() });
+
+/** One call of a tool, from its message to the result that this client can take. */
+export class ToolCall {
+  readonly #bridge: Bridge;
+  readonly #context: ServerContext;
+  readonly #tasks: TasksExtension;
+  readonly #onStatus: (status: TaskStatus) => void;
+  #formsLeft: number;
+
+  constructor(bridge: Bridge, context: ServerContext, client: { tasks: TasksExtension; hasForms: boolean }) {
+    this.#bridge = bridge;
+    this.#context = context;
+    this.#tasks = client.tasks;
+    this.#onStatus = progressReporter(context);
+    this.#formsLeft = client.hasForms ? MAX_FORMS : 0;
+  }
+
+  async send(agent: BridgedAgent, message: Message): Promise<ToolResult> {
+    const followed = await follow((signal) => agent.send(message, signal), {
+      ...this.#waiting,
+      graceMs: () => (this.#canceled ? CANCEL_GRACE_MS : 0),
+      isAnswer: message.taskId !== undefined,
+    });
+    if ('reply' in followed) return replyResult(followed.reply);
+    const { task, failure } = followed;
+    if (this.#canceled && !isTerminal(task.status.state)) await this.#cancelQuietly({ agent, id: task.id });
+    // An error would have the model send its message again, while the task may well go on.
+    return this.#conclude(agent, task, failure === undefined ? undefined : `${explain(failure)}.`);
+  }
+
+  /** Canceling this call ends only its wait. */
+  async get({ agent, id }: TaskPlace, wait: boolean): Promise<ToolResult> {
+    const read = () => agent.get(id, this.#context.mcpReq.signal);
+    const task = await read();
+    if (isSettled(task.status.state)) return this.#conclude(agent, task);
+    if (!wait) return taskResult(task, handleOf({ agent, id }));
+    // A task that has finished meanwhile refuses subscribers. Any lasting failure shows in the read that follows.
+    await follow((signal) => agent.subscribe(id, signal), this.#waiting).catch(() => {});
+    return this.#conclude(agent, await read());
+  }
+
+  /** Goes on from a form, when the client makes its call again with the response. */
+  resume(state: string): Promise<ToolResult> {
+    const { data } = requestState.safeParse(parseJson(state));
+    if (!data) throw new ProtocolError(ProtocolErrorCode.InvalidParams, 'Invalid requestState');
+    this.#formsLeft = Math.min(this.#formsLeft, data.forms);
+    const place = placeOf(this.#bridge.directory, data.handle);
+    const response = responseTo(data.key, this.#context.mcpReq.inputResponses);
+    return response ? this.#respond(place, data.key, response.text) : this.get(place, true);
+  }
+
+  get #waiting() {
+    return { waitMs: this.#bridge.waitMs, signal: this.#context.mcpReq.signal, onStatus: this.#onStatus };
+  }
+
+  get #canceled(): boolean {
+    const { aborted, reason } = this.#context.mcpReq.signal;
+    return aborted && this.#bridge.isCancellation(reason);
+  }
+
+  async #cancelQuietly({ agent, id }: TaskPlace): Promise<void> {
+    await agent.cancel(id).catch(this.#bridge.report);
+  }
+
+  async #conclude(agent: BridgedAgent, task: Task, remark?: string): Promise<ToolResult> {
+    this.#context.mcpReq.signal.throwIfAborted();
+    const place = { agent, id: task.id };
+    const handle = handleOf(place);
+    const question = this.#formsLeft > 0 && questionOf(agent, task);
+    if (question) return this.#ask(place, task, question);
+    return !isSettled(task.status.state) && declaresTasksExtension(this.#context)
+      ? this.#tasks.create(this.#context, { context: { handle } })
+      : taskResult(task, handle, remark);
+  }
+
+  async #ask(place: TaskPlace, task: Task, { key, request }: Question): Promise<ToolResult> {
+    const { envelope, send, signal } = this.#context.mcpReq;
+    const [handle, forms] = [handleOf(place), --this.#formsLeft];
+    if (envelope) {
+      const state = JSON.stringify({ handle, key, forms });
+      return inputRequired({ inputRequests: { [key]: request }, requestState: state });
+    }
+    // The SDK could put the form to an older client by itself, but would lose the handle if that failed.
+    let text: string | undefined;
+    try {
+      text = responseTo(key, { [key]: await send(request, { signal, timeout: FORM_TIMEOUT_MS }) })?.text;
+    } catch {
+      if (this.#canceled) await this.#cancelQuietly(place);
+      return taskResult(task, handle);
+    }
+    return this.#respond(place, key, text);
+  }
+
+  /** The model has not seen the handle yet, so a failure gives it. */
+  async #respond(place: TaskPlace, key: string, text: string | undefined): Promise<ToolResult> {
+    const { agent, id } = place;
+    try {
+      if (text !== undefined) return await this.send(agent, answerMessage(id, key, text));
+      return taskResult(
+        await agent.get(id),
+        handleOf(place),
+        'The user saw the question and did not answer.',
+      );
+    } catch (error) {
+      return errorResult(error, handleOf(place));
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import { hash } from 'node:crypto';
+
+/** Hosts put the server's name in front, and models take 64 characters in all. */
+const MAX_SLUG_LENGTH = 30;
+
+export function fingerprint(text: string, length: number): string {
+  return hash('sha256', text).slice(0, length);
+}
+
+function slugOf(name: string): string {
+  return name
+    .slice(0, 200)
+    .normalize('NFKD')
+    .replace(/\p{M}/gu, '')
+    .toLowerCase()
+    .replace(/[^a-z\d]+/g, '_')
+    .slice(0, MAX_SLUG_LENGTH)
+    .replace(/^_|_$/g, '');
+}
+
+/**
+ * A distinct tool name for each agent, whatever their order. A name that is shared, or has no Latin letter
+ * or digit, gets a fingerprint of the key. No slug has a hyphen, so no card can claim such a name.
+ */
+export function toolNames(agents: { key: string; name: string }[]): string[] {
+  const slugs = agents.map(({ name }) => slugOf(name));
+  return agents.map(({ key }, index) => {
+    const slug = slugs[index] ?? '';
+    const isOwn = slug !== '' && slugs.indexOf(slug) === slugs.lastIndexOf(slug);
+    return isOwn ? `ask_${slug}` : `ask_${slug || 'agent'}-${fingerprint(key, 8)}`;
+  });
+}

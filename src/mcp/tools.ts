@@ -1,0 +1,153 @@
+import { randomUUID } from 'node:crypto';
+import type { Tool as ToolDefinition } from '@modelcontextprotocol/server';
+import * as z from 'zod';
+import { invalidParams } from '../protocol/errors.ts';
+import type { Message } from '../protocol/types.ts';
+import { violationsOf } from '../protocol/violations.ts';
+import type { Directory, Listing } from './agent.ts';
+import { textBlock } from './content.ts';
+import { describeAgent, oneLine } from './describe.ts';
+import { handleOf, placeOf } from './handle.ts';
+import { taskResult } from './results.ts';
+import type { ToolCall, ToolResult } from './tool-call.ts';
+
+type About = Pick<ToolDefinition, 'title' | 'description' | 'annotations'>;
+
+export interface Tool {
+  name: string;
+  /** Gives nothing for a tool that is not offered to this caller. */
+  define(): Promise<ToolDefinition | undefined>;
+  run(given: unknown, call: ToolCall): Promise<ToolResult>;
+}
+
+const message = z
+  .string()
+  .min(1)
+  .describe('What to tell the agent. It sees nothing else of this conversation.');
+const data = z
+  .record(z.string(), z.unknown())
+  .optional()
+  .describe('JSON to send along, if the agent wants any.');
+const handle = z.string().describe('The handle of the task, from an earlier result.');
+const url = z.string().describe("The agent's address, or its card's.");
+
+const opening = z.strictObject({
+  message,
+  data,
+  skill: z.string().optional().describe("The id of one of the agent's skills."),
+  contextId: z.string().optional().describe('From an earlier result, to go on with that conversation.'),
+});
+const openingByUrl = opening.extend({ url });
+const answering = z.strictObject({ handle, message, data });
+const getting = z.strictObject({
+  handle,
+  wait: z.boolean().optional().describe('false gives the state at once.'),
+});
+const canceling = z.strictObject({ handle });
+const discovering = z.strictObject({ url });
+
+function tool<Input>(
+  name: string,
+  input: z.ZodType<Input>,
+  about: About | (() => Promise<About | undefined>),
+  run: (input: Input, call: ToolCall) => Promise<ToolResult>,
+): Tool {
+  return {
+    name,
+    async define() {
+      const said = typeof about === 'function' ? await about() : about;
+      return said && { name, ...said, inputSchema: z.toJSONSchema(input) as ToolDefinition['inputSchema'] };
+    },
+    async run(given, call) {
+      const parsed = input.safeParse(given);
+      if (!parsed.success) throw invalidParams(...violationsOf(parsed.error));
+      return run(parsed.data, call);
+    },
+  };
+}
+
+/** Models often fill an optional argument with an empty value. */
+function messageFrom({ message, data = {}, skill, contextId }: z.output<typeof opening>): Message {
+  return {
+    messageId: randomUUID(),
+    role: 'ROLE_USER',
+    parts: Object.keys(data).length > 0 ? [{ text: message }, { data }] : [{ text: message }],
+    ...(contextId && { contextId }),
+    ...(skill && { metadata: { skillId: skill } }),
+  };
+}
+
+function agentTool({ tool: name, agent, introduce }: Listing): Tool {
+  const about = async () => {
+    const card = await introduce();
+    return card && { title: oneLine(card.name, 80), description: describeAgent(card) };
+  };
+  return tool(name, opening, about, (input, call) => call.send(agent, messageFrom(input)));
+}
+
+function taskTools(directory: Directory): Tool[] {
+  return [
+    tool(
+      'answer_task',
+      answering,
+      { title: 'Answer an agent', description: "Answers an agent's question, so that its task goes on." },
+      (input, call) => {
+        const { agent, id } = placeOf(directory, input.handle);
+        return call.send(agent, { ...messageFrom(input), taskId: id });
+      },
+    ),
+    tool(
+      'get_task',
+      getting,
+      {
+        title: "Get an agent's task",
+        description:
+          "Gives the result of an agent's task. If the agent is still working, waits a while first.",
+        annotations: { readOnlyHint: true },
+      },
+      ({ handle, wait = true }, call) => call.get(placeOf(directory, handle), wait),
+    ),
+    tool(
+      'cancel_task',
+      canceling,
+      { title: "Cancel an agent's task", description: "Cancels an agent's task that is not finished." },
+      async ({ handle }) => {
+        const place = placeOf(directory, handle);
+        return taskResult(await place.agent.cancel(place.id), handleOf(place));
+      },
+    ),
+  ];
+}
+
+/** A discovered agent gets no tool of its own, since many hosts read the list only once. */
+function discoveryTools(discovery: NonNullable<Directory['discovery']>): Tool[] {
+  return [
+    tool(
+      'discover_agent',
+      discovering,
+      {
+        title: 'Discover an agent',
+        description: `Tells what the A2A agent at a URL can do. It must be on ${discovery.hosts.join(' or ')}.`,
+        annotations: { readOnlyHint: true },
+      },
+      async ({ url }) => {
+        const card = await discovery.at(url).card();
+        return { content: [textBlock(`With this url, message_agent does this:\n${describeAgent(card)}`)] };
+      },
+    ),
+    tool(
+      'message_agent',
+      openingByUrl,
+      { title: 'Message an agent', description: 'Hands work to an agent that discover_agent has found.' },
+      (input, call) => call.send(discovery.at(input.url), messageFrom(input)),
+    ),
+  ];
+}
+
+export async function toolsOf(directory: Directory): Promise<Tool[]> {
+  return [
+    ...(await directory.list()).map(agentTool),
+    ...taskTools(directory),
+    ...(directory.discovery ? discoveryTools(directory.discovery) : []),
+  ];
+}
