@@ -11,6 +11,8 @@ import type { BridgedAgent } from './agent.ts';
 import { oneLine } from './describe.ts';
 import { fingerprint } from './tool-names.ts';
 
+const MAX_QUESTION_LENGTH = 10_000;
+
 export interface Question {
   /** Differs between the questions of a task. */
   key: string;
@@ -27,13 +29,15 @@ export function questionOf(agent: BridgedAgent, { status }: Task): Question | un
   const { state, message, timestamp } = status;
   if (state !== 'TASK_STATE_INPUT_REQUIRED' || !message || !textOf(message)) return undefined;
   const lines = message.parts.flatMap((part) => part.text ?? part.url ?? JSON.stringify(part.data) ?? []);
+  const text = lines.join('\n');
+  if (text.length > MAX_QUESTION_LENGTH) return undefined;
   return {
-    key: `question-${fingerprint(JSON.stringify([message.messageId, timestamp, lines]), 16)}`,
+    key: `question-${fingerprint(JSON.stringify([message.messageId, timestamp, text]), 16)}`,
     request: {
       method: 'elicitation/create',
       params: {
         mode: 'form',
-        message: `${oneLine(agent.name, 80)} asks: ${lines.join('\n')}`,
+        message: `${oneLine(agent.name, 80)} asks: ${text}`,
         requestedSchema: {
           type: 'object',
           properties: { answer: { type: 'string', title: 'Answer' } },

@@ -64,8 +64,10 @@ export class ToolCall {
     if ('reply' in followed) return replyResult(followed.reply);
     const { task, failure } = followed;
     if (this.#canceled && !isTerminal(task.status.state)) await this.#cancelQuietly({ agent, id: task.id });
-    // An error would have the model send its message again, while the task may well go on.
-    return this.#conclude(agent, task, failure === undefined ? undefined : `${explain(failure)}.`);
+    if (failure === undefined) return this.#conclude(agent, task);
+    // Some agents break the stream when a task fails. If it goes on, an error would have the model send again.
+    const latest = await agent.get(task.id, this.#context.mcpReq.signal).catch(() => task);
+    return this.#conclude(agent, isTerminal(latest.status.state) ? latest : task, `${explain(failure)}.`);
   }
 
   /** Canceling this call ends only its wait. */

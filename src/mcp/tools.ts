@@ -56,7 +56,9 @@ function tool<Input>(
     name,
     async define() {
       const said = typeof about === 'function' ? await about() : about;
-      return said && { name, ...said, inputSchema: z.toJSONSchema(input) as ToolDefinition['inputSchema'] };
+      // Without a dialect's name the schema also suits a host that validates by draft 7.
+      const { $schema: _dialect, ...schema } = z.toJSONSchema(input);
+      return said && { name, ...said, inputSchema: schema as ToolDefinition['inputSchema'] };
     },
     async run(given, call) {
       const parsed = input.safeParse(given);

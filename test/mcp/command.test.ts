@@ -83,6 +83,21 @@ test('a snapshot from before the answer is not taken for a new question', async 
   expect((await call('answer_task', { handle, message: 'y' })).structuredContent.state).toBe('completed');
 });
 
+test('a stream that breaks gives the failed task, or the handle of one that goes on', async () => {
+  const agent = await mockAgent({
+    SendStreamingMessage: (reply) =>
+      reply.events({ task: taskIn('WORKING') }).then(() => reply.errorEvent(-32603)),
+    GetTask: (reply, earlier) => reply.result(taskIn(earlier === 0 ? 'FAILED' : 'WORKING')),
+  });
+  const { call } = await overStdio([agent.url], { revision: OLD });
+  expect((await call('ask_mock', { message: 'x' })).isError).toBe(true);
+  expect((await call('ask_mock', { message: 'x' })).structuredContent).toMatchObject({
+    state: 'working',
+    handle: expect.any(String),
+    next: expect.stringContaining('INTERNAL_ERROR'),
+  });
+});
+
 test('it ends with its input, and warns only on standard error', async () => {
   const silent = await mockServer(() => undefined);
   expect(await tasuki(['mcp', silent.url])).toMatchObject({ code: 0, stdout: '', stderr: '' });

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { allowedHosts } from '../../src/mcp/allowed-hosts.ts';
 import { describeAgent } from '../../src/mcp/describe.ts';
+import { questionOf } from '../../src/mcp/questions.ts';
 import { taskResult } from '../../src/mcp/results.ts';
 import { toolNames } from '../../src/mcp/tool-names.ts';
 import { taskIn } from '../support/mock-agent.ts';
@@ -44,6 +45,15 @@ test('a result stays within what a stdio client takes', () => {
   expect(Buffer.byteLength(JSON.stringify(result))).toBeLessThan(9e6);
   expect(result.structuredContent.text).toContain('2 of the parts');
   expect(result.structuredContent.data).toHaveLength(1);
+});
+
+test('only a question that a form can show becomes one', () => {
+  const formFor = (...parts) =>
+    questionOf({ name: 'Desk' }, { status: { state: 'TASK_STATE_INPUT_REQUIRED', message: { parts } } })
+      ?.request.params.message;
+  expect(formFor({ text: 'Which?' }, { data: [1, 2] })).toBe('Desk asks: Which?\n[1,2]');
+  expect(formFor({ data: [1, 2] })).toBeUndefined();
+  expect(formFor({ text: '?'.repeat(10_001) })).toBeUndefined();
 });
 
 test.each([
