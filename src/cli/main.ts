@@ -3,6 +3,9 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { EXIT, reportFailure } from './exit.ts';
 import { addCardCommands } from './usage/card.ts';
+import { addCheckCommand } from './usage/check.ts';
+import { addConsoleCommand } from './usage/console.ts';
+import { addMcpCommand } from './usage/mcp.ts';
 import { addMessageCommands } from './usage/messages.ts';
 import { addPushCommands } from './usage/push.ts';
 import { addServingCommands } from './usage/serve.ts';
@@ -23,6 +26,9 @@ addMessageCommands(program);
 addTaskCommands(program);
 addCardCommands(program);
 addPushCommands(program);
+addCheckCommand(program);
+addConsoleCommand(program);
+addMcpCommand(program);
 addStoreCommands(program);
 
 // A reader such as `head` may stop early.

@@ -4,6 +4,7 @@ import { CARD_PATH } from '../../protocol/read-card.ts';
 import { consoleRoutes } from '../console/routes.ts';
 import { type Core, JWKS_PATH } from '../core.ts';
 import { HTTP_BINDINGS } from '../interfaces.ts';
+import { answerMcp } from '../mcp/route.ts';
 import { answerCall } from './answer-call.ts';
 import { answerKeys, cardAnswerer } from './answer-card.ts';
 import { answerCatalogue } from './answer-catalogue.ts';
@@ -18,7 +19,7 @@ export type App = Pick<Hono<{ Bindings: NodeBindings }>, 'fetch'>;
 
 /** Routes HTTP to the agents under `basePath`. Every answer is JSON or an event stream, except the metrics and the console's files. */
 function routesFor(core: Core, basePath: string): App {
-  const { publicUrl, allowedOrigins } = core.settings;
+  const { publicUrl, allowedOrigins, mcp } = core.settings;
   const app = new Hono<{ Bindings: NodeBindings }>();
 
   const route =
@@ -70,6 +71,11 @@ function routesFor(core: Core, basePath: string): App {
     route((http) => answerRetry(core, http)),
   );
   for (const [method, path, answer] of consoleRoutes(site)) app.on(method, basePath + path, route(answer));
+  if (mcp)
+    app.all(
+      `${basePath}/mcp`,
+      route((http) => answerMcp(site, http, mcp.waitMs)),
+    );
   get('/healthz', answerHealth);
   get('/readyz', () => answerReadiness(core));
   get('/metrics', (http) => answerMetrics(core, http));

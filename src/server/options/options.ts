@@ -6,6 +6,7 @@ import type { Log } from '../../protocol/log.ts';
 import { VERSIONS, type Version } from '../../protocol/version.ts';
 import { violationsOf } from '../../protocol/violations.ts';
 import { isPostgresUrl } from '../../store/open-store.ts';
+import { type McpOptions, mcpSchema } from '../mcp/options.ts';
 import { type AgentEntry, agentsInCode, agentsInFile, type TenantOptions, tenantsSchema } from './agents.ts';
 import { type AuthOptions, authInCode, authInFile } from './auth.ts';
 import { type PushOptions, pushSchema } from './push.ts';
@@ -28,6 +29,8 @@ export interface SharedOptions {
   agents?: Record<string, AgentEntry>;
   tenants?: TenantOptions;
   push?: PushOptions | boolean;
+  /** The agents as MCP tools, at `/mcp`. */
+  mcp?: McpOptions | boolean;
   /** Files of private JWKs. Each signs the cards. */
   signing?: { keyFiles: string | string[] };
   /** The ids of callers whose 0.3 protobuf messages hold a file as base64 text. */
@@ -116,6 +119,7 @@ const shared = {
   rules: rulesSchema,
   tenants: tenantsSchema,
   push: pushSchema,
+  mcp: mcpSchema,
   signing: z.strictObject({ keyFiles: oneOrMany(text) }).optional(),
   base64Twice: z
     .array(text)
