@@ -9,6 +9,7 @@ export type {
   Answer,
   Authorization,
   Content,
+  Delegated,
   SkillDefinition,
   TaskHandle,
 } from './runtime/agent-types.ts';

@@ -1,8 +1,10 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
+import { mayPass } from '../protocol/errors.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import { withHistoryLength } from '../protocol/task-fold.ts';
 import { isSettled, statusOf } from '../protocol/task-state.ts';
+import { type TraceHeaders, WITH_TRACE } from '../protocol/trace.ts';
 import type {
   ListTaskPushNotificationConfigsResponse,
   ListTasksRequest,
@@ -14,17 +16,10 @@ import type {
   TaskPushNotificationConfig,
 } from '../protocol/types.ts';
 import type { CallOptions, MessageInput, SendOptions } from './options.ts';
-import type { RemoteAgent } from './remote-agent.ts';
+import { type Remote, withHeaders } from './remote-agent.ts';
 import { sendRequest } from './send-request.ts';
 import { subscription } from './subscription.ts';
-import {
-  type Following,
-  mayPass,
-  namingMessage,
-  once,
-  TaskFollower,
-  type TaskStream,
-} from './task-follower.ts';
+import { type Following, namingMessage, once, TaskFollower, type TaskStream } from './task-follower.ts';
 
 /** A remote agent. Failures are `A2AError`s; an abort rejects with the signal's reason. */
 export class AgentClient {
@@ -33,11 +28,11 @@ export class AgentClient {
   readonly cardUrl: string | undefined;
   /** Set if the card was verified against `trustedKeys`. */
   readonly signature: CardSignature | undefined;
-  readonly #remote: RemoteAgent;
+  readonly #remote: Remote;
   readonly #reconnectTimeoutMs: number;
 
   constructor(
-    remote: RemoteAgent,
+    remote: Remote,
     found: { card: AgentCard; url?: string; signature?: CardSignature },
     reconnectTimeoutMs: number,
   ) {
@@ -144,6 +139,11 @@ export class AgentClient {
 
   async deletePushConfig(taskId: string, id: string, { signal }: CallOptions = {}): Promise<void> {
     await this.#remote.call('DeleteTaskPushNotificationConfig', { taskId, id }, { signal });
+  }
+
+  [WITH_TRACE](headers: TraceHeaders): AgentClient {
+    const found = { card: this.card, url: this.cardUrl, signature: this.signature };
+    return new AgentClient(withHeaders(this.#remote, headers), found, this.#reconnectTimeoutMs);
   }
 
   get #canStream(): boolean {

@@ -1,6 +1,6 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import { missedUpdates } from '../protocol/catch-up.ts';
-import { A2AError, aboutTask, type ErrorReason, markBorrowed } from '../protocol/errors.ts';
+import { A2AError, aboutTask, markBorrowed, mayPass } from '../protocol/errors.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
@@ -10,18 +10,6 @@ import { subscription } from './subscription.ts';
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
-
-const PASSING = new Set<ErrorReason>([
-  'UNREACHABLE',
-  'CONNECTION_LOST',
-  'TIMEOUT',
-  'UNAVAILABLE',
-  'RESOURCE_EXHAUSTED',
-]);
-
-export function mayPass(error: unknown): error is A2AError {
-  return error instanceof A2AError && PASSING.has(error.reason);
-}
 
 export function namingMessage(error: unknown, messageId: string | undefined): unknown {
   if (error instanceof A2AError) error.messageId = messageId;

@@ -1,5 +1,6 @@
 import type { StreamPosition } from '../bindings/transport.ts';
-import { mayPass, once, TaskFollower } from '../client/task-follower.ts';
+import { once, TaskFollower } from '../client/task-follower.ts';
+import { mayPass } from '../protocol/errors.ts';
 import { isSettled, isTerminal } from '../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
 import type { RequestFacts, TurnInput } from '../runtime/agent-request.ts';

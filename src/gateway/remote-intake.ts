@@ -1,4 +1,4 @@
-import { mayPass } from '../client/task-follower.ts';
+import { mayPass } from '../protocol/errors.ts';
 import { isInterrupted } from '../protocol/task-state.ts';
 import type { Host } from '../runtime/host.ts';
 import type { Send } from '../runtime/intake.ts';

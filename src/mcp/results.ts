@@ -1,5 +1,6 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import { A2AError, messageOf } from '../protocol/errors.ts';
+import { outputOf } from '../protocol/parts.ts';
 import { describeState, isSettled } from '../protocol/task-state.ts';
 import type { Message, Task, TaskState } from '../protocol/types.ts';
 import { contentOf, type Holder, textBlock } from './content.ts';
@@ -34,14 +35,6 @@ function resultOf(holders: Holder[], facts: Facts, next?: string): CallToolResul
       ...(next && { next }),
     },
   };
-}
-
-/** Some agents leave their answer only in the history. */
-function outputOf({ status, artifacts = [], history = [] }: Task): Holder[] {
-  const said = status.message ? [status.message] : [];
-  if (!isSettled(status.state)) return said;
-  if (artifacts.length + said.length > 0) return [...artifacts, ...said];
-  return history.slice(-1).filter(({ role }) => role === 'ROLE_AGENT');
 }
 
 export function replyResult(message: Message): CallToolResult {

@@ -150,3 +150,16 @@ export function markBorrowed<Thrown>(error: Thrown): Thrown {
 export function isOwnError(error: unknown): error is A2AError {
   return error instanceof A2AError && !(BORROWED in error);
 }
+
+const PASSING = new Set<ErrorReason>([
+  'UNREACHABLE',
+  'CONNECTION_LOST',
+  'TIMEOUT',
+  'UNAVAILABLE',
+  'RESOURCE_EXHAUSTED',
+]);
+
+/** Whether the same call might succeed later. */
+export function mayPass(error: unknown): error is A2AError {
+  return error instanceof A2AError && PASSING.has(error.reason);
+}

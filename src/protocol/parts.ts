@@ -1,4 +1,5 @@
-import type { Part } from './types.ts';
+import { isSettled } from './task-state.ts';
+import type { Artifact, Message, Part, Task } from './types.ts';
 
 /** The text of a message, a line for each text part; or of an artifact, whose parts are chunks of one text. */
 export function textOf(holder: { parts: readonly Part[]; artifactId?: string } | undefined): string {
@@ -26,4 +27,12 @@ export function mediaTypesOverlap(one: string, other: string): boolean {
   const [otherType, otherSubtype = '*'] = essenceOf(other).split('/');
   const agree = (a?: string, b?: string) => a === b || a === '*' || b === '*';
   return agree(type, otherType) && agree(subtype, otherSubtype);
+}
+
+/** What a task has to show. Some agents leave their answer only in the history. */
+export function outputOf({ status, artifacts = [], history = [] }: Task): (Artifact | Message)[] {
+  const said = status.message ? [status.message] : [];
+  if (!isSettled(status.state)) return said;
+  if (artifacts.length + said.length > 0) return [...artifacts, ...said];
+  return history.slice(-1).filter(({ role }) => role === 'ROLE_AGENT');
 }

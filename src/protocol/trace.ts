@@ -13,6 +13,9 @@ import {
 /** A place in a trace, as the headers that name it. It is plain JSON, so it can be stored with a turn. */
 export type TraceHeaders = Record<string, string>;
 
+/** A client's method that gives the same client, with its calls placed in a trace. */
+export const WITH_TRACE = Symbol.for('tasuki.withTrace');
+
 const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
 const TRACESTATE = /^[ -~]{1,512}$/;
 

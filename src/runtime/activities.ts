@@ -24,13 +24,15 @@ export class Activities {
   }
 
   track<Result>(activity: Promise<Result>): Promise<Result> {
-    const promise = new Watched<Result>((resolve) => resolve(activity));
-    const settled = promise
-      .catch((error) => promise.heeded || this.#failures.push({ promise, error }))
-      .finally(() => this.#running.delete(settled));
-    promise.heeded = false;
+    const { promise, handled } = this.#watch(activity);
+    const settled = handled.finally(() => this.#running.delete(settled));
     this.#running.add(settled);
     return promise;
+  }
+
+  /** Minds its failure, but does not wait for it: it may stop at a question. */
+  watch<Result>(activity: Promise<Result>): Promise<Result> {
+    return this.#watch(activity).promise;
   }
 
   /** Waits for those under way, and for those that follow straight on from them. */
@@ -45,5 +47,12 @@ export class Activities {
   throwUnheeded(): void {
     const failure = this.#failures.find(({ promise }) => !promise.heeded);
     if (failure) throw failure.error;
+  }
+
+  #watch<Result>(activity: Promise<Result>) {
+    const promise = new Watched<Result>((resolve) => resolve(activity));
+    const handled = promise.catch((error) => promise.heeded || this.#failures.push({ promise, error }));
+    promise.heeded = false;
+    return { promise, handled };
   }
 }

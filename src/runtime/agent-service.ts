@@ -95,7 +95,7 @@ export function createAgentService({ host, turns, intake, extendedCard, stop }: 
           taskId: id,
           events: [statusEvent(head, 'TASK_STATE_CANCELED')],
         });
-        if (outcome === 'committed') turns.running.get(id)?.abort('The task was canceled');
+        if (outcome === 'committed') turns.ended(head, 'The task was canceled');
       }
       const { task } = await readSnapshot(store, id, { artifacts: true });
       if (task.status.state === 'TASK_STATE_CANCELED') return task;

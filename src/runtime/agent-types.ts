@@ -1,6 +1,7 @@
 import type { AgentCard, AgentExtension, AgentSkill } from '../protocol/card-types.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Artifact, Message, Metadata, Part, Task } from '../protocol/types.ts';
+import type { DelegateClient, DelegatedMessage } from './delegate-client.ts';
 
 /** What an agent says: text, or parts. */
 export type Content = string | Part[];
@@ -21,6 +22,14 @@ export interface Answer {
 export type Authorization =
   | { readonly granted: true; readonly value: unknown; readonly text: ''; readonly message?: undefined }
   | (Answer & { readonly granted: false; readonly value?: undefined });
+
+/** What another agent gave back: a completed task, or a direct Message. */
+export interface Delegated {
+  /** The text of the task's artifacts and last status, or of the message. */
+  readonly text: string;
+  readonly task?: Task;
+  readonly message?: Message;
+}
 
 /** What `reply` and `run` both know about the request. */
 export interface AgentRequest {
@@ -83,6 +92,8 @@ export interface TaskHandle extends AgentRequest {
     work: (step: { key: string; attempt: number }) => Result | Promise<Result>,
     options?: { retry?: RetryPolicy },
   ): Promise<AsJson<Result>>;
+  /** Has another agent do a task, once. Its questions go to the caller, and a cancel goes to it. Throws unless it completes. */
+  delegate(name: string, client: DelegateClient, message: DelegatedMessage): Promise<Delegated>;
   /** Ends the turn, and runs `run` again once the time is up: milliseconds, or text such as `90s` or `2h`. */
   sleep(name: string, duration: number | string): Promise<void>;
   /** Ends the task as REJECTED. The caller reads the reason. */

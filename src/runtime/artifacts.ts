@@ -2,6 +2,7 @@ import { hash, randomUUID } from 'node:crypto';
 import { textOf } from '../protocol/parts.ts';
 import type { Artifact, Part, StreamResponse, TaskArtifactUpdateEvent } from '../protocol/types.ts';
 import { toChunk } from './outputs.ts';
+import { suspend } from './questions.ts';
 import { enclosingStep } from './steps.ts';
 import type { Turn } from './turn.ts';
 import type { Slot } from './turn-memory.ts';
@@ -60,6 +61,7 @@ async function replayStream(turn: Turn, slot: Slot<'artifact'>, chunks: Chunks):
 export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): Promise<string> {
   const slot = turn.memory.slot('artifact', name, enclosingStep(turn));
   if (slot.recorded?.complete) return replayStream(turn, slot, chunks);
+  if (turn.unwinding) return closeUnread(chunks).then(suspend);
   const artifactId = slot.recorded?.artifactId ?? randomUUID();
 
   const from = Date.now();

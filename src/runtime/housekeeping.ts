@@ -33,34 +33,44 @@ export function failOverdueTurns({ turnTimeoutMs }: Host, turns: Turns): void {
 /** Under the task's fence, so that an answer which has just come wins. */
 async function failUnanswered(
   { taskLog }: Host,
-  agents: string[],
+  agents: ReadonlyMap<string, Turns>,
   answerTimeoutMs: number,
   limit: number,
 ): Promise<number> {
   const before = Date.now() - answerTimeoutMs;
   const heads = await taskLog.store.idleSince({
-    agents,
+    agents: [...agents.keys()],
     states: ['TASK_STATE_INPUT_REQUIRED', 'TASK_STATE_AUTH_REQUIRED'],
     before,
     limit,
   });
   const reason = `No answer came within the limit of ${answerTimeoutMs} ms.`;
   await Promise.all(
-    heads.map((head) =>
-      taskLog.append({ taskId: head.id, fence: head.fence, events: [failureEvent(head, reason)] }),
-    ),
+    heads.map(async (head) => {
+      const { outcome } = await taskLog.append({
+        taskId: head.id,
+        fence: head.fence,
+        events: [failureEvent(head, reason)],
+      });
+      if (outcome === 'committed') agents.get(head.agent)?.ended(head, reason);
+    }),
   );
   return heads.length;
 }
 
 /** Fails tasks whose question is too old, and deletes those that are past their retention. Other agents in the store are left alone. */
-export async function keepHouse(host: Host, agents: string[], goOn: () => boolean): Promise<void> {
+export async function keepHouse(
+  host: Host,
+  agents: ReadonlyMap<string, Turns>,
+  goOn: () => boolean,
+): Promise<void> {
   const { answerTimeoutMs, retentionMs, taskLog, log } = host;
   if (answerTimeoutMs !== undefined)
     await inBatches((limit) => failUnanswered(host, agents, answerTimeoutMs, limit), goOn);
   if (retentionMs === undefined) return;
   const deleted = await inBatches(
-    (limit) => taskLog.store.deleteFinished({ agents, before: Date.now() - retentionMs, limit }),
+    (limit) =>
+      taskLog.store.deleteFinished({ agents: [...agents.keys()], before: Date.now() - retentionMs, limit }),
     goOn,
   );
   if (deleted > 0) log.info({ deleted }, 'deleted tasks that were past their retention');

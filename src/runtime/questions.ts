@@ -1,3 +1,4 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { textOf } from '../protocol/parts.ts';
 import { OUT_OF_BAND } from '../protocol/task-state.ts';
 import type { Part } from '../protocol/types.ts';
@@ -10,6 +11,14 @@ export function suspend(): Promise<never> {
   return new Promise(() => {});
 }
 
+/** What a call that could have effects gets once the turn is over. */
+export function refusalOf(turn: Turn): Promise<never> | undefined {
+  if (!turn.over) return undefined;
+  return turn.pausing
+    ? suspend()
+    : turn.activities.track(nextTick().then(() => Promise.reject(turn.refusal)));
+}
+
 async function answerTo(turn: Turn, slot: Slot<'ask'>, { questionId, authorization }: QuestionMemo) {
   await turn.memory.inOrder(slot);
   if (authorization?.grant) return { granted: true, value: authorization.grant.value, text: '' };
@@ -17,6 +26,7 @@ async function answerTo(turn: Turn, slot: Slot<'ask'>, { questionId, authorizati
     ({ messageId, role }) => role === 'ROLE_AGENT' && messageId === questionId,
   );
   const message = turn.history[asked + 1];
+  if (turn.unwinding && !message) return suspend();
   if (asked < 0 || !message) throw new Error(`The history of task ${turn.id} lacks the answer to a question`);
   return { text: textOf(message), message, ...(authorization && { granted: false }) };
 }
@@ -32,7 +42,7 @@ export interface Question {
 export function askQuestion<Answer>(turn: Turn, { name, parts, authorization }: Question): Promise<Answer> {
   const slot = turn.memory.slot('ask', name);
   if (slot.recorded) return answerTo(turn, slot, slot.recorded) as Promise<Answer>;
-  if (!turn.question) {
+  if (!turn.question && !turn.unwinding) {
     const question = agentMessage(turn, parts);
     if (authorization?.outOfBand) question.metadata = { [OUT_OF_BAND]: true };
     const state = authorization ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED';

@@ -31,11 +31,7 @@ export class Runtime {
       upkeep: new Chore(this.#tickMs, () => this.#keepUp(), failed),
       recovery: new Chore(this.#tickMs, () => this.#recover(), failed),
       queue: new Chore(this.#tickMs, () => this.#forEachAgent((turns) => runDeferred(host, turns)), failed),
-      house: new Chore(
-        houseMs,
-        () => keepHouse(host, [...this.#agents.keys()], () => !this.#closing),
-        failed,
-      ),
+      house: new Chore(houseMs, () => keepHouse(host, this.#agents, () => !this.#closing), failed),
     };
     host.taskLog.store.watch?.((positions) => this.#heed(positions).catch(failed));
   }

@@ -23,6 +23,7 @@ export async function sleepFor(turn: Turn, name: string, ms: number): Promise<vo
   if (!slot.recorded) turn.writer.remember(slot.memo({ until }));
   // Waking is recorded apart, so that it has its own place in the order of results.
   const woke = turn.memory.slot('woke', name);
+  if (turn.unwinding && !woke.recorded) return suspend();
   if (woke.recorded || (slot.recorded && until <= Date.now())) {
     if (!woke.recorded) turn.writer.remember(woke.memo({}));
     return turn.memory.inOrder(woke);

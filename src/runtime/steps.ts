@@ -5,6 +5,7 @@ import * as z from 'zod';
 import { messageOf } from '../protocol/errors.ts';
 import { isRecord, throughJson } from '../protocol/json.ts';
 import { checkedAsIs } from './outputs.ts';
+import { refusalOf, suspend } from './questions.ts';
 import type { Turn } from './turn.ts';
 import type { Slot } from './turn-memory.ts';
 
@@ -37,8 +38,10 @@ export function readRetryPolicy(given: unknown): z.output<typeof retrySchema> {
   return given === undefined ? NO_RETRY : checkedAsIs(retrySchema, given, 'retry policy');
 }
 
-interface Step {
+export interface Step {
   name: string;
+  /** The key of the slot that it belongs to. By default, that of the step it is called in. */
+  parent?: string;
   work(step: { key: string; attempt: number }): unknown;
   retry: z.output<typeof retrySchema>;
 }
@@ -57,8 +60,13 @@ function recordOf(error: unknown) {
   };
 }
 
+/** The same in every attempt and turn. */
+export function keyOf(turn: Turn, slot: { key: string }): string {
+  return v5(JSON.stringify([turn.id, slot.key]), v5.URL);
+}
+
 async function attemptAll(turn: Turn, slot: Slot<'step'>, { name, work, retry }: Step): Promise<Outcome> {
-  const key = v5(JSON.stringify([turn.id, slot.key]), v5.URL);
+  const key = keyOf(turn, slot);
   const from = Date.now();
   for (let attempt = 1; ; attempt++) {
     // A process that wakes from a pause must not begin work that another has taken over.
@@ -90,10 +98,15 @@ async function perform(turn: Turn, slot: Slot<'step'>, step: Step): Promise<Outc
 }
 
 /** Settles only once the outcome is committed, and from that record, so that every turn sees the same. */
-export async function runStep<Result>(turn: Turn, step: Step): Promise<Result> {
-  const slot = turn.memory.slot('step', step.name, enclosingStep(turn));
+async function runStep<Result>(turn: Turn, step: Step): Promise<Result> {
+  const slot = turn.memory.slot('step', step.name, step.parent ?? enclosingStep(turn));
+  if (turn.unwinding && !slot.recorded) return suspend();
   const outcome = slot.recorded ?? (await perform(turn, slot, step));
   await turn.memory.inOrder(slot);
   if ('error' in outcome) throw Object.assign(new Error(outcome.error.message), outcome.error);
   return outcome.result as Result;
+}
+
+export function startStep<Result>(turn: Turn, step: Step): Promise<Result> {
+  return refusalOf(turn) ?? turn.activities.track(runStep<Result>(turn, step));
 }

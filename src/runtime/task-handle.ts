@@ -1,13 +1,15 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { isRecord } from '../protocol/json.ts';
 import type { Message, TaskState } from '../protocol/types.ts';
 import { type RequestFacts, RequestView } from './agent-request.ts';
 import type { Content, Run, TaskHandle } from './agent-types.ts';
 import { addArtifact, addResult, streamArtifact } from './artifacts.ts';
+import { Delegation } from './delegation.ts';
 import { agentMessage, statusEvent } from './events.ts';
 import { checkName, Streamed, toArtifact, toParts, toResultPart } from './outputs.ts';
-import { askQuestion, type Question, suspend } from './questions.ts';
+import { askQuestion, type Question, refusalOf } from './questions.ts';
 import { millisecondsOf, sleepFor } from './sleeps.ts';
-import { enclosingStep, readRetryPolicy, runStep } from './steps.ts';
+import { enclosingStep, readRetryPolicy, startStep } from './steps.ts';
 import type { Turn } from './turn.ts';
 
 const DONE = Promise.resolve();
@@ -52,7 +54,7 @@ class Handle extends RequestView implements TaskHandle {
       throw new TypeError('task.stream takes an iterable of strings or parts as its second argument');
     }
     return (
-      this.#refusal() ??
+      refusalOf(this.#turn) ??
       this.#turn.activities.track(streamArtifact(this.#turn, name, chunks).then((text) => new Streamed(text)))
     );
   };
@@ -60,10 +62,20 @@ class Handle extends RequestView implements TaskHandle {
   readonly step: TaskHandle['step'] = (name, work, { retry } = {}) => {
     checkName(name, 'step');
     if (typeof work !== 'function') throw new TypeError('task.step takes a function as its second argument');
-    return (
-      this.#refusal() ??
-      this.#turn.activities.track(runStep(this.#turn, { name, work, retry: readRetryPolicy(retry) }))
-    );
+    return startStep(this.#turn, { name, work, retry: readRetryPolicy(retry) });
+  };
+
+  readonly delegate: TaskHandle['delegate'] = (name, client, message) => {
+    const turn = this.#turn;
+    checkName(name, 'delegate');
+    if (typeof client?.wait !== 'function')
+      throw new TypeError('task.delegate takes a client, from `await connect(url)`, as its second argument');
+    const { parts, ...fields } = isRecord(message) && 'parts' in message ? message : { parts: message };
+    if ('taskId' in fields)
+      throw new TypeError('task.delegate begins a task, so its message takes no taskId');
+    const checked = { ...fields, parts: toParts(parts, 'message for task.delegate(name, client, message)') };
+    if (enclosingStep(turn)) throw new Error('task.delegate cannot be called inside a step');
+    return refusalOf(turn) ?? turn.activities.watch(new Delegation(turn, name, client).run(checked));
   };
 
   readonly ask: TaskHandle['ask'] = (name, question) => this.#ask('ask', name, question);
@@ -75,7 +87,7 @@ class Handle extends RequestView implements TaskHandle {
     checkName(name, 'sleep');
     const ms = millisecondsOf(duration, 'task.sleep(name, duration)');
     if (enclosingStep(this.#turn)) throw new Error('task.sleep cannot be called inside a step');
-    return this.#refusal() ?? sleepFor(this.#turn, name, ms);
+    return refusalOf(this.#turn) ?? sleepFor(this.#turn, name, ms);
   };
 
   readonly reject: TaskHandle['reject'] = (reason) => this.#end('TASK_STATE_REJECTED', reason);
@@ -91,21 +103,12 @@ class Handle extends RequestView implements TaskHandle {
     checkName(name, method);
     const parts = toParts(question, `question for task.${method}(name, question)`);
     if (enclosingStep(this.#turn)) throw new Error(`task.${method} cannot be called inside a step`);
-    return this.#refusal() ?? askQuestion(this.#turn, { name, parts, authorization });
+    return refusalOf(this.#turn) ?? askQuestion(this.#turn, { name, parts, authorization });
   }
 
   #end(state: TaskState, reason: Content): Promise<void> {
     const turn = this.#turn;
     return turn.end(statusEvent(turn, state, agentMessage(turn, toParts(reason, 'reason'))));
-  }
-
-  /** What a call that could have effects gets once the turn is over. */
-  #refusal(): Promise<never> | undefined {
-    const turn = this.#turn;
-    if (!turn.over) return undefined;
-    return turn.pausing
-      ? suspend()
-      : turn.activities.track(nextTick().then(() => Promise.reject(turn.refusal)));
   }
 }
 
@@ -120,7 +123,8 @@ export async function runTurn(turn: Turn, run: Run, facts: RequestFacts): Promis
     if (result) addResult(turn, result);
     await turn.end(statusEvent(turn, 'TASK_STATE_COMPLETED'));
   } catch (error) {
-    if (turn.over) turn.log.debug({ err: error, taskId: turn.id }, 'the agent threw after its turn was over');
+    if (turn.over || turn.unwinding)
+      turn.log.debug({ err: error, taskId: turn.id }, 'the agent threw after its turn was over');
     else await turn.crash(error);
   }
 }

@@ -23,6 +23,9 @@ export interface Memos {
     );
   sleep: { until: number };
   woke: object;
+  /** Written before the first message goes. `input` is for a run that no request begins. */
+  delegate: { since: number; input: TurnInput };
+  returned: object;
   /** Only a whole artifact has a `digest`. */
   artifact: Times & { artifactId: string; complete: boolean; digest?: string };
 }
@@ -69,8 +72,7 @@ export class TurnMemory {
 
   /** The slot of the next call with this name, inside the step with the key `parent`, if any. */
   slot<Kind extends keyof Memos>(kind: Kind, name: string, parent = ''): Slot<Kind> {
-    // Artifacts are counted afresh after each answer, so a new one is never taken for an old namesake.
-    const stem = `${parent}/${kind === 'artifact' ? `artifact@${this.#answers}` : kind}:${JSON.stringify(name)}`;
+    const stem = this.#stem(kind, name, parent);
     const occurrence = (this.#occurrences.get(stem) ?? 0) + 1;
     this.#occurrences.set(stem, occurrence);
 
@@ -79,6 +81,12 @@ export class TurnMemory {
     if (!found || ((kind === 'artifact' || kind === 'sleep') && found.rank === this.#recorded.size - 1))
       this.#replaying = false;
     return { key, recorded: found?.value as Memos[Kind] | undefined, memo: (value) => [key, value] };
+  }
+
+  /** Looks at the slot of the first call with this name, without counting as a call. */
+  first<Kind extends keyof Memos>(kind: Kind, name: string, parent: string): Omit<Slot<Kind>, 'memo'> {
+    const key = `${this.#stem(kind, name, parent)}#1`;
+    return { key, recorded: this.#recorded.get(key)?.value as Memos[Kind] | undefined };
   }
 
   /**
@@ -95,5 +103,10 @@ export class TurnMemory {
     });
     if (key.startsWith('/ask:')) this.#answers++;
     if (rank === this.#recorded.size - 1) this.#replaying = false;
+  }
+
+  #stem(kind: keyof Memos, name: string, parent: string): string {
+    // Artifacts are counted afresh after each answer, so a new one is never taken for an old namesake.
+    return `${parent}/${kind === 'artifact' ? `artifact@${this.#answers}` : kind}:${JSON.stringify(name)}`;
   }
 }

@@ -7,13 +7,15 @@ import type { NewWebhook } from '../store/webhook-store.ts';
 const MAX_UNSENT_EVENTS = 1000;
 const MAX_UNSENT_BYTES = 1024 * 1024;
 
+type Append = (write: TaskWrite) => Promise<Pick<WriteResult, 'outcome'>>;
+
 function sizeOf(part: Part): number {
   return (part.text ?? part.raw ?? part.url ?? JSON.stringify(part.data)).length;
 }
 
 /** Batches one turn's writes and commits them in order under its fence. Its promises never reject. */
 export class TurnWriter {
-  readonly #append: (write: TaskWrite) => Promise<WriteResult>;
+  readonly #append: Append;
   readonly #lease: Lease;
   readonly #onStopped: (storeError?: unknown) => void;
   #events: StreamResponse[] = [];
@@ -27,11 +29,7 @@ export class TurnWriter {
   #commitQueued = false;
 
   /** `onStopped` is called when a write is refused, or with the error when one fails. Nothing is written after it. */
-  constructor(
-    lease: Lease,
-    append: (write: TaskWrite) => Promise<WriteResult>,
-    onStopped: (storeError?: unknown) => void,
-  ) {
+  constructor(lease: Lease, append: Append, onStopped: (storeError?: unknown) => void) {
     this.#append = append;
     this.#lease = lease;
     this.#onStopped = onStopped;

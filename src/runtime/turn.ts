@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { SpanKind } from '@opentelemetry/api';
 import type { Log } from '../protocol/log.ts';
+import { isTerminal } from '../protocol/task-state.ts';
 import { Traced } from '../protocol/trace.ts';
 import type { Artifact, Message, StreamResponse } from '../protocol/types.ts';
 import { type Lease, type Memo, storeUnavailable } from '../store/task-store.ts';
@@ -14,6 +15,8 @@ import { TurnMemory } from './turn-memory.ts';
 import { TurnWriter } from './turn-writer.ts';
 
 export const LOST = 'The task was canceled or taken over';
+
+const DROPPED = Promise.resolve({ outcome: 'committed' } as const);
 
 /** For how many leases' time a turn waits for a store that is down. */
 const PATIENCE_IN_LEASES = 3;
@@ -30,6 +33,10 @@ export class Turn implements TaskIds {
   readonly activities = new Activities();
   /** Sends what looked like an earlier turn's output, if this turn ends without coming to that turn's question. */
   readonly ifDiverged: (() => void)[] = [];
+  /** Work handed to other agents that has not come back. It is canceled if the task ends first. */
+  readonly delegations = new Set<{ cancel(): Promise<void> }>();
+  /** The task has ended, and the turn only goes over its record. */
+  readonly unwinding: boolean;
   readonly startedAt = performance.now();
   renewedAt = this.startedAt;
   history: Message[] = [];
@@ -48,7 +55,7 @@ export class Turn implements TaskIds {
 
   /** `onDone` is called, perhaps more than once, when the turn has no more use for its lease. */
   constructor(
-    start: TaskIds & { fence: number; input: TurnInput },
+    start: TaskIds & { fence: number; input: TurnInput; unwinding?: boolean },
     host: Host,
     onDone: (dueInMs?: number) => void,
   ) {
@@ -56,13 +63,14 @@ export class Turn implements TaskIds {
     this.contextId = start.contextId;
     this.input = start.input;
     this.lease = { taskId: start.id, fence: start.fence };
+    this.unwinding = start.unwinding === true;
     this.log = host.log;
     this.#host = host;
     this.#onDone = onDone;
     this.traced = new Traced('turn', SpanKind.INTERNAL, start.input.trace, { detached: true });
     this.writer = new TurnWriter(
       this.lease,
-      (write) => this.persist(() => host.taskLog.append(write)),
+      (write) => (this.unwinding ? DROPPED : this.persist(() => host.taskLog.append(write))),
       (storeError) => (storeError === undefined ? this.abort(LOST) : this.loseStore(storeError)),
     );
   }
@@ -190,7 +198,7 @@ export class Turn implements TaskIds {
     this.#abortReason ??= new DOMException(reason, 'AbortError');
     this.#controller?.abort(this.#abortReason);
     this.traced.end({ 'a2a.task.id': this.id });
-    this.#onDone();
+    this.#done();
   }
 
   async #finish(status: StreamResponse | undefined, queueRest: () => void, dueInMs?: number): Promise<void> {
@@ -205,6 +213,23 @@ export class Turn implements TaskIds {
       { 'a2a.task.id': this.id, 'a2a.task.state': state },
       state === 'TASK_STATE_FAILED' ? state : undefined,
     );
+    this.#done(dueInMs);
+  }
+
+  #done(dueInMs?: number): void {
     this.#onDone(dueInMs);
+    if (this.delegations.size > 0) void this.#cancelDelegations();
+  }
+
+  /** Only the store knows whether the task has ended, or merely passed to another turn. */
+  async #cancelDelegations(): Promise<void> {
+    const open = [...this.delegations];
+    this.delegations.clear();
+    try {
+      const head = await this.#host.taskLog.store.head(this.id);
+      if (head && isTerminal(head.state)) for (const delegation of open) void delegation.cancel();
+    } catch (error) {
+      this.log.warn({ err: error, taskId: this.id }, 'could not tell whether to cancel a delegated task');
+    }
   }
 }

@@ -5,6 +5,7 @@ import type { RequestFacts, TurnInput } from './agent-request.ts';
 import { statusEvent } from './events.ts';
 import type { Host } from './host.ts';
 import { LOST, Turn } from './turn.ts';
+import { unwind } from './unwinding.ts';
 
 /** What does the work of an agent's turns. */
 export interface Driver {
@@ -111,6 +112,17 @@ export class Turns {
       await turn.traced.around(() => this.driver.drive(turn, facts));
     };
     begin().catch((error) => turn.crash(error));
+  }
+
+  /** Takes in that a task has just been ended here, by something other than its turn. */
+  ended(head: TaskHead, reason: string): void {
+    const turn = this.running.get(head.id);
+    const cancelsItsOwn = turn !== undefined && turn.delegations.size > 0;
+    turn?.abort(reason);
+    if (cancelsItsOwn) return;
+    unwind(this.#host, this.driver, head).catch((error) =>
+      this.#host.log.warn({ err: error, taskId: head.id }, 'could not look for delegated tasks to cancel'),
+    );
   }
 
   /** Takes in what other processes have done to a task: a cancel, a takeover, or a message. */

@@ -1,0 +1,65 @@
+import type { AgentCard } from '../protocol/card-types.ts';
+import { mayPass } from '../protocol/errors.ts';
+import type {
+  ListTasksRequest,
+  ListTasksResponse,
+  Message,
+  Part,
+  SendMessageResponse,
+  Task,
+} from '../protocol/types.ts';
+
+export type DelegatedMessage = string | Part[] | (Partial<Omit<Message, 'taskId'>> & { parts: Part[] });
+
+/** What `task.delegate` needs of the client that `connect` gives. */
+export interface DelegateClient {
+  readonly card: AgentCard;
+  send(
+    message: DelegatedMessage,
+    options: {
+      messageId: string;
+      taskId?: string;
+      contextId?: string;
+      returnImmediately?: boolean;
+      signal?: AbortSignal;
+    },
+  ): Promise<SendMessageResponse>;
+  wait(id: string, options: { signal: AbortSignal }): Promise<Task>;
+  getTask(id: string): Promise<Task>;
+  listTasks(filter: ListTasksRequest): Promise<ListTasksResponse>;
+  cancelTask(id: string): Promise<Task>;
+}
+
+/** The other agent's clock dates its tasks. */
+const CLOCK_SKEW_MS = 5 * 60_000;
+const PAGES_SEARCHED = 20;
+
+export function hasMessage({ history = [] }: Task, messageId: string): boolean {
+  return history.some((message) => message.messageId === messageId);
+}
+
+/** The task that a message began, if the agent can list it. Few agents deduplicate, so sending again is the last resort. */
+export async function findBegunTask(
+  client: DelegateClient,
+  messageId: string,
+  sentAt: number,
+): Promise<string | undefined> {
+  const statusTimestampAfter = new Date(sentAt - CLOCK_SKEW_MS).toISOString();
+  let pageToken: string | undefined;
+  try {
+    for (let pages = 0; pages < PAGES_SEARCHED; pages++) {
+      const page = await client.listTasks({
+        statusTimestampAfter,
+        historyLength: 50,
+        pageSize: 100,
+        pageToken,
+      });
+      const found = page.tasks.find((task) => hasMessage(task, messageId));
+      pageToken = page.nextPageToken;
+      if (found || !pageToken) return found?.id;
+    }
+  } catch (error) {
+    if (mayPass(error)) throw error;
+  }
+  return undefined;
+}
