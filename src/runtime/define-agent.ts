@@ -3,6 +3,7 @@ import type { AgentExtension } from '../protocol/card-types.ts';
 import { describeViolations, quote } from '../protocol/errors.ts';
 import { violationsOf } from '../protocol/violations.ts';
 import type { AgentDefinition, Reply, Run } from './agent-types.ts';
+import type { Executor } from './executor-types.ts';
 
 const text = z.string().regex(/\S/, { error: 'must not be empty' });
 const url = z.url({ error: 'expected a URL' });
@@ -61,11 +62,15 @@ const definitionSchema = z
     resumable: z.boolean().default(false),
     reply: fn<Reply>().optional(),
     run: fn<Run>().optional(),
+    executor: fn<Executor>().optional(),
   })
   .superRefine((agent, context) => {
     const complain = (message: string, ...path: PropertyKey[]) =>
       context.addIssue({ code: 'custom', message, path });
-    const hasFallback = Boolean(agent.run ?? agent.reply);
+    const hasFallback = Boolean(agent.run ?? agent.reply ?? agent.executor);
+    if (agent.executor && [agent, ...agent.skills, ...agent.extendedSkills].some(({ run }) => run))
+      complain('cannot be used beside an executor', 'run');
+    if (agent.executor && agent.reply) complain('cannot be used beside an executor', 'reply');
     const ids = new Set<string>();
     for (const list of ['skills', 'extendedSkills'] as const) {
       for (const [index, { id, run, scopes }] of agent[list].entries()) {
@@ -88,7 +93,10 @@ const definitionSchema = z
 /** A checked definition, with its defaults filled in. */
 export type Agent = z.output<typeof definitionSchema> & { id: string };
 /** What a card says of an agent. */
-export type Profile = Omit<Agent, 'id' | 'scopes' | 'resumable' | 'reply' | 'run' | 'extensions'> & {
+export type Profile = Omit<
+  Agent,
+  'id' | 'scopes' | 'resumable' | 'reply' | 'run' | 'executor' | 'extensions'
+> & {
   extensions: AgentExtension[];
 };
 export type Skill = Agent['skills'][number];

@@ -1,3 +1,4 @@
+import { serveExecutor } from '../executor/serve-executor.ts';
 import type { Upstream } from '../gateway/upstream.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { invalidParams, quote } from '../protocol/errors.ts';
@@ -43,7 +44,10 @@ export class Endpoint {
       : undefined;
     if ('agent' in served) {
       this.#agent = served.agent;
-      this.service = serveLocalAgent(core.runtime, served.agent, extendedCard);
+      const { executor } = served.agent;
+      this.service = executor
+        ? serveExecutor(core.runtime, served.agent, executor, extendedCard)
+        : serveLocalAgent(core.runtime, served.agent, extendedCard);
       if (!extendedCard && served.agent.extendedSkills.length > 0)
         core.log.warn(
           { agent: this.id },

@@ -1,0 +1,155 @@
+import { A2AError } from '../protocol/errors.ts';
+import type { AgentService } from '../protocol/service.ts';
+import { isInterrupted, statusOf } from '../protocol/task-state.ts';
+import { type RequestFacts, RequestView } from '../runtime/agent-request.ts';
+import { createAgentService, type ExtendedCard } from '../runtime/agent-service.ts';
+import type { Agent } from '../runtime/define-agent.ts';
+import { statusEvent } from '../runtime/events.ts';
+import type { Executor } from '../runtime/executor-types.ts';
+import type { Host } from '../runtime/host.ts';
+import type { Send } from '../runtime/intake.ts';
+import { findSkill } from '../runtime/negotiation.ts';
+import { Openings, ProvisionalIntake } from '../runtime/provisional-intake.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { readSnapshot } from '../runtime/task-reader.ts';
+import type { Turn } from '../runtime/turn.ts';
+import { messageAfter } from '../runtime/turn-message.ts';
+import type { Turns } from '../runtime/turns.ts';
+import type { TaskHead } from '../store/task-store.ts';
+import { Execution } from './execution.ts';
+import { ExecutorTurn } from './executor-turn.ts';
+
+/** What a turn other than a task's first goes on from. `seen` still has the question that `message` answers. */
+async function readTask({ id, input: { answerAfter } }: Turn, { store, message }: RequestFacts) {
+  const { task: stored } = await readSnapshot(store, id, { artifacts: true });
+  if (answerAfter === undefined) return { stored, message };
+  const [question] = await store.events(id, answerAfter - 1, 1);
+  const seen = { ...stored, status: (question && statusOf(question)) ?? stored.status };
+  return { stored, seen, message: await messageAfter(store, id, answerAfter) };
+}
+
+class ExecutorIntake extends ProvisionalIntake {
+  readonly #agent: Agent;
+
+  constructor(agent: Agent, host: Host, turns: Turns, openings: Openings) {
+    super(host, turns, openings);
+    this.#agent = agent;
+  }
+
+  protected async prepare({ request }: Send): Promise<string | undefined> {
+    return findSkill(this.#agent, request.message.metadata?.skillId as string | undefined)?.id;
+  }
+}
+
+class Executions {
+  readonly openings = new Openings();
+  readonly turns: Turns;
+  readonly #host: Host;
+  readonly #executor: Executor;
+  readonly #byTask = new Map<string, Execution>();
+  /** The fences of turns that were begun for work under way, and so bring no message. */
+  readonly #resumed = new Map<string, number>();
+
+  constructor(runtime: Runtime, { id, resumable }: Agent, executor: Executor) {
+    this.#host = runtime.host;
+    this.#executor = executor;
+    this.turns = runtime.add({
+      id,
+      resumable,
+      drive: (turn, facts) => this.#drive(turn, facts),
+      abandoned: (taskId) => {
+        this.#resumed.delete(taskId);
+        this.openings.abandon(taskId);
+      },
+    });
+  }
+
+  /** Only an executor that is at work on the task here can refuse. */
+  async stop({ id, state }: TaskHead): Promise<void> {
+    const atWork = this.#byTask.get(id);
+    if (!atWork && !isInterrupted(state)) return;
+    try {
+      await this.#executionOf(id).cancel();
+    } catch (error) {
+      this.#host.log.warn({ err: error, taskId: id }, 'cancelTask threw');
+      if (atWork) throw new A2AError('TASK_NOT_CANCELABLE', 'The agent would not cancel the task');
+      this.#byTask.delete(id);
+    }
+  }
+
+  async #drive(turn: Turn, facts: RequestFacts): Promise<void> {
+    const opening = this.openings.take(turn.id);
+    const isResumed = this.#resumed.get(turn.id) === turn.lease.fence;
+    this.#resumed.delete(turn.id);
+    const { message, ...from } = opening
+      ? { message: facts.message, seen: undefined }
+      : await turn.persist(() => readTask(turn, facts));
+    const next = new ExecutorTurn(turn, { opening, ...from });
+    if (isResumed) return this.#executionOf(turn.id).attach(next);
+    try {
+      const referenceTasks = await new RequestView({ ...facts, message }, turn).referencedTasks();
+      if (turn.over) return;
+      const { caller, tenant, extensions, acceptedOutputModes, metadata } = facts;
+      const request = { message, configuration: { acceptedOutputModes }, metadata };
+      this.#executionOf(turn.id).attach(next, {
+        request,
+        caller,
+        tenant,
+        extensions,
+        task: from.seen,
+        referenceTasks,
+      });
+    } catch (error) {
+      next.crash(error);
+    }
+  }
+
+  #executionOf(taskId: string): Execution {
+    const execution: Execution =
+      this.#byTask.get(taskId) ??
+      new Execution(this.#executor, taskId, {
+        resume: ({ turn }) =>
+          this.#resume(turn).catch((error) => {
+            turn.log.error({ err: error, taskId }, 'dropped what an executor published after authorization');
+            return false;
+          }),
+        release: () => this.#byTask.get(taskId) === execution && this.#byTask.delete(taskId),
+      });
+    this.#byTask.set(taskId, execution);
+    return execution;
+  }
+
+  async #resume(last: Turn): Promise<boolean> {
+    const { taskLog } = this.#host;
+    await last.writer.flush();
+    const head = await taskLog.store.head(last.id);
+    if (head?.state !== 'TASK_STATE_AUTH_REQUIRED') return this.turns.running.has(last.id);
+    const input = { ...last.input, answerAfter: undefined };
+    const { result, start } = await this.turns.begin({ head, input, provisional: true }, (lease) =>
+      taskLog.append({
+        taskId: head.id,
+        fence: head.fence,
+        events: [statusEvent(head, 'TASK_STATE_WORKING')],
+        lease,
+      }),
+    );
+    if (result.outcome !== 'committed') return false;
+    this.#resumed.set(head.id, result.fence);
+    start();
+    return true;
+  }
+}
+
+/** The operations of an agent whose work is done by an executor. */
+export function serveExecutor(
+  runtime: Runtime,
+  agent: Agent,
+  executor: Executor,
+  extendedCard?: ExtendedCard,
+): AgentService {
+  const { host } = runtime;
+  const executions = new Executions(runtime, agent, executor);
+  const { turns, openings } = executions;
+  const intake = new ExecutorIntake(agent, host, turns, openings);
+  return createAgentService({ host, turns, extendedCard, intake, stop: (head) => executions.stop(head) });
+}
