@@ -88,7 +88,7 @@ test.each(INTERFACES)('a two-turn booking on $binding $version', async (on) => {
   const events = await collect(calls.stream('Friday', { taskId: asked.id }));
   expect(outline(events).slice(-4)).toEqual([
     'WORKING Booking',
-    'artifact Osaka ',
+    'artifact Osaka',
     'append Friday for alice',
     'COMPLETED',
   ]);
