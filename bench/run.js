@@ -1,79 +1,58 @@
-import { cpus } from 'node:os';
-import { parseArgs } from 'node:util';
-import { startContender } from './contender.js';
-import { median, withSpread } from './statistics.js';
-import { chunks, sends } from './workloads.js';
+/** `npm run bench`. docs/performance.md has the method, and `--help` the flags. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism, constants, cpus } from 'node:os';
+import { Arena } from './arena.js';
+import { drawChart } from './chart.js';
+import { readOptions } from './options.js';
+import { describeMachine, targetTable, workloadTable } from './report.js';
+import { judge } from './targets.js';
+import { WORKLOADS } from './workloads.js';
 
-const { values: flags } = parseArgs({
-  options: {
-    rounds: { type: 'string', default: '5' },
-    seconds: { type: 'string', default: '4' },
-    warmup: { type: 'string', default: '8' },
-  },
-});
-const seconds = Number(flags.seconds);
+const { nodes, json, chart, from, ...options } = readOptions();
+const runs = [];
+let arena;
 
-/** Takes the measures in turn, round after round, so that a change in the machine falls on all alike. */
-async function interleaved(measures) {
-  const results = measures.map(() => []);
-  for (let round = 0; round < Number(flags.rounds); round++) {
-    for (const [index, measure] of measures.entries()) results[index].push(await measure());
+for (const signal of ['SIGINT', 'SIGTERM']) {
+  process.on(signal, async () => {
+    await arena?.clear();
+    process.exit(128 + constants.signals[signal]);
+  });
+}
+
+async function measureOn(node) {
+  const machine = { cores: availableParallelism(), model: cpus()[0]?.model };
+  const run = { node: { version: node.version, major: node.major }, machine, options, results: {} };
+  runs.push(run);
+  console.log(`\n${describeMachine(run)}`);
+  arena = new Arena(node, options);
+  try {
+    for (const name of options.workloads) {
+      run.results[name] = await WORKLOADS[name].measure(arena, name);
+      run.targets = judge(run);
+      console.log(workloadTable(run, name));
+      // Now, so that a later failure does not lose it.
+      if (json) writeFileSync(json, `${JSON.stringify(runs, null, 2)}\n`);
+    }
+  } finally {
+    await arena.clear();
   }
-  return results;
+  console.log(targetTable(run));
 }
 
-const ratio = (one, other, figure) => `${(median(one, figure) / median(other, figure)).toFixed(2)}×`;
-
-async function compareSends(contenders, connections) {
-  const results = await interleaved(
-    contenders.map((contender) => () => sends(contender, { connections, seconds })),
-  );
-  console.log(`\nBlocking sends, ${connections} connection(s)`);
-  console.table(
-    results.map((rounds, index) => ({
-      server: contenders[index].name,
-      'sends/s': withSpread(rounds, 'perSecond'),
-      ratio: ratio(rounds, results.at(-1), 'perSecond'),
-      'CPU µs': median(rounds, 'cpuMicros').toFixed(0),
-      'p50 ms': median(rounds, 'p50').toFixed(2),
-      'p99 ms': median(rounds, 'p99').toFixed(2),
-    })),
-  );
+function reportFrom(file) {
+  for (const run of JSON.parse(readFileSync(file, 'utf8'))) {
+    runs.push(run);
+    const tables = Object.keys(run.results).map((name) => workloadTable(run, name));
+    console.log([`\n${describeMachine(run)}`, ...tables, targetTable(run)].join('\n'));
+  }
 }
 
-async function compareChunks(ours, theirs) {
-  const cases = [
-    [ours, 1000],
-    [ours, 10_000],
-    [theirs, 1000],
-  ];
-  await chunks(ours, 50_000);
-  const results = await interleaved(
-    cases.map(
-      ([contender, count]) =>
-        () =>
-          chunks(contender, count),
-    ),
-  );
-  console.log('\nOne artifact, streamed in chunks of 20 bytes');
-  console.table(
-    results.map((rounds, index) => ({
-      server: cases[index][0].name,
-      chunks: cases[index][1],
-      ms: withSpread(rounds, 'ms', 1),
-      ratio: ratio(rounds, results[0], 'ms'),
-    })),
-  );
-}
+if (from) for (const file of from) reportFrom(file);
+else for (const node of nodes) await measureOn(node);
 
-console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}`);
-const contenders = [await startContender('tasuki'), await startContender('official-memory')];
-try {
-  for (const contender of contenders)
-    await sends(contender, { connections: 32, seconds: Number(flags.warmup) });
-  await compareSends(contenders, 32);
-  await compareSends(contenders, 1);
-  await compareChunks(...contenders);
-} finally {
-  await Promise.all(contenders.map((contender) => contender.stop()));
+if (chart) {
+  const withSends = runs.filter(({ results }) => results.send);
+  if (withSends.length === 0) throw new Error('--chart needs the send workload.');
+  writeFileSync(chart, drawChart(withSends));
+  console.error(`Wrote ${chart}`);
 }

@@ -1,17 +1,22 @@
-import { defineAgent, serve } from 'tasuki';
-import { CHUNK, chunksAskedFor, ready } from './ready.js';
+/** The agent that `tasuki serve` is given. */
+import { once } from 'node:events';
+import { defineAgent } from 'tasuki';
 
-const agent = defineAgent({
+const BEHAVIOURS = {
+  echo: { run: (task) => task.artifact({ name: 'echo', parts: [{ text: task.text }] }) },
+  reply: { reply: ({ text }) => text },
+  stream: {
+    async run(task) {
+      const chunks = Array.from({ length: Number(task.text) }, (_, index) => String(index).padStart(20, '0'));
+      await task.stream('echo', chunks);
+    },
+  },
+  hold: { run: (task) => once(task.signal, 'abort') },
+};
+
+export default defineAgent({
   name: 'Echo',
   description: 'Says it back.',
   version: '1.0.0',
-  async run(task) {
-    const chunks = chunksAskedFor(task.text);
-    if (chunks > 0) await task.stream('echo', Array(chunks).fill(CHUNK));
-    else await task.artifact({ name: 'echo', parts: [{ text: task.text }] });
-  },
+  ...BEHAVIOURS[process.env.BEHAVIOUR],
 });
-
-// Every default holds: a bearer token, deduplication, logging and an fsync before each answer.
-const { url, token } = await serve(agent, { port: 0 });
-ready({ url: `${url}/a2a/jsonrpc`, headers: { authorization: `Bearer ${token}` } });

@@ -1,0 +1,66 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { CONTENDERS } from './contenders.js';
+
+const PROFILES = join(import.meta.dirname, 'profiles');
+
+const blaming = (name, work) =>
+  work.catch((cause) => Promise.reject(new Error(`${name}: ${cause.message}`, { cause })));
+
+/** Holds the servers of a run on one Node, and measures them in turn. */
+export class Arena {
+  #installed;
+  #removals = [];
+  #behaviour;
+  #servers = [];
+
+  constructor(node, options) {
+    this.node = node;
+    this.options = options;
+    this.#installed = new Map(options.contenders.map((name) => [name, CONTENDERS[name].install?.(node)]));
+  }
+
+  /**
+   * Those of `names` that were chosen, started and warmed up. They stay for as long as the same behaviour of the agent is
+   * asked for, so a heap that one workload filled does not slow the next.
+   */
+  async servers(behaviour, names, warmUp) {
+    if (behaviour === this.#behaviour) return this.#servers;
+    await this.clear();
+    this.#behaviour = behaviour;
+    const setting = { node: this.node, behaviour, atEnd: (remove) => this.#removals.push(remove) };
+    for (const name of names.filter((one) => this.#installed.has(one))) {
+      const starting = CONTENDERS[name].start({ ...setting, installed: this.#installed.get(name) });
+      const server = { name, ...(await blaming(name, starting)) };
+      await blaming(name, warmUp(server));
+      this.#servers.push(server);
+    }
+    return this.#servers;
+  }
+
+  /**
+   * Takes the `[name, measure]` pairs in turn, round after round, so that a change in the machine's speed falls on all
+   * alike. Gives each name's rounds.
+   */
+  async interleave(workload, measures, rounds = this.options.rounds) {
+    const profiled = this.#servers.filter(({ name }) => this.options.profile && CONTENDERS[name].isOurs);
+    for (const server of profiled) await server.probe('startProfile');
+    const results = Object.fromEntries(measures.map(([name]) => [name, []]));
+    for (let round = 0; round < rounds; round++) {
+      for (const [name, measure] of measures) results[name].push(await blaming(name, measure()));
+    }
+    for (const server of profiled) {
+      const file = join(PROFILES, `${workload}-${server.name}-node${this.node.major}.cpuprofile`);
+      mkdirSync(PROFILES, { recursive: true });
+      await server.probe('saveProfile', file);
+      console.error(`Wrote ${file}`);
+    }
+    return results;
+  }
+
+  async clear() {
+    this.#behaviour = undefined;
+    this.#servers = [];
+    while (this.#removals.length > 0) await this.#removals.pop()();
+  }
+}
