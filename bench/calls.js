@@ -75,7 +75,9 @@ export function streamCall(count) {
     ...a2a('SendStreamingMessage', { message: messageOf(String(count)) }),
     verify(answer) {
       const events = eventsOf(answer);
-      const chunks = events.flatMap((event) => event?.artifactUpdate?.artifact.parts ?? []);
+      const parts = events.flatMap((event) => event?.artifactUpdate?.artifact.parts ?? []);
+      // An empty part may close the artifact.
+      const chunks = parts.filter(({ text }) => text !== '');
       const isInOrder = chunks.every(({ text }, index) => text === String(index).padStart(CHUNK_BYTES, '0'));
       const isCompleted = events.at(-1)?.statusUpdate?.status.state === 'TASK_STATE_COMPLETED';
       const expected = `${count} chunks in order and then completion`;
