@@ -1,8 +1,6 @@
-import { isSettled } from '../../protocol/task-state.ts';
-import { escaped, unescaped } from '../escape.ts';
-import { countMessages, kindOf, lastStatus } from '../rows.ts';
+import { encodeAppend, encodeCreate } from '../encode-write.ts';
+import { unescaped } from '../escape.ts';
 import type { NewTask, Position, TaskWrite, WriteResult } from '../task-store.ts';
-import { escapedWebhook } from '../webhook-rows.ts';
 import type { Query } from './pool.ts';
 
 const BATCH_BYTES = 8 * 1024 * 1024;
@@ -19,40 +17,6 @@ interface Pending {
 }
 
 type Outcome = WriteResult & { messages: number };
-
-/** As `tasuki_write` takes it. */
-function jsonOf(write: NewTask | TaskWrite): string {
-  const { events, sendKey, lease, webhook } = write;
-  const status = lastStatus(events);
-  const optional = (text: string | undefined) => (text === undefined ? undefined : escaped(text));
-  const own =
-    'taskId' in write
-      ? {
-          id: escaped(write.taskId),
-          fence: write.fence,
-          writeId: write.writeId,
-          messages: countMessages(events),
-          endsTurn: (status && isSettled(status.state) && !write.lease) || undefined,
-          memos: write.memos?.length
-            ? [...new Map(write.memos)].map(([name, value]) => [escaped(name), JSON.stringify(value)])
-            : undefined,
-        }
-      : {
-          id: escaped(write.id),
-          agent: escaped(write.agent),
-          owner: escaped(write.owner),
-          contextId: escaped(write.contextId),
-          skill: optional(write.skill),
-        };
-  return JSON.stringify({
-    ...own,
-    ...status,
-    sendKey: optional(sendKey),
-    events: events.map((event) => [kindOf(event), JSON.stringify(event)]),
-    lease: lease && [Math.ceil(lease.ttlMs), lease.deferred ? 0 : 1, JSON.stringify(lease.input)],
-    webhook: webhook && escapedWebhook(webhook),
-  });
-}
 
 /** The database refused the statement itself, so nothing of it was committed, and a part of it may yet be. */
 function isAboutTheData(error: unknown): boolean {
@@ -75,8 +39,8 @@ export class Writer {
     return new Promise((resolve, reject) => {
       // Nobody follows a task that did not exist.
       const taskId = 'taskId' in write ? write.taskId : '';
-      if (this.#pending.push({ taskId, json: jsonOf(write), resolve, reject }) === 1)
-        setImmediate(() => this.#sendNext());
+      const json = JSON.stringify('taskId' in write ? encodeAppend(write) : encodeCreate(write));
+      if (this.#pending.push({ taskId, json, resolve, reject }) === 1) setImmediate(() => this.#sendNext());
     });
   }
 

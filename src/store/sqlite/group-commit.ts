@@ -1,57 +1,70 @@
-import { type Database, inTransaction } from './driver.ts';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { WriteCall, WriteOutcome, Writes } from './commit.ts';
+
+/** It is given one list at a time. */
+export interface Committer {
+  commit(calls: WriteCall[]): WriteOutcome[] | Promise<WriteOutcome[]>;
+  close?(): Promise<void>;
+}
 
 interface PendingWrite {
-  work(): unknown;
-  resolve(result: unknown): void;
+  call: WriteCall;
+  resolve(result: never): void;
   reject(error: unknown): void;
 }
 
 const MOST_TURNS = 8;
-const SQLITE_BUSY = 5;
 
-function isBusy(error: unknown): boolean {
-  const { errcode = 0 } = error as { errcode?: number };
-  return (errcode & 0xff) === SQLITE_BUSY;
-}
-
-/** Runs the writes that arrive together in one transaction, and so under one fsync. */
+/** Commits together the writes that gather while earlier ones are being committed. */
 export class GroupCommit {
-  readonly #db: Database;
+  readonly #committer: Committer;
   #pending: PendingWrite[] = [];
+  #working: Promise<void> | undefined;
+  #closed = false;
 
-  constructor(db: Database) {
-    this.#db = db;
+  constructor(committer: Committer) {
+    this.#committer = committer;
   }
 
-  /** `work` may be run again after a rollback, so it must touch nothing but the database. */
-  write<Result>(work: () => Result): Promise<Result> {
+  write<Name extends keyof Writes>(
+    ...call: [Name, ...Parameters<Writes[Name]>]
+  ): Promise<ReturnType<Writes[Name]>> {
     return new Promise((resolve, reject) => {
-      if (this.#pending.push({ work, resolve, reject }) === 1) setImmediate(() => this.#gather(0, 1));
+      if (this.#closed) throw new Error('The store is closed');
+      this.#pending.push({ call, resolve, reject });
+      this.#working ??= this.#work();
     });
   }
 
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#working;
+    await this.#committer.close?.();
+  }
+
+  async #work(): Promise<void> {
+    while (this.#pending.length > 0) {
+      await this.#gather();
+      const writes = this.#pending;
+      this.#pending = [];
+      try {
+        const outcomes = await this.#committer.commit(writes.map(({ call }) => call));
+        for (const [index, outcome] of outcomes.entries()) {
+          if ('error' in outcome) writes[index]?.reject(outcome.error);
+          else writes[index]?.resolve(outcome.result as never);
+        }
+      } catch (error) {
+        for (const { reject } of writes) reject(error);
+      }
+    }
+    this.#working = undefined;
+  }
+
   /** A commit costs far more than a write, so under load it waits while each turn of the loop brings more. */
-  #gather(earlier: number, turns: number): void {
-    const count = this.#pending.length;
-    if (count > Math.max(earlier, 1) && turns < MOST_TURNS)
-      setImmediate(() => this.#gather(count, turns + 1));
-    else this.flush();
-  }
-
-  flush(): void {
-    const writes = this.#pending;
-    this.#pending = [];
-    if (writes.length > 0) this.#commit(writes);
-  }
-
-  #commit(writes: PendingWrite[]): void {
-    try {
-      const results = inTransaction(this.#db, () => writes.map((write) => write.work()));
-      for (const [index, write] of writes.entries()) write.resolve(results[index]);
-    } catch (error) {
-      // One bad write must not fail its neighbours. A locked database would only make each wait in turn.
-      if (writes.length === 1 || isBusy(error)) for (const write of writes) write.reject(error);
-      else for (const write of writes) this.#commit([write]);
+  async #gather(): Promise<void> {
+    for (let turns = 0, count = 0; turns < MOST_TURNS && count < this.#pending.length; turns++) {
+      count = this.#pending.length;
+      await nextTurn();
     }
   }
 }

@@ -2,7 +2,6 @@ import { escaped } from '../escape.ts';
 import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
 import type { Database } from './driver.ts';
-import type { GroupCommit } from './group-commit.ts';
 
 /** The counts say which ranges of the index of states to look in. */
 const BY_STATE = 'FROM task_counts AS counts CROSS JOIN tasks USING (agent, owner, state) WHERE count > 0';
@@ -10,11 +9,15 @@ const IN_STATES_BEFORE =
   'counts.agent IN (SELECT value FROM json_each(?)) AND counts.state IN (SELECT value FROM json_each(?)) AND status_at < ?';
 const LIMIT = 'LIMIT CAST(? AS INTEGER)';
 
-export function prepareHousekeeping(
-  db: Database,
-  commits: GroupCommit,
-): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'discard' | 'erase' | 'settle'> {
-  const selectIdle = db.prepare<TaskRow>(`SELECT tasks.* ${BY_STATE} AND ${IN_STATES_BEFORE} ${LIMIT}`);
+type Finished = Parameters<TaskStore['deleteFinished']>[0];
+
+export function prepareIdleSince(db: Database): TaskStore['idleSince'] {
+  const select = db.prepare<TaskRow>(`SELECT tasks.* ${BY_STATE} AND ${IN_STATES_BEFORE} ${LIMIT}`);
+  return async ({ agents, states, before, limit }) =>
+    select.all(JSON.stringify(agents.map(escaped)), JSON.stringify(states), before, limit).map(headOf);
+}
+
+export function prepareHousekeepingWrites(db: Database) {
   const selectFinished = db.prepare<{ pk: number }>(
     `SELECT pk ${BY_STATE} AND ${IN_STATES_BEFORE}
        AND NOT EXISTS (SELECT 1 FROM webhooks WHERE task = pk AND due_at IS NOT NULL) ${LIMIT}`,
@@ -40,30 +43,21 @@ export function prepareHousekeeping(
   }
 
   return {
-    idleSince: async ({ agents, states, before, limit }) =>
-      selectIdle.all(JSON.stringify(agents.map(escaped)), JSON.stringify(states), before, limit).map(headOf),
-    deleteFinished: ({ agents, before, limit }) =>
-      commits.write(() =>
-        remove(
-          selectFinished.all(
-            JSON.stringify(agents.map(escaped)),
-            JSON.stringify(TERMINAL_STATES),
-            before,
-            limit,
-          ),
+    deleteFinished: ({ agents, before, limit }: Finished) =>
+      remove(
+        selectFinished.all(
+          JSON.stringify(agents.map(escaped)),
+          JSON.stringify(TERMINAL_STATES),
+          before,
+          limit,
         ),
       ),
-    discard: (taskId) => commits.write(() => void remove(selectOne.all(escaped(taskId)))),
-    async erase(owner, limit) {
-      const count = await commits.write(() => {
-        const removed = remove(selectOwned.all(escaped(owner), limit));
-        deleteCounts.run(escaped(owner));
-        return removed;
-      });
-      // The WAL still holds the pages as they were.
-      if (count < limit) db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
-      return count;
+    discard: (taskId: string) => void remove(selectOne.all(escaped(taskId))),
+    erase(owner: string, limit: number): number {
+      const removed = remove(selectOwned.all(escaped(owner), limit));
+      deleteCounts.run(escaped(owner));
+      return removed;
     },
-    settle: (name, value) => commits.write(() => settle.all(name, value)[0]?.value as string),
+    settle: (name: string, value: string) => settle.all(name, value)[0]?.value as string,
   };
 }

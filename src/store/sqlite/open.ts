@@ -22,27 +22,38 @@ function createPrivately(path: string): void {
   }
 }
 
+function configure(db: Database, { synchronous = 'full' }: SqliteOptions): void {
+  db.exec('PRAGMA busy_timeout = 2000');
+  formatVersion(db);
+  db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = ${synchronous}`);
+  // Statement journals for the triggers would otherwise be temporary files.
+  db.exec('PRAGMA temp_store = MEMORY');
+  // Every commit rewrites the same few pages, so a longer WAL saves most of the copying at its checkpoints.
+  db.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -32000');
+  // What is deleted is overwritten, so that an erased caller leaves nothing in the file.
+  db.exec('PRAGMA secure_delete = ON');
+}
+
 /** Opens or creates the database, and brings it to the current format. */
-export function openMigrated(path: string, { synchronous = 'full' }: SqliteOptions): Database {
+export function openMigrated(path: string, options: SqliteOptions): Database {
   let db: Database | undefined;
   try {
     if (path !== IN_MEMORY) createPrivately(path);
     db = openDatabase(path);
-    db.exec('PRAGMA busy_timeout = 2000');
-    formatVersion(db);
-    db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = ${synchronous}`);
-    // Statement journals for the triggers would otherwise be temporary files.
-    db.exec('PRAGMA temp_store = MEMORY');
-    // Every commit rewrites the same few pages, so a longer WAL saves most of the copying at its checkpoints.
-    db.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -32000');
-    // What is deleted is overwritten, so that an erased caller leaves nothing in the file.
-    db.exec('PRAGMA secure_delete = ON');
+    configure(db, options);
     migrate(db);
     return db;
   } catch (cause) {
     db?.close();
     throw new Error(`Cannot open the store ${path}: ${messageOf(cause)}`, { cause });
   }
+}
+
+/** A second connection to a database that is open. */
+export function openAgain(path: string, options: SqliteOptions): Database {
+  const db = openDatabase(path);
+  configure(db, options);
+  return db;
 }
 
 /** For a tool, to which a missing file is a mistake and not a new store. */

@@ -1,5 +1,4 @@
-import { escapedWebhook } from '../webhook-rows.ts';
-import type { NewWebhook } from '../webhook-store.ts';
+import type { escapedWebhook } from '../webhook-rows.ts';
 import type { Database } from './driver.ts';
 
 /** The writes to webhooks that go in the transaction of an event. */
@@ -15,8 +14,8 @@ export function prepareOutbox(db: Database) {
     `UPDATE webhooks SET state = 'pending', due_at = ? WHERE task = ? AND +state = 'delivered'`,
   );
   return {
-    register(task: number, webhook: NewWebhook, deliveredSeq: number): void {
-      const { id, version, origin, config } = escapedWebhook(webhook);
+    register(task: number, webhook: ReturnType<typeof escapedWebhook>, deliveredSeq: number): void {
+      const { id, version, origin, config } = webhook;
       upsert.run(task, id, version, origin, config, deliveredSeq);
     },
     markDue: (task: number) => markDue.run(Date.now(), task).changes > 0 || undefined,

@@ -1,21 +1,25 @@
+import { encodeAppend, encodeCreate } from '../encode-write.ts';
+import { escaped } from '../escape.ts';
 import { headOf } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
+import { prepareCommit } from './commit.ts';
 import { GroupCommit } from './group-commit.ts';
-import { prepareHousekeeping } from './housekeeping.ts';
+import { prepareIdleSince } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
 import { prepareListTasks } from './list-tasks.ts';
-import { openMigrated, type SqliteOptions } from './open.ts';
+import { IN_MEMORY, openMigrated, type SqliteOptions } from './open.ts';
 import { prepareOverview } from './overview.ts';
 import { prepareFoldTask, prepareReadEvents, prepareReadMemos } from './read-log.ts';
 import { prepareCountTasks, prepareFindSend, prepareFindTask, preparePositions } from './task-rows.ts';
 import { prepareWebhookStore } from './webhooks.ts';
-import { prepareWrites } from './write-tasks.ts';
+import { WriterThread } from './writer-thread.ts';
 
-/** A transaction begins and ends within one synchronous call, so reads only ever see committed data. */
+/** Reads are made here, and see only what is committed. A database in memory cannot be shared with a thread. */
 export function openSqliteStore(path: string, options: SqliteOptions = {}): TaskStore {
   const db = openMigrated(path, options);
-  const commits = new GroupCommit(db);
-  const writes = prepareWrites(db);
+  const commits = new GroupCommit(
+    path === IN_MEMORY ? { commit: prepareCommit(db) } : new WriterThread(path, options),
+  );
   const leases = prepareLeases(db);
   const findTask = prepareFindTask(db);
   const foldTask = prepareFoldTask(db);
@@ -28,10 +32,9 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
   const positions = preparePositions(db);
 
   return {
-    ...prepareHousekeeping(db, commits),
     webhooks: prepareWebhookStore(db, commits),
-    create: (task) => commits.write(() => writes.create(task)),
-    append: (write) => commits.write(() => writes.append(write)),
+    create: async (task) => commits.write('create', encodeCreate(task)),
+    append: async (write) => commits.write('append', encodeAppend(write)),
 
     async head(taskId) {
       const row = findTask(taskId);
@@ -45,18 +48,28 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
     overview: async (query) => overview(query),
     events: async (taskId, afterSeq, maxBytes) => readEvents(taskId, afterSeq, maxBytes),
     memos: async (taskId) => readMemos(taskId),
-    findSend: async (sendKey) => findSend(sendKey),
+    findSend: async (sendKey) => findSend(escaped(sendKey)),
     positions: async (taskIds) => positions(taskIds),
 
     countTasks: async (scope, states) => countTasks(scope, states),
     countQueued: async (agent) => leases.countQueued(agent),
-    renew: (held, ttlMs) => commits.write(() => leases.renew(held, ttlMs)),
-    claimExpired: async (claim) =>
-      leases.expired(claim).length === 0 ? [] : commits.write(() => leases.claim(claim)),
-    surrender: (lease) => commits.write(() => leases.surrender(lease)),
+    renew: (held, ttlMs) => commits.write('renew', held, ttlMs),
+    claimExpired: async (claim) => (leases.expired(claim).length === 0 ? [] : commits.write('claim', claim)),
+    surrender: (lease) => commits.write('surrender', lease),
+
+    idleSince: prepareIdleSince(db),
+    deleteFinished: (finished) => commits.write('deleteFinished', finished),
+    discard: (taskId) => commits.write('discard', taskId),
+    async erase(owner, limit) {
+      const count = await commits.write('erase', owner, limit);
+      // The WAL still holds the pages as they were.
+      if (count < limit) db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+      return count;
+    },
+    settle: (name, value) => commits.write('settle', name, value),
 
     async close() {
-      commits.flush();
+      await commits.close();
       db.close();
     },
   };

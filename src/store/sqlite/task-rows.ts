@@ -13,8 +13,8 @@ export function prepareFindSend(db: Database) {
   const select = db.prepare<{ id: string }>(
     'SELECT id FROM sends JOIN tasks ON tasks.pk = sends.task WHERE key = ?',
   );
-  return (sendKey: string) => {
-    const row = select.get(escaped(sendKey));
+  return (escapedKey: string) => {
+    const row = select.get(escapedKey);
     return row && unescaped(row.id);
   };
 }

@@ -1,13 +1,14 @@
-import { isSettled, isTerminal } from '../../protocol/task-state.ts';
-import { escaped } from '../escape.ts';
-import { countMessages, kindOf, lastStatus, stateOf } from '../rows.ts';
-import type { NewTask, TaskWrite, WriteResult } from '../task-store.ts';
+import { isTerminal } from '../../protocol/task-state.ts';
+import type { EncodedAppend, EncodedCreate } from '../encode-write.ts';
+import { unescaped } from '../escape.ts';
+import { stateOf } from '../rows.ts';
+import type { WriteResult } from '../task-store.ts';
 import type { Database } from './driver.ts';
 import { prepareOutbox } from './outbox.ts';
 import { prepareFindSend } from './task-rows.ts';
 
 /** `create` and `append`, each to be run inside a transaction. */
-export function prepareWrites(db: Database) {
+export function prepareTaskWrites(db: Database) {
   const findSend = prepareFindSend(db);
   const outbox = prepareOutbox(db);
   const selectTask = db.prepare<{
@@ -32,75 +33,65 @@ export function prepareWrites(db: Database) {
   const putLease = db.prepare('INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?)');
   const deleteLease = db.prepare('DELETE FROM leases WHERE task = ?');
 
-  function duplicateOf({ sendKey }: NewTask | TaskWrite): WriteResult | undefined {
+  function duplicateOf({ sendKey }: EncodedCreate | EncodedAppend): WriteResult | undefined {
     const taskId = sendKey === undefined ? undefined : findSend(sendKey);
     return taskId === undefined ? undefined : { outcome: 'duplicate', taskId };
   }
 
-  function insertDetails(
-    pk: number,
-    seq: number,
-    { events, sendKey, lease, webhook }: NewTask | TaskWrite,
-  ): void {
+  function insertDetails(pk: number, seq: number, write: EncodedCreate | EncodedAppend): void {
+    const { events, sendKey, lease, webhook } = write;
     if (webhook) outbox.register(pk, webhook, seq);
-    for (const event of events) insertEvent.run(pk, ++seq, kindOf(event), JSON.stringify(event));
-    if (sendKey !== undefined) insertSend.run(escaped(sendKey), pk);
-    if (lease)
-      putLease.run(
-        pk,
-        Date.now() + Math.ceil(lease.ttlMs),
-        lease.deferred ? 0 : 1,
-        JSON.stringify(lease.input) ?? null,
-      );
+    for (const [kind, body] of events) insertEvent.run(pk, ++seq, kind, body);
+    if (sendKey !== undefined) insertSend.run(sendKey, pk);
+    if (!lease) return;
+    const [ttlMs, attempts, input] = lease;
+    putLease.run(pk, Date.now() + ttlMs, attempts, input ?? null);
   }
 
-  function create(task: NewTask): WriteResult {
-    const status = lastStatus(task.events);
-    if (!status || !task.events[0]?.task) throw new Error('A task must begin with its snapshot');
+  function create(task: EncodedCreate): WriteResult {
+    const { id, agent, owner, contextId, skill = null, state, at = null, place = null, events } = task;
+    const seq = events.length;
     const { lastInsertRowid } = insertTask.run(
-      escaped(task.id),
-      escaped(task.agent),
-      escaped(task.owner),
-      escaped(task.contextId),
-      task.skill === undefined ? null : escaped(task.skill),
-      String(status.state),
-      status.at,
-      status.place,
-      task.events.length,
+      id,
+      agent,
+      owner,
+      contextId,
+      skill,
+      String(state),
+      at,
+      place,
+      seq,
     );
     insertDetails(lastInsertRowid, 0, task);
-    const owed = task.webhook && outbox.markDue(lastInsertRowid);
-    return { outcome: 'committed', seq: task.events.length, fence: 1, owed };
+    return { outcome: 'committed', seq, fence: 1, owed: task.webhook && outbox.markDue(lastInsertRowid) };
   }
 
-  function append(write: TaskWrite): WriteResult {
-    const task = selectTask.get(escaped(write.taskId));
-    if (task && task.last_write === write.writeId) return { outcome: 'duplicate', taskId: write.taskId };
+  function append(write: EncodedAppend): WriteResult {
+    const { id, events, state, at = null, place = 0, lease, endsTurn } = write;
+    const task = selectTask.get(id);
+    if (task && task.last_write === write.writeId) return { outcome: 'duplicate', taskId: unescaped(id) };
     if (!task || isTerminal(stateOf(task.state)) || task.fence !== (write.fence ?? task.fence)) {
       return { outcome: 'refused' };
     }
-    const status = lastStatus(write.events);
-    const endsTurn = status !== undefined && isSettled(status.state);
-    const seq = task.seq + write.events.length;
-    const fence = task.fence + (endsTurn || write.lease ? 1 : 0);
+    const seq = task.seq + events.length;
+    const fence = task.fence + (endsTurn || lease ? 1 : 0);
 
-    const progress = [seq, fence, countMessages(write.events), write.writeId ?? task.last_write];
-    if (status)
-      advanceWithStatus.run(...progress, String(status.state), status.at, task.seq + status.place, task.pk);
-    else advance.run(...progress, task.pk);
+    const progress = [seq, fence, write.messages, write.writeId ?? task.last_write];
+    if (state === undefined) advance.run(...progress, task.pk);
+    else advanceWithStatus.run(...progress, String(state), at, task.seq + place, task.pk);
     insertDetails(task.pk, task.seq, write);
-    for (const [name, value] of write.memos ?? []) putMemo.run(task.pk, escaped(name), JSON.stringify(value));
-    if (endsTurn && !write.lease) deleteLease.run(task.pk);
+    for (const [name, value] of write.memos ?? []) putMemo.run(task.pk, name, value);
+    if (endsTurn) deleteLease.run(task.pk);
     return {
       outcome: 'committed',
       seq,
       fence,
-      owed: write.events.length > 0 ? outbox.markDue(task.pk) : undefined,
+      owed: events.length > 0 ? outbox.markDue(task.pk) : undefined,
     };
   }
 
   return {
-    create: (task: NewTask) => duplicateOf(task) ?? create(task),
-    append: (write: TaskWrite) => duplicateOf(write) ?? append(write),
+    create: (task: EncodedCreate) => duplicateOf(task) ?? create(task),
+    append: (write: EncodedAppend) => duplicateOf(write) ?? append(write),
   };
 }

@@ -1,0 +1,49 @@
+import { isSettled } from '../protocol/task-state.ts';
+import { escaped } from './escape.ts';
+import { countMessages, kindOf, lastStatus } from './rows.ts';
+import type { NewTask, TaskWrite } from './task-store.ts';
+import { escapedWebhook } from './webhook-rows.ts';
+
+const optional = (text: string | undefined) => (text === undefined ? undefined : escaped(text));
+
+function encodeShared({ events, sendKey, lease, webhook }: NewTask | TaskWrite) {
+  const status = lastStatus(events);
+  return {
+    state: status?.state,
+    at: status?.at,
+    place: status?.place,
+    sendKey: optional(sendKey),
+    events: events.map((event) => [kindOf(event), JSON.stringify(event)] as const),
+    lease: lease && ([Math.ceil(lease.ttlMs), lease.deferred ? 0 : 1, JSON.stringify(lease.input)] as const),
+    webhook: webhook && escapedWebhook(webhook),
+  };
+}
+
+/** A new task, as the values of its rows. PostgreSQL's `tasuki_write` depends on these names. */
+export function encodeCreate(task: NewTask) {
+  if (!task.events[0]?.task) throw new Error('A task must begin with its snapshot');
+  return Object.assign(encodeShared(task), {
+    id: escaped(task.id),
+    agent: escaped(task.agent),
+    owner: escaped(task.owner),
+    contextId: escaped(task.contextId),
+    skill: optional(task.skill),
+  });
+}
+
+export function encodeAppend(write: TaskWrite) {
+  const shared = encodeShared(write);
+  return Object.assign(shared, {
+    id: escaped(write.taskId),
+    fence: write.fence,
+    writeId: write.writeId,
+    messages: countMessages(write.events),
+    endsTurn: (shared.state !== undefined && isSettled(shared.state) && !write.lease) || undefined,
+    memos: write.memos?.length
+      ? [...new Map(write.memos)].map(([name, value]) => [escaped(name), JSON.stringify(value)] as const)
+      : undefined,
+  });
+}
+
+export type EncodedCreate = ReturnType<typeof encodeCreate>;
+export type EncodedAppend = ReturnType<typeof encodeAppend>;

@@ -1,0 +1,43 @@
+import { type Database, inTransaction } from './driver.ts';
+import { prepareHousekeepingWrites } from './housekeeping.ts';
+import { prepareLeases } from './leases.ts';
+import { prepareTaskWrites } from './write-tasks.ts';
+import { prepareWebhookWrites } from './write-webhooks.ts';
+
+/** Every write there is. Each may be run again after a rollback, so it touches nothing but the database. */
+function prepareWrites(db: Database) {
+  const { renew, claim, surrender } = prepareLeases(db);
+  return {
+    ...prepareTaskWrites(db),
+    ...prepareWebhookWrites(db),
+    ...prepareHousekeepingWrites(db),
+    renew,
+    claim,
+    surrender,
+  };
+}
+
+export type Writes = ReturnType<typeof prepareWrites>;
+export type WriteCall = [name: keyof Writes, ...values: unknown[]];
+export type WriteOutcome = { result: unknown } | { error: unknown };
+
+const SQLITE_BUSY = 5;
+
+function isBusy(error: unknown): boolean {
+  const { errcode = 0 } = error as { errcode?: number };
+  return (errcode & 0xff) === SQLITE_BUSY;
+}
+
+/** Runs writes in one transaction, and so under one fsync. */
+export function prepareCommit(db: Database): (calls: WriteCall[]) => WriteOutcome[] {
+  const writes = prepareWrites(db) as Record<keyof Writes, (...values: unknown[]) => unknown>;
+  return function commit(calls): WriteOutcome[] {
+    try {
+      return inTransaction(db, () => calls.map(([name, ...values]) => ({ result: writes[name](...values) })));
+    } catch (error) {
+      // One bad write must not fail its neighbours. A locked database would only make each wait in turn.
+      if (calls.length === 1 || isBusy(error)) return calls.map(() => ({ error }));
+      return calls.flatMap((call) => commit([call]));
+    }
+  };
+}
