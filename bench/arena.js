@@ -11,6 +11,7 @@ const blaming = (name, work) =>
 export class Arena {
   #installed;
   #removals = [];
+  #removed = Promise.resolve();
   #behaviour;
   #servers = [];
 
@@ -58,9 +59,11 @@ export class Arena {
     return results;
   }
 
-  async clear() {
+  /** Also waits for an earlier call, which a signal may have made. */
+  clear() {
     this.#behaviour = undefined;
     this.#servers = [];
-    while (this.#removals.length > 0) await this.#removals.pop()();
+    for (const remove of this.#removals.splice(0).reverse()) this.#removed = this.#removed.finally(remove);
+    return this.#removed;
   }
 }

@@ -23,7 +23,7 @@ export function installSqliteDriver(node) {
   const folder = here('node_modules/better-sqlite3-12');
   if (!existsSync(join(folder, 'build/Release/better_sqlite3.node'))) {
     console.error('Compiling better-sqlite3 12, once. It takes a few minutes.');
-    run('npm', ['run', 'build-release', '--', '--silent', `--nodedir=${join(node.path, '../..')}`], folder);
+    run('npm', ['run', 'build-release', '--', `--nodedir=${join(node.path, '../..')}`], folder);
   }
   return 'better-sqlite3-12';
 }

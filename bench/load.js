@@ -1,16 +1,31 @@
 import { Connection } from './connection.js';
 import { quantile } from './statistics.js';
 
-function cpuOf(server) {
+function totalsOf(server, pool) {
   const { user, system } = process.cpuUsage();
-  return { server: server.cpuMicros(), backend: server.backendCpuMicros?.(), load: user + system };
+  const bytes = (direction) => pool.reduce((sum, connection) => sum + connection.bytes(direction), 0);
+  return {
+    cpuMicros: server.cpuMicros(),
+    ...(server.backendCpuMicros && { backendCpuMicros: server.backendCpuMicros() }),
+    loadCpuMicros: user + system,
+    requestBytes: bytes('bytesWritten'),
+    responseBytes: bytes('bytesRead'),
+  };
+}
+
+export async function withPool(server, connections, use) {
+  const pool = Array.from({ length: connections }, () => new Connection(server));
+  try {
+    return await use(pool);
+  } finally {
+    await Promise.all(pool.map((connection) => connection.close()));
+  }
 }
 
 /** Each connection makes one call after another for `seconds`, and at least one. A wrong answer ends the run. */
-export async function load(server, newCall, { connections, seconds }) {
-  const pool = Array.from({ length: connections }, () => new Connection(server));
+export async function loadThrough(pool, server, newCall, seconds) {
   const latencies = [];
-  const before = cpuOf(server);
+  const before = totalsOf(server, pool);
   const start = performance.now();
   const callInTurn = async (connection) => {
     do {
@@ -21,26 +36,21 @@ export async function load(server, newCall, { connections, seconds }) {
       call.verify(answer);
     } while (performance.now() - start < seconds * 1000);
   };
-  try {
-    await Promise.all(pool.map(callInTurn));
-    const elapsed = (performance.now() - start) / 1000;
-    const after = cpuOf(server);
-    const checked = latencies.length;
-    const cpuEach = (part) => (after[part] - before[part]) / checked;
-    const bytesEach = (direction) => pool.reduce((sum, one) => sum + one.bytes(direction), 0) / checked;
-    return {
-      checked,
-      perSecond: checked / elapsed,
-      p50: quantile(latencies, 0.5),
-      p99: quantile(latencies, 0.99),
-      cpuMicros: cpuEach('server'),
-      backendCpuMicros: server.backendCpuMicros && cpuEach('backend'),
-      loadCpuMicros: cpuEach('load'),
-      requestBytes: bytesEach('bytesWritten'),
-      responseBytes: bytesEach('bytesRead'),
-      residentBytes: server.residentBytes(),
-    };
-  } finally {
-    await Promise.all(pool.map((connection) => connection.close()));
-  }
+  await Promise.all(pool.map(callInTurn));
+  const elapsed = (performance.now() - start) / 1000;
+  const after = Object.entries(totalsOf(server, pool));
+  const checked = latencies.length;
+  return {
+    checked,
+    perSecond: checked / elapsed,
+    p50: quantile(latencies, 0.5),
+    p99: quantile(latencies, 0.99),
+    ...Object.fromEntries(after.map(([figure, total]) => [figure, (total - before[figure]) / checked])),
+    residentBytes: server.residentBytes(),
+  };
+}
+
+/** The same on new connections. */
+export function load(server, newCall, { connections, seconds }) {
+  return withPool(server, connections, (pool) => loadThrough(pool, server, newCall, seconds));
 }

@@ -39,9 +39,11 @@ export function workloadTable({ options, results }, name) {
 }
 
 export function targetTable(run) {
+  const targets = judge(run);
+  if (targets.length === 0) return '';
   return table('Targets', [
     ['', 'Result', 'Target', 'Verdict'],
-    ...judge(run).map(({ name, value, low, high, unit, atLeast, atMost, isMet }) => [
+    ...targets.map(({ name, value, low, high, unit, atLeast, atMost, isMet }) => [
       name,
       formatNumber(value) + unit + rangeOf(low, high),
       ...(isMet === undefined

@@ -1,9 +1,8 @@
 import { sendCall } from '../calls.js';
-import { load } from '../load.js';
+import { load, loadThrough, withPool } from '../load.js';
 
 const SAMPLES = 20;
-
-const sends = (server, seconds) => load(server, sendCall, { connections: 32, seconds });
+const CONNECTIONS = 32;
 
 /** Its rounds are samples in time. RSS is read under load, and the heap after a collection. */
 export const soak = {
@@ -19,11 +18,16 @@ export const soak = {
   async measure(arena, workload) {
     const { warmup, minutes } = arena.options;
     await arena.clear();
-    const [server] = await arena.servers('echo', this.contenders, (started) => sends(started, warmup));
-    const sample = async () => ({
-      ...(await sends(server, (minutes * 60) / SAMPLES)),
-      heapBytes: await server.probe('collect'),
+    const [server] = await arena.servers('echo', this.contenders, (started) =>
+      load(started, sendCall, { connections: CONNECTIONS, seconds: warmup }),
+    );
+    // The connections last throughout, or closing them would free whatever had piled up on them.
+    return withPool(server, CONNECTIONS, (pool) => {
+      const sample = async () => ({
+        ...(await loadThrough(pool, server, sendCall, (minutes * 60) / SAMPLES)),
+        heapBytes: await server.probe('collect'),
+      });
+      return arena.interleave(workload, [[server.name, sample]], SAMPLES);
     });
-    return arena.interleave(workload, [[server.name, sample]], SAMPLES);
   },
 };
