@@ -1,6 +1,5 @@
 """The official Python SDK, in memory, on Starlette and uvicorn."""
 
-import asyncio
 import os
 import socket
 import uuid
@@ -27,24 +26,30 @@ class Echo(AgentExecutor):
         await event_queue.enqueue_event(submitted)
         task = TaskUpdater(event_queue, context.task_id, context.context_id)
         await task.start_work()
-        if BEHAVIOUR == "hold":
-            await asyncio.Future()
-        chunks = [f"{index:020}" for index in range(int(text))] if BEHAVIOUR == "stream" else [text]
-        for index, chunk in enumerate(chunks):
-            await task.add_artifact([Part(text=chunk)], "echo", append=index > 0)
+        await task.add_artifact([Part(text=text)], name="echo")
         await task.complete()
 
     async def cancel(self, context, event_queue):
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
-card = AgentCard(name="Echo", capabilities={"streaming": True})
-handler = DefaultRequestHandler(Echo(), InMemoryTaskStore(), card)
-app = Starlette(routes=create_jsonrpc_routes(handler, "/a2a/jsonrpc"))
-
 # asyncio turns Nagle's algorithm off only on a socket that names its protocol.
 listener = socket.socket(proto=socket.IPPROTO_TCP)
 listener.bind(("127.0.0.1", 0))
 listener.listen()
-print(f"listening at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
+url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+card = AgentCard(
+    name="Echo",
+    description="Says it back.",
+    version="1.0.0",
+    supported_interfaces=[{"url": f"{url}/a2a/jsonrpc", "protocol_binding": "JSONRPC", "protocol_version": "1.0"}],
+    capabilities={"streaming": True},
+    default_input_modes=["text/plain"],
+    default_output_modes=["text/plain"],
+    skills=[{"id": "echo", "name": "Echo", "description": "Says it back.", "tags": ["echo"]}],
+)
+handler = DefaultRequestHandler(Echo(), InMemoryTaskStore(), card)
+app = Starlette(routes=create_jsonrpc_routes(handler, "/a2a/jsonrpc"))
+print(f"listening at {url}", flush=True)
 uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
