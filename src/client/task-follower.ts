@@ -50,6 +50,17 @@ export interface Following {
   signal: AbortSignal | undefined;
 }
 
+/** The official SDKs add an answer to the history at once, and keep the status until the agent gives the next. */
+function isFromBeforeAnswer({ status, history = [] }: Task, messageId: string | undefined): boolean {
+  const question = status.message?.messageId;
+  return (
+    isInterrupted(status.state) &&
+    history.length > 1 &&
+    history.at(-1)?.messageId === messageId &&
+    (question === undefined || history.at(-2)?.messageId === question)
+  );
+}
+
 /** Reads a task to its end. When a source stops short of that, it subscribes again or polls. */
 export class TaskFollower implements TaskStream {
   readonly #how: Following;
@@ -59,6 +70,8 @@ export class TaskFollower implements TaskStream {
   #done = false;
   #pauseMs = 0;
   #lostAt: number | undefined;
+  /** Until then a status that seems older than the answer is waited out. Zero once another has come. */
+  #doubtUntil: number;
 
   readonly #position: StreamPosition = {
     opened: () => {
@@ -69,6 +82,7 @@ export class TaskFollower implements TaskStream {
   constructor(open: (position: StreamPosition) => AsyncIterable<StreamResponse>, how: Following) {
     this.#how = how;
     this.#canStream = how.canStream;
+    this.#doubtUntil = how.messageId === undefined ? 0 : Date.now() + how.reconnectTimeoutMs;
     this.#events = this.#follow(open(this.#position));
   }
 
@@ -103,7 +117,7 @@ export class TaskFollower implements TaskStream {
   }
 
   async *#read(source: AsyncIterable<StreamResponse>, stale: boolean): AsyncGenerator<StreamResponse> {
-    let count = 0;
+    let [count, mayBeStale] = [0, stale];
     for await (const event of source) {
       this.#lostAt = undefined;
       if (event.message && !this.#fold) {
@@ -117,11 +131,14 @@ export class TaskFollower implements TaskStream {
         yield update;
       }
       if (fold && event.task) fold.apply(event);
-      this.#done = this.#endsAt(event, stale && count++ === 0);
+      const isNews = event.task ? !isFromBeforeAnswer(event.task, this.#how.messageId) : event.statusUpdate;
+      if (isNews) this.#doubtUntil = 0;
+      mayBeStale = (stale && count++ === 0) || Date.now() < this.#doubtUntil;
+      this.#done = this.#endsAt(event, mayBeStale);
       if (this.#done) return;
     }
     // Peers may close a stream at any interrupted state. A lone snapshot that may be stale proves nothing.
-    const trusted = this.#lostAt === undefined && (!stale || count > 1);
+    const trusted = this.#lostAt === undefined && !mayBeStale;
     this.#done = trusted && this.#fold !== undefined && isInterrupted(this.#fold.status.state);
   }
 
