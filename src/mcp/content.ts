@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { ContentBlock } from '@modelcontextprotocol/server';
 import { essenceOf } from '../protocol/parts.ts';
 import type { Artifact, Message, Part } from '../protocol/types.ts';
@@ -5,6 +6,8 @@ import type { Artifact, Message, Part } from '../protocol/types.ts';
 /** Text and data are in a result twice, and the official client hangs up on a stdio message of 10 MB. */
 const MAX_CONTENT_BYTES = 4 * 1024 * 1024;
 const EXCERPT_LENGTH = 100_000;
+
+const TEXTUAL = /^text\/|[/+](json|xml|yaml)$/;
 
 export type Holder = Artifact | Message;
 
@@ -29,11 +32,15 @@ function wholeParts(holder: Holder): Part[] {
   return parts;
 }
 
+/** A model can read a resource's text, but not its blob. Text in another encoding stays whole as a blob. */
 function fileBlock(raw: string, mimeType: string, uri: string): ContentBlock {
   const bytes = Buffer.from(raw, 'base64');
-  const [kind] = essenceOf(mimeType).split('/');
-  if (kind === 'image' || kind === 'audio') return { type: kind, mimeType, data: bytes.toString('base64') };
-  const body = kind === 'text' ? { text: bytes.toString() } : { blob: bytes.toString('base64') };
+  const type = essenceOf(mimeType);
+  const [kind] = type.split('/');
+  const isText = TEXTUAL.test(type) && isUtf8(bytes);
+  if (!isText && (kind === 'image' || kind === 'audio'))
+    return { type: kind, mimeType, data: bytes.toString('base64') };
+  const body = isText ? { text: bytes.toString() } : { blob: bytes.toString('base64') };
   return { type: 'resource', resource: { uri, mimeType, ...body } };
 }
 

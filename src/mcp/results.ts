@@ -11,6 +11,8 @@ interface Facts {
   contextId?: string;
 }
 
+const MAX_NAMES = 100;
+
 const NEXT_STEPS: Partial<Record<TaskState, string>> = {
   TASK_STATE_INPUT_REQUIRED:
     'The agent waits for an answer. Give it with answer_task, or end the task with cancel_task.',
@@ -21,7 +23,9 @@ const STILL_WORKING =
   'The agent is still working. Wait for it with get_task, and do not send the message again.';
 
 /** Some hosts show a model only the content and others only the structured content, so each has all it needs. */
-function resultOf(holders: Holder[], facts: Facts, next?: string): CallToolResult {
+function resultOf(holders: Holder[], known: Facts, next?: string): CallToolResult {
+  const names = holders.flatMap((holder) => ('artifactId' in holder ? oneLine(holder.name ?? '', 100) : []));
+  const facts = { ...known, ...(names.some(Boolean) && { artifacts: names.slice(0, MAX_NAMES) }) };
   const { blocks, texts, data } = contentOf(holders);
   const links = blocks.flatMap((block) => (block.type === 'resource_link' ? block.uri : []));
   return {
@@ -65,6 +69,8 @@ export function explain(error: unknown): string {
 export function errorResult(error: unknown, handle?: string): CallToolResult {
   const lines = [explain(error)];
   if (lines[0]?.includes('metadata.skillId')) lines.push('Here that field is the argument "skill".');
+  if (error instanceof A2AError && error.reason === 'UNAUTHENTICATED')
+    lines.push('The user must set credentials where this MCP server is configured. Put none in a message.');
   if (handle) lines.push(JSON.stringify({ handle }));
   return { content: [textBlock(lines.join('\n'))], isError: true };
 }

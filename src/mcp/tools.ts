@@ -17,7 +17,7 @@ export interface Tool {
   name: string;
   /** Gives nothing for a tool that is not offered to this caller. */
   define(): Promise<ToolDefinition | undefined>;
-  run(given: unknown, call: ToolCall): Promise<ToolResult>;
+  run(given: Record<string, unknown>, call: ToolCall): Promise<ToolResult>;
 }
 
 const message = z
@@ -61,7 +61,10 @@ function tool<Input>(
       return said && { name, ...said, inputSchema: schema as ToolDefinition['inputSchema'] };
     },
     async run(given, call) {
-      const parsed = input.safeParse(given);
+      // A model that must fill in every argument gives null for those that it does not want.
+      const parsed = input.safeParse(
+        Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null)),
+      );
       if (!parsed.success) throw invalidParams(...violationsOf(parsed.error));
       return run(parsed.data, call);
     },

@@ -83,6 +83,11 @@ test('a snapshot from before the answer is not taken for a new question', async 
   expect((await call('answer_task', { handle, message: 'y' })).structuredContent.state).toBe('completed');
 });
 
+test('a refusal for want of credentials says where they go', async () => {
+  const { call } = await overStdio([(await start(() => 'Done')).url], { revision: OLD });
+  expect(textIn(await call('ask_test_agent', { message: 'x' }))).toMatch(/UNAUTHENTICATED.*is configured/s);
+});
+
 test('a stream that breaks gives the failed task, or the handle of one that goes on', async () => {
   const agent = await mockAgent({
     SendStreamingMessage: (reply) =>

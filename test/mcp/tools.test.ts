@@ -71,12 +71,18 @@ describe.each(Object.keys(BRIDGES))('%s', (bridge) => {
         { type: 'resource', resource: { uri: 'a2a:/3/a%20b.pdf', mimeType: 'application/pdf', blob: PNG } },
         { type: 'resource_link', uri: 'https://example.com/map', name: 'ticket', mimeType: 'text/html' },
       ]);
-      expect(files.structuredContent).toMatchObject({ state: 'completed', data: [{ seat: '3A' }] });
+      expect(files.structuredContent).toMatchObject({
+        state: 'completed',
+        artifacts: ['story', 'ticket'],
+        data: [{ seat: '3A' }],
+      });
       expect(files.isError).toBeUndefined();
 
       expect((await ask('hi')).content[0]).toEqual({ type: 'text', text: 'Hello' });
       expect(await ask('fail')).toMatchObject({ isError: true, structuredContent: { text: 'No seats' } });
       expect(await ask('reject')).toMatchObject({ isError: true, structuredContent: { state: 'rejected' } });
+      const blanks = { message: 'hi', data: null, skill: null, contextId: '' };
+      expect((await call('ask_test_agent', blanks)).structuredContent.text).toBe('Hello');
       const full = { message: 'echo', data: { n: 1 }, skill: 'book', contextId: 'trip' };
       expect((await call('ask_test_agent', full)).structuredContent).toMatchObject({
         contextId: 'trip',

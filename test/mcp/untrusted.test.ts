@@ -47,6 +47,16 @@ test('a result stays within what a stdio client takes', () => {
   expect(result.structuredContent.data).toHaveLength(1);
 });
 
+test.each([
+  ['application/json', Buffer.from('{"駅":1}'), { text: '{"駅":1}' }],
+  ['image/svg+xml', Buffer.from('<svg/>'), { text: '<svg/>' }],
+  ['text/csv; charset=shift_jis', Buffer.from([0x89, 0x77]), { blob: 'iXc=' }],
+])('a file of %s loses no byte, and is text if it can be', (mediaType, bytes, body) => {
+  const parts = [{ raw: bytes.toString('base64'), mediaType }];
+  const { content } = taskResult({ ...taskIn('COMPLETED'), artifacts: [{ artifactId: 'a', parts }] }, 'h');
+  expect(content[0].resource).toEqual({ uri: 'a2a:/0/file', mimeType: mediaType, ...body });
+});
+
 test('only a question that a form can show becomes one', () => {
   const formFor = (...parts) =>
     questionOf({ name: 'Desk' }, { status: { state: 'TASK_STATE_INPUT_REQUIRED', message: { parts } } })
