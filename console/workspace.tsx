@@ -33,7 +33,11 @@ export function Workspace(viewer: Viewer) {
   const [chosen, choose] = useState(() => sessionStorage.getItem(CHOSEN_AGENT));
   const entry = agents.find(({ cardPath }) => cardPath === chosen) ?? agents[0];
   const conversations = useMemo(() => new Map<AgentEntry, Conversation>(), []);
-  const { value: conversation, error } = useLoaded(
+  const {
+    value: conversation,
+    error,
+    reload,
+  } = useLoaded(
     async (signal) => {
       if (entry && !conversations.has(entry))
         conversations.set(entry, new Conversation(await server.open(entry, signal)));
@@ -87,7 +91,16 @@ export function Workspace(viewer: Viewer) {
       </header>
       <main ref={main} tabIndex={-1} key={entry?.cardPath}>
         <h1 class="unseen">{title}</h1>
-        <Problem error={error} />
+        {error !== undefined && (
+          <div class="page">
+            <Problem error={error} />
+            <p>
+              <button type="button" onClick={reload}>
+                Try again
+              </button>
+            </p>
+          </div>
+        )}
         {!entry && (
           <Empty title="No agent">Your scopes and the rules let you use none of this server's agents.</Empty>
         )}

@@ -14,6 +14,12 @@ export function byteLengthOf(base64: string): number {
   return Math.floor(((base64.length - (base64.slice(-2).split('=').length - 1)) * 3) / 4);
 }
 
+/** Gives nothing for bytes that are not UTF-8. */
+export function textIn(base64: string): string | undefined {
+  const text = new TextDecoder().decode(bytesOf(base64));
+  return text.includes('\ufffd') ? undefined : text;
+}
+
 /** Whatever the content is, the browser is told that it is no document. */
 export function save(name: string, content: BlobPart): void {
   const href = URL.createObjectURL(new Blob([content], { type: 'application/octet-stream' }));

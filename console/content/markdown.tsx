@@ -2,6 +2,7 @@ import DOMPurify from 'dompurify';
 import { Marked } from 'marked';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { parseHttpUrl } from '../../src/client/addresses.ts';
+import { eastAsianRules } from './east-asian.ts';
 import { PICTURE } from './files.ts';
 
 /** Longer text is shown as it is, since parsing it at each chunk would stall the page. */
@@ -15,7 +16,7 @@ const escaped = (text: string) => text.replace(/[&<>"']/g, (char) => `&#${char.c
 const marked = new Marked({
   breaks: true,
   // HTML in an agent's text stays text.
-  tokenizer: { html: () => undefined, tag: () => undefined },
+  tokenizer: { ...eastAsianRules, html: () => undefined, tag: () => undefined },
   renderer: {
     checkbox: ({ checked }) => (checked ? '☑ ' : '☐ '),
     image({ href, text }) {
@@ -23,10 +24,25 @@ const marked = new Marked({
         return `<img src="${escaped(href)}" alt="${escaped(text)}">`;
       const url = parseHttpUrl(href);
       const name = escaped(text || 'Image');
-      return url ? `<a href="${escaped(url.href)}">${name} (an image at ${escaped(url.host)})</a>` : name;
+      return url ? `<a href="${escaped(url.href)}">${name}, an image</a>` : name;
     },
   },
 });
+
+/** A link's words are the agent's, so where they do not begin with its true address, the host follows them. */
+function leadOutwards(link: HTMLAnchorElement): void {
+  const url = parseHttpUrl(link.getAttribute('href') ?? '');
+  if (!url) {
+    link.replaceWith(...link.childNodes);
+    return;
+  }
+  Object.assign(link, { href: url.href, title: url.href, target: '_blank', rel: 'noopener noreferrer' });
+  if (`${link.textContent}/`.startsWith(`${url.origin}/`)) return;
+  link.after(
+    ' ',
+    Object.assign(document.createElement('bdi'), { className: 'muted', textContent: `(${url.host})` }),
+  );
+}
 
 function sanitized(text: string): DocumentFragment | null {
   const fragment = DOMPurify.sanitize(marked.parse(text, { async: false }), {
@@ -36,11 +52,7 @@ function sanitized(text: string): DocumentFragment | null {
     ALLOW_ARIA_ATTR: false,
     RETURN_DOM_FRAGMENT: true,
   });
-  for (const link of fragment?.querySelectorAll('a') ?? []) {
-    const href = parseHttpUrl(link.getAttribute('href') ?? '')?.href;
-    if (href) Object.assign(link, { href, title: href, target: '_blank', rel: 'noopener noreferrer' });
-    else link.replaceWith(...link.childNodes);
-  }
+  fragment?.querySelectorAll('a').forEach(leadOutwards);
   return fragment;
 }
 

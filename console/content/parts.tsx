@@ -1,17 +1,34 @@
+import { useMemo } from 'preact/hooks';
 import { parseHttpUrl } from '../../src/client/addresses.ts';
+import { parseJson } from '../../src/protocol/json.ts';
 import { essenceOf, textOf } from '../../src/protocol/parts.ts';
 import type { Artifact, Part } from '../../src/protocol/types.ts';
 import { size } from '../ui/format.ts';
-import { byteLengthOf, bytesOf, PICTURE, save } from './files.ts';
+import { byteLengthOf, bytesOf, PICTURE, save, textIn } from './files.ts';
 import { Json } from './json.tsx';
 import { RemoteLink } from './link.tsx';
 import { Markdown } from './markdown.tsx';
 
 const PROSE = ['', 'text', 'text/plain', 'text/markdown'];
+const JSON_TYPE = /[/+]json$/;
+const MAX_PREVIEW_BYTES = 100_000;
+
+function JsonText({ text }: { text: string }) {
+  const value = useMemo(() => parseJson(text), [text]);
+  return value === undefined ? <pre>{text}</pre> : <Json value={value} />;
+}
+
+function Preview({ raw, type }: { raw: string; type: string }) {
+  const text = useMemo(() => textIn(raw), [raw]);
+  if (text === undefined) return null;
+  return JSON_TYPE.test(type) ? <JsonText text={text} /> : <Markdown text={text} />;
+}
 
 function FilePart({ raw, type, name }: { raw: string; type: string; name: string }) {
+  const isReadable = type === 'text/markdown' || JSON_TYPE.test(type);
   return (
     <>
+      {isReadable && byteLengthOf(raw) <= MAX_PREVIEW_BYTES && <Preview raw={raw} type={type} />}
       {PICTURE.test(type) && <img src={`data:${type};base64,${raw}`} alt={name} />}
       <div class="file">
         <bdi class="clip">{name}</bdi>
@@ -38,6 +55,7 @@ function OnePart({ part, verbatim }: { part: Part; verbatim?: boolean }) {
     );
   }
   if (part.text === undefined) return <Json value={part.data} />;
+  if (JSON_TYPE.test(type)) return <JsonText text={part.text} />;
   if (!PROSE.includes(type)) return <pre>{part.text}</pre>;
   if (!verbatim) return <Markdown text={part.text} />;
   return (

@@ -35,8 +35,8 @@ function EntryView({ entry }: { entry: Entry }) {
 }
 
 export function Transcript({ conversation }: { conversation: Conversation }) {
-  const { entries, openTask, busy } = conversation;
-  const box = useStickToEnd<HTMLDivElement>();
+  const { entries, events, openTask, busy } = conversation;
+  const box = useStickToEnd<HTMLDivElement>(events.findLast(({ sent }) => sent));
   const state = openTask?.status.state ?? 'TASK_STATE_SUBMITTED';
   return (
     <div class="transcript" ref={box} role="log" aria-label="Conversation" aria-busy={busy}>

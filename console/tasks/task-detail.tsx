@@ -47,14 +47,18 @@ export function TaskDetail({
   return (
     <>
       <header class="row">
-        <a class="back" href="#/tasks">
-          ← Tasks
-        </a>
         <h2 class="clip">{openingText(task) ?? 'Task'}</h2>
         <StateBadge state={task.status.state} />
         <span class="grow" />
         {isMine && !isTerminal(task.status.state) && (
-          <button type="button" onClick={() => client.cancelTask(taskId).catch(setRefusal)}>
+          <button
+            type="button"
+            onClick={({ currentTarget }) => {
+              // This button is about to go, and the focus must not go with it.
+              currentTarget.closest('section')?.focus();
+              client.cancelTask(taskId).catch(setRefusal);
+            }}
+          >
             Cancel task
           </button>
         )}

@@ -1,19 +1,49 @@
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Viewer } from '../server.ts';
 import type { Conversation } from '../talk/conversation.ts';
 import { Empty } from '../ui/notices.tsx';
+import { taskLink } from '../ui/route.ts';
 import { TaskDetail } from './task-detail.tsx';
 import { TaskList } from './task-list.tsx';
+
+const LIST_LINK = '#/tasks';
+
+/** The focus goes to a task that is opened, and back to its line when it is closed. */
+function useFocusOnTask(taskId: string | undefined) {
+  const detail = useRef<HTMLElement>(null);
+  const last = useRef<string | undefined>(undefined);
+  useLayoutEffect(() => {
+    const line = last.current && document.querySelector<HTMLElement>(`[href="${taskLink(last.current)}"]`);
+    if (taskId) detail.current?.focus();
+    else if (line) line.focus();
+    last.current = taskId;
+  }, [taskId]);
+  return detail;
+}
 
 export function Tasks({
   taskId,
   ...props
 }: Viewer & { conversation: Conversation; taskId: string | undefined }) {
+  const detail = useFocusOnTask(taskId);
   return (
     <div class={taskId ? 'tasks has-task' : 'tasks'}>
       <TaskList {...props} taskId={taskId} />
-      <section class="task-detail scroll" aria-label="Task">
+      <section
+        key={taskId}
+        class="task-detail scroll"
+        aria-label="Task"
+        ref={detail}
+        tabIndex={-1}
+        onKeyDown={({ key }) => key === 'Escape' && location.assign(LIST_LINK)}
+      >
         {taskId ? (
-          <TaskDetail key={taskId} {...props} taskId={taskId} />
+          <>
+            <a class="back" href={LIST_LINK}>
+              ← Tasks
+            </a>
+            <TaskDetail {...props} taskId={taskId} />
+          </>
         ) : (
           <Empty title="Choose a task">Its states, steps and artifacts are drawn here against time.</Empty>
         )}

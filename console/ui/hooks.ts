@@ -43,10 +43,10 @@ export function useLoaded<Value>(
   return { value, error, reload: () => setRound((last) => last + 1) };
 }
 
-/** Keeps a scrolling element at its end as it grows, unless the reader has scrolled away. */
-export function useStickToEnd<Box extends HTMLElement>() {
+/** Keeps a scrolling element at its end as it grows. A reader who scrolls away is left there until `turn` changes. */
+export function useStickToEnd<Box extends HTMLElement>(turn?: unknown) {
   const ref = useRef<Box>(null);
-  const height = useRef(0);
+  const height = useMemo(() => ({ current: 0 }), [turn]);
   useLayoutEffect(() => {
     const box = ref.current;
     if (!box) return;

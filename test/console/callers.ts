@@ -22,15 +22,6 @@ export async function ask({ url }, path, token, body) {
   return { status: response.status, ...(await response.json()) };
 }
 
-/** `opened` settles when `open` is called. */
-export function gate() {
-  let open = () => {};
-  const opened = new Promise((resolve) => {
-    open = resolve;
-  });
-  return { open, opened };
-}
-
 /** `fetch` would not send the Host that it is given. */
 export async function askAsHost(url, headers, body) {
   const options = {

@@ -68,6 +68,25 @@ test('a caller sees only its own tasks, page by page, and takes one up in Talk',
   await textsIn(linesOf(page)).toEqual(['ask first']);
 });
 
+test.each([1280, 360])(
+  '%i pixels wide, the keyboard opens a task, cancels it and goes back',
+  async (width) => {
+    const server = await start(desk);
+    const alice = await clientOf(server, 'alice');
+    await alice.send('older');
+    await alice.send('ask');
+    const page = await signIn(server, TOKENS.alice, 'tasks', { viewport: { width, height: 700 } });
+    const focused = page.locator(':focus');
+    await page.getByRole('link', { name: /^ask/ }).press('Enter');
+    await textIn(focused).toContain('Cancel task');
+    for (const _stop of width > 860 ? ['cancel'] : ['back', 'cancel']) await page.keyboard.press('Tab');
+    await page.keyboard.press('Enter');
+    await textIn(rowsOf(page)).toContain('canceled');
+    await page.keyboard.press('Escape');
+    await textsIn(focused.locator('bdi')).toEqual(['ask']);
+  },
+);
+
 test.each([
   ['an operator', OPERATOR],
   ['its owner', TOKENS.alice],

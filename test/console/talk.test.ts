@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { expect, onTestFinished } from 'vitest';
 import { createHandler } from '../../src/index.ts';
+import { gate } from '../support/calls.ts';
 import { mockServer } from '../support/mock-agent.ts';
 import { agentWith, listenOnLoopback, start, TOKENS } from '../support/servers.ts';
 import { download, openPage, press, say, signIn, test, textIn, textsIn } from './browser.ts';
-import { clientOf, gate } from './callers.ts';
+import { clientOf } from './callers.ts';
 
 const PIXEL =
   'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==';
@@ -164,6 +165,61 @@ test("an agent's content runs nothing, and loads nothing until it is asked for",
   await log.getByRole('link', { name: /^chart/ }).click();
   await expect.poll(() => remote.requests[0]?.path).toBe('/chart');
   expect(remote.requests[0].headers).not.toHaveProperty('referer');
+});
+
+async function shown(...parts) {
+  const page = await signIn(await start((task) => task.artifact({ parts })), TOKENS.alice);
+  await say(page, 'go');
+  await textIn(page.getByRole('log')).toContain('completed');
+  return page.locator('.artifact');
+}
+
+test('bold text and addresses end where they do in Japanese', async () => {
+  const text =
+    '便は**「満席」**です。**注意：**詳細はhttps://example.com/佐々木。次に`**「生」**`、2 ** 3 ** 4';
+  const artifact = await shown({ text });
+  expect(await artifact.locator('strong').allInnerTexts()).toEqual(['「満席」', '注意：']);
+  expect(await artifact.locator('a').allInnerTexts()).toEqual(['https://example.com/佐々木']);
+});
+
+test("a link's words cannot hide its host", async () => {
+  const text = '[https://bank.example](https://other.example) https://bank.example/a';
+  expect(await (await shown({ text })).locator('.markdown').innerText()).toBe(
+    'https://bank.example (other.example) https://bank.example/a',
+  );
+});
+
+test('JSON and Markdown are drawn, as files too', async () => {
+  const artifact = await shown(
+    { raw: base64('# 見出し'), mediaType: 'text/markdown' },
+    { raw: base64('{"a":1}'), mediaType: 'application/geo+json' },
+    { raw: '/w==', mediaType: 'text/markdown' },
+    { text: '[2]', mediaType: 'application/json' },
+  );
+  expect(await artifact.locator('.markdown').allInnerTexts()).toEqual(['見出し']);
+  expect(await artifact.locator('.json').allInnerTexts()).toEqual(['{\n  "a": 1\n}', '[\n  2\n]']);
+  expect(await artifact.getByRole('button', { name: 'Download file' }).count()).toBe(3);
+});
+
+test('sending brings a reader who has scrolled up back to the end', async () => {
+  const page = await signIn(await start(() => 'line\n'.repeat(100)), TOKENS.alice);
+  const log = page.getByRole('log');
+  await say(page, 'one');
+  await textIn(log).toContain('completed');
+  await log.evaluate((box) => box.scrollTo(0, 0));
+  await say(page, 'two');
+  await textsIn(log.locator('.badge')).toEqual(['completed', 'completed']);
+  expect(await log.evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight)).toBeLessThan(2);
+});
+
+test('a card that could not be read can be asked for again', async () => {
+  const page = await signIn(await start(echo), TOKENS.alice);
+  await page.locator('textarea').waitFor();
+  await page.route('**/agent-card.json', (route) => route.abort(), { times: 1 });
+  await page.reload();
+  await press(page, 'Try again');
+  await say(page, 'tea');
+  await textIn(page.getByRole('log')).toContain('Heard tea');
 });
 
 test('under a base path and a public address, it reaches local agents, tenants and upstreams', async () => {
