@@ -23,7 +23,15 @@ function coloured(text: string) {
   });
 }
 
+function drawn(value: unknown) {
+  try {
+    return coloured(JSON.stringify(value, shortened, 2) ?? '');
+  } catch {
+    return 'This JSON nests too deeply to be shown.';
+  }
+}
+
 export function Json({ value }: { value: unknown }) {
-  const pieces = useMemo(() => coloured(JSON.stringify(value, shortened, 2) ?? ''), [value]);
+  const pieces = useMemo(() => drawn(value), [value]);
   return <pre class="json">{pieces}</pre>;
 }

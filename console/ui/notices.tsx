@@ -6,7 +6,7 @@ export function Problem({ error }: { error: unknown }) {
   if (error === undefined) return null;
   return (
     <p class="problem" role="alert">
-      {messageOf(error)} {error instanceof A2AError && <code>{error.reason}</code>}
+      {messageOf(error)} {error instanceof A2AError && <code>({error.reason})</code>}
     </p>
   );
 }

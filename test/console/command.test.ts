@@ -56,6 +56,14 @@ browserTest('for a 0.3 agent, which cannot list, it shows the tasks of the page'
   await textIn(page.locator('.timeline')).toContain('canceled');
 });
 
+browserTest('a refusal for want of credentials says where they go', async () => {
+  const { link, close } = await openLocalConsole((await start(desk)).url, {}, 0);
+  onTestFinished(close);
+  const page = await openPage(link);
+  await say(page, 'book');
+  await textIn(page.getByRole('alert')).toMatch(/--bearer \(UNAUTHENTICATED\)$/);
+});
+
 test('it answers only its own page, with its key', async () => {
   const server = await start(desk);
   const { link, oneUseLink, close } = await openLocalConsole(server.url, { bearer: TOKENS.alice }, 0);

@@ -201,6 +201,14 @@ test('JSON and Markdown are drawn, as files too', async () => {
   expect(await artifact.getByRole('button', { name: 'Download file' }).count()).toBe(3);
 });
 
+test('JSON that nests too deeply leaves the page working', async () => {
+  const artifact = await shown({
+    text: '['.repeat(40_000) + ']'.repeat(40_000),
+    mediaType: 'application/json',
+  });
+  expect(await artifact.innerText()).toContain('nests too deeply');
+});
+
 test('sending brings a reader who has scrolled up back to the end', async () => {
   const page = await signIn(await start(() => 'line\n'.repeat(100)), TOKENS.alice);
   const log = page.getByRole('log');
