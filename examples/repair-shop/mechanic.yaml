@@ -1,0 +1,7 @@
+port: ${PORT}
+auth:
+  tokens:
+    manager: ${MANAGER_TOKEN}
+# Work is resumed this long after a crash.
+leaseMs: 2000
+logLevel: error
