@@ -1,7 +1,7 @@
 import { useMemo } from 'preact/hooks';
 import { parseHttpUrl } from '../../src/client/addresses.ts';
 import { parseJson } from '../../src/protocol/json.ts';
-import { essenceOf, textOf } from '../../src/protocol/parts.ts';
+import { essenceOf, joinChunks, textOf } from '../../src/protocol/parts.ts';
 import type { Artifact, Part } from '../../src/protocol/types.ts';
 import { size } from '../ui/format.ts';
 import { byteLengthOf, bytesOf, PICTURE, save, textIn } from './files.ts';
@@ -75,19 +75,8 @@ export function Parts({ parts, verbatim }: { parts: Part[]; verbatim?: boolean }
   );
 }
 
-/** An artifact's text parts are chunks of one text. */
-function joined(parts: Part[]): Part[] {
-  const whole: Part[] = [];
-  for (const part of parts) {
-    const last = whole.at(-1);
-    if (last?.text !== undefined && part.text !== undefined) last.text += part.text;
-    else whole.push({ ...part });
-  }
-  return whole;
-}
-
 export function ArtifactView({ artifact }: { artifact: Artifact }) {
-  const parts = joined(artifact.parts);
+  const parts = joinChunks(artifact.parts);
   const name = artifact.name || 'artifact';
   const [only] = parts.length === 1 ? parts : [];
   const download =

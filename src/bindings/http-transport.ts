@@ -1,5 +1,5 @@
 import { A2AError } from '../protocol/errors.ts';
-import { isRecord, parseJson } from '../protocol/json.ts';
+import { isRecord, nestsDeeperThan, parseJson } from '../protocol/json.ts';
 import { essenceOf } from '../protocol/parts.ts';
 import type { Operation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
@@ -13,6 +13,17 @@ export interface HttpLink {
   headers: Record<string, string>;
   /** For a whole answer, or for one event. */
   maxResponseLength: number;
+}
+
+/** Far above any server's limit on what it takes, and far below what overflows the stack of whatever reads it. */
+const MAX_DEPTH = 512;
+
+function parseAnswer(text: string): unknown {
+  if (!nestsDeeperThan(text, MAX_DEPTH)) return parseJson(text);
+  throw new A2AError(
+    'INVALID_AGENT_RESPONSE',
+    `The agent's answer is nested deeper than the limit of ${MAX_DEPTH}`,
+  );
 }
 
 /** What JSON-RPC and REST share: an answer is JSON or an event stream, and either may hold an error. */
@@ -29,14 +40,14 @@ export function httpTransport(codec: ClientCodec, { send, headers, maxResponseLe
         headers: { ...headers, ...sending.headers, ...type, ...resume, accept },
       });
       if (response.status >= 200 && response.status < 300) return response;
-      refusal = peerError(parseJson(await readText(response.chunks, maxResponseLength)), response);
+      refusal = peerError(parseAnswer(await readText(response.chunks, maxResponseLength)), response);
       if (!isUnrouted(refusal)) break;
     }
     throw refusal;
   }
 
   function resultIn(operation: Operation, text: string, response: HttpResponse, isError = false): unknown {
-    const body = text === '' ? {} : parseJson(text);
+    const body = text === '' ? {} : parseAnswer(text);
     if (isError || (isRecord(body) && body.error)) throw peerError(body ?? { message: text }, response);
     if (body !== undefined) return codec.unwrap(operation, body);
     const type = response.headers.get('content-type') ?? 'no content type';

@@ -31,6 +31,7 @@ export class AgentClient {
   readonly #remote: Remote;
   readonly #reconnectTimeoutMs: number;
 
+  /** @internal */
   constructor(
     remote: Remote,
     found: { card: AgentCard; url?: string; signature?: CardSignature },
@@ -141,6 +142,7 @@ export class AgentClient {
     await this.#remote.call('DeleteTaskPushNotificationConfig', { taskId, id }, { signal });
   }
 
+  /** @internal */
   [WITH_TRACE](headers: TraceHeaders): AgentClient {
     const found = { card: this.card, url: this.cardUrl, signature: this.signature };
     return new AgentClient(withHeaders(this.#remote, headers), found, this.#reconnectTimeoutMs);

@@ -2,7 +2,14 @@ import { overFetch, type RawHttp } from './raw-http.ts';
 
 /** A browser keeps its own time limit for connecting. */
 export async function platformHttp(): Promise<RawHttp> {
-  return overFetch(fetch);
+  // A page is not told why a request failed.
+  const hinted = (cause: unknown) =>
+    cause instanceof TypeError
+      ? new Error(`${cause.message}. The agent may be down, or may not allow this page's origin (CORS)`, {
+          cause,
+        })
+      : cause;
+  return overFetch((url, init) => fetch(url, init).catch((error) => Promise.reject(hinted(error))));
 }
 
 export const platformGrpc = undefined;

@@ -18,6 +18,8 @@ export class Execution {
   /** What the executor has done since its turn ended, while another is being begun for it. */
   #held: ((turn: ExecutorTurn) => void)[] | undefined;
   #canceled = false;
+  /** It publishes from a callback, after `execute` has returned, so only a final state ends its turn. */
+  #detached = false;
 
   constructor(executor: Executor, taskId: string, owner: Owner) {
     this.#owner = owner;
@@ -38,10 +40,11 @@ export class Execution {
     this.#current = next;
     this.#held = undefined;
     turn.signal.addEventListener('abort', () => {
-      if (this.#current !== next || next.repliedDirectly || this.#running === 0) return;
+      if (this.#current !== next || next.repliedDirectly || (this.#running === 0 && !this.#detached)) return;
       this.cancel().catch((error) => turn.log.warn({ err: error, taskId: turn.id }, 'cancelTask threw'));
     });
     for (const action of held) if (!next.over) action(next);
+    if (request) this.#detached = false;
     if (request) void this.#execute(request);
     else this.#finishIfIdle();
   }
@@ -65,7 +68,7 @@ export class Execution {
   }
 
   #finishIfIdle(): void {
-    if (this.#running > 0 || this.#held) return;
+    if (this.#running > 0 || this.#held || (this.#detached && this.#current?.over === false)) return;
     if (this.#current?.over === false) this.#current.finish(this.#canceled);
     this.#owner.release();
   }
@@ -73,10 +76,13 @@ export class Execution {
   #deliver(action: (turn: ExecutorTurn) => void): void {
     const last = this.#current;
     if (this.#held) this.#held.push(action);
-    else if (last?.over === false) action(last);
-    else if (last?.awaitsAuthorization && !this.#canceled) {
+    else if (last?.over === false) {
+      action(last);
+      if (this.#detached) this.#finishIfIdle();
+    } else if (last?.awaitsAuthorization && !this.#canceled) {
       const held = [action];
       this.#held = held;
+      this.#detached = this.#running === 0;
       void this.#owner.resume(last).then((begun) => {
         if (begun || this.#held !== held) return;
         this.#held = undefined;

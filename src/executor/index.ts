@@ -62,9 +62,9 @@ export function fromExecutor(
     throw new TypeError("fromExecutor takes the agent's card as its second argument");
   const definition = {
     name: card.name,
-    description: card.description,
+    description: card.description || card.name,
     version: card.version,
-    provider: card.provider?.organization ? card.provider : undefined,
+    provider: card.provider?.organization && card.provider.url ? card.provider : undefined,
     documentationUrl: card.documentationUrl || undefined,
     iconUrl: card.iconUrl || undefined,
     inputModes: mediaTypesIn(card.defaultInputModes),
@@ -77,8 +77,8 @@ export function fromExecutor(
     })),
     skills: card.skills?.map(({ id, name, description, tags, examples, inputModes, outputModes }) => ({
       id,
-      name,
-      description,
+      name: name || id,
+      description: description || name || id,
       tags,
       examples: examples?.length ? examples : undefined,
       inputModes: mediaTypesIn(inputModes),

@@ -87,16 +87,23 @@ class Executions {
     const next = new ExecutorTurn(turn, { opening, ...from });
     if (isResumed) return this.#executionOf(turn.id).attach(next);
     try {
-      const referenceTasks = await new RequestView({ ...facts, message }, turn).referencedTasks();
+      const view = new RequestView({ ...facts, message }, turn);
+      const referenceTasks = await view.referencedTasks();
       if (turn.over) return;
       const { caller, tenant, extensions, acceptedOutputModes, metadata } = facts;
-      const request = { message, configuration: { acceptedOutputModes }, metadata };
+      // Executors keep memory by context, and two callers may choose the same id for theirs.
+      const contextId = view.conversationKey;
+      const request = {
+        message: { ...message, contextId },
+        configuration: { acceptedOutputModes },
+        metadata,
+      };
       this.#executionOf(turn.id).attach(next, {
         request,
         caller,
         tenant,
         extensions,
-        task: from.seen,
+        task: from.seen && { ...from.seen, contextId },
         referenceTasks,
       });
     } catch (error) {
@@ -108,11 +115,13 @@ class Executions {
     const execution: Execution =
       this.#byTask.get(taskId) ??
       new Execution(this.#executor, taskId, {
-        resume: ({ turn }) =>
-          this.#resume(turn).catch((error) => {
+        resume: ({ turn }) => {
+          if (!this.#byTask.has(taskId)) this.#byTask.set(taskId, execution);
+          return this.#resume(turn).catch((error) => {
             turn.log.error({ err: error, taskId }, 'dropped what an executor published after authorization');
             return false;
-          }),
+          });
+        },
         release: () => this.#byTask.get(taskId) === execution && this.#byTask.delete(taskId),
       });
     this.#byTask.set(taskId, execution);

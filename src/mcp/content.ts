@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { ContentBlock } from '@modelcontextprotocol/server';
-import { essenceOf } from '../protocol/parts.ts';
+import { essenceOf, joinChunks } from '../protocol/parts.ts';
 import type { Artifact, Message, Part } from '../protocol/types.ts';
 
 /** Text and data are in a result twice, and the official client hangs up on a stdio message of 10 MB. */
@@ -19,18 +19,6 @@ export interface Content {
 }
 
 export const textBlock = (text: string): ContentBlock => ({ type: 'text', text });
-
-/** An artifact's neighbouring text parts are chunks of one text. */
-function wholeParts(holder: Holder): Part[] {
-  if (!('artifactId' in holder)) return holder.parts;
-  const parts: Part[] = [];
-  for (const part of holder.parts) {
-    const last = parts.at(-1);
-    if (last?.text !== undefined && part.text !== undefined) last.text += part.text;
-    else parts.push({ ...part });
-  }
-  return parts;
-}
 
 /** A model can read a resource's text, but not its blob. Text in another encoding stays whole as a blob. */
 function fileBlock(raw: string, mimeType: string, uri: string): ContentBlock {
@@ -76,7 +64,7 @@ export function contentOf(holders: Holder[]): Content {
     return true;
   };
   for (const holder of holders) {
-    for (const part of wholeParts(holder)) {
+    for (const part of 'artifactId' in holder ? joinChunks(holder.parts) : holder.parts) {
       if (part.text === '' || add(part, holder)) continue;
       tooLarge++;
       if (part.text) add({ text: `${part.text.slice(0, EXCERPT_LENGTH)}…` }, holder);

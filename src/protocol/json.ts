@@ -12,6 +12,7 @@ const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [34
 
 /** Measures nesting on the text, so that a hostile document is refused before it is built. */
 export function nestsDeeperThan(json: string, limit: number): boolean {
+  if (json.length <= limit) return false;
   let depth = 0;
   let inString = false;
   for (let at = 0; at < json.length; at++) {

@@ -36,3 +36,14 @@ export function outputOf({ status, artifacts = [], history = [] }: Task): (Artif
   if (artifacts.length + said.length > 0) return [...artifacts, ...said];
   return history.slice(-1).filter(({ role }) => role === 'ROLE_AGENT');
 }
+
+/** An artifact's neighbouring text parts are chunks of one text. */
+export function joinChunks(chunks: readonly Part[]): Part[] {
+  const parts: Part[] = [];
+  for (const part of chunks) {
+    const last = parts.at(-1);
+    if (last?.text !== undefined && part.text !== undefined) last.text += part.text;
+    else parts.push({ ...part });
+  }
+  return parts;
+}

@@ -95,3 +95,11 @@ export function ownerOf(
   const names = tenant === undefined ? [scheme, issuer, id] : [scheme, issuer, id, tenant];
   return names.map((name) => name.replaceAll('%', '%25').replaceAll(':', '%3A')).join(':');
 }
+
+/** Undoes `ownerOf`. */
+export function namesIn(owner: string) {
+  const [, , caller, tenant] = owner
+    .split(':')
+    .map((name) => name.replaceAll('%3A', ':').replaceAll('%25', '%'));
+  return { caller, tenant };
+}

@@ -93,7 +93,12 @@ export interface TaskHandle extends AgentRequest {
     options?: { retry?: RetryPolicy },
   ): Promise<AsJson<Result>>;
   /** Has another agent do a task, once. Its questions go to the caller, and a cancel goes to it. Throws unless it completes. */
-  delegate(name: string, client: DelegateClient, message: DelegatedMessage): Promise<Delegated>;
+  delegate(
+    name: string,
+    client: DelegateClient,
+    message: DelegatedMessage,
+    options?: { skill?: string },
+  ): Promise<Delegated>;
   /** Ends the turn, and runs `run` again once the time is up: milliseconds, or text such as `90s` or `2h`. */
   sleep(name: string, duration: number | string): Promise<void>;
   /** Ends the task as REJECTED. The caller reads the reason. */

@@ -1,5 +1,7 @@
+import * as z from 'zod';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { mayPass } from '../protocol/errors.ts';
+import { isRecord } from '../protocol/json.ts';
 import type {
   ListTasksRequest,
   ListTasksResponse,
@@ -8,8 +10,26 @@ import type {
   SendMessageResponse,
   Task,
 } from '../protocol/types.ts';
+import { checkedAsIs, toParts } from './outputs.ts';
 
-export type DelegatedMessage = string | Part[] | (Partial<Omit<Message, 'taskId'>> & { parts: Part[] });
+export type DelegatedMessage = string | Part[] | (Partial<Message> & Pick<Message, 'parts'>);
+
+const optionsSchema = z.strictObject({ skill: z.string().optional() }).default({});
+
+/** Of a message to this very task only the parts go on: its ids and metadata mean nothing to another agent. */
+export function toDelegatedMessage(ownTaskId: string, message: unknown, options: unknown): DelegatedMessage {
+  const { skill } = checkedAsIs(optionsSchema, options, 'options for task.delegate');
+  const { parts, ...given }: Partial<Message> =
+    isRecord(message) && 'parts' in message ? (message as object) : { parts: message as Part[] };
+  const fields = given.taskId === ownTaskId ? {} : given;
+  if (fields.taskId !== undefined)
+    throw new TypeError('task.delegate begins a task, so its message takes no taskId');
+  return {
+    ...fields,
+    ...(skill !== undefined && { metadata: { ...fields.metadata, skillId: skill } }),
+    parts: toParts(parts, 'message for task.delegate(name, client, message)'),
+  };
+}
 
 /** What `task.delegate` needs of the client that `connect` gives. */
 export interface DelegateClient {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { A2AError, mayPass } from '../protocol/errors.ts';
+import { A2AError, type ErrorReason, mayPass } from '../protocol/errors.ts';
 import { throughJson } from '../protocol/json.ts';
 import { outputOf, textOf } from '../protocol/parts.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
@@ -16,6 +16,12 @@ import type { Slot } from './turn-memory.ts';
 const RETRY = { attempts: 10, delayMs: 250, maxDelayMs: 30_000, when: mayPass };
 const CANCEL_ATTEMPTS = 5;
 
+/** Refusals that another answer could avoid. */
+const BAD_ANSWER: ErrorReason[] = ['CONTENT_TYPE_NOT_SUPPORTED', 'INVALID_PARAMS', 'REQUEST_TOO_LARGE'];
+
+/** The other agent's task, and why it would not take the last answer, if it would not. */
+type Seen = Task & { refusal?: string };
+
 function inTrace(client: DelegateClient, turn: Turn): DelegateClient {
   const { headers } = turn.traced;
   const traceable = client as { [WITH_TRACE]?(headers: object): DelegateClient };
@@ -30,6 +36,7 @@ export class Delegation {
   readonly #slot: Slot<'delegate'>;
   readonly #returned: Slot<'returned'>;
   readonly #since: number;
+  readonly #watch = new AbortController();
   /** The opening message's latest attempt, which a cancel has to wait for. */
   #opening: Promise<SendMessageResponse> | undefined;
 
@@ -64,6 +71,11 @@ export class Delegation {
     if (!this.#returned.recorded) turn.writer.remember(this.#returned.memo({}));
     await turn.memory.inOrder(this.#returned);
     return task ? this.#resultOf(task) : { text: textOf(opened.message), message: opened.message };
+  }
+
+  /** Stops waiting for the other agent, so that the turn can end. A later turn takes the wait up again. */
+  lookAway(): void {
+    this.#watch.abort();
   }
 
   /** Cancels the other agent's task. Never rejects. */
@@ -106,23 +118,34 @@ export class Delegation {
 
   async #follow(first: Task): Promise<Task> {
     const turn = this.#turn;
-    let task = first;
+    let task: Seen = first;
     while (!isTerminal(task.status.state)) {
+      if (this.#watch.signal.aborted) return suspend();
       const asking = task;
       if (isInterrupted(task.status.state)) {
         const answer = await (refusalOf(turn) ?? this.#relayQuestion(asking));
         task = await this.#step('answer', ({ key }) => this.#answer(asking, answer, key));
-      } else task = await this.#step('wait', () => this.#client.wait(first.id, { signal: turn.signal }));
+      } else task = await this.#step('wait', () => this.#wait(asking));
     }
     return task;
   }
 
-  #relayQuestion({ status: { state, message } }: Task): Promise<Pick<Authorization, 'message'>> {
+  async #wait(task: Task): Promise<Task> {
+    const { signal } = this.#watch;
+    return this.#client
+      .wait(task.id, { signal })
+      .catch((error) => (signal.aborted ? task : Promise.reject(error)));
+  }
+
+  #relayQuestion({ status: { state, message }, refusal }: Seen): Promise<Pick<Authorization, 'message'>> {
     const wantsAuthorization = state === 'TASK_STATE_AUTH_REQUIRED';
     const unspoken = `${this.#client.card.name} needs ${wantsAuthorization ? 'authorization' : 'more input'}.`;
     return askQuestion(this.#turn, {
       name: this.#name,
-      parts: message?.parts.length ? message.parts : [{ text: unspoken }],
+      parts: [
+        ...(refusal ? [{ text: refusal }] : []),
+        ...(message?.parts.length ? message.parts : [{ text: unspoken }]),
+      ],
       authorization: wantsAuthorization ? { outOfBand: false } : undefined,
     });
   }
@@ -137,8 +160,13 @@ export class Delegation {
     if (!message || !isDeepStrictEqual(throughJson(now.status), status) || hasMessage(now, messageId))
       return now;
     const { signal } = this.#turn;
-    const { task } = await this.#client.send(message.parts, { messageId, taskId: id, contextId, signal });
-    return task ?? this.#client.getTask(id);
+    try {
+      const { task } = await this.#client.send(message.parts, { messageId, taskId: id, contextId, signal });
+      return task ?? (await this.#client.getTask(id));
+    } catch (error) {
+      if (!(error instanceof A2AError && BAD_ANSWER.includes(error.reason))) throw error;
+      return { ...now, refusal: `That answer was not taken: ${error.message}` };
+    }
   }
 
   async #remoteId(): Promise<string | undefined> {

@@ -51,6 +51,7 @@ export function askQuestion<Answer>(turn: Turn, { name, parts, authorization }: 
       authorization: authorization && { name, input: turn.input },
     });
     turn.question = { status: () => statusEvent(turn, state, question), memo };
+    turn.leaveDelegations();
     turn.pause();
   }
   return suspend();

@@ -1,9 +1,9 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
-import { isRecord } from '../protocol/json.ts';
 import type { Message, TaskState } from '../protocol/types.ts';
 import { type RequestFacts, RequestView } from './agent-request.ts';
 import type { Content, Run, TaskHandle } from './agent-types.ts';
 import { addArtifact, addResult, streamArtifact } from './artifacts.ts';
+import { toDelegatedMessage } from './delegate-client.ts';
 import { Delegation } from './delegation.ts';
 import { agentMessage, statusEvent } from './events.ts';
 import { checkName, Streamed, toArtifact, toParts, toResultPart } from './outputs.ts';
@@ -65,15 +65,12 @@ class Handle extends RequestView implements TaskHandle {
     return startStep(this.#turn, { name, work, retry: readRetryPolicy(retry) });
   };
 
-  readonly delegate: TaskHandle['delegate'] = (name, client, message) => {
+  readonly delegate: TaskHandle['delegate'] = (name, client, message, options) => {
     const turn = this.#turn;
     checkName(name, 'delegate');
     if (typeof client?.wait !== 'function')
       throw new TypeError('task.delegate takes a client, from `await connect(url)`, as its second argument');
-    const { parts, ...fields } = isRecord(message) && 'parts' in message ? message : { parts: message };
-    if ('taskId' in fields)
-      throw new TypeError('task.delegate begins a task, so its message takes no taskId');
-    const checked = { ...fields, parts: toParts(parts, 'message for task.delegate(name, client, message)') };
+    const checked = toDelegatedMessage(turn.id, message, options);
     if (enclosingStep(turn)) throw new Error('task.delegate cannot be called inside a step');
     return refusalOf(turn) ?? turn.activities.watch(new Delegation(turn, name, client).run(checked));
   };
@@ -117,6 +114,7 @@ export async function runTurn(turn: Turn, run: Run, facts: RequestFacts): Promis
   try {
     const result = toResultPart(await run(new Handle(turn, facts)));
     turn.wakeAt = undefined;
+    turn.leaveDelegations();
     if (turn.activities.busy) await turn.activities.idle();
     turn.activities.throwUnheeded();
     if (turn.over || turn.question) return;

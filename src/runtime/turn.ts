@@ -34,7 +34,7 @@ export class Turn implements TaskIds {
   /** Sends what looked like an earlier turn's output, if this turn ends without coming to that turn's question. */
   readonly ifDiverged: (() => void)[] = [];
   /** Work handed to other agents that has not come back. It is canceled if the task ends first. */
-  readonly delegations = new Set<{ cancel(): Promise<void> }>();
+  readonly delegations = new Set<{ cancel(): Promise<void>; lookAway(): void }>();
   /** The task has ended, and the turn only goes over its record. */
   readonly unwinding: boolean;
   readonly startedAt = performance.now();
@@ -156,6 +156,11 @@ export class Turn implements TaskIds {
     this.abort('The task store is not available');
   }
 
+  /** A question or a result need not wait for other agents. A sleep does, or the task would sleep through their answers. */
+  leaveDelegations(): void {
+    for (const delegation of this.delegations) delegation.lookAway();
+  }
+
   /** Steps under way must be recorded first, or the next turn would run them again. */
   pause(): void {
     if (this.pausing) return;
@@ -223,6 +228,7 @@ export class Turn implements TaskIds {
 
   /** Only the store knows whether the task has ended, or merely passed to another turn. */
   async #cancelDelegations(): Promise<void> {
+    this.leaveDelegations();
     const open = [...this.delegations];
     this.delegations.clear();
     try {

@@ -1,3 +1,4 @@
+import { isRecord } from '../protocol/json.ts';
 import { suspend } from '../runtime/questions.ts';
 import type { TaskStore, TaskWrite } from '../store/task-store.ts';
 
@@ -20,7 +21,7 @@ export class Crashes {
   }
 
   plan(point: CrashPoint): void {
-    if (typeof stepOf(point) !== 'string')
+    if (!isRecord(point) || typeof stepOf(point) !== 'string')
       throw new TypeError('crash takes { after: step } or { during: step }');
     this.#planned.push(point);
   }

@@ -47,6 +47,18 @@ describe('results', () => {
     });
   });
 
+  test("the caller's message can be passed on, to a skill, without its ids", async () => {
+    const skills = [{ id: 'parts', name: 'Parts', description: 'Sells parts.' }];
+    const { client } = await supplier({
+      skills,
+      run: (task) => [task.text, task.skill, task.contextId === 'mine'].join(),
+    });
+    const calls = await front(
+      async (task) => (await task.delegate('order', client, task.message, { skill: 'parts' })).text,
+    );
+    expect(resultOf(await calls.task('belt', { contextId: 'mine' }))).toBe('belt,parts,false');
+  });
+
   test('a direct Message is a result too', async () => {
     const { client } = await supplier({ reply: () => 'in stock' });
     expect(resultOf(await (await front(passingOn(client))).task('belt'))).toBe('Got: in stock');
@@ -65,7 +77,11 @@ describe('results', () => {
 
   test('a failure that nobody awaits fails the task', async () => {
     const { client } = await supplier((task) => task.fail('none left'));
-    const calls = await front((task) => void task.delegate('order', client, 'belt'));
+    const calls = await front(async (task) => {
+      task.delegate('order', client, 'belt');
+      await task.delegate('again', client, 'belt').catch(() => {});
+      await task.delegate('again', client, 'belt').catch(() => {});
+    });
     expect(stateOf(await calls.task('go'))).toBe('FAILED');
   });
 
@@ -73,6 +89,7 @@ describe('results', () => {
     [(task) => task.delegate('order', 'http://localhost', 'x'), 'takes a client'],
     [(task, client) => task.delegate('order', client, 7), 'message for task.delegate'],
     [(task, client) => task.delegate('order', client, { parts: [{ text: 'x' }], taskId: 't' }), 'no taskId'],
+    [(task, client) => task.delegate('order', client, 'x', { skil: 'a' }), 'skil'],
     [(task, client) => task.step('s', () => task.delegate('order', client, 'x')), 'inside a step'],
   ])('a wrong call says why: %#', async (call, reason) => {
     const { client, states } = await supplier(() => 'done');
@@ -103,6 +120,34 @@ describe('questions', () => {
     ]);
     expect(resultOf(await calls.task('red', { taskId: first.id }))).toBe('Got: belt long red');
     expect(await states()).toEqual(['COMPLETED']);
+  });
+
+  test('an answer that is refused is asked for again', async () => {
+    const { client } = await supplier({
+      inputModes: ['text/plain'],
+      run: async (task) => (await task.ask('size', 'Size?')).text,
+    });
+    const calls = await front(passingOn(client));
+    const { id: taskId } = await calls.task('belt');
+    const again = await calls.task([{ data: { size: 3 } }], { taskId });
+    expect(textOf(again.status.message)).toMatch(/^That answer was not taken: .*text\/plain\nSize\?$/);
+    expect(resultOf(await calls.task('long', { taskId }))).toBe('Got: long');
+  });
+
+  test('one is asked while another delegation is still at work', async () => {
+    const finished = gate();
+    const { client, states } = await supplier(async (task) =>
+      task.text === 'slow' ? finished.opened : (await task.ask('n', 'Size?')).text,
+    );
+    const calls = await front(async (task) =>
+      (await Promise.all(['slow', 'ask'].map((name) => task.delegate(name, client, name))))
+        .map(({ text }) => text)
+        .join(),
+    );
+    const { id: taskId } = await calls.task('go');
+    finished.open('late');
+    expect(resultOf(await calls.task('long', { taskId }))).toBe('late,long');
+    expect(await states()).toEqual(['COMPLETED', 'COMPLETED']);
   });
 
   test('two delegations of one name each get their own answer', async () => {
@@ -233,6 +278,16 @@ describe('cancel goes down', () => {
     await untilStates('CANCELED');
     expect(effects).toHaveBeenCalledOnce();
     expect(await calls.get(id)).toEqual(canceled);
+  });
+
+  test('to the loser of a race', async () => {
+    const { client, states } = await supplier((task) => (task.text === 'slow' ? forever() : 'quick'));
+    const calls = await front(
+      async (task) =>
+        (await Promise.race(['slow', 'quick'].map((name) => task.delegate(name, client, name)))).text,
+    );
+    expect(resultOf(await calls.task('go'))).toBe('quick');
+    await expect.poll(async () => (await states()).sort()).toEqual(['CANCELED', 'COMPLETED']);
   });
 
   test('when nobody answers in time', async () => {

@@ -123,6 +123,22 @@ test('the card keeps what describes the agent, and none of its addresses', async
   expect(text).not.toContain('old.example');
 });
 
+test('memory that an executor keeps by context is not shared between callers', async () => {
+  const counts = new Map();
+  const server = await start(
+    agentOf((publish, { contextId }) =>
+      publish.message(`${counts.set(contextId, (counts.get(contextId) ?? 0) + 1).get(contextId)}`),
+    ),
+  );
+  const heardBy = async (bearer) =>
+    textOf((await (await callsOn(server, INTERFACES[0], { bearer })).send('Hi', { contextId: 'c' })).message);
+  expect([await heardBy(TOKENS.alice), await heardBy(TOKENS.alice), await heardBy(TOKENS.bob)]).toEqual([
+    '1',
+    '2',
+    '1',
+  ]);
+});
+
 test('bad arguments are named', () => {
   expect(() => fromExecutor(card, card)).toThrow('first argument');
   expect(() => fromExecutor({ execute() {} }, { ...card, version: '' })).toThrow('version');
@@ -190,6 +206,22 @@ describe('work that outlasts a pause', () => {
     granted.open();
     await expect.poll(async () => stateOf(await calls.get(waiting.id))).toBe('COMPLETED');
     expect(textOf((await calls.get(waiting.id)).artifacts[0])).toBe('paid');
+  });
+
+  test('goes on from a callback, after execute has returned', async () => {
+    const [granted, paid] = [gate(), gate()];
+    const calls = await served(
+      agentOf((publish) => {
+        publish.status('AUTH_REQUIRED', 'Sign in');
+        granted.opened.then(() => publish.status('WORKING'));
+        paid.opened.then(() => publish.status('COMPLETED'));
+      }),
+    );
+    const { id } = await calls.task('go');
+    granted.open();
+    await expect.poll(async () => stateOf(await calls.get(id))).toBe('WORKING');
+    paid.open();
+    await expect.poll(async () => stateOf(await calls.get(id))).toBe('COMPLETED');
   });
 
   test('publishes on its old bus once a second call has given it the answer', async () => {

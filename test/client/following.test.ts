@@ -183,12 +183,13 @@ test('an answer that is malformed or too long is named as such', async () => {
     ({ response }) => response.end('<html>'),
     (reply) => reply.result({ id: 't' }),
     (reply) => reply.result(taskIn('WORKING', 'x'.repeat(2000))),
+    (reply) => reply.response.end('['.repeat(600)),
   ];
   const { agent } = await clientOf(
     { GetTask: (reply, earlier) => answers[earlier](reply) },
     { maxResponseLength: 1000 },
   );
-  for (const words of ['is not JSON', 'status: is required', 'limit of 1000']) {
+  for (const words of ['is not JSON', 'status: is required', 'limit of 1000', 'limit of 512']) {
     await expect(agent.getTask('t')).rejects.toMatchObject({
       reason: 'INVALID_AGENT_RESPONSE',
       message: expect.stringContaining(words),

@@ -22,7 +22,13 @@ test.each(entries)('the types of %s are as reported', { timeout: 120_000 }, asyn
       newlineKind: 'lf',
       compiler: {
         overrideTsconfig: {
-          compilerOptions: { target: 'es2023', module: 'nodenext', types: ['node'], strict: true, skipLibCheck: true },
+          compilerOptions: {
+            target: 'es2023',
+            module: 'nodenext',
+            types: ['node'],
+            strict: true,
+            skipLibCheck: true,
+          },
           files: [file.replace(/js$/, 'd.ts')],
         },
       },
@@ -35,7 +41,10 @@ test.each(entries)('the types of %s are as reported', { timeout: 120_000 }, asyn
       },
     },
   });
-  Extractor.invoke(config, { localBuild: true, messageCallback: (message) => Object.assign(message, { handled: true }) });
+  Extractor.invoke(config, {
+    localBuild: true,
+    messageCallback: (message) => Object.assign(message, { handled: true }),
+  });
   const [, declarations] = /```ts\n(.*)```/s.exec(readFileSync(join(folder, `${name}.api.md`), 'utf8'));
   const bare = declarations.replace(/^ *\/\/.*\n/gm, '').trim();
   await expect(`${bare}\n`).toMatchFileSnapshot(join(ROOT, 'api', `${name}.txt`));
@@ -43,11 +52,17 @@ test.each(entries)('the types of %s are as reported', { timeout: 120_000 }, asyn
 
 /** Each command with its arguments and flags, as its help lists them. */
 function outline(command = []) {
-  const help = execFileSync(process.execPath, [join(ROOT, manifest.bin.tasuki), ...command, '--help'], { encoding: 'utf8' });
+  const help = execFileSync(process.execPath, [join(ROOT, manifest.bin.tasuki), ...command, '--help'], {
+    encoding: 'utf8',
+  });
   const flags = [...help.matchAll(/^ {2}(-\S.*?)(?: {2}|$)/gm)].map(([, flag]) => `  ${flag}`);
   const names = [...(help.split('Commands:')[1]?.split('\n\n')[0] ?? '').matchAll(/^ {2}([a-z][\w-]*)/gm)];
   const below = names.flatMap(([, name]) => (name === 'help' ? [] : outline([...command, name])));
-  return [help.split('\n')[0].replace('Usage: ', ''), ...flags.filter((flag) => !flag.includes('--help')), ...below];
+  return [
+    help.split('\n')[0].replace('Usage: ', ''),
+    ...flags.filter((flag) => !flag.includes('--help')),
+    ...below,
+  ];
 }
 
 test('the commands and flags are as reported', { timeout: 120_000 }, async () => {

@@ -25,7 +25,8 @@ function projectWith(files) {
   const folder = tempFolder({ 'package.json': '{"type":"module"}', ...files });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/tasuki'));
-  symlinkSync(join(ROOT, 'node_modules/@types'), join(folder, 'node_modules/@types'));
+  for (const scope of ['@types', '@a2a-js'])
+    symlinkSync(join(ROOT, 'node_modules', scope), join(folder, 'node_modules', scope));
   return folder;
 }
 

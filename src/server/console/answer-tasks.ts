@@ -3,7 +3,7 @@ import { type Mark, openingText, type TaskLines, type TaskLogPage } from '../../
 import { taskNotFound } from '../../protocol/errors.ts';
 import { parseJson } from '../../protocol/json.ts';
 import { requireScopes } from '../../protocol/scopes.ts';
-import { ownerOf } from '../../protocol/service.ts';
+import { namesIn, ownerOf } from '../../protocol/service.ts';
 import { TASK_STATES } from '../../protocol/task-state.ts';
 import { type Memos, slotOf } from '../../runtime/turn-memory.ts';
 import type { Memo, TaskHead } from '../../store/task-store.ts';
@@ -28,14 +28,6 @@ const filterSchema = z.object({
     .optional(),
 });
 const logSchema = z.object({ id: text, after: wholeNumber(0, 2 ** 30).default(0) });
-
-/** Undoes `ownerOf`. */
-function namesIn(owner: string) {
-  const [, , caller, tenant] = owner
-    .split(':')
-    .map((name) => name.replaceAll('%3A', ':').replaceAll('%25', '%'));
-  return { caller, tenant };
-}
 
 /** Every caller's tasks. Others list their own with ListTasks. */
 export async function answerTasks(core: Core, http: Exchange): Promise<HttpReply> {

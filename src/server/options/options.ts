@@ -17,6 +17,18 @@ const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
 export const DEFAULT_STORE = '.tasuki/tasuki.db';
 
+interface Limits {
+  requestBytes?: number;
+  jsonDepth?: number;
+  parts?: number;
+  runningTurns?: number;
+  queuedTurns?: number;
+  callerActiveTasks?: number;
+  callerRequestsPerMinute?: number;
+  openStreams?: number;
+  stalledReaderMs?: number;
+}
+
 /** Options for an agent, whoever owns the port. docs/configuration.md gives the defaults. */
 export interface SharedOptions {
   /** The address that the card gives, if callers come through a proxy. */
@@ -43,7 +55,7 @@ export interface SharedOptions {
   allowedOrigins?: string[];
   /** Whether the web console is served, at `/console`. */
   console?: boolean;
-  limits?: Partial<Settings['limits']>;
+  limits?: Limits;
   /** Whether a retried send joins the first. */
   deduplicate?: boolean;
   cardMaxAgeSeconds?: number;
