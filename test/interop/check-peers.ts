@@ -49,7 +49,8 @@ function killAll() {
 async function startPeer(peer, isBehindGateway) {
   const url = await start([...peer.command('server'), JSON.stringify({ privateKey })], peer.env);
   if (isBehindGateway) {
-    const flags = ['--port', '0', '--config', config, '--store', file(`${peer.name}.db`)];
+    // A peer has a new port after the restart, so its tasks are kept under an id.
+    const flags = ['--port', '0', '--config', config, '--store', file(`${peer.name}.db`), '--id', 'peer'];
     return [await start([process.execPath, CLI, 'gateway', url, ...flags])];
   }
   const card = await (await fetch(`${url}/.well-known/agent-card.json`)).text();
