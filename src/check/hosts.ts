@@ -14,10 +14,9 @@ export function isSameHost(one: URL, other: URL): boolean {
   return one.hostname === other.hostname || [one, other].every((url) => THIS_MACHINE.includes(url.hostname));
 }
 
-export function hostRule(given: URL, { allowedHosts = [], connect }: CheckOptions): (url: URL) => boolean {
+export function hostRule(given: URL, { isAllowed, connect }: CheckOptions): (url: URL) => boolean {
   const trusted = (connect.trustedOrigins ?? []).map((origin) => new URL(origin).hostname);
-  const allowed = [...trusted, ...allowedHosts.map((host) => host.toLowerCase())];
-  return (url) => isSameHost(url, given) || allowed.includes(url.hostname);
+  return (url) => isSameHost(url, given) || trusted.includes(url.hostname) || isAllowed?.(url) === true;
 }
 
 export function notAllowed({ hostname }: URL): string {

@@ -27,8 +27,8 @@ export interface CheckOptions {
   answer?: string;
   /** The credentials of a caller who should not see the first one's tasks. */
   secondCaller?: Pick<ConnectOptions, 'bearer' | 'apiKey' | 'basic' | 'headers'>;
-  /** Hosts that may be contacted, besides the one given and those of `connect.trustedOrigins`. */
-  allowedHosts?: string[];
+  /** What may be contacted, besides the given host and those of `connect.trustedOrigins`. */
+  isAllowed?: (url: URL) => boolean;
   /** Where the webhook receiver listens, and the URL under which the agent reaches it. */
   webhook?: { host: string; port: number; url?: string };
   /** Restarts the agent. It need not wait until the agent is back. */

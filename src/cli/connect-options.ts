@@ -20,8 +20,38 @@ function deadline(timeoutSeconds: number): AbortSignal {
   return controller.signal;
 }
 
+/** The error does not quote the value, which may be a secret. */
+function requireHeaderText(value: string | undefined, flag: string): void {
+  if (value && /[^ -~]/.test(value.trim())) throw new Error(`${flag} takes printable ASCII on one line`);
+}
+
+function headerIn(line: string, flag: string): [string, string] {
+  const [name, value] = pairOf(line, flag, '"Name: value"');
+  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
+    throw new Error(`${flag} takes "Name: value", with no space in the name`);
+  requireHeaderText(value, flag);
+  return [name, value];
+}
+
+/** `prefix` is how the names of these flags begin. */
+export function credentialsFrom(
+  { bearer, apiKey, basic, header = [] }: Pick<ConnectionFlags, 'bearer' | 'apiKey' | 'basic' | 'header'>,
+  prefix = '--',
+): Pick<ConnectOptions, 'bearer' | 'apiKey' | 'basic' | 'headers'> {
+  requireHeaderText(bearer, `${prefix}bearer`);
+  requireHeaderText(apiKey, `${prefix}api-key`);
+  const [username, password = ''] = basic ? pairOf(basic, `${prefix}basic`, 'user:password') : [];
+  return {
+    bearer,
+    apiKey,
+    basic: username ? { username, password } : undefined,
+    headers: Object.fromEntries(header.map((line) => headerIn(line, `${prefix}header`))),
+  };
+}
+
 function optionsFrom(flags: ConnectionFlags): ConnectOptions {
-  const [username, password] = flags.basic ? pairOf(flags.basic, '--basic', 'user:password') : [];
+  if (flags.certKey && !flags.cert) throw new Error('--cert-key needs --cert');
+  if (flags.oauthIssuer && !flags.oauthClient) throw new Error('--oauth-issuer needs --oauth-client');
   const [clientId, clientSecret] = flags.oauthClient
     ? pairOf(flags.oauthClient, '--oauth-client', 'id:secret')
     : [];
@@ -30,14 +60,9 @@ function optionsFrom(flags: ConnectionFlags): ConnectOptions {
   );
   const { trustKeys } = flags;
   return {
-    bearer: flags.bearer,
-    apiKey: flags.apiKey,
-    basic: username ? { username, password: password ?? '' } : undefined,
+    ...credentialsFrom(flags),
     oauth: clientId ? { clientId, clientSecret: clientSecret ?? '', issuer: flags.oauthIssuer } : undefined,
     tls: ca || cert ? { ca, cert, key: key ?? cert } : undefined,
-    headers: Object.fromEntries(
-      (flags.header ?? []).map((line) => pairOf(line, '--header', '"Name: value"')),
-    ),
     trustedOrigins: flags.trustOrigin?.map((origin) => requireHttpUrl(origin).origin),
     trustedKeys:
       trustKeys === undefined

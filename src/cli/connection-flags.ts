@@ -26,7 +26,7 @@ export const collect = (value: string, earlier: string[] = []) => [...earlier, v
 
 const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: 3600 };
 
-function seconds(text: string): number {
+export function seconds(text: string): number {
   const [, number, unit = 's'] = /^([\d.]+)(ms|s|m|h)?$/.exec(text) ?? [];
   const value = Number(number) * SECONDS_IN[unit as keyof typeof SECONDS_IN];
   if (value > 0 && value < 2 ** 31 / 1000) return value;
@@ -38,13 +38,21 @@ export function count(text: string): number {
   throw new InvalidArgumentError('Expected a whole number.');
 }
 
+/** An unset shell variable would otherwise begin a new task unnoticed. */
+export function nonEmpty(text: string): string {
+  if (text) return text;
+  throw new InvalidArgumentError('It is empty.');
+}
+
 export function outputOption(formats = ['text', 'json']): Option {
   return new Option('-o, --output <format>', 'the form of the output').choices(formats).default('text');
 }
 
-/** The flags of every command that calls an agent. */
-export function withConnectionFlags(command: Command): Command {
+/** The flags of every command that calls an agent. Help shows them after the command's own. */
+export function withConnectionFlags(command: Command, formats?: string[]): Command {
   return command
+    .addOption(outputOption(formats))
+    .optionsGroup('Connection:')
     .addOption(new Option('--bearer <token>', 'a bearer token').env('TASUKI_BEARER'))
     .addOption(new Option('--api-key <key>', 'an API key').env('TASUKI_API_KEY'))
     .addOption(new Option('--basic <user:password>', 'HTTP Basic credentials').env('TASUKI_BASIC'))
@@ -66,18 +74,19 @@ export function withConnectionFlags(command: Command): Command {
       'another origin that may be sent the credentials; may be repeated',
       collect,
     )
-    .addOption(
-      new Option('--transport <binding>', "the binding to use (default: the card's first)").choices(
-        Object.keys(BINDINGS),
-      ),
-    )
+    .addOption(new Option('--transport <binding>', 'the only binding to use').choices(Object.keys(BINDINGS)))
     .option('--timeout <time>', 'give up after this long, such as 30 or 5m', seconds)
-    .addOption(outputOption());
+    .optionsGroup('Options:');
 }
 
 /** A command whose first argument is an agent's address. */
-export function agentCommand(parent: Command, name: string, description: string): Command {
-  return withConnectionFlags(parent.command(name))
+export function agentCommand(
+  parent: Command,
+  name: string,
+  description: string,
+  formats?: string[],
+): Command {
+  return withConnectionFlags(parent.command(name), formats)
     .description(description)
     .argument('<url>', "the agent's address, or its card's");
 }

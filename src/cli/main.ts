@@ -35,6 +35,8 @@ addStoreCommands(program);
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>
   process.exit(error.code === 'EPIPE' ? EXIT.ok : reportFailure(error)),
 );
+// With nowhere to put remarks, the command still does its job.
+process.stderr.on('error', () => {});
 
 try {
   await program.parseAsync();

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
-import { text as readAll } from 'node:stream/consumers';
+import { buffer, text as readAll } from 'node:stream/consumers';
 import mime from 'mime';
 import { parseHttpUrl } from '../client/addresses.ts';
 import { messageOf } from '../protocol/errors.ts';
@@ -12,19 +12,26 @@ import { readTextFile } from '../server/files.ts';
 export type PartFlag = [kind: 'text' | 'file' | 'data' | 'media-type', value: string];
 
 const MAX_FILE_BYTES = 128 * 1024 * 1024;
+const TOO_LARGE = 'it is larger than 128 MiB. Give a URL in its place';
+const ANY_BYTES = 'application/octet-stream';
 
 export function filePart(source: string): Part {
   const url = parseHttpUrl(source);
   const filename = basename(url?.pathname ?? source);
-  const mediaType = mime.getType(filename) ?? 'application/octet-stream';
+  const mediaType = mime.getType(filename) ?? ANY_BYTES;
   if (url) return { url: source, ...(filename && { filename }), mediaType };
   try {
-    if (statSync(source).size > MAX_FILE_BYTES)
-      throw new Error('it is larger than 128 MiB. Give a URL in its place');
+    if (statSync(source).size > MAX_FILE_BYTES) throw new Error(TOO_LARGE);
     return { raw: readFileSync(source, 'base64'), filename, mediaType };
   } catch (cause) {
     throw new Error(`Cannot read the file ${source}: ${messageOf(cause)}`, { cause });
   }
+}
+
+async function pipedFilePart(): Promise<Part> {
+  const bytes = await buffer(process.stdin);
+  if (bytes.length > MAX_FILE_BYTES) throw new Error(`Cannot read standard input: ${TOO_LARGE}`);
+  return { raw: bytes.toString('base64'), mediaType: ANY_BYTES };
 }
 
 async function dataPart(source: string): Promise<Part> {
@@ -46,7 +53,7 @@ export async function readParts(flags: PartFlag[]): Promise<Part[]> {
     const last = parts.at(-1);
     if (kind === 'text') parts.push({ text: value === '-' ? await readAll(process.stdin) : value });
     else if (kind === 'data') parts.push(await dataPart(value));
-    else if (kind === 'file') parts.push(filePart(value));
+    else if (kind === 'file') parts.push(value === '-' ? await pipedFilePart() : filePart(value));
     else if (last) last.mediaType = value;
     else throw new Error('--media-type goes after the part that it describes');
   }

@@ -119,6 +119,20 @@ test("an agent's text stays text in each format", async () => {
   expect(junit.stdout + html.stdout).not.toMatch(/<script|\uffff/);
 });
 
+test('the table ends with what failed, and the flags that would test more', async () => {
+  const card = (served) => Object.assign(served, { skills: [served.skills[0], served.skills[0]] });
+  const { url } = await faultyProxy(await goodServer(), { card });
+  const only = 'card-skill-ids,card-signature-valid,isolation-get,get-task,old-rest-form,jsonrpc-parse-error';
+  const { stdout } = await tasuki(['check', url, '--only', only, '--wait', '1m']);
+  expect(stdout.split('\n\n').at(-1)).toMatchInlineSnapshot(`
+    "Skipped 2: The agent wants credentials. Give them with --bearer or another connection flag
+    Skipped 1: Give a second caller, with --second-bearer or its like
+    Failed: card-skill-ids
+    0 passed, 1 failed, 0 warned, 5 skipped
+    "
+  `);
+});
+
 test('the exit code tells what went wrong', async () => {
   const [{ url }, silent] = [await goodServer(), await listenOnLoopback(() => {})];
   const cases = [

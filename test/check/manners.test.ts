@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { runChecks } from '../../src/check/index.ts';
 import { connect } from '../../src/client/index.ts';
+import { allowedHosts } from '../../src/mcp/allowed-hosts.ts';
 import { TOKENS } from '../support/servers.ts';
 import { broken, set } from './faults/spoilers.ts';
 import { faultyProxy } from './proxy.ts';
@@ -79,7 +80,9 @@ test('another host is called only if allowed, and gets credentials only if trust
     return seen.filter(({ host }) => host === 'other.invalid').map(({ headers }) => headers.authorization);
   }
   expect(await sentElsewhere()).toEqual([]);
-  expect(new Set(await sentElsewhere({ allowedHosts: ['other.invalid'] }))).toEqual(new Set([undefined]));
+  expect(new Set(await sentElsewhere({ isAllowed: allowedHosts(['*.invalid']) }))).toEqual(
+    new Set([undefined]),
+  );
   expect(await sentElsewhere({}, ['http://other.invalid'])).toContain(`Bearer ${TOKENS.alice}`);
 });
 

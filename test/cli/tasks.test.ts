@@ -31,9 +31,10 @@ test('parts keep their order, and come from files, JSON and standard input', asy
     '--metadata',
     '{"k":1}',
   ];
-  const [given, piped, ...wrong] = await Promise.all([
+  const [given, piped, pipedFile, ...wrong] = await Promise.all([
     json(['send', url, 'A', ...flags], { cwd, input: '{"n":1}' }),
     json(['send', url], { input: 'piped' }),
+    json(['send', url, '--file', '-', '--media-type', 'image/png'], { input: Buffer.from([0, 255]) }),
     run(['send', url]),
     run(['send', url, '--data', '{oops']),
     run(['send', url, '--file', 'missing']),
@@ -49,6 +50,7 @@ test('parts keep their order, and come from files, JSON and standard input', asy
     ],
   });
   expect(piped.task.history[0].parts).toEqual([{ text: 'piped' }]);
+  expect(pipedFile.task.history[0].parts).toEqual([{ raw: 'AP8=', mediaType: 'image/png' }]);
   expect(wrong).toMatchObject(
     ['no message', 'not JSON', 'Cannot read the file missing'].map((words) => ({
       code: 2,
@@ -65,6 +67,12 @@ test('a waiting task prints a command that continues it, and no secret', async (
   expect(
     (await launch('sh', ['-c', `${CLI} ${command.replace('<your answer>', 'Oslo')}`], { env }).ended).stdout,
   ).toBe('To Oslo\n');
+});
+
+test('history shows a waiting question once', async () => {
+  const { url } = await start(asks);
+  const { task } = await json(['send', url, 'Book']);
+  expect((await run(['task', 'get', url, task.id, '--history', '5'])).stdout).toBe('You: Book\nWhere?\n');
 });
 
 test('a task that was begun with --async is listed, followed, read and canceled', async () => {
@@ -181,13 +189,17 @@ test('a webhook is registered, seen to fail, retried and deleted', async () => {
   expect(created.stdout).toMatch(/\nw +http\S+ +Bearer\n$/);
   await expect.poll(async () => (await server.deliveries())[0].state).toBe('given-up');
   const [listed, config] = await Promise.all([
-    run(['push', 'list', url]),
+    run(['push', 'list', `${url}/.well-known/agent-card.json`]),
     json(['task', 'push-config', 'get', url, id, 'w']),
   ]);
   expect([listed.stdout, config.authentication.credentials]).toEqual([
     expect.stringMatching(/given-up .*500/),
     's3cret',
   ]);
+  expect(await run(['push', 'retry', url, 'mistyped'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('no webhook'),
+  });
   status = 204;
   expect(await json(['push', 'retry', url, id])).toEqual({ retried: ['w'] });
   await expect.poll(() => hook.accepted).toHaveLength(1);

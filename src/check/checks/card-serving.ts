@@ -72,10 +72,10 @@ export const CARD_SERVING: Check[] = [
       if (!etag) return skip('The card has no ETag');
       const headers = { ...served.headers, 'if-none-match': etag };
       const again = await getOrSkip(callers.first, served.http.url, headers, settings);
-      return (again.http.status === 304 ? pass : fail)(
-        `A conditional request got HTTP ${again.http.status}`,
-        again,
-      );
+      const { status, headers: answered } = again.http;
+      if (status === 304) return pass('A conditional request got HTTP 304', again);
+      const change = (answered.get('etag') ?? etag) === etag ? '' : ', with another ETag';
+      return fail(`A conditional request got HTTP ${status}${change}`, again);
     },
   },
   {

@@ -20,6 +20,21 @@ function notesOn({ verdict, detail, fix, evidence }: CheckResult, verbose = fals
   return [detail, `Fix: ${fix}`, ...(verbose ? exchanges : [])];
 }
 
+/** The table is longer than a screen, so its end repeats what failed, and which flags would test more. */
+function recapOf({ checks }: Report): string[] {
+  const failed = checks.filter(({ verdict }) => verdict === 'fail').map(({ id }) => id);
+  const skipsByHint = new Map<string, number>();
+  for (const { verdict, detail } of checks) {
+    const hint = verdict === 'skip' && /^.* --[a-z].*?(?= \[[^[]*\]$|$)/m.exec(detail)?.[0];
+    if (hint) skipsByHint.set(hint, (skipsByHint.get(hint) ?? 0) + 1);
+  }
+  const hints = [...skipsByHint].sort(([, a], [, b]) => b - a);
+  return [
+    ...hints.map(([hint, count]) => `Skipped ${count}: ${hint}`),
+    ...(failed.length > 0 ? [`Failed: ${failed.join(', ')}`] : []),
+  ];
+}
+
 export function asText(report: Report, { verbose, clean, colour }: TextStyle): string {
   const width = Math.max(...report.checks.map(({ id }) => id.length));
   const rows = report.checks.flatMap((check) => {
@@ -31,5 +46,5 @@ export function asText(report: Report, { verbose, clean, colour }: TextStyle): s
     ];
   });
   const heading = clean(`${report.agent ?? 'The agent'} at ${report.url}`.replace(/\s+/g, ' '));
-  return [heading, '', ...rows, '', summaryOf(report), ''].join('\n');
+  return [heading, '', ...rows, '', ...recapOf(report).map(clean), summaryOf(report), ''].join('\n');
 }

@@ -36,7 +36,7 @@ export const finishedTask = scenario(async (link: Link): Promise<Task> => {
     task = (await conversation(link)).answered.results[0]?.task ?? task;
   if (isTerminal(task.status.state)) return task;
   return untestable(
-    `The task is ${describeState(task.status.state)}. Give a --prompt that the agent finishes`,
+    `The task is ${describeState(task.status.state)}. Give a --prompt that the agent finishes, or an --ask-prompt and its --answer`,
   );
 });
 

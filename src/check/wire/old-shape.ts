@@ -67,5 +67,5 @@ function problemsIn(schema: z.ZodType | undefined, value: unknown): string[] {
 }
 
 export const oldResultProblems = (operation: Operation, result: unknown) =>
-  problemsIn(RESULTS[operation], result);
+  problemsIn(RESULTS[operation], result).map((problem) => `${operation}: ${problem}`);
 export const oldCardProblems = (document: unknown) => problemsIn(card, document);

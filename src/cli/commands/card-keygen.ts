@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs';
+import { messageOf } from '../../protocol/errors.ts';
 import { generateSigningKey, importSigningKey } from '../../protocol/signing/sign-card.ts';
 import { UsageError } from '../exit.ts';
 import { printJson, remark } from '../output.ts';
@@ -13,7 +14,7 @@ export async function cardKeygenCommand(
   } catch (error) {
     throw (error as NodeJS.ErrnoException).code === 'EEXIST'
       ? new UsageError(`${file} exists, and a key is never overwritten`)
-      : error;
+      : new UsageError(`Cannot write the key to ${file}: ${messageOf(error)}`);
   }
   printJson({ keys: [(await importSigningKey(jwk)).publicJwk] });
   remark(`The private key is in ${file}. Give callers the public key set that was printed.`);

@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { accessSync, constants, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import * as z from 'zod';
 import { chooseChecks } from '../../check/catalogue.ts';
 import { asHtml } from '../../check/formats/html.ts';
@@ -9,10 +8,12 @@ import { asJunit } from '../../check/formats/junit.ts';
 import { asText } from '../../check/formats/text.ts';
 import { type CheckOptions, type Report, runChecks } from '../../check/index.ts';
 import { countVerdicts, summaryOf } from '../../check/report.ts';
-import { parseHttpUrl, requireHttpUrl } from '../../client/addresses.ts';
+import { requireHttpUrl } from '../../client/addresses.ts';
+import { allowedHosts } from '../../mcp/allowed-hosts.ts';
+import { messageOf } from '../../protocol/errors.ts';
 import { printable } from '../../protocol/printable.ts';
 import { readJsonFile } from '../../server/files.ts';
-import { connectOptions } from '../connect-options.ts';
+import { connectOptions, credentialsFrom } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { asUsage, EXIT } from '../exit.ts';
 import { print, printJson, remark } from '../output.ts';
@@ -48,7 +49,11 @@ function readMemory(file: string) {
 }
 
 function memoryWriter(file: string): CheckOptions['beforeRestart'] {
-  accessSync(dirname(file), constants.W_OK);
+  try {
+    appendFileSync(file, '');
+  } catch (cause) {
+    throw new Error(`--before-restart cannot write ${file}: ${messageOf(cause)}`, { cause });
+  }
   return (tasks) => writeFileSync(file, `${JSON.stringify({ tasks }, null, 2)}\n`);
 }
 
@@ -57,12 +62,6 @@ async function runShell(command: string): Promise<void> {
   const child = spawn(command, { shell: true, stdio: 'ignore', timeout: RESTART_COMMAND_MS });
   const [code, signal] = await once(child, 'exit');
   if (code !== 0) throw new Error(`--restart-command ended with ${code ?? signal}`);
-}
-
-function hostOf(text: string): string {
-  const url = parseHttpUrl(`http://${text}`);
-  if (url?.hostname === text.toLowerCase()) return url.hostname;
-  throw new Error('--allow-host takes a host name, with no scheme or port');
 }
 
 function webhookFrom({ webhookListen, webhookUrl }: CheckFlags): CheckOptions['webhook'] {
@@ -75,15 +74,11 @@ function webhookFrom({ webhookListen, webhookUrl }: CheckFlags): CheckOptions['w
   return { host, port: Number(port), url: webhookUrl && requireHttpUrl(webhookUrl).href };
 }
 
-async function secondCallerFrom(flags: CheckFlags): Promise<CheckOptions['secondCaller']> {
-  const { secondBearer: bearer, secondApiKey: apiKey, secondBasic, secondHeader } = flags;
-  if (!(bearer || apiKey || secondBasic || secondHeader)) return undefined;
-  const { basic, headers } = await connectOptions({
-    basic: secondBasic,
-    header: secondHeader,
-    output: 'text',
-  });
-  return { bearer, apiKey, basic, headers };
+function secondCallerFrom(flags: CheckFlags): CheckOptions['secondCaller'] {
+  const { secondBearer: bearer, secondApiKey: apiKey, secondBasic: basic, secondHeader: header } = flags;
+  return bearer || apiKey || basic || header
+    ? credentialsFrom({ bearer, apiKey, basic, header }, '--second-')
+    : undefined;
 }
 
 async function optionsFrom(url: string, flags: CheckFlags): Promise<CheckOptions> {
@@ -101,13 +96,13 @@ async function optionsFrom(url: string, flags: CheckFlags): Promise<CheckOptions
     longPrompt,
     askPrompt,
     answer,
-    secondCaller: await secondCallerFrom(flags),
-    allowedHosts: flags.allowHost?.map(hostOf),
+    secondCaller: secondCallerFrom(flags),
+    isAllowed: allowedHosts(flags.allowHost ?? []),
     webhook: webhookFrom(flags),
     restart: restartCommand ? () => runShell(restartCommand) : undefined,
     beforeRestart: beforeRestart ? memoryWriter(beforeRestart) : undefined,
     afterRestart: afterRestart ? readMemory(afterRestart) : undefined,
-    waitMs: flags.wait && flags.wait * 1000,
+    waitMs: flags.wait && Math.ceil(flags.wait * 1000),
     // With --timeout, that is the only limit.
     budgetMs: flags.timeout && Number.POSITIVE_INFINITY,
   };

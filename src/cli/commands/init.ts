@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { UsageError } from '../exit.ts';
+import { asUsage, UsageError } from '../exit.ts';
 import { print, shellWord } from '../output.ts';
 
 const PACKAGE = fileURLToPath(new URL('../../..', import.meta.url));
@@ -29,14 +29,14 @@ function manifestFor(folder: string): string {
   return `${JSON.stringify(manifest, null, 2)}\n`;
 }
 
-export function initCommand(folder: string): void {
+export async function initCommand(folder: string): Promise<void> {
   const copied = readdirSync(TEMPLATE);
   const taken = [...copied, 'package.json'].filter((name) => existsSync(join(folder, name)));
   if (taken.length > 0)
     throw new UsageError(
       `${resolve(folder)} already has ${taken.join(', ')}. Name a new folder: tasuki init my-agent`,
     );
-  mkdirSync(folder, { recursive: true });
+  await asUsage(() => mkdirSync(folder, { recursive: true }));
   for (const name of copied) copyFileSync(join(TEMPLATE, name), join(folder, name));
   writeFileSync(join(folder, 'package.json'), manifestFor(folder));
   if (!existsSync(join(folder, '.gitignore')))

@@ -1,6 +1,7 @@
 import { peerError } from '../../bindings/peer-error.ts';
 import { readText } from '../../bindings/read-body.ts';
 import { senderTo } from '../../client/connect.ts';
+import { quote } from '../../protocol/errors.ts';
 import { isRecord, parseJson } from '../../protocol/json.ts';
 import type { Delivery } from '../../store/webhook-store.ts';
 import { connectOptions } from '../connect-options.ts';
@@ -11,11 +12,11 @@ type PushFlags = ConnectionFlags & { tenant?: string; taskId?: string; state?: s
 
 const MAX_ANSWER_LENGTH = 16 * 1024 * 1024;
 
-/** `url` may be that of one of the server's agents. */
+/** `url` may be that of one of the server's agents, or of its card. */
 async function openRoutes(url: string, flags: PushFlags) {
   const options = await connectOptions(flags, url);
   const given = new URL(url);
-  const base = given.origin + given.pathname.replace(/(\/agents\/[^/]+)?\/*$/, '');
+  const base = given.origin + given.pathname.replace(/(\/agents\/[^/]+)?(\/\.well-known\/[^/]+)?\/*$/, '');
   const send = senderTo(given, options);
   const request = async (path: string, body?: object) => {
     const sending = body
@@ -58,10 +59,11 @@ export async function retryCommand(
   flags: PushFlags,
 ): Promise<void> {
   const routes = await openRoutes(url, flags);
-  const failing = async () =>
-    (await routes.list(taskId)).flatMap((one) =>
-      ['retrying', 'given-up'].includes(one.state) ? one.id : [],
-    );
+  const failing = async () => {
+    const all = await routes.list(taskId);
+    if (all.length === 0) throw new Error(`You have no webhook on a task ${quote(taskId)}`);
+    return all.flatMap((one) => (['retrying', 'given-up'].includes(one.state) ? one.id : []));
+  };
   const retried = id === undefined ? await failing() : [id];
   for (const one of retried) await routes.retry(taskId, one);
   if (flags.output === 'json') printJson({ retried });

@@ -10,8 +10,13 @@ import { backUp } from '../../store/sqlite/backup.ts';
 import { UsageError } from '../exit.ts';
 import { print } from '../output.ts';
 
+function requireFile(store: string): void {
+  if (!existsSync(store)) throw new UsageError(`There is no store at ${store}`);
+}
+
 export function backupCommand(target: string, { store }: { store: string }): void {
   if (isPostgresUrl(store)) throw new UsageError('This backs up a SQLite file. For PostgreSQL, use pg_dump');
+  requireFile(store);
   if (existsSync(target)) throw new UsageError(`${target} exists, and a backup overwrites nothing`);
   backUp(store, target);
   const [token, copy] = [tokenFileOf(store), tokenFileOf(target)];
@@ -22,6 +27,7 @@ export function backupCommand(target: string, { store }: { store: string }): voi
 export async function copyCommand(from: string, to: string): Promise<void> {
   if (isPostgresUrl(from) || !isPostgresUrl(to))
     throw new UsageError('The copy goes from a SQLite file to a postgres:// URL');
+  requireFile(from);
   const tokenFile = tokenFileOf(from);
   const settings: Record<string, string> = existsSync(tokenFile)
     ? { [TOKEN_SETTING]: readTextFile(tokenFile, 'the token').trim() }
@@ -33,8 +39,7 @@ export async function eraseCommand(
   id: string,
   flags: { store: string; scheme: string; issuer?: string },
 ): Promise<void> {
-  if (!isPostgresUrl(flags.store) && !existsSync(flags.store))
-    throw new UsageError(`There is no store at ${flags.store}`);
+  if (!isPostgresUrl(flags.store)) requireFile(flags.store);
   if (!flags.issuer && ['jwt', 'mtls'].includes(flags.scheme))
     throw new UsageError(`A ${flags.scheme} caller needs --issuer`);
   if (isPostgresUrl(flags.store) && !(await hasStore(flags.store)))

@@ -17,7 +17,12 @@ export async function getCommand(
     ? withHistoryLength(await activity.during(() => agent.wait(id, { signal })), flags.history)
     : await agent.getTask(id, { signal, historyLength: flags.history });
   if (flags.output === 'text' && flags.history) {
-    for (const { role, parts } of task.history ?? [])
+    // The status message is shown with the result.
+    const earlier = (task.history ?? []).filter(
+      ({ messageId }) =>
+        task.status.state === 'TASK_STATE_WORKING' || messageId !== task.status.message?.messageId,
+    );
+    for (const { role, parts } of earlier)
       print(`${role === 'ROLE_USER' ? 'You' : 'Agent'}: ${describeParts(parts)}\n`);
   }
   showResult({ task }, url, flags, task);

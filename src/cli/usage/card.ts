@@ -1,12 +1,10 @@
 import { type Command, Option } from 'commander';
-import { collect, withConnectionFlags } from '../connection-flags.ts';
+import { agentCommand, collect, withConnectionFlags } from '../connection-flags.ts';
 
 export function addCardCommands(program: Command): void {
   const card = program.command('card').description('work with agent cards');
 
-  withConnectionFlags(card.command('get'))
-    .description("show an agent's card")
-    .argument('<url>', "the agent's address, or its card's")
+  agentCommand(card, 'get', "show an agent's card")
     .option('--extended', 'show the extended card, which needs credentials')
     .action(async (url, flags) => (await import('../commands/card-get.ts')).cardGetCommand(url, flags));
 

@@ -1,20 +1,15 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { collect, withConnectionFlags } from '../connection-flags.ts';
-
-function seconds(text: string): number {
-  const value = Number(text.replace(/s$/, ''));
-  if (value > 0 && value <= 86_400) return value;
-  throw new InvalidArgumentError('Expected a number of seconds, up to a day.');
-}
+import { type Command, Option } from 'commander';
+import { agentCommand, collect, seconds } from '../connection-flags.ts';
 
 const ids = (text: string, earlier: string[] = []) => [...earlier, ...text.split(',').map((id) => id.trim())];
 
 export function addCheckCommand(program: Command): void {
-  const command = withConnectionFlags(program.command('check'));
-  command.options.find(({ long }) => long === '--output')?.choices(['text', 'json', 'junit', 'html']);
-  command
-    .description('check an agent against its card and the specification; exits with 1 if a check fails')
-    .argument('<url>', "the agent's address, or its card's")
+  agentCommand(
+    program,
+    'check',
+    'check an agent against its card and the specification; exits with 1 if a check fails',
+    ['text', 'json', 'junit', 'html'],
+  )
     .option('--only <ids>', 'the checks to run, with commas between them; * stands for any text', ids)
     .option('--read-only', 'send nothing that could start or change a task')
     .option('--prompt <text>', 'a message that the agent finishes quickly (default: a greeting)')
@@ -33,7 +28,11 @@ export function addCheckCommand(program: Command): void {
       ),
     )
     .option('--second-header <name:value>', 'a header that it sends; may be repeated', collect)
-    .option('--allow-host <host>', 'another host on the card that may be contacted; may be repeated', collect)
+    .option(
+      '--allow-host <host>',
+      'another host that may be contacted, such as *.example.com; may be repeated',
+      collect,
+    )
     .option(
       '--webhook-listen <host:port>',
       'where the webhook receiver listens (default: a free loopback port)',
@@ -52,7 +51,7 @@ export function addCheckCommand(program: Command): void {
       ).conflicts(['readOnly', 'afterRestart']),
     )
     .option('--after-restart <file>', 'look for the remembered tasks, and by default check nothing else')
-    .option('--wait <seconds>', 'the longest wait for a task or a restart (default: 30)', seconds)
+    .option('--wait <time>', 'the longest wait for a task or a restart (default: 30s)', seconds)
     .option('--verbose', 'in text, also show what passed and the evidence of what did not')
     .action(async (url, flags) => (await import('../commands/check.ts')).checkCommand(url, flags));
 }

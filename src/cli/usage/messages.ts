@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { agentCommand } from '../connection-flags.ts';
+import { agentCommand, nonEmpty } from '../connection-flags.ts';
 import type { PartFlag } from '../message-parts.ts';
 
 export const FAIL_FLAG = [
@@ -14,13 +14,13 @@ export function addMessageCommands(program: Command): void {
   agentCommand(program, 'send', 'send a message, and wait until the task is finished or asks a question')
     .argument('[text]', 'the message; - or nothing at all reads standard input')
     .option('--text <text>', 'a text part; parts keep their order', part('text'))
-    .option('--file <path-or-url>', 'a file part', part('file'))
+    .option('--file <path-or-url>', 'a file part; - reads standard input', part('file'))
     .option('--data <json-or-path>', 'a data part; - reads standard input', part('data'))
     .option('--media-type <type>', 'the type of the part before it', part('media-type'))
     .option('--metadata <json>', "the message's metadata")
-    .option('--task-id <id>', 'answer this task')
-    .option('--context-id <id>', 'go on with this conversation')
-    .option('--message-id <id>', 'repeat an id to retry a send')
+    .option('--task-id <id>', 'answer this task', nonEmpty)
+    .option('--context-id <id>', 'go on with this conversation', nonEmpty)
+    .option('--message-id <id>', 'repeat an id to retry a send', nonEmpty)
     .option('--skill <id>', 'ask for this skill')
     .option('--stream', 'show progress and chunks as they come')
     .addOption(new Option('--async', 'return as soon as the task exists').conflicts('stream'))
@@ -34,8 +34,8 @@ export function addMessageCommands(program: Command): void {
     );
 
   agentCommand(program, 'chat', 'hold a conversation, a message to a line')
-    .option('--task-id <id>', 'begin by answering this task')
-    .option('--context-id <id>', 'go on with this conversation')
+    .option('--task-id <id>', 'begin by answering this task', nonEmpty)
+    .option('--context-id <id>', 'go on with this conversation', nonEmpty)
     .option('--skill <id>', 'ask for this skill')
     .action(async (url, flags) => (await import('../commands/chat.ts')).chatCommand(url, flags));
 }
