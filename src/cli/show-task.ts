@@ -33,7 +33,7 @@ export function showResult(
   conclude(result.task, url, flags);
 }
 
-/** If the stream fails or time runs out, the task goes on, and the user is told how to get back to it. */
+/** If the stream fails, time runs out or the user leaves, the task goes on, and the user is told how to get back to it. */
 export async function showStream(
   events: TaskStream,
   url: string,
@@ -41,6 +41,16 @@ export async function showStream(
   isLast = (_task: Task) => false,
 ): Promise<void> {
   const transcript = flags.output === 'text' ? new Transcript() : undefined;
+  const finish = () => {
+    process.off('SIGINT', leave);
+    transcript?.end();
+    conclude(events.task, url, flags);
+  };
+  const leave = () => {
+    finish();
+    process.kill(process.pid, 'SIGINT');
+  };
+  process.on('SIGINT', leave);
   try {
     await activity.during(async () => {
       for await (const event of events) {
@@ -50,7 +60,6 @@ export async function showStream(
       }
     });
   } finally {
-    transcript?.end();
-    conclude(events.task, url, flags);
+    finish();
   }
 }

@@ -69,6 +69,17 @@ test('a waiting task prints a command that continues it, and no secret', async (
   ).toBe('To Oslo\n');
 });
 
+test('Ctrl-C leaves a stream, and says how to get back to its task', async () => {
+  const { url } = await start(forever);
+  const [node, main] = CLI.split(' ');
+  const sender = launch(node, [main, 'send', url, 'go', '--stream', '-o', 'json'], { env });
+  const [, id] = await sender.printed(/"task":\{"id":"([^"]+)"/);
+  expect(await sender.kill('SIGINT')).toMatchObject({
+    code: null,
+    stderr: expect.stringContaining(`task subscribe ${url} ${id}`),
+  });
+});
+
 test('history shows a waiting question once', async () => {
   const { url } = await start(asks);
   const { task } = await json(['send', url, 'Book']);
