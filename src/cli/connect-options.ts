@@ -50,24 +50,24 @@ export function credentialsFrom(
 }
 
 function optionsFrom(flags: ConnectionFlags): ConnectOptions {
-  if (flags.certKey && !flags.cert) throw new Error('--cert-key needs --cert');
+  if (flags.tlsKey && !flags.tlsCert) throw new Error('--tls-key needs --tls-cert');
   if (flags.oauthIssuer && !flags.oauthClient) throw new Error('--oauth-issuer needs --oauth-client');
   const [clientId, clientSecret] = flags.oauthClient
     ? pairOf(flags.oauthClient, '--oauth-client', 'id:secret')
     : [];
-  const [ca, cert, key] = [flags.cacert, flags.cert, flags.certKey].map(
+  const [ca, cert, key] = [flags.tlsCa, flags.tlsCert, flags.tlsKey].map(
     (file) => file && readTextFile(file, 'the PEM file'),
   );
-  const { trustKeys } = flags;
+  const { trustedKeys } = flags;
   return {
     ...credentialsFrom(flags),
     oauth: clientId ? { clientId, clientSecret: clientSecret ?? '', issuer: flags.oauthIssuer } : undefined,
     tls: ca || cert ? { ca, cert, key: key ?? cert } : undefined,
-    trustedOrigins: flags.trustOrigin?.map((origin) => requireHttpUrl(origin).origin),
+    trustedOrigins: flags.trustedOrigin?.map((origin) => requireHttpUrl(origin).origin),
     trustedKeys:
-      trustKeys === undefined
+      trustedKeys === undefined
         ? undefined
-        : (parseHttpUrl(trustKeys) ?? (readJsonFile(trustKeys, 'the key set') as object)),
+        : (parseHttpUrl(trustedKeys) ?? (readJsonFile(trustedKeys, 'the key set') as object)),
     bindings: flags.transport && [BINDINGS[flags.transport]],
     versions: flags.a2aVersion && [flags.a2aVersion],
     extensions: flags.extension,

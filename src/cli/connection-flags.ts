@@ -9,14 +9,14 @@ export interface ConnectionFlags {
   basic?: string;
   oauthClient?: string;
   oauthIssuer?: string;
-  cacert?: string;
-  cert?: string;
-  certKey?: string;
-  trustKeys?: string;
+  tlsCa?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  trustedKeys?: string;
   a2aVersion?: Version;
   extension?: string[];
   header?: string[];
-  trustOrigin?: string[];
+  trustedOrigin?: string[];
   transport?: keyof typeof BINDINGS;
   timeout?: number;
   output: 'text' | 'json';
@@ -62,15 +62,15 @@ export function withConnectionFlags(command: Command, formats?: string[]): Comma
       ),
     )
     .option('--oauth-issuer <url>', 'the provider that may be sent the client credentials')
-    .option('--cacert <file>', "the authority that signed the server's certificate")
-    .option('--cert <file>', 'a client certificate')
-    .option('--cert-key <file>', 'its private key')
-    .option('--trust-keys <file-or-url>', 'a JWK or key set, one of whose keys must have signed the card')
+    .option('--tls-ca <file>', "the authority that signed the server's certificate")
+    .option('--tls-cert <file>', 'a client certificate')
+    .option('--tls-key <file>', 'its private key')
+    .option('--trusted-keys <file-or-url>', 'a JWK or key set, one of whose keys must have signed the card')
     .option('--extension <uri>', 'an extension to ask for; may be repeated', collect)
     .addOption(new Option('--a2a-version <version>', 'the only version to use').choices(VERSIONS))
     .option('-H, --header <name:value>', 'a header to send; may be repeated', collect)
     .option(
-      '--trust-origin <origin>',
+      '--trusted-origin <origin>',
       'another origin that may be sent the credentials; may be repeated',
       collect,
     )

@@ -24,7 +24,7 @@ const OUTCOMES: Partial<Record<ErrorReason, { exit: number; hint?: string }>> = 
     hint: 'Credentials go in --bearer, --api-key or another flag that --help lists.',
   },
   PERMISSION_DENIED: { exit: EXIT.refused },
-  UNTRUSTED_ORIGIN: { exit: EXIT.refused, hint: 'Allow it with --trust-origin.' },
+  UNTRUSTED_ORIGIN: { exit: EXIT.refused, hint: 'Allow it with --trusted-origin.' },
   TIMEOUT: { exit: EXIT.timeout },
 };
 

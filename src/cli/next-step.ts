@@ -11,13 +11,13 @@ const SECRETS = {
 };
 const REPEATED = [
   'oauthIssuer',
-  'cacert',
-  'cert',
-  'certKey',
-  'trustKeys',
+  'tlsCa',
+  'tlsCert',
+  'tlsKey',
+  'trustedKeys',
   'a2aVersion',
   'extension',
-  'trustOrigin',
+  'trustedOrigin',
   'transport',
 ] as const;
 

@@ -8,7 +8,7 @@ test.each([
   ['no space in the name', 'send', 'URL', 'x', '-H', 'bad name: s3cret'],
   ['--header takes printable', 'send', 'URL', 'x', '-H', 'Name: s3cret\nx'],
   ['--bearer takes printable', 'send', 'URL', 'x', '--bearer', 's3cret\nx'],
-  ['--cert-key needs --cert', 'send', 'URL', 'x', '--cert-key', 'file'],
+  ['--tls-key needs --tls-cert', 'send', 'URL', 'x', '--tls-key', 'file'],
   ['needs --oauth-client', 'send', 'URL', 'x', '--oauth-issuer', 'URL'],
   ['It is empty', 'send', 'URL', 'x', '--task-id', ''],
   ['--second-basic takes', 'check', 'URL', '--second-basic', 's3cret'],

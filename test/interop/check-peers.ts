@@ -57,9 +57,9 @@ async function startPeer(peer, isBehindGateway) {
   const origins = new Set(card.match(/127\.0\.0\.1:\d+/g));
   return [
     url,
-    '--trust-keys',
+    '--trusted-keys',
     keyFile,
-    ...[...origins].flatMap((host) => ['--trust-origin', `http://${host}`]),
+    ...[...origins].flatMap((host) => ['--trusted-origin', `http://${host}`]),
   ];
 }
 

@@ -24,7 +24,7 @@ function headersOf(subject: Subject) {
 
 async function keysNamedOnCard(subject: Subject): Promise<object> {
   const jku = headersOf(subject).flatMap((header) => parseHttpUrl(header?.jku ?? '') ?? [])[0];
-  if (!jku) return untestable('The signature names no key set. Give the keys with --trust-keys');
+  if (!jku) return untestable('The signature names no key set. Give the keys with --trusted-keys');
   const fetched = await getOrSkip(subject.callers.anonymous, jku.href, {}, subject.settings);
   const keys = itemsAt(fetched.frames[0], 'keys');
   return keys.length > 0 ? { keys } : untestable('There is no key set where the signature says', fetched);

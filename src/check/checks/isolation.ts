@@ -14,7 +14,7 @@ const secondCaller = scenario(async (link: Link): Promise<Caller> => {
   const { first, second } = link.around.callers;
   if (!second) return untestable('Give a second caller, with --second-bearer or its like');
   if (!second.credentials.trusts(link.url))
-    untestable(`Credentials go to ${link.url.origin} only with --trust-origin`);
+    untestable(`Credentials go to ${link.url.origin} only with --trusted-origin`);
   if (isDeepStrictEqual(await first.proofFor(link.url), await second.proofFor(link.url)))
     untestable('The two callers have the same credentials');
   const answer = await link.call('GetTask', unknownTask(), { as: second });

@@ -103,7 +103,7 @@ export class Link {
 
   #whyRefused({ operation, error }: Answer): string {
     if (this.around.callers.first.credentials.withheldFrom(this.url))
-      return `Credentials go to ${this.url.origin} only with --trust-origin`;
+      return `Credentials go to ${this.url.origin} only with --trusted-origin`;
     const { connect } = this.around.settings;
     return error?.meaning === 'UNAUTHENTICATED' && kindsGiven(connect).length === 0
       ? 'The agent wants credentials. Give them with --bearer or another connection flag'

@@ -8,8 +8,8 @@ import { asUsage, UsageError } from '../exit.ts';
 import { print, printJson } from '../output.ts';
 
 export async function cardVerifyCommand(card: string, flags: ConnectionFlags): Promise<void> {
-  if (!flags.trustKeys)
-    throw new UsageError('Name the keys to trust with --trust-keys. Those that a card names prove nothing');
+  if (!flags.trustedKeys)
+    throw new UsageError('Name the keys to trust with --trusted-keys. Those that a card names prove nothing');
   const target =
     parseHttpUrl(card) ?? (await asUsage(() => parseCard(readTextFile(card, 'the card'), card).document));
   const { signature } = await findCard(target, await connectOptions(flags));

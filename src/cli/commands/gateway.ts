@@ -6,7 +6,7 @@ import { BINDINGS, type ConnectionFlags } from '../connection-flags.ts';
 import { runServer, type ServerFlags } from '../run-server.ts';
 
 type GatewayFlags = ServerFlags &
-  Pick<ConnectionFlags, 'bearer' | 'apiKey' | 'trustKeys' | 'transport' | 'a2aVersion'> & {
+  Pick<ConnectionFlags, 'bearer' | 'apiKey' | 'trustedKeys' | 'transport' | 'a2aVersion'> & {
     forwardIdentity?: boolean;
     id?: string;
   };
@@ -18,13 +18,13 @@ const NAME = 'upstream';
 const idFor = (url: string) => `${NAME}-${hash('sha256', new URL(url).href).slice(0, 8)}`;
 
 export function gatewayCommand(url: string, flags: GatewayFlags): Promise<void> {
-  const { bearer, apiKey, trustKeys, transport, a2aVersion, forwardIdentity, id, ...serving } = flags;
+  const { bearer, apiKey, trustedKeys, transport, a2aVersion, forwardIdentity, id, ...serving } = flags;
   const entry = {
     url,
     bearer,
     apiKey,
     forwardIdentity,
-    trustedKeys: trustKeys,
+    trustedKeys,
     versions: a2aVersion,
     bindings: transport && BINDINGS[transport],
   };

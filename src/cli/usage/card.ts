@@ -31,7 +31,7 @@ export function addCardCommands(program: Command): void {
     .action(async (file, flags) => (await import('../commands/card-sign.ts')).cardSignCommand(file, flags));
 
   withConnectionFlags(card.command('verify'))
-    .description('check that a key in --trust-keys has signed a card')
+    .description('check that a key in --trusted-keys has signed a card')
     .argument('<card>', "a file, or the agent's address")
     .action(async (target, flags) =>
       (await import('../commands/card-verify.ts')).cardVerifyCommand(target, flags),

@@ -37,7 +37,7 @@ export function addServingCommands(program: Command): void {
       new Option('--api-key <key>', "the gateway's API key at the upstream").env('TASUKI_UPSTREAM_API_KEY'),
     )
     .option(
-      '--trust-keys <file-or-url>',
+      '--trusted-keys <file-or-url>',
       "a JWK or key set, one of whose keys must have signed the upstream's card",
     )
     .addOption(
