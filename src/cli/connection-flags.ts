@@ -9,14 +9,14 @@ export interface ConnectionFlags {
   basic?: string;
   oauthClient?: string;
   oauthIssuer?: string;
-  cacert?: string;
-  cert?: string;
-  certKey?: string;
-  trustKeys?: string;
+  tlsCa?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  trustedKeys?: string;
   a2aVersion?: Version;
   extension?: string[];
   header?: string[];
-  trustOrigin?: string[];
+  trustedOrigin?: string[];
   transport?: keyof typeof BINDINGS;
   timeout?: number;
   output: 'text' | 'json';
@@ -26,7 +26,7 @@ export const collect = (value: string, earlier: string[] = []) => [...earlier, v
 
 const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: 3600 };
 
-function seconds(text: string): number {
+export function seconds(text: string): number {
   const [, number, unit = 's'] = /^([\d.]+)(ms|s|m|h)?$/.exec(text) ?? [];
   const value = Number(number) * SECONDS_IN[unit as keyof typeof SECONDS_IN];
   if (value > 0 && value < 2 ** 31 / 1000) return value;
@@ -38,13 +38,21 @@ export function count(text: string): number {
   throw new InvalidArgumentError('Expected a whole number.');
 }
 
+/** An unset shell variable would otherwise begin a new task unnoticed. */
+export function nonEmpty(text: string): string {
+  if (text) return text;
+  throw new InvalidArgumentError('It is empty.');
+}
+
 export function outputOption(formats = ['text', 'json']): Option {
   return new Option('-o, --output <format>', 'the form of the output').choices(formats).default('text');
 }
 
-/** The flags of every command that calls an agent. */
-export function withConnectionFlags(command: Command): Command {
+/** The flags of every command that calls an agent. Help shows them after the command's own. */
+export function withConnectionFlags(command: Command, formats?: string[]): Command {
   return command
+    .addOption(outputOption(formats))
+    .optionsGroup('Connection:')
     .addOption(new Option('--bearer <token>', 'a bearer token').env('TASUKI_BEARER'))
     .addOption(new Option('--api-key <key>', 'an API key').env('TASUKI_API_KEY'))
     .addOption(new Option('--basic <user:password>', 'HTTP Basic credentials').env('TASUKI_BASIC'))
@@ -54,30 +62,31 @@ export function withConnectionFlags(command: Command): Command {
       ),
     )
     .option('--oauth-issuer <url>', 'the provider that may be sent the client credentials')
-    .option('--cacert <file>', "the authority that signed the server's certificate")
-    .option('--cert <file>', 'a client certificate')
-    .option('--cert-key <file>', 'its private key')
-    .option('--trust-keys <file-or-url>', 'a JWK or key set, one of whose keys must have signed the card')
+    .option('--tls-ca <file>', "the authority that signed the server's certificate")
+    .option('--tls-cert <file>', 'a client certificate')
+    .option('--tls-key <file>', 'its private key')
+    .option('--trusted-keys <file-or-url>', 'a JWK or key set, one of whose keys must have signed the card')
     .option('--extension <uri>', 'an extension to ask for; may be repeated', collect)
     .addOption(new Option('--a2a-version <version>', 'the only version to use').choices(VERSIONS))
     .option('-H, --header <name:value>', 'a header to send; may be repeated', collect)
     .option(
-      '--trust-origin <origin>',
+      '--trusted-origin <origin>',
       'another origin that may be sent the credentials; may be repeated',
       collect,
     )
-    .addOption(
-      new Option('--transport <binding>', "the binding to use (default: the card's first)").choices(
-        Object.keys(BINDINGS),
-      ),
-    )
+    .addOption(new Option('--transport <binding>', 'the only binding to use').choices(Object.keys(BINDINGS)))
     .option('--timeout <time>', 'give up after this long, such as 30 or 5m', seconds)
-    .addOption(outputOption());
+    .optionsGroup('Options:');
 }
 
 /** A command whose first argument is an agent's address. */
-export function agentCommand(parent: Command, name: string, description: string): Command {
-  return withConnectionFlags(parent.command(name))
+export function agentCommand(
+  parent: Command,
+  name: string,
+  description: string,
+  formats?: string[],
+): Command {
+  return withConnectionFlags(parent.command(name), formats)
     .description(description)
     .argument('<url>', "the agent's address, or its card's");
 }

@@ -1,12 +1,10 @@
 import { type Command, Option } from 'commander';
-import { collect, withConnectionFlags } from '../connection-flags.ts';
+import { agentCommand, collect, withConnectionFlags } from '../connection-flags.ts';
 
 export function addCardCommands(program: Command): void {
   const card = program.command('card').description('work with agent cards');
 
-  withConnectionFlags(card.command('get'))
-    .description("show an agent's card")
-    .argument('<url>', "the agent's address, or its card's")
+  agentCommand(card, 'get', "show an agent's card")
     .option('--extended', 'show the extended card, which needs credentials')
     .action(async (url, flags) => (await import('../commands/card-get.ts')).cardGetCommand(url, flags));
 
@@ -33,7 +31,7 @@ export function addCardCommands(program: Command): void {
     .action(async (file, flags) => (await import('../commands/card-sign.ts')).cardSignCommand(file, flags));
 
   withConnectionFlags(card.command('verify'))
-    .description('check that a key in --trust-keys has signed a card')
+    .description('check that a key in --trusted-keys has signed a card')
     .argument('<card>', "a file, or the agent's address")
     .action(async (target, flags) =>
       (await import('../commands/card-verify.ts')).cardVerifyCommand(target, flags),
