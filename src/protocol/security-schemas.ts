@@ -33,7 +33,7 @@ function openOneof(holder: unknown, name: string): unknown {
 /** 0.3 tags a scheme with `type`, where 1.0 wraps it. A hybrid card has both, and the wrapper wins. */
 function wrapTaggedScheme(scheme: unknown): unknown {
   if (!isRecord(scheme)) return scheme;
-  const wrapper = WRAPPER_OF_TYPE.get(String(scheme.type));
+  const wrapper = WRAPPER_OF_TYPE.get(scheme.type as string);
   return wrapper ? { [wrapper]: { location: scheme.in, ...scheme }, ...scheme } : scheme;
 }
 

@@ -14,7 +14,7 @@ import { protoDialect } from '../../src/protocol/v0_3/proto-dialect.ts';
 import { readConfigFile } from '../../src/server/options/config-file.ts';
 import { tempFolder } from '../support/folders.ts';
 import { byteDamage, damage, effort, TIME_LIMIT } from './damage.ts';
-import { EVENTS, RESULTS } from './samples.ts';
+import { CARD, EVENTS, RESULTS } from './samples.ts';
 
 const DIALECTS = {
   '1.0': CURRENT_DIALECT,
@@ -42,6 +42,13 @@ test('a result or card is refused, or can be folded and written in every dialect
     }),
     effort(3000),
   );
+});
+
+test('an object that cannot become text is refused where a name belongs', () => {
+  const odd = { toString: 1, valueOf: 1 };
+  const config = DIALECTS.proto.readResult('GetTaskPushNotificationConfig', { name: odd });
+  expect(() => readResult('GetTaskPushNotificationConfig', config)).toThrow(A2AError);
+  expect(readResult('GetExtendedAgentCard', { ...CARD, securitySchemes: { a: { type: odd } } }).name).toBe('A');
 });
 
 test('the push receiver never answers 500', TIME_LIMIT, async () => {

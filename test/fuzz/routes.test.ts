@@ -1,10 +1,10 @@
 /** Damaged requests to a real server under a memory cap: each is answered in time, and none is an internal error. */
 import { once } from 'node:events';
-import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2';
+import { connect as connectHttp2 } from 'node:http2';
 import { connect } from 'node:net';
 import { text as readAll } from 'node:stream/consumers';
 import fc from 'fast-check';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { dialectFor, encode, methodsOf } from '../../src/bindings/grpc/schema.ts';
 import { OLD_METHODS } from '../../src/bindings/jsonrpc/methods.ts';
 import { OLD_PREFIX, OLD_ROUTES, PATH_FIELD, ROUTES } from '../../src/bindings/rest/routes.ts';
@@ -109,15 +109,13 @@ test('HTTP+JSON', TIME_LIMIT, () =>
 
 test('gRPC', TIME_LIMIT, () => {
   const methods = ['1.0', '0.3'].flatMap(methodsOf);
-  let session: ClientHttp2Session | undefined;
-  onTestFinished(() => session?.destroy());
   return fuzz([fc.nat(methods.length - 1), byteDamage], async ({ url, newTask }, index, spoil) => {
     const { path, operation, version, input } = methods[index];
     const request = dialectFor(version, {}).writeRequest(operation, requestsFor(await newTask())[operation]);
     const message = spoil(encode(input, request));
     const prefix = Buffer.alloc(5);
     prefix.writeUInt32BE(message.length, 1);
-    session ??= connectHttp2(url).on('error', () => {});
+    const session = connectHttp2(url);
     const call = session.request({
       ':method': 'POST',
       ':path': path,
@@ -126,7 +124,7 @@ test('gRPC', TIME_LIMIT, () => {
       te: 'trailers',
     });
     const [headers] = await once(call.end(Buffer.concat([prefix, message])), 'response');
-    call.close();
+    session.destroy();
     const [UNKNOWN, INTERNAL] = ['2', '13'];
     expect([UNKNOWN, INTERNAL], headers['grpc-message']).not.toContain(headers['grpc-status']);
   });

@@ -34,7 +34,7 @@ test('discovery stays on the allowed hosts, and sends no credentials', async () 
     const task = taskIn('COMPLETED', 'Found');
     return { jsonrpc: '2.0', id: body.id, result: body.method === 'GetTask' ? task : { task } };
   });
-  const credentials = ['--bearer', TOKENS.alice, '-H', 'X-Secret: 1', '--trust-origin', inside.url];
+  const credentials = ['--bearer', TOKENS.alice, '-H', 'X-Secret: 1', '--trusted-origin', inside.url];
   const { call } = await overStdio([given.url, ...credentials, '--allow-host', hostOf(inside)]);
 
   expect((await call('ask_test_agent', { message: 'x' })).structuredContent.text).toBe('alice');

@@ -149,7 +149,7 @@ test('tasuki card keygen, sign and verify', async () => {
   await saving('keys.json', 'keygen', 'key.json', '--kid', 'k1');
   await saving('signed.json', 'sign', 'card.json', '--key', 'key.json');
   expect(statSync(join(cwd, 'key.json')).mode & 0o777).toBe(0o600);
-  const verify = (file) => tasuki(['card', 'verify', file, '--trust-keys', 'keys.json'], { cwd });
+  const verify = (file) => tasuki(['card', 'verify', file, '--trusted-keys', 'keys.json'], { cwd });
   expect(await verify('signed.json')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('Signed by the key k1'),
