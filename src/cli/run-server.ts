@@ -69,5 +69,7 @@ export async function runServer(
       'agent' in served ? served.agent.name : `The gateway to ${new URL(served.upstream.url).origin}`;
     print(`${name} is listening at ${server.url}${served.path}\n`);
   }
+  if (core.settings.console) print(`Console: ${server.url}/console\n`);
+  if (core.settings.mcp) print(`MCP: ${server.url}/mcp\n`);
   print(`${line}Try: npx tasuki send ${server.url}${agents[0]?.path} "Hello"${flag}\n`);
 }

@@ -143,6 +143,12 @@ const shapes = z.object({
   bindings: z.array(z.enum(['JSONRPC', 'HTTP+JSON', 'GRPC'])).optional(),
   versions: z.array(z.enum(VERSIONS)).optional(),
   extensions: z.array(z.string()).optional(),
+  headers: z
+    .record(
+      z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
+      z.string().regex(/^[\t -~\x80-\xff]*$/, { error: 'cannot be sent in a header' }),
+    )
+    .optional(),
   trustedOrigins: z.array(z.string()).optional(),
 });
 

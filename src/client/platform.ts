@@ -1,8 +1,11 @@
+import type { Readable } from 'node:stream';
 import { LRUCache } from 'lru-cache';
 import type { Dispatcher } from 'undici';
 import type { GrpcLink, Peer, TlsIdentity, Transport } from '../bindings/transport.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
 import type { RawHttp } from './raw-http.ts';
+
+const END_EXPECTED_WITHIN_MS = 50;
 
 const dispatchers = new LRUCache<string, Dispatcher>({ max: 100 });
 
@@ -15,6 +18,18 @@ async function checkIdentity(tls: TlsIdentity): Promise<void> {
       'UNREACHABLE',
       `tls.cert and tls.key are not a PEM certificate and its key: ${messageOf(cause)}`,
     );
+  }
+}
+
+/** A stream is left at its last event, when its end is about to come. Waiting for that keeps the connection for reuse. */
+async function* chunksIn(body: Readable): AsyncGenerator<Uint8Array> {
+  try {
+    yield* body.iterator({ destroyOnReturn: false });
+  } finally {
+    if (!body.destroyed) {
+      const giveUp = setTimeout(() => body.destroy(), END_EXPECTED_WITHIN_MS).unref();
+      body.once('close', () => clearTimeout(giveUp)).resume();
+    }
   }
 }
 
@@ -31,7 +46,11 @@ export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity):
     const { statusCode, headers, body } = await request(url, { ...init, dispatcher });
     // Leaving a body unread aborts it, and that is no news to us.
     body.on('error', () => {});
-    return { status: statusCode, headers: { get: (name) => headers[name]?.toString() ?? null }, body };
+    return {
+      status: statusCode,
+      headers: { get: (name) => headers[name]?.toString() ?? null },
+      body: chunksIn(body),
+    };
   };
 }
 

@@ -3,7 +3,7 @@ import type { Artifact, Message, Part, Task } from './types.ts';
 
 /** The text of a message, a line for each text part; or of an artifact, whose parts are chunks of one text. */
 export function textOf(holder: { parts: readonly Part[]; artifactId?: string } | undefined): string {
-  const texts = (holder?.parts ?? []).flatMap((part) => part.text ?? []);
+  const texts = (holder?.parts ?? []).map((part) => part.text).filter((text) => typeof text === 'string');
   return texts.join(holder?.artifactId === undefined ? '\n' : '');
 }
 

@@ -93,7 +93,7 @@ export function ownerOf(
   tenant?: string,
 ): string {
   const names = tenant === undefined ? [scheme, issuer, id] : [scheme, issuer, id, tenant];
-  return names.map((name) => name.replaceAll('%', '%25').replaceAll(':', '%3A')).join(':');
+  return names.map((name) => name.replace(/[%:]/g, encodeURIComponent)).join(':');
 }
 
 /** Undoes `ownerOf`. */

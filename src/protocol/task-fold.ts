@@ -1,4 +1,11 @@
-import type { Artifact, Message, StreamResponse, Task, TaskArtifactUpdateEvent } from './types.ts';
+import type {
+  Artifact,
+  Message,
+  StreamResponse,
+  Task,
+  TaskArtifactUpdateEvent,
+  TaskStatus,
+} from './types.ts';
 
 /** The message that an update adds to its task's history. Progress notes are transient and add none. */
 export function historyEntryOf(event: StreamResponse): Message | undefined {
@@ -17,16 +24,18 @@ function isEmptyCloser({ lastChunk, artifact: { parts } }: TaskArtifactUpdateEve
  */
 export class TaskFold {
   #base: Task;
+  #status: TaskStatus;
   #history: Message[] = [];
   readonly #artifacts = new Map<string, Artifact>();
 
   constructor(snapshot: Task) {
     this.#base = snapshot;
+    this.#status = snapshot.status;
     this.apply({ task: snapshot });
   }
 
   get status() {
-    return this.#base.status;
+    return this.#status;
   }
 
   artifact(artifactId: string): Artifact | undefined {
@@ -35,24 +44,26 @@ export class TaskFold {
 
   /** The task so far. Its lists are the fold's own, and grow with later events. */
   get task(): Task {
-    const { artifacts: _artifacts, history: _history, ...task }: Task = this.#base;
-    return {
-      ...task,
-      ...(this.#artifacts.size > 0 && { artifacts: [...this.#artifacts.values()] }),
-      ...(this.#history.length > 0 && { history: this.#history }),
-    };
+    const { id, contextId, metadata } = this.#base;
+    const task: Task =
+      contextId === undefined ? { id, status: this.#status } : { id, contextId, status: this.#status };
+    if (metadata) task.metadata = metadata;
+    if (this.#artifacts.size > 0) task.artifacts = [...this.#artifacts.values()];
+    if (this.#history.length > 0) task.history = this.#history;
+    return task;
   }
 
   apply(event: StreamResponse): void {
     if (event.task) {
       // A snapshot may leave out artifacts and history. That does not take back what has arrived.
       this.#base = event.task;
+      this.#status = event.task.status;
       if (event.task.history?.length) this.#history = [...event.task.history];
       for (const artifact of event.task.artifacts ?? []) this.#replace(artifact);
     } else if (event.artifactUpdate) {
       this.#applyChunk(event.artifactUpdate);
     } else {
-      if (event.statusUpdate) this.#base = { ...this.#base, status: event.statusUpdate.status };
+      if (event.statusUpdate) this.#status = event.statusUpdate.status;
       const entry = historyEntryOf(event);
       if (entry) this.#history.push(entry);
     }

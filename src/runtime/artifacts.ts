@@ -22,22 +22,33 @@ export function addResult(turn: Turn, part: Part): void {
 
 type ArtifactFields = Omit<Artifact, 'artifactId'> & { artifactId?: string };
 
-function sendWhole(turn: Turn, slot: Slot<'artifact'>, fields: ArtifactFields, digest: string) {
+const digestOf = (fields: ArtifactFields) => hash('sha1', JSON.stringify(fields), 'base64url');
+
+function sendWhole(turn: Turn, slot: Slot<'artifact'>, fields: ArtifactFields) {
   const artifactId = fields.artifactId ?? slot.recorded?.artifactId ?? randomUUID();
-  turn.writer.remember(slot.memo({ artifactId, complete: true, digest, to: Date.now() }));
+  const memo = {
+    artifactId,
+    complete: true,
+    to: Date.now(),
+    // Read only if the memo is stored, which it is not by the write that finishes the task.
+    get digest() {
+      return digestOf(fields);
+    },
+  };
+  turn.writer.remember(slot.memo(memo));
   return turn.writer.add(artifactEvent(turn, { artifact: { artifactId, ...fields }, lastChunk: true }));
 }
 
 /** Does nothing if an earlier turn sent this artifact. */
 export function addArtifact(turn: Turn, fields: ArtifactFields) {
   const slot = turn.memory.slot('artifact', fields.artifactId ?? fields.name ?? '', enclosingStep(turn));
-  const digest = hash('sha1', JSON.stringify(fields), 'base64url');
-  if (!slot.recorded?.complete) return sendWhole(turn, slot, fields, digest);
+  if (!slot.recorded?.complete) return sendWhole(turn, slot, fields);
+  const digest = digestOf(fields);
   // Other content in the same place is either a timestamp that moved, or new output on a path that skips a question.
   if (slot.recorded.digest !== digest) {
     turn.ifDiverged.push(() => {
       const own = turn.memory.slot('artifact', digest);
-      if (!own.recorded) sendWhole(turn, own, fields, digest);
+      if (!own.recorded) sendWhole(turn, own, fields);
     });
   }
   return undefined;

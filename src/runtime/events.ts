@@ -1,5 +1,6 @@
 import { randomFillSync, randomUUID } from 'node:crypto';
 import { v7 } from 'uuid';
+import { timestampNow } from '../protocol/clock.ts';
 import type { Message, Part, StreamResponse, TaskState } from '../protocol/types.ts';
 
 export interface TaskIds {
@@ -32,7 +33,7 @@ export function agentMessage(ids: { id?: string; contextId: string }, parts: Par
 }
 
 export function statusEvent(task: TaskIds, state: TaskState, message?: Message): StreamResponse {
-  const timestamp = new Date().toISOString();
+  const timestamp = timestampNow();
   const status = message ? { state, message, timestamp } : { state, timestamp };
   return { statusUpdate: { taskId: task.id, contextId: task.contextId, status } };
 }

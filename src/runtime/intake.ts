@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
+import { timestampNow } from '../protocol/clock.ts';
 import { A2AError, invalidParams } from '../protocol/errors.ts';
 import { type CallContext, ownerOf } from '../protocol/service.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
@@ -110,7 +111,7 @@ export abstract class Intake {
     const opening = Object.assign({}, request.message, { contextId, taskId: id });
 
     return this.#callerLimit.within(scope, async () => {
-      const status = { state: 'TASK_STATE_SUBMITTED', timestamp: new Date().toISOString() } as const;
+      const status = { state: 'TASK_STATE_SUBMITTED', timestamp: timestampNow() } as const;
       const task: Task = { id, contextId, status, history: [opening] };
       const updates: StreamResponse[] = [];
       const { result, start } = await this.#turns.begin({ head, input, opening, provisional }, (lease) => {

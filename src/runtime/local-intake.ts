@@ -14,11 +14,13 @@ import type { Turns } from './turns.ts';
 /** For an agent whose code runs here. Its `reply` is asked before any task exists. */
 export class LocalIntake extends Intake {
   readonly #agent: Agent;
+  readonly #runsTasks: boolean;
   readonly #replies = new DirectReplies();
 
   constructor(agent: Agent, host: Host, turns: Turns) {
     super(host, turns);
     this.#agent = agent;
+    this.#runsTasks = [agent, ...agent.skills, ...agent.extendedSkills].some(({ run }) => run);
   }
 
   protected async open(send: Send): Promise<Admitted> {
@@ -28,7 +30,7 @@ export class LocalIntake extends Intake {
     const contextId = message.contextId ?? timeOrderedId();
     if (this.#agent.reply) {
       const answer =
-        (await this.join(send)) ??
+        (this.#runsTasks ? await this.join(send) : undefined) ??
         (await this.#replies.once(send.sendKey, () => this.#reply(send, contextId, skill)));
       if (answer) return answer;
     }

@@ -1,6 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { missedUpdates } from '../protocol/catch-up.ts';
+import { timestampNow } from '../protocol/clock.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import type { Message, Metadata, StreamResponse, Task, TaskState, TaskStatus } from '../protocol/types.ts';
@@ -29,7 +30,7 @@ export class Mirror {
   constructor(turn: Turn, stored: Task | undefined, translate: (message: Message) => Message) {
     this.#turn = turn;
     this.#translate = translate;
-    this.#status = stored?.status ?? { state: 'TASK_STATE_SUBMITTED', timestamp: new Date().toISOString() };
+    this.#status = stored?.status ?? { state: 'TASK_STATE_SUBMITTED', timestamp: timestampNow() };
     this.#metadata = stored?.metadata;
     this.#seen = new TaskFold(stored ?? { id: turn.id, status: this.#status });
   }

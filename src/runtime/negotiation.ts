@@ -40,7 +40,10 @@ export function runOf(agent: Agent, skill: Skill | undefined): Run {
 /** With no skill chosen, whatever any skill on the card takes or offers will do. */
 function modesOf(agent: Agent, skill: Skill | undefined, side: 'inputModes' | 'outputModes'): string[] {
   if (skill) return skill[side] ?? agent[side];
-  return agent[side].concat(...agent.skills.map((listed) => listed[side] ?? []));
+  return agent.skills.reduce(
+    (modes, listed) => (listed[side] ? modes.concat(listed[side]) : modes),
+    agent[side],
+  );
 }
 
 /** Refuses a message that the agent cannot read, or a caller who could not read the answer. */

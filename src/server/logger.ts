@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import pino from 'pino';
+import { timestampNow } from '../protocol/clock.ts';
 import type { Log } from '../protocol/log.ts';
 import { printable } from '../protocol/printable.ts';
 
@@ -27,12 +28,18 @@ export function createLogger(level: string, destination?: pino.DestinationStream
   // Past its buffer, the stream drops lines, so that a reader who is stuck cannot exhaust our memory.
   standardError ??= process.stderr.isTTY
     ? terminal()
-    : pino.destination({ dest: 2, sync: false, maxLength: 16 * 1024 * 1024 });
+    : pino.destination({
+        dest: 2,
+        sync: false,
+        minLength: 8192,
+        periodicFlush: 50,
+        maxLength: 16 * 1024 * 1024,
+      });
   return pino(
     {
       level,
       base: null,
-      timestamp: pino.stdTimeFunctions.isoTime,
+      timestamp: () => `,"time":"${timestampNow()}"`,
       formatters: { level: (label) => ({ level: label }) },
       serializers: { err: (error) => describeError(error) },
     },

@@ -48,7 +48,9 @@ test('an object that cannot become text is refused where a name belongs', () => 
   const odd = { toString: 1, valueOf: 1 };
   const config = DIALECTS.proto.readResult('GetTaskPushNotificationConfig', { name: odd });
   expect(() => readResult('GetTaskPushNotificationConfig', config)).toThrow(A2AError);
-  expect(readResult('GetExtendedAgentCard', { ...CARD, securitySchemes: { a: { type: odd } } }).name).toBe('A');
+  expect(readResult('GetExtendedAgentCard', { ...CARD, securitySchemes: { a: { type: odd } } }).name).toBe(
+    'A',
+  );
 });
 
 test('the push receiver never answers 500', TIME_LIMIT, async () => {

@@ -51,7 +51,9 @@ const configName = (taskId: string | undefined, id: string | undefined) =>
   `tasks/${taskId}/pushNotificationConfigs/${id ?? ''}`;
 
 function idsIn(name: unknown): { taskId?: string; id?: string } {
-  const [, taskId, id] = /^tasks?\/(.*?)(?:\/pushNotificationConfigs(?:\/(.*))?)?$/s.exec(typeof name === 'string' ? name : '') ?? [];
+  const [, taskId, id] =
+    /^tasks?\/(.*?)(?:\/pushNotificationConfigs(?:\/(.*))?)?$/s.exec(typeof name === 'string' ? name : '') ??
+    [];
   return { taskId, id };
 }
 

@@ -1,11 +1,5 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { WriteCall, WriteOutcome, Writes } from './commit.ts';
-
-/** It is given one list at a time. */
-export interface Committer {
-  commit(calls: WriteCall[]): WriteOutcome[] | Promise<WriteOutcome[]>;
-  close?(): Promise<void>;
-}
+import type { WriterThread } from './writer-thread.ts';
 
 interface PendingWrite {
   call: WriteCall;
@@ -13,17 +7,25 @@ interface PendingWrite {
   reject(error: unknown): void;
 }
 
-const MOST_TURNS = 8;
+/** Few enough that the writer has work while this thread is still reading requests. */
+const HAND_OVER_AT = 12;
 
-/** Commits together the writes that gather while earlier ones are being committed. */
+/**
+ * Commits together the writes that one turn of the event loop brings. Under load they go to a thread, so that requests
+ * are served meanwhile. Writes that come one by one are committed here, since waking a thread takes longer.
+ */
 export class GroupCommit {
-  readonly #committer: Committer;
+  readonly #commitHere: (calls: WriteCall[]) => WriteOutcome[];
+  readonly #startThread: (() => WriterThread) | undefined;
+  #thread: WriterThread | undefined;
+  #lastCount = 0;
   #pending: PendingWrite[] = [];
-  #working: Promise<void> | undefined;
+  #last: Promise<void> | undefined;
   #closed = false;
 
-  constructor(committer: Committer) {
-    this.#committer = committer;
+  constructor(commitHere: (calls: WriteCall[]) => WriteOutcome[], startThread?: () => WriterThread) {
+    this.#commitHere = commitHere;
+    this.#startThread = startThread;
   }
 
   write<Name extends keyof Writes>(
@@ -31,40 +33,39 @@ export class GroupCommit {
   ): Promise<ReturnType<Writes[Name]>> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw new Error('The store is closed');
-      this.#pending.push({ call, resolve, reject });
-      this.#working ??= this.#work();
+      const count = this.#pending.push({ call, resolve, reject });
+      if (count === 1) setImmediate(() => this.#handOver());
+      else if (count >= HAND_OVER_AT && this.#thread?.ready) this.#handOver();
     });
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#working;
-    await this.#committer.close?.();
+    this.#handOver();
+    await this.#last;
+    await this.#thread?.close();
   }
 
-  async #work(): Promise<void> {
-    while (this.#pending.length > 0) {
-      await this.#gather();
-      const writes = this.#pending;
-      this.#pending = [];
-      try {
-        const outcomes = await this.#committer.commit(writes.map(({ call }) => call));
-        for (const [index, outcome] of outcomes.entries()) {
-          if ('error' in outcome) writes[index]?.reject(outcome.error);
-          else writes[index]?.resolve(outcome.result as never);
-        }
-      } catch (error) {
-        for (const { reject } of writes) reject(error);
+  #handOver(): void {
+    if (this.#pending.length > 0) this.#last = this.#commit(this.#pending.splice(0));
+  }
+
+  async #commit(writes: PendingWrite[]): Promise<void> {
+    try {
+      const outcomes = await this.#commitSomewhere(writes.map(({ call }) => call));
+      for (const [index, outcome] of outcomes.entries()) {
+        if ('error' in outcome) writes[index]?.reject(outcome.error);
+        else writes[index]?.resolve(outcome.result as never);
       }
+    } catch (error) {
+      for (const { reject } of writes) reject(error);
     }
-    this.#working = undefined;
   }
 
-  /** A commit costs far more than a write, so under load it waits while each turn of the loop brings more. */
-  async #gather(): Promise<void> {
-    for (let turns = 0, count = 0; turns < MOST_TURNS && count < this.#pending.length; turns++) {
-      count = this.#pending.length;
-      await nextTurn();
-    }
+  #commitSomewhere(calls: WriteCall[]): WriteOutcome[] | Promise<WriteOutcome[]> {
+    const isUnderLoad = this.#thread?.busy || calls.length > 1 || this.#lastCount > 1;
+    this.#lastCount = calls.length;
+    if (isUnderLoad && !this.#closed) this.#thread ??= this.#startThread?.();
+    return isUnderLoad && this.#thread?.ready ? this.#thread.commit(calls) : this.#commitHere(calls);
   }
 }

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { encodeAppend, encodeCreate } from '../encode-write.ts';
 import { escaped } from '../escape.ts';
 import { headOf } from '../rows.ts';
@@ -14,11 +15,13 @@ import { prepareCountTasks, prepareFindSend, prepareFindTask, preparePositions }
 import { prepareWebhookStore } from './webhooks.ts';
 import { WriterThread } from './writer-thread.ts';
 
-/** Reads are made here, and see only what is committed. A database in memory cannot be shared with a thread. */
+/** Reads see only what is committed. A database in memory cannot be shared with a thread. */
 export function openSqliteStore(path: string, options: SqliteOptions = {}): TaskStore {
   const db = openMigrated(path, options);
+  const file = resolve(path);
   const commits = new GroupCommit(
-    path === IN_MEMORY ? { commit: prepareCommit(db) } : new WriterThread(path, options),
+    prepareCommit(db),
+    path === IN_MEMORY ? undefined : () => new WriterThread(file, options),
   );
   const leases = prepareLeases(db);
   const findTask = prepareFindTask(db);

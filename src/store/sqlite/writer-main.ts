@@ -1,5 +1,5 @@
-/** The thread that writes. It answers each list of calls with their outcomes, and closes at `null`. */
-import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+/** The thread that writes. It commits at once all the calls that have come, and answers with their outcomes. An empty answer says that it is ready. `null`, sent when it is idle, closes it. */
+import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { prepareCommit, type WriteCall } from './commit.ts';
 import { openAgain } from './open.ts';
 
@@ -8,7 +8,12 @@ const db = openAgain(workerData.path, workerData.options);
 const commit = prepareCommit(db);
 
 port.on('message', (calls: WriteCall[] | null) => {
-  if (calls) return port.postMessage(commit(calls));
-  db.close();
-  port.close();
+  if (!calls) {
+    db.close();
+    return port.close();
+  }
+  for (let more = receiveMessageOnPort(port); more; more = receiveMessageOnPort(port))
+    calls.push(...more.message);
+  port.postMessage(commit(calls));
 });
+port.postMessage([]);

@@ -1,52 +1,67 @@
-import { once } from 'node:events';
-import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
+import { messageOf } from '../../protocol/errors.ts';
 import type { WriteCall, WriteOutcome } from './commit.ts';
-import type { Committer } from './group-commit.ts';
 import type { SqliteOptions } from './open.ts';
 
 /** A thread runs only JavaScript, so this is the built file, from the source too. */
 const MAIN = new URL('../../../dist/store/sqlite/writer-main.js', import.meta.url);
 
-/** Commits on a thread of its own, so that no request waits behind an fsync, a checkpoint or another process's lock. */
-export class WriterThread implements Committer {
-  readonly #workerData: object;
-  #worker: Worker | undefined;
-  #waiting: { resolve(outcomes: WriteOutcome[]): void; reject(error: unknown): void } | undefined;
+interface Waiting {
+  count: number;
+  resolve(outcomes: WriteOutcome[]): void;
+  reject(error: unknown): void;
+}
+
+/** Commits lists of writes, in order, on a thread with a connection of its own. */
+export class WriterThread {
+  /** False until the thread has opened the database, and once it has failed. */
+  ready = false;
+  readonly #worker: Worker;
+  readonly #exited: Promise<unknown>;
+  readonly #waiting: Waiting[] = [];
+  #closing = false;
 
   constructor(path: string, options: SqliteOptions) {
-    this.#workerData = { path: resolve(path), options };
+    // Two copies of SQLite in one process would break each other's locks, so a flag that picks the driver is passed on.
+    const execArgv = process.execArgv.filter((flag) => flag.endsWith('experimental-sqlite'));
+    this.#worker = new Worker(MAIN, { workerData: { path, options }, execArgv })
+      .on('message', (outcomes) => this.#settle(outcomes))
+      .on('error', (error) => this.#fail(error));
+    this.#exited = new Promise((resolve) => this.#worker.once('exit', resolve));
+  }
+
+  get busy(): boolean {
+    return this.#waiting.length > 0;
   }
 
   commit(calls: WriteCall[]): Promise<WriteOutcome[]> {
     return new Promise((resolve, reject) => {
-      this.#worker ??= this.#start();
-      this.#waiting = { resolve, reject };
       this.#worker.postMessage(calls);
-      this.#worker.ref();
+      if (this.#waiting.push({ count: calls.length, resolve, reject }) === 1) this.#worker.ref();
     });
   }
 
+  /** It must not be busy. */
   async close(): Promise<void> {
-    const worker = this.#worker;
-    if (!worker) return;
-    worker.ref();
-    worker.postMessage(null);
-    await once(worker, 'exit');
+    this.#closing = true;
+    this.#worker.ref();
+    this.#worker.postMessage(null);
+    await this.#exited;
   }
 
-  #start(): Worker {
-    // Two copies of SQLite in one process would break each other's locks, so a flag that picks the driver is passed on.
-    const execArgv = process.execArgv.filter((flag) => flag.endsWith('experimental-sqlite'));
-    const worker = new Worker(MAIN, { workerData: this.#workerData, execArgv });
-    return worker
-      .on('message', (outcomes) => {
-        worker.unref();
-        this.#waiting?.resolve(outcomes);
-      })
-      .on('error', (error) => {
-        this.#worker = undefined;
-        this.#waiting?.reject(error);
-      });
+  /** One answer may cover several lists. */
+  #settle(outcomes: WriteOutcome[]): void {
+    this.ready = true;
+    while (outcomes.length > 0) {
+      const { count, resolve } = this.#waiting.shift() as Waiting;
+      resolve(outcomes.splice(0, count));
+    }
+    if (!this.busy && !this.#closing) this.#worker.unref();
+  }
+
+  #fail(error: unknown): void {
+    this.ready = false;
+    process.emitWarning(`The store's writer thread failed, so writes are slower: ${messageOf(error)}`);
+    for (const { reject } of this.#waiting.splice(0)) reject(error);
   }
 }
