@@ -21,20 +21,27 @@ function terminal(): pino.DestinationStream {
   return { write: (line) => void process.stderr.write(printable(format(line))) };
 }
 
+/** Past its buffer, it drops lines, so that a reader who is stuck cannot exhaust our memory. */
+function buffered(): pino.DestinationStream {
+  const stream = pino.destination({
+    dest: 2,
+    sync: false,
+    minLength: 8192,
+    periodicFlush: 50,
+    maxLength: 16 * 1024 * 1024,
+  });
+  // A full disk must not end the server, nor hold up its exit, where the stream would try to flush for ever.
+  let failing = false;
+  stream.on('error', () => (failing = true)).on('write', (bytes) => (failing &&= bytes === 0));
+  process.prependListener('exit', () => failing && stream.destroy());
+  return stream;
+}
+
 let standardError: pino.DestinationStream | undefined;
 
 /** JSON lines on standard error, or readable text if that is a terminal. */
 export function createLogger(level: string, destination?: pino.DestinationStream): Log {
-  // Past its buffer, the stream drops lines, so that a reader who is stuck cannot exhaust our memory.
-  standardError ??= process.stderr.isTTY
-    ? terminal()
-    : pino.destination({
-        dest: 2,
-        sync: false,
-        minLength: 8192,
-        periodicFlush: 50,
-        maxLength: 16 * 1024 * 1024,
-      });
+  standardError ??= process.stderr.isTTY ? terminal() : buffered();
   return pino(
     {
       level,
