@@ -29,8 +29,13 @@ export function openDatabase(path: string): Database {
   return new driver.DatabaseSync(path);
 }
 
-export function inTransaction<Result>(db: Database, work: () => Result): Result {
-  db.exec('BEGIN IMMEDIATE');
+/** For reads of several statements, between which another connection could otherwise commit. */
+export function inSnapshot<Result>(db: Database, read: () => Result): Result {
+  return inTransaction(db, read, 'BEGIN');
+}
+
+export function inTransaction<Result>(db: Database, work: () => Result, begin = 'BEGIN IMMEDIATE'): Result {
+  db.exec(begin);
   try {
     const result = work();
     db.exec('COMMIT');

@@ -1,5 +1,5 @@
 import type { WriteCall, WriteOutcome, Writes } from './commit.ts';
-import type { WriterThread } from './writer-thread.ts';
+import { type WriterThread, warnOfNoThread } from './writer-thread.ts';
 
 interface PendingWrite {
   call: WriteCall;
@@ -16,7 +16,7 @@ const HAND_OVER_AT = 12;
  */
 export class GroupCommit {
   readonly #commitHere: (calls: WriteCall[]) => WriteOutcome[];
-  readonly #startThread: (() => WriterThread) | undefined;
+  #startThread: (() => WriterThread) | undefined;
   #thread: WriterThread | undefined;
   #lastCount = 0;
   #pending: PendingWrite[] = [];
@@ -65,7 +65,18 @@ export class GroupCommit {
   #commitSomewhere(calls: WriteCall[]): WriteOutcome[] | Promise<WriteOutcome[]> {
     const isUnderLoad = this.#thread?.busy || calls.length > 1 || this.#lastCount > 1;
     this.#lastCount = calls.length;
-    if (isUnderLoad && !this.#closed) this.#thread ??= this.#startThread?.();
+    if (isUnderLoad && !this.#closed) this.#thread ??= this.#startOnce();
     return isUnderLoad && this.#thread?.ready ? this.#thread.commit(calls) : this.#commitHere(calls);
+  }
+
+  /** A process may be forbidden to have threads. */
+  #startOnce(): WriterThread | undefined {
+    try {
+      return this.#startThread?.();
+    } catch (error) {
+      this.#startThread = undefined;
+      warnOfNoThread(error);
+      return undefined;
+    }
   }
 }

@@ -4,6 +4,7 @@ import { escaped } from '../escape.ts';
 import { headOf } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
 import { prepareCommit } from './commit.ts';
+import { inSnapshot } from './driver.ts';
 import { GroupCommit } from './group-commit.ts';
 import { prepareIdleSince } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
@@ -43,12 +44,13 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
       const row = findTask(taskId);
       return row && headOf(row);
     },
-    async read(taskId, view) {
-      const row = findTask(taskId);
-      return row && { head: headOf(row), task: foldTask(row, view).task };
-    },
-    list: async (query) => listTasks(query),
-    overview: async (query) => overview(query),
+    read: async (taskId, view) =>
+      inSnapshot(db, () => {
+        const row = findTask(taskId);
+        return row && { head: headOf(row), task: foldTask(row, view).task };
+      }),
+    list: async (query) => inSnapshot(db, () => listTasks(query)),
+    overview: async (query) => inSnapshot(db, () => overview(query)),
     events: async (taskId, afterSeq, maxBytes) => readEvents(taskId, afterSeq, maxBytes),
     memos: async (taskId) => readMemos(taskId),
     findSend: async (sendKey) => findSend(escaped(sendKey)),

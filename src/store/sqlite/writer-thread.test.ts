@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { tempFolder } from '../../../test/support/folders.ts';
+import { ROOT, tempFolder } from '../../../test/support/folders.ts';
+import { launch } from '../../../test/support/processes.ts';
 import { prepareCommit } from './commit.ts';
 import { GroupCommit } from './group-commit.ts';
 import { openMigrated } from './open.ts';
+import { openSqliteStore } from './sqlite-store.ts';
 import { WriterThread } from './writer-thread.ts';
 
 function setUp(threadFile = 'tasks.db') {
@@ -77,4 +79,54 @@ test('a thread that cannot start is reported, and loses no write', async () => {
   expect((await warned)[0].message).toContain('writer thread failed');
   await Promise.all(burst(40));
   expect(stored()).toBe(40);
+});
+
+test('a process that may have no thread is told so once, and loses no write', async () => {
+  const warned = once(process, 'warning');
+  const db = openMigrated(':memory:', {});
+  onTestFinished(() => db.close());
+  const start = vi.fn(() => {
+    throw new Error('threads are forbidden');
+  });
+  const commits = new GroupCommit(prepareCommit(db), start);
+  const pair = () => Promise.all(['a', 'b'].map((name) => commits.write('settle', name, name)));
+  expect([...(await pair()), ...(await pair())]).toEqual(['a', 'b', 'a', 'b']);
+  expect((await warned)[0].message).toContain('threads are forbidden');
+  expect(start).toHaveBeenCalledOnce();
+});
+
+test('a list has each task once, while the thread moves them between states', async () => {
+  const store = openSqliteStore(join(tempFolder(), 'tasks.db'), { synchronous: 'normal' });
+  onTestFinished(() => store.close());
+  const scope = { agent: 'a', owner: 'o' };
+  const ids = Array.from({ length: 20 }, (_, index) => `t${index}`).sort();
+  const status = (step) => ({ state: step % 2 ? 'TASK_STATE_INPUT_REQUIRED' : 'TASK_STATE_WORKING' });
+  for (const id of ids)
+    await store.create({ ...scope, id, contextId: 'c', events: [{ task: { id, status: status(0) } }] });
+
+  const seen = new Set();
+  for (let step = 1; step <= 1000; step++) {
+    const writes = ids.map((taskId) =>
+      store.append({ taskId, events: [{ statusUpdate: { taskId, status: status(step) } }] }),
+    );
+    for (let again = 0; again < 3; again++) {
+      const { tasks } = await store.list({ ...scope, limit: 100, maxBytes: 1e6, artifacts: false });
+      seen.add(String(tasks.map(({ id }) => id).sort()));
+    }
+    await Promise.all(writes);
+  }
+  expect([...seen]).toEqual([String(ids)]);
+});
+
+test('an exit in the middle of a commit keeps its code', async () => {
+  const script = `import { WriterThread } from './dist/store/sqlite/writer-thread.js';
+    import { openMigrated } from './dist/store/sqlite/open.js';
+    const file = process.env.STORE;
+    openMigrated(file, {});
+    const thread = new WriterThread(file, {});
+    await thread.commit([['settle', 'first', 'v']]);
+    thread.commit(Array.from({ length: 50_000 }, (_, index) => ['settle', 'n' + index, 'v']));
+    setTimeout(() => process.exit(7), 150);`;
+  const options = { cwd: ROOT, input: script, env: { STORE: join(tempFolder(), 'tasks.db') } };
+  expect(await launch(process.execPath, ['--input-type=module'], options).ended).toMatchObject({ code: 7 });
 });

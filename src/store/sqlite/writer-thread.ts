@@ -1,6 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { messageOf } from '../../protocol/errors.ts';
 import type { WriteCall, WriteOutcome } from './commit.ts';
+import { ExitGate } from './exit-gate.ts';
 import type { SqliteOptions } from './open.ts';
 
 /** A thread runs only JavaScript, so this is the built file, from the source too. */
@@ -10,6 +11,10 @@ interface Waiting {
   count: number;
   resolve(outcomes: WriteOutcome[]): void;
   reject(error: unknown): void;
+}
+
+export function warnOfNoThread(error: unknown): void {
+  process.emitWarning(`The store's writer thread failed, so writes are slower: ${messageOf(error)}`);
 }
 
 /** Commits lists of writes, in order, on a thread with a connection of its own. */
@@ -24,10 +29,15 @@ export class WriterThread {
   constructor(path: string, options: SqliteOptions) {
     // Two copies of SQLite in one process would break each other's locks, so a flag that picks the driver is passed on.
     const execArgv = process.execArgv.filter((flag) => flag.endsWith('experimental-sqlite'));
-    this.#worker = new Worker(MAIN, { workerData: { path, options }, execArgv })
+    const gate = new ExitGate();
+    this.#worker = new Worker(MAIN, { workerData: { path, options, gate: gate.state }, execArgv })
       .on('message', (outcomes) => this.#settle(outcomes))
       .on('error', (error) => this.#fail(error));
-    this.#exited = new Promise((resolve) => this.#worker.once('exit', resolve));
+    const shut = () => gate.shut();
+    process.on('exit', shut);
+    this.#exited = new Promise((resolve) => this.#worker.once('exit', resolve)).then(() =>
+      process.off('exit', shut),
+    );
   }
 
   get busy(): boolean {
@@ -61,7 +71,9 @@ export class WriterThread {
 
   #fail(error: unknown): void {
     this.ready = false;
-    process.emitWarning(`The store's writer thread failed, so writes are slower: ${messageOf(error)}`);
+    // Errors come by another channel, so an answer may still be on its way.
+    this.#worker.removeAllListeners('message');
+    warnOfNoThread(error);
     for (const { reject } of this.#waiting.splice(0)) reject(error);
   }
 }
