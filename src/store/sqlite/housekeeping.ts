@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { escaped } from '../escape.ts';
 import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
@@ -15,6 +16,17 @@ export function prepareIdleSince(db: Database): TaskStore['idleSince'] {
   const select = db.prepare<TaskRow>(`SELECT tasks.* ${BY_STATE} AND ${IN_STATES_BEFORE} ${LIMIT}`);
   return async ({ agents, states, before, limit }) =>
     select.all(JSON.stringify(agents.map(escaped)), JSON.stringify(states), before, limit).map(headOf);
+}
+
+const EMPTY_WAL_WITHIN_MS = 10_000;
+
+/** SQLite answers "busy", and does not throw, if another connection is at a checkpoint or holds an old snapshot. */
+export async function emptyWal(db: Database): Promise<void> {
+  const checkpoint = db.prepare<{ busy: number }>('PRAGMA wal_checkpoint(TRUNCATE)');
+  for (const deadline = performance.now() + EMPTY_WAL_WITHIN_MS; checkpoint.get()?.busy; await sleep(50)) {
+    if (performance.now() > deadline)
+      throw new Error('The tasks are deleted but not yet overwritten, since the store is busy. Erase again');
+  }
 }
 
 export function prepareHousekeepingWrites(db: Database) {

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ROOT, tempFolder } from '../../../test/support/folders.ts';
@@ -129,4 +130,18 @@ test('an exit in the middle of a commit keeps its code', async () => {
     setTimeout(() => process.exit(7), 150);`;
   const options = { cwd: ROOT, input: script, env: { STORE: join(tempFolder(), 'tasks.db') } };
   expect(await launch(process.execPath, ['--input-type=module'], options).ended).toMatchObject({ code: 7 });
+});
+
+test('an erasure waits for another connection, and then leaves nothing in the files', async () => {
+  const file = join(tempFolder(), 'tasks.db');
+  const store = openSqliteStore(file);
+  const other = openMigrated(file, {});
+  onTestFinished(() => store.close().then(() => other.close()));
+  const task = { id: 't', status: { state: 'TASK_STATE_WORKING' }, metadata: { note: 'a secret' } };
+  await store.create({ id: 't', agent: 'a', owner: 'o', contextId: 'c', events: [{ task }] });
+  other.exec('BEGIN; SELECT * FROM tasks');
+  const erased = store.erase('o', 100);
+  setImmediate(() => setTimeout(() => other.exec('COMMIT')));
+  expect(await erased).toBe(1);
+  expect([file, `${file}-wal`].filter((path) => readFileSync(path).includes('a secret'))).toEqual([]);
 });
