@@ -114,7 +114,8 @@ test.each([
   [[], "Give an agent's URL"],
   [['desk'], 'Expected a URL'],
   [['--allow-host', 'https://example.com'], 'Expected a host'],
-  [['--allow-host', 'localhost', '--wait', 'long'], 'Expected a number of seconds'],
+  [['--allow-host', 'localhost', '--wait', 'long'], 'Expected seconds, or a time'],
+  [['--allow-host', 'localhost', '--wait', '61m'], 'Expected at most 1h'],
 ])('%j is a usage error', async (args, cause) => {
   expect(await tasuki(['mcp', ...args])).toMatchObject({
     code: 2,

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { collect, withConnectionFlags } from '../connection-flags.ts';
+import { collect, seconds, withConnectionFlags } from '../connection-flags.ts';
 
 function waitSeconds(text: string): number {
-  const value = /^\d+(\.\d+)?s?$/.test(text) ? Number.parseFloat(text) : Number.NaN;
+  const value = /^0s?$/.test(text) ? 0 : seconds(text);
   if (value <= 3600) return value;
-  throw new InvalidArgumentError('Expected a number of seconds from 0 to 3600.');
+  throw new InvalidArgumentError('Expected at most 1h.');
 }
 
 export function addMcpCommand(program: Command): void {
@@ -12,7 +12,7 @@ export function addMcpCommand(program: Command): void {
     .command('mcp')
     .description('offer agents as MCP tools, over standard input and output')
     .argument('[url...]', "each agent's address, or its card's")
-    .option('--wait <seconds>', 'how long a call waits for a task before it gives a handle', waitSeconds, 30)
+    .option('--wait <time>', 'how long a call waits for a task before it gives a handle', waitSeconds, 30)
     .option(
       '--allow-host <host>',
       'a host on which the model may discover agents, such as *.example.com; may be repeated',
