@@ -1,4 +1,5 @@
 import { addressesOn } from '../client/interfaces.ts';
+import { BINDINGS } from '../protocol/binding-names.ts';
 import { OLD_VERSION, VERSIONS } from '../protocol/version.ts';
 import { callersFor } from './callers.ts';
 import { type Finding, fail, skip } from './finding.ts';
@@ -19,7 +20,6 @@ export interface Subject extends Surroundings {
   receiver: Receiver;
 }
 
-const BINDINGS = ['JSONRPC', 'HTTP+JSON', 'GRPC'];
 const MAX_LINKS = 12;
 
 function addLinks(subject: Subject): void {
@@ -38,8 +38,9 @@ function addLinks(subject: Subject): void {
     const omit = (finding: Finding) => unlinked.push({ ...finding, via: `${binding} ${protocolVersion}` });
     if (seen.has(key)) continue;
     seen.add(key);
-    if (!version || !BINDINGS.includes(binding)) omit(skip('The checker does not speak it'));
-    else if (!bindings.includes(binding) || versions?.includes(version) === false) omit(skip('Not chosen'));
+    if (!version || !BINDINGS.some((one) => one === binding)) omit(skip('The checker does not speak it'));
+    else if (!bindings.some((one) => one === binding) || versions?.includes(version) === false)
+      omit(skip('Not chosen'));
     else if (binding === 'GRPC' && fetch) omit(skip('The given fetch cannot carry gRPC'));
     else if (!url) omit(fail('Its address is not a URL', served));
     else if (!mayContact(url)) omit(skip(notAllowed(url)));

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { TlsIdentity } from '../bindings/transport.ts';
+import { BINDINGS, type BindingName } from '../protocol/binding-names.ts';
 import { describeViolations } from '../protocol/errors.ts';
 import type { Message, Metadata, Part, TaskPushNotificationConfig } from '../protocol/types.ts';
 import { VERSIONS, type Version } from '../protocol/version.ts';
@@ -46,7 +47,7 @@ export interface ConnectOptions extends CallOptions {
   /** Origins that may be sent the credentials, besides the one given to `connect`. */
   trustedOrigins?: string[];
   /** The bindings to use, best first. By default, the card's order holds. */
-  bindings?: ('JSONRPC' | 'HTTP+JSON' | 'GRPC')[];
+  bindings?: BindingName[];
   /** 10 s by default. */
   connectTimeoutMs?: number;
   /** The longest silence in a stream or before an answer, 120 s by default. A blocking send has no limit. */
@@ -140,7 +141,7 @@ const shapes = z.object({
     .strictObject({ ca: z.any().optional(), cert: z.any().optional(), key: z.any().optional() })
     .refine(({ cert, key }) => !cert === !key, { error: 'cert and key go together' })
     .optional(),
-  bindings: z.array(z.enum(['JSONRPC', 'HTTP+JSON', 'GRPC'])).optional(),
+  bindings: z.array(z.enum(BINDINGS)).optional(),
   versions: z.array(z.enum(VERSIONS)).optional(),
   extensions: z.array(z.string()).optional(),
   headers: z

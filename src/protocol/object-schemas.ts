@@ -13,7 +13,7 @@ import {
 import { TASK_STATES } from './task-state.ts';
 import type { Artifact, Message, Part, Role, StreamResponse, Task } from './types.ts';
 
-export const MAX_ID_LENGTH = 1024;
+const MAX_ID_LENGTH = 1024;
 
 export const id = z.string().max(MAX_ID_LENGTH, { error: `is longer than ${MAX_ID_LENGTH} characters` });
 

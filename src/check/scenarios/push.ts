@@ -13,7 +13,7 @@ import { needs, resultOf, says, scenario, taskIn } from './shared.ts';
 import { plainTask, settled } from './tasks.ts';
 
 /** §13.2 tells agents to refuse private addresses, so a refusal is no fault. Nor does it show that push works. */
-export function skipIfAddressRefused(answer: Answer): void {
+function skipIfAddressRefused(answer: Answer): void {
   const { error } = answer;
   if (error?.meaning !== 'INVALID_PARAMS') return;
   untestable(

@@ -1,11 +1,10 @@
 import * as z from 'zod';
 import type { UpstreamSettings } from '../../gateway/upstream.ts';
+import { BINDINGS, type BindingName } from '../../protocol/binding-names.ts';
 import { VERSIONS, type Version } from '../../protocol/version.ts';
 import { scopes } from '../../runtime/define-agent.ts';
 import { readJsonFile, readTextFile } from '../files.ts';
 import { flag, httpUrl, oneOrMany, secret, text, wholeNumber } from './values.ts';
-
-const BINDINGS = ['JSONRPC', 'HTTP+JSON', 'GRPC'] as const;
 
 /** A remote agent to serve as one of ours. docs/gateway.md gives the defaults. */
 export interface UpstreamOptions {
@@ -22,7 +21,7 @@ export interface UpstreamOptions {
   trustedKeys?: string;
   /** Other origins at which the card's interfaces may be called. */
   trustedOrigins?: string[];
-  bindings?: (typeof BINDINGS)[number][];
+  bindings?: BindingName[];
   versions?: Version[];
   base64Twice?: boolean;
   /** Names the caller to the upstream in `X-Forwarded-User`. */
