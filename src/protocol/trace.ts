@@ -19,8 +19,6 @@ export const WITH_TRACE = Symbol.for('tasuki.withTrace');
 const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
 const TRACESTATE = /^[ -~]{1,512}$/;
 
-const tracer = trace.getTracer('tasuki');
-
 export function traceIn(header: (name: string) => string | undefined): TraceHeaders | undefined {
   const traceparent = header('traceparent');
   if (!traceparent || !TRACEPARENT.test(traceparent)) return undefined;
@@ -36,6 +34,8 @@ export class Traced {
   /** Without `parent`, it is a child of the active span, or with `detached` a root. */
   constructor(name: string, kind: SpanKind, parent: TraceHeaders | undefined, { detached = false } = {}) {
     const fallback = detached ? ROOT_CONTEXT : context.active();
+    // A kept tracer would miss an SDK that registers later through another copy of the API.
+    const tracer = trace.getTracer('tasuki');
     this.span = tracer.startSpan(
       name,
       { kind },

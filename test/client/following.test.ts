@@ -217,6 +217,10 @@ test('a blocking send follows its task through a restart of the server', async (
 test('an unknown option is refused, and a failed send names its message', async () => {
   const { agent, mock } = await clientOf({ SendMessage: ({ response }) => response.destroy() });
   await expect(connect(mock.url, { token: 'x' })).rejects.toThrow('Unknown option "token"');
+  await expect(connect(mock.url, { headers: { 'X Team': 'a' } })).rejects.toThrow('X Team');
+  await expect(connect(mock.url, { headers: { 'X-Team': 'a\r\nb' } })).rejects.toThrow(
+    'cannot be sent in a header',
+  );
   await expect(agent.send('x', { task: 't' })).rejects.toThrow('Unknown option "task"');
   const { messageId } = await agent.send('x').catch((error) => error);
   expect(messageId).toBe(mock.requests.at(-1).body.params.message.messageId);
