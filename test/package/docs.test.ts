@@ -5,8 +5,10 @@ import { readConfigFile } from '../../src/server/options/config-file.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
 import { launch, tasukiServe } from '../support/processes.ts';
 
-const PAGES = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].filter((name) =>
-  name.endsWith('.md'),
+const PAGES = ['.', 'docs', 'examples'].flatMap((folder) =>
+  readdirSync(join(ROOT, folder))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => join(folder, name)),
 );
 const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
 
