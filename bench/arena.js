@@ -41,14 +41,16 @@ export class Arena {
 
   /**
    * Takes the `[name, measure]` pairs in turn, round after round, so that a change in the machine's speed falls on all
-   * alike. Gives each name's rounds.
+   * alike. Each round begins one further on. Gives each name's rounds.
    */
   async interleave(workload, measures, rounds = this.options.rounds) {
     const profiled = this.#servers.filter(({ name }) => this.options.profile && CONTENDERS[name].isOurs);
     for (const server of profiled) await server.probe('startProfile');
     const results = Object.fromEntries(measures.map(([name]) => [name, []]));
     for (let round = 0; round < rounds; round++) {
-      for (const [name, measure] of measures) results[name].push(await blaming(name, measure()));
+      const first = round % measures.length;
+      for (const [name, measure] of [...measures.slice(first), ...measures.slice(0, first)])
+        results[name].push(await blaming(name, measure()));
     }
     for (const server of profiled) {
       const file = join(PROFILES, `${workload}-${server.name}-node${this.node.major}.cpuprofile`);

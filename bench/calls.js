@@ -75,13 +75,21 @@ export function streamCall(count) {
     ...a2a('SendStreamingMessage', { message: messageOf(String(count)) }),
     verify(answer) {
       const events = eventsOf(answer);
-      const parts = events.flatMap((event) => event?.artifactUpdate?.artifact.parts ?? []);
+      const updates = events.flatMap((event) => event?.artifactUpdate ?? []);
+      const isOneArtifact = updates
+        .slice(1)
+        .every(({ append, artifact }) => append && artifact.artifactId === updates[0].artifact.artifactId);
+      const parts = updates.flatMap(({ artifact }) => artifact.parts ?? []);
       // An empty part may close the artifact.
       const chunks = parts.filter(({ text }) => text !== '');
       const isInOrder = chunks.every(({ text }, index) => text === String(index).padStart(CHUNK_BYTES, '0'));
       const isCompleted = events.at(-1)?.statusUpdate?.status.state === 'TASK_STATE_COMPLETED';
-      const expected = `${count} chunks in order and then completion`;
-      check(chunks.length === count && isInOrder && isCompleted, expected, answer.slice(-500));
+      const expected = `${count} chunks of one artifact in order and then completion`;
+      check(
+        chunks.length === count && isOneArtifact && isInOrder && isCompleted,
+        expected,
+        answer.slice(-500),
+      );
     },
   };
 }

@@ -17,7 +17,7 @@ const onNode = (setting, args, more) =>
 
 const tasuki = (setting, ...args) =>
   onNode(setting, [CLI, ...args, '--port', '0'], {
-    ready: /listening at (?<origin>\S+)\nBearer token: (?<token>\S+)\s/,
+    ready: /listening at (?<origin>\S+)\n.*Bearer token: (?<token>\S+)\s/s,
   });
 
 const official = (setting, store, env) => onNode(setting, [source('official.js'), store], { env });

@@ -50,7 +50,10 @@ export async function loadThrough(pool, server, newCall, seconds) {
   };
 }
 
-/** The same on new connections. */
-export function load(server, newCall, { connections, seconds }) {
-  return withPool(server, connections, (pool) => loadThrough(pool, server, newCall, seconds));
+/** The same on new connections. In the unmeasured `leadIn` seconds, a server reopens what it closed while idle. */
+export function load(server, newCall, { connections, seconds, leadIn }) {
+  return withPool(server, connections, async (pool) => {
+    if (leadIn) await loadThrough(pool, server, newCall, leadIn);
+    return loadThrough(pool, server, newCall, seconds);
+  });
 }

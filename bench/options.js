@@ -5,8 +5,6 @@ import { folderWith } from '../test/support/postgres.js';
 import { CONTENDERS } from './contenders.js';
 import { WORKLOADS } from './workloads.js';
 
-const WARMUP_SECONDS = 8;
-
 function positive(text) {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
   throw new InvalidArgumentError('It must be a number above 0.');
@@ -44,7 +42,7 @@ const program = new Command('npm run bench --')
     'the Node of the servers; repeat it for a run on each',
     (command, earlier = []) => [...earlier, describeNode(command)],
   )
-  .option('--warmup <seconds>', 'for each server', positive, WARMUP_SECONDS)
+  .option('--warmup <seconds>', 'for each server', positive, 8)
   .option('--seconds <seconds>', 'of a round; half as long with one connection', positive, 2)
   .option('--rounds <count>', 'of each measure', count, 5)
   .option('--minutes <minutes>', 'add the soak, for this long (10 with --only soak)', positive)
@@ -80,7 +78,9 @@ export function readOptions() {
   if (workloads.length === 0) program.error('None of these contenders takes part in these workloads.');
   if (flags.chart && !workloads.includes('send')) program.error('--chart needs the send workload.');
 
-  const isFull = !only && !named && !flags.profile && flags.warmup >= WARMUP_SECONDS;
+  const isFull = ['only', 'contenders', 'profile', 'warmup', 'seconds', 'rounds'].every(
+    (flag) => program.getOptionValueSource(flag) !== 'cli',
+  );
   return {
     minutes: 10,
     chart: isFull ? join(import.meta.dirname, '../docs/benchmark.svg') : undefined,

@@ -43,12 +43,15 @@ export function targetTable(run) {
   if (targets.length === 0) return '';
   return table('Targets', [
     ['', 'Result', 'Target', 'Verdict'],
-    ...targets.map(({ name, value, low, high, unit, atLeast, atMost, isMet }) => [
+    ...targets.map(({ name, value, low, high, unit, atLeast, atMost, isMet, isClose }) => [
       name,
       formatNumber(value) + unit + rangeOf(low, high),
       ...(isMet === undefined
         ? ['', '']
-        : [atLeast ? `≥ ${atLeast}${unit}` : `≤ ${atMost}${unit}`, isMet ? 'met' : 'MISSED']),
+        : [
+            atLeast ? `≥ ${atLeast}${unit}` : `≤ ${atMost}${unit}`,
+            (isMet ? 'met' : 'MISSED') + (isClose ? ', within the spread' : ''),
+          ]),
     ]),
   ]);
 }

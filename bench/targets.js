@@ -51,6 +51,7 @@ const targetsFor = (major) => [
   ['Sends ÷ JS SDK, both on PostgreSQL', sendRate('tasuki-postgres', 'official-postgres'), { atLeast: 3 }],
   ['Sends ÷ Python SDK', sendRate('tasuki', 'python')],
   ['Sends ÷ Go SDK', sendRate('tasuki', 'go')],
+  ['Send CPU ÷ JS SDK in memory', ratio('send', 'cpuMicros', 'tasuki', 'official-memory')],
   ['Lone p50 ÷ JS SDK on SQLite', loneSend('official-sqlite'), { atMost: 0.5 }],
   ['Lone p50 ÷ JS SDK in memory', loneSend('official-memory')],
   ['Reply CPU ÷ node:http', replyCpu('bare'), { atMost: 2.5 }],
@@ -75,12 +76,21 @@ const targetsFor = (major) => [
   ['Importing the client ÷ empty Node', start('import the client'), { atMost: 3 }],
 ];
 
-/** `isMet` is absent from a figure that has no goal. */
+/** `isMet` is absent from a figure that has no goal. `isClose` means that rounds fell on both sides of the goal. */
 export function judge({ node, results }) {
   return targetsFor(node.major).flatMap(([name, figureOf, { atLeast, atMost, unit = '×' } = {}]) => {
     const figure = figureOf(results);
     if (!figure) return [];
     const isMet = atLeast ? figure.value >= atLeast : atMost && figure.value <= atMost;
-    return { name, ...figure, unit, atLeast, atMost, isMet };
+    const goal = atLeast ?? atMost;
+    return {
+      name,
+      ...figure,
+      unit,
+      atLeast,
+      atMost,
+      isMet,
+      isClose: figure.low < goal && goal < figure.high,
+    };
   });
 }

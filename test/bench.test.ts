@@ -42,7 +42,7 @@ describe.runIf(process.platform === 'linux')('the command', () => {
     }
     expect(results.stream['tasuki ×50'][0].responseBytes).toBeGreaterThan(1500 * 20);
     expect(Object.values(results.subscribers).map(([round]) => round.checked)).toEqual([120, 120, 120]);
-    expect(targets).toHaveLength(14);
+    expect(targets).toHaveLength(15);
     expect(readFileSync(join(folder, 'chart.svg'), 'utf8')).toMatch(/^<svg (?!.*NaN).*Tasuki, SQLite/s);
     expect((await bench('--from run.json', folder)).stdout).toBe(stdout);
   });
@@ -60,8 +60,8 @@ describe.runIf(process.platform === 'linux')('the command', () => {
 describe('a wrong answer ends the load', () => {
   const json = (result) => JSON.stringify({ result });
   const task = (state, text) => json({ task: { status: { state }, artifacts: [{ parts: [{ text }] }] } });
-  const chunk = (index) => ({
-    artifactUpdate: { artifact: { parts: [{ text: `${index}`.padStart(20, 0) }] } },
+  const chunk = (index, append = true) => ({
+    artifactUpdate: { append, artifact: { parts: [{ text: `${index}`.padStart(20, 0) }] } },
   });
   const completed = { statusUpdate: { status: { state: 'TASK_STATE_COMPLETED' } } };
   const events = (...results) => results.map((result) => `data: ${json(result)}\n\n`).join('');
@@ -75,6 +75,7 @@ describe('a wrong answer ends the load', () => {
     ["a tool's failure", toolCall('a'), json({ isError: true, content: [{ text: 'No' }] }), 200],
     ['a lost chunk', streamCall(2), events(chunk(0), completed), 200],
     ['chunks out of order', streamCall(2), events(chunk(1), chunk(0), completed), 200],
+    ['a chunk that replaces the rest', streamCall(2), events(chunk(0), chunk(1, false), completed), 200],
     ['a cut stream', streamCall(2), events(chunk(0), chunk(1)), 200],
   ])('%s', async (_name, call, body, status) => {
     const mock = createServer((_, response) => response.writeHead(status).end(body)).listen(0, '127.0.0.1');
@@ -93,9 +94,21 @@ describe('targets', () => {
     [24, true],
   ])('1.8 times the sends on Node %i meets the goal: %s', (major, isMet) => {
     const send = { tasuki: rounds(170, 180, 400), 'official-memory': rounds(100, 100, 200) };
-    expect(judge({ node: { major }, results: { send } })).toMatchObject([
-      { value: 1.8, low: 1.7, high: 2, isMet },
-    ]);
+    expect(judge({ node: { major }, results: { send } })[0]).toMatchObject({
+      value: 1.8,
+      low: 1.7,
+      high: 2,
+      isMet,
+      isClose: false,
+    });
+  });
+
+  test('a goal that lies among the rounds is marked as close', () => {
+    const send = { tasuki: rounds(190, 210, 220), 'official-memory': rounds(100, 100, 100) };
+    expect(judge({ node: { major: 20 }, results: { send } })[0]).toMatchObject({
+      isMet: true,
+      isClose: true,
+    });
   });
 
   test.each([
@@ -105,7 +118,9 @@ describe('targets', () => {
     'a gateway of %i µs before an upstream of %i µs is estimated at %d',
     (cpuMicros, backendCpuMicros, value) => {
       const send = { gateway: [{ cpuMicros, backendCpuMicros }], 'official-memory': [{ cpuMicros: 900 }] };
-      expect(judge({ node: { major: 20 }, results: { send } })[0]).toMatchObject({
+      expect(
+        judge({ node: { major: 20 }, results: { send } }).find(({ name }) => name.includes('estimated')),
+      ).toMatchObject({
         value,
         isMet: value > 0.8,
       });

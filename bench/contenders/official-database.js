@@ -13,13 +13,15 @@ function schemaFor(dialect) {
 async function sqlite() {
   const { default: Database } = await import(process.env.SQLITE_DRIVER);
   const database = new Database('tasks.db');
-  database.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; ${schemaFor('sqlite')}`);
+  database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+  // As Tasuki tunes its own.
+  database.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -32000');
+  database.exec(schemaFor('sqlite'));
   return new SqliteDialect({ database });
 }
 
 async function postgres(connectionString) {
-  // Connections must outlast the other contenders' turns.
-  const pool = new pg.Pool({ connectionString, idleTimeoutMillis: 0 });
+  const pool = new pg.Pool({ connectionString });
   await pool.query(schemaFor('postgres'));
   return new PostgresDialect({ pool });
 }

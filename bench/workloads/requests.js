@@ -26,7 +26,8 @@ function requests({ title, behaviour, contenders, callFor }, connections) {
       const servers = await arena.servers(behaviour, contenders, (server) =>
         run(server, { connections: CONNECTIONS, seconds: warmup }),
       );
-      const settings = { connections, seconds: connections === 1 ? seconds / 2 : seconds };
+      const round = connections === 1 ? seconds / 2 : seconds;
+      const settings = { connections, seconds: round, leadIn: round / 4 };
       return arena.interleave(
         workload,
         servers.map((server) => [server.name, () => run(server, settings)]),

@@ -49,7 +49,10 @@ async function holdSubscribers(server, count) {
     streams.push(...(await Promise.all(Array.from({ length }, () => subscribe(server, id)))));
   }
   const after = await memoryOf(server);
-  for (const id of tasks) await callOnce(server, 'CancelTask', { id });
+  for (const id of tasks) {
+    const answer = await callOnce(server, 'CancelTask', { id });
+    check(JSON.parse(answer).result?.status.state === 'TASK_STATE_CANCELED', 'a canceled task', answer);
+  }
   await Promise.all(streams.map(({ ended }) => ended));
   return {
     checked: streams.length,
