@@ -7,7 +7,7 @@ type Identity = Pick<Caller, 'id'> & Partial<Pick<Caller, 'issuer' | 'scopes' | 
 
 export interface CustomVerifier {
   /** What the card declares. A bearer token by default. */
-  scheme?: SecurityScheme;
+  securityScheme?: SecurityScheme;
   /** Gives the caller, or nothing to refuse. A throw means that it cannot tell for now, and gives 503. */
   verify(request: {
     header(name: string): string | undefined;
@@ -15,7 +15,7 @@ export interface CustomVerifier {
 }
 
 export function customVerifier(custom: CustomVerifier): Verifier {
-  const { scheme = { httpAuthSecurityScheme: { scheme: 'Bearer' } } } = custom;
+  const scheme = custom.securityScheme ?? { httpAuthSecurityScheme: { scheme: 'Bearer' } };
   const http = scheme.httpAuthSecurityScheme?.scheme;
   return {
     name: 'custom',

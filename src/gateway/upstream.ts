@@ -19,7 +19,7 @@ export interface UpstreamSettings {
   forwardIdentity: boolean;
   cardRefreshMs: number;
   /** The longest wait for an answer. */
-  timeoutMs: number;
+  idleTimeoutMs: number;
   /** For how long a task is followed through an outage. */
   reconnectTimeoutMs: number;
 }
@@ -197,7 +197,7 @@ export class Upstream {
 
   async #connect(settings: UpstreamSettings): Promise<Connection> {
     const url = new URL(settings.url);
-    const { trustedKeys, ...options } = { ...settings.connect, idleTimeoutMs: settings.timeoutMs };
+    const { trustedKeys, ...options } = { ...settings.connect, idleTimeoutMs: settings.idleTimeoutMs };
     const signal = AbortSignal.timeout(CARD_TIMEOUT_MS);
     const { card, url: cardUrl } = await findCard(url, { ...options, trustedKeys, cardCache: false, signal });
     const supportedInterfaces = interfacesToCall(card, url, options.trustedOrigins ?? [], cardUrl);

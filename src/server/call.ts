@@ -89,7 +89,7 @@ export class Call implements CallContext {
   }
 
   get quirks(): Quirks {
-    return { base64Twice: this.#core.settings.base64Twice.includes(this.caller.id) };
+    return { base64Twice: this.#core.settings.base64TwiceCallers.includes(this.caller.id) };
   }
 
   async authenticate(): Promise<void> {

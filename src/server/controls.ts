@@ -17,7 +17,7 @@ export interface Controls {
   /** Deletes every task of a caller, with its webhooks, at every agent and tenant. Gives how many. */
   erase(caller: Pick<Caller, 'scheme' | 'issuer' | 'id'>): Promise<number>;
   /** How the latest 1,000 webhooks that match stand. */
-  deliveries(filter?: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
+  listDeliveries(filter?: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
   /** Tries a webhook that is retrying or given up again now, from the first event that it missed. */
   retryDelivery(webhook: { taskId: string; id: string }): Promise<void>;
   /** Replaces `auth`, `rules` and the remote `agents`, all three, with no stream dropped. If it rejects, nothing has changed. */
@@ -30,7 +30,7 @@ export function controlsOf(core: Core): Controls {
     reload: (options) => reload(core, options),
     grant: (taskId, name, value) => core.runtime.grant(taskId, name, value),
     erase: (caller) => inBatches((limit) => core.store.erase(ownerOf(caller), limit)),
-    deliveries: ({ taskId, state } = {}) =>
+    listDeliveries: ({ taskId, state } = {}) =>
       core.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES }),
     async retryDelivery(webhook) {
       const { sender } = requirePush(core.push);

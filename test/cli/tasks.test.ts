@@ -198,7 +198,7 @@ test('a webhook is registered, seen to fail, retried and deleted', async () => {
     'Bearer s3cret',
   ]);
   expect(created.stdout).toMatch(/\nw +http\S+ +Bearer\n$/);
-  await expect.poll(async () => (await server.deliveries())[0].state).toBe('given-up');
+  await expect.poll(async () => (await server.listDeliveries())[0].state).toBe('given-up');
   const [listed, config] = await Promise.all([
     run(['push', 'list', `${url}/.well-known/agent-card.json`]),
     json(['task', 'push-config', 'get', url, id, 'w']),

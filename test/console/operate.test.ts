@@ -95,7 +95,7 @@ test.each([
   const hook = await webhook(() => status);
   const server = await start(desk, { ...WITH_OPERATOR, push: { ...ALLOW_LOOPBACK.push, giveUpAfterMs: 1 } });
   await (await clientOf(server, 'alice')).send('go', { taskPushNotificationConfig: { url: hook.url } });
-  await expect.poll(async () => (await server.deliveries())[0].state).toBe('given-up');
+  await expect.poll(async () => (await server.listDeliveries())[0].state).toBe('given-up');
   const page = await signIn(server, token, 'webhooks');
   await textIn(page.locator('tbody')).toMatch(/given up.*503/s);
   status = 204;

@@ -116,7 +116,7 @@ test('a disk that fills loses nothing that was acknowledged', async () => {
     ],
     { cwd },
   );
-  const [, url, bearer] = await limited.printed(/listening at (\S+)\nBearer token: (\S+)/);
+  const [, url, bearer] = await limited.printed(/listening at (\S+)\n.*Bearer token: (\S+)\s/s);
   const before = await connect(url, { bearer });
   const acknowledged = [];
   const fill = async () => {

@@ -161,7 +161,7 @@ describe('an upstream in trouble', () => {
     ['its own error', (reply) => reply.error(-32603), 'INTERNAL_ERROR', '-32603'],
   ])('%s is a clear error, and a retry is not sent again', async (_what, answer, reason, words) => {
     const upstream = await mockAgent({ SendStreamingMessage: answer });
-    const calls = await callsThrough(upstream, { timeoutMs: 500 });
+    const calls = await callsThrough(upstream, { idleTimeoutMs: 500 });
     const message = userMessage('go');
     await expect(calls.call('SendMessage', { message })).rejects.toMatchObject({
       reason,

@@ -75,7 +75,7 @@ for (const peer of PEERS) {
             {
               push: { allow: ['127.0.0.1'] },
               signing: { keyFiles: [join(folder, 'key.json')] },
-              base64Twice: base64Twice ? ['alice'] : [],
+              base64TwiceCallers: base64Twice ? ['alice'] : [],
             },
           );
           const { stdout, stderr } = await run(peer, 'client', {

@@ -47,7 +47,11 @@ test.each(entries)('the types of %s are as reported', { timeout: 120_000 }, asyn
   });
   const [, declarations] = /```ts\n(.*)```/s.exec(readFileSync(join(folder, `${name}.api.md`), 'utf8'));
   const bare = declarations.replace(/^ *\/\/.*\n/gm, '').trim();
-  await expect(`${bare}\n`).toMatchFileSnapshot(join(ROOT, 'api', `${name}.txt`));
+  // The extractor shows a class the same whether it is exported as a value or only as a type.
+  const values = Object.keys(await import(join(ROOT, file)))
+    .sort()
+    .join(', ');
+  await expect(`// Values: ${values}\n\n${bare}\n`).toMatchFileSnapshot(join(ROOT, 'api', `${name}.txt`));
 });
 
 /** Each command with its arguments and flags, as its help lists them. */

@@ -29,12 +29,12 @@ test('a failure is retried in order, under the same id, and shows in the status 
   const { id } = await sendWith(server, { url: `${hook.url}/secret-path`, token: 'secret-token' });
   const lastError = 'answered with HTTP status 503';
   await expect
-    .poll(() => server.deliveries())
+    .poll(() => server.listDeliveries())
     .toMatchObject([
       { taskId: id, origin: hook.url, state: 'retrying', attempts: 1, pendingEvents: 3, lastError },
     ]);
   await expect
-    .poll(() => server.deliveries({ taskId: id }))
+    .poll(() => server.listDeliveries({ taskId: id }))
     .toMatchObject([{ state: 'delivered', attempts: 0, pendingEvents: 0, lastError }]);
   expect(outline(hook.accepted)).toEqual(ALL);
   const ids = hook.requests.map(({ headers }) => headers['webhook-id']);
@@ -55,7 +55,7 @@ test('a webhook that never answers times out, and delays no other', async () => 
   await expect.poll(() => outline(quick.accepted)).toEqual(ALL.slice(1));
   expect(stuck.requests).toHaveLength(1);
   await expect
-    .poll(() => server.deliveries({ state: 'retrying' }))
+    .poll(() => server.listDeliveries({ state: 'retrying' }))
     .toMatchObject([{ lastError: 'gave no answer in 1500 ms' }]);
 });
 
@@ -151,7 +151,7 @@ test('a name is checked again when it is connected to', async () => {
   const server = await start(() => 'done', {}, { resolve });
   await sendWith(server, { url: hook.url.replace('127.0.0.1', 'hooks.example') });
   await expect
-    .poll(() => server.deliveries())
+    .poll(() => server.listDeliveries())
     .toMatchObject([{ lastError: expect.stringContaining('not public') }]);
   expect(hook.requests).toEqual([]);
 });
@@ -161,12 +161,12 @@ test('a literal address is checked again too, as push.allow may have changed', a
   const hook = await webhook(() => 503);
   const first = await start(() => 'done', pushing({ giveUpAfterMs: 0 }, { store }));
   const { id: taskId } = await sendWith(first, { id: 'w', url: hook.url });
-  await expect.poll(() => first.deliveries({ state: 'given-up' })).toHaveLength(1);
+  await expect.poll(() => first.listDeliveries({ state: 'given-up' })).toHaveLength(1);
   await first.close();
   const second = await start(() => 'done', { store });
   await second.retryDelivery({ taskId, id: 'w' });
   await expect
-    .poll(() => second.deliveries())
+    .poll(() => second.listDeliveries())
     .toMatchObject([{ lastError: expect.stringContaining('not public') }]);
   expect(hook.requests).toHaveLength(1);
 });

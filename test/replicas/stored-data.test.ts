@@ -29,7 +29,7 @@ async function expectFixtureWhole(store) {
     expect(await calls.get(tasks[name].id)).toEqual(tasks[name]);
   expect(await calls.task('done', { messageId: 'done' })).toEqual(tasks.done);
   expect(await calls.call('GetTaskPushNotificationConfig', webhook)).toEqual(webhook);
-  expect(await server.deliveries()).toMatchObject([{ state: 'given-up' }]);
+  expect(await server.listDeliveries()).toMatchObject([{ state: 'given-up' }]);
 
   await calls.task('Oslo', { taskId: tasks.ask.id });
   await server.grant(tasks.authorize.id, 'bank', 'approved');

@@ -29,7 +29,10 @@ describe.each(INTERFACES.filter(({ version }) => version === '1.0'))('over $bind
       ({ good: { id: 'dana', scopes: ['a'] }, broken: { id: 5 } })[header('X-Session')];
     const server = await start(whoAmI, {
       auth: {
-        custom: { scheme: { apiKeySecurityScheme: { location: 'header', name: 'X-Session' } }, verify },
+        custom: {
+          securityScheme: { apiKeySecurityScheme: { location: 'header', name: 'X-Session' } },
+          verify,
+        },
       },
     });
     expect(await seenAs(server, via, { apiKey: 'good' })).toEqual({

@@ -86,7 +86,7 @@ test('0.3 HTTP+JSON is the ProtoJSON of its own schema, and the version settles 
 test.each(['HTTP+JSON', 'GRPC'])('over 0.3 %s, base64 twice is a switch for each peer', async (binding) => {
   const server = await start(
     { inputModes: ['*/*'], run: (task) => task.message.parts[0].raw },
-    { base64Twice: ['bob'] },
+    { base64TwiceCallers: ['bob'] },
   );
   const seen = async (bearer, base64Twice) =>
     (

@@ -84,8 +84,10 @@ function withoutOldDefaults(card: Metadata): Metadata {
   return Object.fromEntries(Object.entries(card).filter((entry) => !isDefault(entry)));
 }
 
-export interface SignedForm {
-  name: 'specification' | 'as-written' | 'sdk' | 'sdk-0.3';
+export type SignedFormName = 'specification' | 'as-written' | 'sdk' | 'sdk-0.3';
+
+interface SignedForm {
+  name: SignedFormName;
   /** The part of the card that a signature over this form vouches for. */
   covered: Metadata;
   /** Whether that may be less than the card says. */

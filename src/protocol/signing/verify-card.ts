@@ -9,14 +9,14 @@ import { A2AError, quote } from '../errors.ts';
 import { isRecord } from '../json.ts';
 import type { Metadata } from '../types.ts';
 import { PARTIAL } from './sign-card.ts';
-import { type SignedForm, signedForms } from './signed-forms.ts';
+import { type SignedFormName, signedForms } from './signed-forms.ts';
 
 const MOST_SIGNATURES = 32;
 
 export interface CardSignature {
   /** The key that signed. */
   kid: string | undefined;
-  form: SignedForm['name'];
+  form: SignedFormName;
   /** Fields of the card that the signature does not cover, such as `securityRequirements`. */
   unsigned: string[];
 }

@@ -16,7 +16,7 @@ const nameSchema = z.object({ taskId: text, id: text });
 export async function answerAllDeliveries(core: Core, http: Exchange): Promise<HttpReply> {
   await requireOperator(core, http);
   return jsonReply({
-    deliveries: await controlsOf(core).deliveries(await readParams(core, http, filterSchema)),
+    deliveries: await controlsOf(core).listDeliveries(await readParams(core, http, filterSchema)),
   });
 }
 

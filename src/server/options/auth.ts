@@ -70,7 +70,7 @@ const ways = {
 };
 
 const custom = z.strictObject({
-  scheme: securityScheme
+  securityScheme: securityScheme
     .refine((scheme) => Object.keys(scheme).length === 1, { error: 'expected one security scheme' })
     .refine((scheme) => scheme.apiKeySecurityScheme?.location !== 'query', {
       error: 'a verifier can read only headers',

@@ -46,7 +46,7 @@ export interface SharedOptions {
   /** Files of private JWKs. Each signs the cards. */
   signing?: { keyFiles: string | string[] };
   /** The ids of callers whose 0.3 protobuf messages hold a file as base64 text. */
-  base64Twice?: string[];
+  base64TwiceCallers?: string[];
   /** If absent, a bearer token is generated. */
   auth?: AuthOptions | 'none';
   /** CEL expressions. If there are any, a call is denied unless one allows it and none denies it. */
@@ -133,7 +133,7 @@ const shared = {
   push: pushSchema,
   mcp: mcpSchema,
   signing: z.strictObject({ keyFiles: oneOrMany(text) }).optional(),
-  base64Twice: z
+  base64TwiceCallers: z
     .array(text)
     .default([])
     .describe('Callers whose 0.3 protobuf messages hold a file as base64 text.'),

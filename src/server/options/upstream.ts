@@ -28,7 +28,7 @@ export interface UpstreamOptions {
   forwardIdentity?: boolean;
   cardRefreshMs?: number;
   /** The longest wait for an answer. */
-  timeoutMs?: number;
+  idleTimeoutMs?: number;
   /** For how long a running task is followed through an outage before it fails. */
   reconnectTimeoutMs?: number;
 }
@@ -70,7 +70,7 @@ export const upstreamSchema = z.strictObject({
   base64Twice: flag.optional(),
   forwardIdentity: flag.default(false),
   cardRefreshMs: wholeNumber(10).default(60_000),
-  timeoutMs: wholeNumber(1).default(120_000),
+  idleTimeoutMs: wholeNumber(1).default(120_000),
   reconnectTimeoutMs: wholeNumber(1).default(600_000),
 });
 
@@ -85,7 +85,7 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
     scopes: _scopes,
     forwardIdentity,
     cardRefreshMs,
-    timeoutMs,
+    idleTimeoutMs,
     reconnectTimeoutMs,
     tls,
     trustedKeys,
@@ -100,7 +100,7 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
     url,
     forwardIdentity,
     cardRefreshMs,
-    timeoutMs,
+    idleTimeoutMs,
     reconnectTimeoutMs,
     connect: { ...connect, tls: tls && { ca, cert, key }, trustedKeys: keys },
   };
