@@ -15,7 +15,8 @@ const PROGRAMS = {
 
 async function time(node, { args, output }) {
   const start = performance.now();
-  const printed = execFileSync(node.path, args, { cwd: join(CLI, '../../..'), encoding: 'utf8' });
+  // Variables such as NODE_EXTRA_CA_CERTS slow every start, which would flatter the ratios.
+  const printed = execFileSync(node.path, args, { cwd: join(CLI, '../../..'), env: {}, encoding: 'utf8' });
   const ms = performance.now() - start;
   check(output.test(printed), output, printed);
   return { checked: 1, ms };

@@ -8,7 +8,9 @@ import { tempFolder } from '../support/folders.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
 const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-const entries = Object.entries(manifest.exports).filter(([, file]) => file.endsWith('.js'));
+const entries = Object.entries(manifest.exports)
+  .map(([subpath, file]) => [subpath, file.default ?? file])
+  .filter(([, file]) => file.endsWith('.js'));
 
 test.each(entries)('the types of %s are as reported', { timeout: 120_000 }, async (subpath, file) => {
   const name = join('tasuki', subpath).replace('/', '-');
