@@ -23,9 +23,13 @@ export async function setUpAccess(
     ...Object.values(settings.tenants).flatMap((tenant) => tenant.scopes ?? []),
   ];
   const rules = await loadRules(settings.rules);
+  const served = agents.map(({ name }) => name);
   for (const [rule, { mentions }] of rules?.list.entries() ?? []) {
-    const unserved = mentions.agents.filter((name) => !agents.some((served) => served.name === name));
-    if (unserved.length > 0) log.warn({ rule, agents: unserved }, 'a rule names an agent that is not served');
+    const unserved = mentions.agents.filter((name) => !served.includes(name));
+    if (unserved.length > 0)
+      log.warn({ rule, agents: unserved, served }, 'a rule names an agent that is not served');
   }
+  if (rules?.list.every(({ effect }) => effect === 'deny'))
+    log.warn({}, 'no rule allows anything, so every call is denied');
   return { authenticator: setUpAuthentication(settings, [...new Set(scopes)], generated), rules };
 }

@@ -74,7 +74,13 @@ export async function judgeCall(
     { message, metadata },
     isOwn ? head.skill : undefined,
   );
-  return rules.judge(factsOf(endpoint.name, asker, operation, message), skills);
+  const judge = (seen: Pick<Message, 'metadata'> | undefined) =>
+    rules.judge(factsOf(endpoint.name, asker, operation, seen), skills);
+  const verdict = judge(message);
+  // An agent may read the request's metadata in place of the message's. That can only take a permission away.
+  return verdict.allowed && message && metadata
+    ? judge({ metadata: { ...message.metadata, ...metadata } })
+    : verdict;
 }
 
 /** The rules stay secret. The hint is the same whichever of them decided. */

@@ -73,6 +73,28 @@ test.each([
 });
 
 test.each([
+  [{ tier: 'gold' }, { sum: 5 }, 'allowed'],
+  [{ tier: 'gold' }, { sum: 5000 }, 'denied'],
+  [{ tier: 'gold', sum: 5 }, { sum: 5000 }, 'denied'],
+  [{ tier: 'gold', sum: 5000 }, { sum: 5 }, 'denied'],
+  [{ tier: 'gold' }, { tier: 'tin' }, 'denied'],
+  [{}, { tier: 'gold' }, 'denied'],
+])('a message with %j in a request with %j is %s', async (ofMessage, metadata, verdict) => {
+  const rules = [{ allow: 'metadata.tier == "gold"' }, { deny: 'has(metadata.sum) && metadata.sum > 100' }];
+  const alice = await as(await start(desk, { rules }), TOKENS.alice);
+  const request = { message: userMessage('go', { metadata: ofMessage }), metadata };
+  expect(await verdictOn(alice.call('SendMessage', request))).toBe(verdict);
+});
+
+test('rules that name an agent that is not served, or allow nothing, are warned of', async () => {
+  const { logs } = await start(desk, { rules: [{ deny: 'agent == "test-agent"' }] });
+  expect(logs.filter(({ level }) => level === 'warn')).toMatchObject([
+    { agents: ['test-agent'], served: ['Test agent'] },
+    { msg: 'no rule allows anything, so every call is denied' },
+  ]);
+});
+
+test.each([
   ['user.id == "a"', 'unknown variable "user"'],
   ['caller.id == alice', 'unknown variable "alice"'],
   ['caller.scopes.exists(s, s == t)', 'unknown variable "t"'],
