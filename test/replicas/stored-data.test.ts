@@ -1,4 +1,4 @@
-import { copyFileSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { textOf } from '../../src/index.ts';
@@ -82,9 +82,16 @@ test("tasuki store erase leaves nothing of one caller in the files, and all of a
     [TOKENS.alice, TOKENS.bob].map((bearer) => callsOn(server, RPC, { bearer })),
   );
   const [, kept] = await Promise.all([alice.task('private words'), bob.task('other words')]);
-  expect(
-    (await tasuki(['store', 'erase', 'alice', '--scheme', 'token', '--store', 'tasks.db'], { cwd })).stdout,
-  ).toBe('Erased 1 tasks\n');
+  writeFileSync(join(cwd, 'tasuki.yaml'), 'store: tasks.db');
+  const erase = (...flags) => tasuki(['store', 'erase', 'alice', ...flags], { cwd });
+  expect(await erase('--scheme', 'basic', '--store', 'tasks.db')).toMatchObject({
+    stdout: 'Erased 0 tasks from tasks.db\n',
+    stderr: expect.stringContaining('must be exact'),
+  });
+  expect(await erase('--scheme', 'token', '--config', 'tasuki.yaml')).toMatchObject({
+    stdout: expect.stringMatching(/^Erased 1 tasks from .*tasks\.db\n$/),
+    stderr: '',
+  });
   expect(await bob.get(kept.id)).toEqual(kept);
   await server.close();
   expect(

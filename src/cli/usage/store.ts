@@ -2,13 +2,18 @@ import { type Command, Option } from 'commander';
 
 export function addStoreCommands(program: Command): void {
   const store = program.command('store').description('look after a store');
-  const storeFlag = new Option('--store <store>', 'the store').default('.tasuki/tasuki.db');
+  const storeFlag = new Option(
+    '--store <store>',
+    'the store; by default that of --config, or .tasuki/tasuki.db',
+  );
+  const configFlag = new Option('--config <file>', "the server's configuration");
 
   store
     .command('backup')
     .description('copy a SQLite store to a new file')
     .argument('<file>', 'the backup')
     .addOption(storeFlag)
+    .addOption(configFlag)
     .action(async (file, flags) => (await import('../commands/store.ts')).backupCommand(file, flags));
 
   store
@@ -29,5 +34,6 @@ export function addStoreCommands(program: Command): void {
     )
     .option('--issuer <issuer>', 'who vouches for it, for jwt and mtls')
     .addOption(storeFlag)
+    .addOption(configFlag)
     .action(async (id, flags) => (await import('../commands/store.ts')).eraseCommand(id, flags));
 }
