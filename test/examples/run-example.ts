@@ -10,6 +10,7 @@ export const tokenIn = (cwd) => readFileSync(join(cwd, '.tasuki/token'), 'utf8')
 /** As `npx jiti examples/<path>` does, but on free ports and in a folder of its own. */
 export function runExample(path, env = {}) {
   const cwd = tempFolder();
-  const options = { cwd, env: { PORT: '0', PAGE_PORT: '0', ...env } };
+  // An example may have children, such as esbuild's server, that would outlive it.
+  const options = { cwd, detached: true, env: { PORT: '0', PAGE_PORT: '0', ...env } };
   return { ...launch(join(ROOT, 'node_modules/.bin/jiti'), [example(path)], options), cwd };
 }

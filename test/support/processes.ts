@@ -18,7 +18,10 @@ export function launch(command, args, { env, input = '', atEnd = onTestFinished,
   child.stdin.end(input);
   const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
   const kill = (signal) => {
-    child.kill(signal);
+    // A detached process leads a group of its own, so its children get the signal too.
+    if (options.detached && child.exitCode === null && child.signalCode === null)
+      process.kill(-child.pid, signal);
+    else child.kill(signal);
     return ended;
   };
   atEnd(() => kill('SIGKILL'));
