@@ -1,7 +1,7 @@
 import { readText } from '../bindings/read-body.ts';
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
 import { A2AError, infoOf, quote } from '../protocol/errors.ts';
-import { isRecord, parseJson } from '../protocol/json.ts';
+import { isRecord, parseJson, scalarText } from '../protocol/json.ts';
 import { describeUrl, parseHttpUrl, requireHttpUrl } from './addresses.ts';
 import type { OAuthOptions } from './options.ts';
 import type { Choice } from './requirements.ts';
@@ -85,7 +85,7 @@ export class ClientCredentials {
     }
     if (direct) return named;
     const { body } = await this.#json({ method: 'GET', url: named.href });
-    const found = parseHttpUrl(String(body.token_endpoint));
+    const found = parseHttpUrl(scalarText(body.token_endpoint));
     if (found) return found;
     throw new A2AError('UNAUTHENTICATED', `${describeUrl(named)} names no token endpoint`);
   }
@@ -123,7 +123,7 @@ export class ClientCredentials {
         `${describeUrl(this.#tokenUrl)} gave no token: ${why}`,
       );
     }
-    const seconds = Number(body.expires_in) || ASSUMED_SECONDS;
+    const seconds = Number(scalarText(body.expires_in)) || ASSUMED_SECONDS;
     this.#current = {
       token: body.access_token,
       freshUntil: askedAt + (seconds - Math.min(seconds / 2, 30)) * 1000,

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { isRecord, nestsDeeperThan, parseJson } from '../protocol/json.ts';
+import { isRecord, nestsDeeperThan, parseJson, scalarText } from '../protocol/json.ts';
 import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type { StreamResponse, TaskPushNotificationConfig } from '../protocol/types.ts';
@@ -70,7 +70,7 @@ function eventIn(text: string): StreamResponse | undefined {
   const body = nestsDeeperThan(text, MAX_DEPTH) ? undefined : parseJson(text);
   if (!isRecord(body)) return undefined;
   const old =
-    isRecord(body.status) && String(body.status.state).startsWith('TASK_STATE_')
+    isRecord(body.status) && scalarText(body.status.state).startsWith('TASK_STATE_')
       ? { task: protoDialect({}).readResult('GetTask', body) }
       : JSON_DIALECT.readResult('SubscribeToTask', body);
   try {

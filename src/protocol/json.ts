@@ -2,6 +2,11 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** A peer's string or number as text, and anything else as none. `String` throws for an object with a field `toString`. */
+export function scalarText(value: unknown): string {
+  return typeof value === 'string' || typeof value === 'number' ? String(value) : '';
+}
+
 /** The value as it would come back from storage. Throws for what JSON cannot hold. */
 export function throughJson<Value>(value: Value): Value {
   const text = JSON.stringify(value);

@@ -47,9 +47,10 @@ test('it takes the token under any of its headers, and refuses what is not its o
     await post(event, {}),
     await post({ statusUpdate: { ...statusUpdate('WORKING').statusUpdate, taskId: 'other' } }),
     await post({ hello: 1 }),
+    await post({ kind: 'task', id: 'a', status: { state: { toString: 1, valueOf: 1 } } }),
     await post(chunk('x'.repeat(500))),
   ];
-  expect([statuses, events.length]).toEqual([[204, 204, 401, 401, 404, 400, 413], 2]);
+  expect([statuses, events.length]).toEqual([[204, 204, 401, 401, 404, 400, 400, 413], 2]);
 });
 
 test('it drops duplicates, but not one whose handling failed', async () => {

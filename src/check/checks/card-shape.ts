@@ -1,5 +1,5 @@
 import { quote } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
+import { isRecord, scalarText } from '../../protocol/json.ts';
 import type { Check } from '../check.ts';
 import { fail, pass, untestable } from '../finding.ts';
 import { at, itemsAt } from '../wire/answer.ts';
@@ -90,8 +90,8 @@ export const CARD_SHAPE: Check[] = [
       needsCurrentCard(document);
       return itemsAt(document, 'supportedInterfaces').flatMap((listed) => {
         const [binding, version] = [
-          String(at(listed, 'protocolBinding')),
-          String(at(listed, 'protocolVersion')),
+          scalarText(at(listed, 'protocolBinding')),
+          scalarText(at(listed, 'protocolVersion')),
         ];
         const isKnown = /^(JSONRPC|HTTP\+JSON|GRPC)$/.test(binding) || URL.canParse(binding);
         return [

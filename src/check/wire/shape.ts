@@ -2,7 +2,7 @@
 import { type DescField, type DescMessage, ScalarType } from '@bufbuild/protobuf';
 import { methodsOf } from '../../bindings/grpc/schema.ts';
 import { quote } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
+import { isRecord, scalarText } from '../../protocol/json.ts';
 import type { Operation } from '../../protocol/service.ts';
 import type { Version } from '../../protocol/version.ts';
 
@@ -52,7 +52,7 @@ function* valueFlaws(field: DescField, value: unknown, path: string): Generator<
     if (!field.enum.values.some(({ name }) => name === value))
       yield wrong('enum', `a ${field.enum.name} name`);
   } else if (typeName === 'google.protobuf.Timestamp') {
-    if (!UTC_TIMESTAMP.test(String(value))) yield wrong('timestamp', 'ISO 8601 ending in Z');
+    if (!UTC_TIMESTAMP.test(scalarText(value))) yield wrong('timestamp', 'ISO 8601 ending in Z');
   } else if (typeName === 'google.protobuf.Struct') {
     if (!isRecord(value)) yield wrong('type', 'an object');
   } else if (field.message) {
@@ -60,7 +60,7 @@ function* valueFlaws(field: DescField, value: unknown, path: string): Generator<
   } else if (field.scalar === ScalarType.BOOL) {
     if (typeof value !== 'boolean') yield wrong('type', 'true or false');
   } else if (field.scalar === ScalarType.INT32) {
-    if (!/^-?\d+$/.test(String(value))) yield wrong('type', 'a whole number');
+    if (!/^-?\d+$/.test(scalarText(value))) yield wrong('type', 'a whole number');
   } else if (typeof value !== 'string') yield wrong('type', 'a string');
   else if (field.scalar === ScalarType.BYTES && /[^\w+/=-]/.test(value)) yield wrong('type', 'base64');
 }

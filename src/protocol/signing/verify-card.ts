@@ -6,7 +6,7 @@ import {
   type JSONWebKeySet,
 } from 'jose';
 import { A2AError, quote } from '../errors.ts';
-import { isRecord } from '../json.ts';
+import { isRecord, scalarText } from '../json.ts';
 import type { Metadata } from '../types.ts';
 import { PARTIAL } from './sign-card.ts';
 import { type SignedFormName, signedForms } from './signed-forms.ts';
@@ -61,8 +61,8 @@ export async function verifyCard(
       if (!header || header[PARTIAL]) continue;
       const jws = {
         payload: encoded,
-        protected: String(given.protected),
-        signature: String(given.signature),
+        protected: scalarText(given.protected),
+        signature: scalarText(given.signature),
       };
       for (const { key, resolve } of keys) {
         const verified = await flattenedVerify(jws, () =>
@@ -76,7 +76,7 @@ export async function verifyCard(
       }
     }
   }
-  const kids = [...new Set(signatures.flatMap((given) => headerOf(given)?.kid ?? []))].map(String);
+  const kids = [...new Set(signatures.flatMap((given) => headerOf(given)?.kid ?? []))].map(scalarText);
   const known = kids.find((kid) => trusted.keys.some((key) => key.kid === kid));
   throw new A2AError(
     'UNTRUSTED_CARD',
