@@ -1,7 +1,7 @@
 import { parseHttpUrl, requireHttpUrl } from '../client/addresses.ts';
 import type { AgentClient } from '../client/agent-client.ts';
 import { connect } from '../client/connect.ts';
-import type { ConnectOptions } from '../client/options.ts';
+import { type ConnectOptions, HEADER_NAME } from '../client/options.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { readJsonFile, readTextFile } from '../server/files.ts';
 import { BINDINGS, type ConnectionFlags } from './connection-flags.ts';
@@ -27,8 +27,7 @@ function requireHeaderText(value: string | undefined, flag: string): void {
 
 function headerIn(line: string, flag: string): [string, string] {
   const [name, value] = pairOf(line, flag, '"Name: value"');
-  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
-    throw new Error(`${flag} takes "Name: value", with no space in the name`);
+  if (!HEADER_NAME.test(name)) throw new Error(`${flag} takes "Name: value", with no space in the name`);
   requireHeaderText(value, flag);
   return [name, value];
 }

@@ -125,6 +125,8 @@ const KNOWN = {
 };
 
 const text = z.string().optional();
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+
 const shapes = z.object({
   basic: z.strictObject({ username: z.string(), password: z.string() }).optional(),
   oauth: z
@@ -146,7 +148,7 @@ const shapes = z.object({
   extensions: z.array(z.string()).optional(),
   headers: z
     .record(
-      z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
+      z.string().regex(HEADER_NAME),
       z.string().regex(/^[\t -~\x80-\xff]*$/, { error: 'cannot be sent in a header' }),
     )
     .optional(),

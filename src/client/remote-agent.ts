@@ -2,7 +2,7 @@ import { SpanKind } from '@opentelemetry/api';
 import { isUnrouted } from '../bindings/peer-error.ts';
 import type { TransportOptions } from '../bindings/transport.ts';
 import type { AgentInterface } from '../protocol/card-types.ts';
-import { A2AError, markBorrowed } from '../protocol/errors.ts';
+import { A2AError, hasReason, markBorrowed } from '../protocol/errors.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type {
   Operation,
@@ -18,7 +18,7 @@ import type { Route } from './interfaces.ts';
 
 /** Only a request that the agent cannot have acted on may go to another interface. */
 function wasNotDelivered(error: unknown): boolean {
-  return isUnrouted(error) || (error instanceof A2AError && error.reason === 'UNREACHABLE');
+  return isUnrouted(error) || hasReason(error, 'UNREACHABLE');
 }
 
 function withTenant(request: object, { listed: { tenant } }: Route) {

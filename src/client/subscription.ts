@@ -1,5 +1,5 @@
 import type { TransportOptions } from '../bindings/transport.ts';
-import { A2AError } from '../protocol/errors.ts';
+import { hasReason } from '../protocol/errors.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { CURRENT_VERSION } from '../protocol/version.ts';
 import { pause } from './pause.ts';
@@ -36,7 +36,7 @@ async function* withSnapshots(
     for await (const event of events) yield hasSnapshot ? event : await snapshot();
   } catch (error) {
     // Python's 0.3 HTTP+JSON server refuses a subscriber by cutting the stream, so the task may have finished.
-    if (!opened && error instanceof A2AError && error.reason === 'CONNECTION_LOST') yield await snapshot();
+    if (!opened && hasReason(error, 'CONNECTION_LOST')) yield await snapshot();
     throw error;
   } finally {
     left.abort();

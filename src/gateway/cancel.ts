@@ -1,10 +1,10 @@
-import { A2AError } from '../protocol/errors.ts';
+import { A2AError, hasReason } from '../protocol/errors.ts';
 import type { CallContext, RequestOf } from '../protocol/service.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { TaskHead, TaskStore } from '../store/task-store.ts';
 import { readLink } from './link.ts';
 import type { Upstream } from './upstream.ts';
-import { forLog, hasReason } from './upstream-errors.ts';
+import { forLog } from './upstream-errors.ts';
 
 /** Some agents never answer a cancel that they do not act on. */
 const CANCEL_TIMEOUT_MS = 10_000;

@@ -1,3 +1,4 @@
+import { hasReason } from '../protocol/errors.ts';
 import { isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { Task, TaskStatus } from '../protocol/types.ts';
 import type { RequestFacts } from '../runtime/agent-request.ts';
@@ -9,7 +10,7 @@ import { CUT_OFF } from './first-turn.ts';
 import { type Link, readLink } from './link.ts';
 import { Relay } from './relay.ts';
 import type { Upstream } from './upstream.ts';
-import { hasReason, wasRefused } from './upstream-errors.ts';
+import { wasRefused } from './upstream-errors.ts';
 
 /** A look holds a running place, so an upstream that hangs must not be able to take them all. */
 const LOOK_TIMEOUT_MS = 5000;

@@ -1,6 +1,6 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import { once, TaskFollower } from '../client/task-follower.ts';
-import { mayPass } from '../protocol/errors.ts';
+import { hasReason, mayPass } from '../protocol/errors.ts';
 import { isSettled, isTerminal } from '../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
 import type { RequestFacts, TurnInput } from '../runtime/agent-request.ts';
@@ -10,7 +10,7 @@ import type { Turn } from '../runtime/turn.ts';
 import { type Link, linkMemo } from './link.ts';
 import { inbound, outbound } from './outbound.ts';
 import type { Line, Upstream } from './upstream.ts';
-import { forLog, hasReason } from './upstream-errors.ts';
+import { forLog } from './upstream-errors.ts';
 
 /** `troubledSince` is when the upstream first failed to tell of the task, if it has not done so since. */
 type RelayInput = TurnInput & { troubledSince?: number };

@@ -31,9 +31,6 @@ const NOT_DELIVERED: Partial<Record<ErrorReason, string>> = {
 
 const MAX_QUOTED_LENGTH = 1000;
 
-export const hasReason = (error: unknown, reason: ErrorReason) =>
-  error instanceof A2AError && error.reason === reason;
-
 function whyNotDelivered({ reason, httpStatus }: A2AError): string | undefined {
   // A proxy's 502 or 504 may come after the agent has begun.
   return reason === 'UNAVAILABLE' && httpStatus === 503

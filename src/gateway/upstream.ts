@@ -4,22 +4,20 @@ import { addressesOn } from '../client/interfaces.ts';
 import type { ConnectOptions } from '../client/options.ts';
 import { type Remote, type RemoteAgent, withHeaders } from '../client/remote-agent.ts';
 import type { AgentSkill } from '../protocol/card-types.ts';
-import { A2AError } from '../protocol/errors.ts';
+import { A2AError, hasReason } from '../protocol/errors.ts';
 import type { Log } from '../protocol/log.ts';
 import type { CallContext } from '../protocol/service.ts';
 import { CURRENT_VERSION, extensionsHeader, OLD_VERSION } from '../protocol/version.ts';
 import type { Profile } from '../runtime/define-agent.ts';
 import { Concealer, interfacesToCall } from './addresses.ts';
 import { profileOf, unknownProfile } from './profile.ts';
-import { forCaller, hasReason } from './upstream-errors.ts';
+import { forCaller } from './upstream-errors.ts';
 
 export interface UpstreamSettings {
   url: string;
   connect: ConnectOptions;
   forwardIdentity: boolean;
   cardRefreshMs: number;
-  /** The longest wait for an answer. */
-  idleTimeoutMs: number;
   /** For how long a task is followed through an outage. */
   reconnectTimeoutMs: number;
 }
@@ -197,7 +195,7 @@ export class Upstream {
 
   async #connect(settings: UpstreamSettings): Promise<Connection> {
     const url = new URL(settings.url);
-    const { trustedKeys, ...options } = { ...settings.connect, idleTimeoutMs: settings.idleTimeoutMs };
+    const { trustedKeys, ...options } = settings.connect;
     const signal = AbortSignal.timeout(CARD_TIMEOUT_MS);
     const { card, url: cardUrl } = await findCard(url, { ...options, trustedKeys, cardCache: false, signal });
     const supportedInterfaces = interfacesToCall(card, url, options.trustedOrigins ?? [], cardUrl);

@@ -1,5 +1,5 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
-import { A2AError, messageOf } from '../protocol/errors.ts';
+import { A2AError, hasReason, messageOf } from '../protocol/errors.ts';
 import { outputOf } from '../protocol/parts.ts';
 import { describeState, isSettled } from '../protocol/task-state.ts';
 import type { Message, Task, TaskState } from '../protocol/types.ts';
@@ -62,7 +62,7 @@ export function explain(error: unknown): string {
 export function errorResult(error: unknown, handle?: string): CallToolResult {
   const lines = [explain(error)];
   if (lines[0]?.includes('metadata.skillId')) lines.push('Here that field is the argument "skill".');
-  if (error instanceof A2AError && error.reason === 'UNAUTHENTICATED')
+  if (hasReason(error, 'UNAUTHENTICATED'))
     lines.push('The user must set credentials where this MCP server is configured. Put none in a message.');
   if (handle) lines.push(JSON.stringify({ handle }));
   return { content: [textBlock(lines.join('\n'))], isError: true };

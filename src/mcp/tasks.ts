@@ -1,6 +1,6 @@
 import { type InputResponses, ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server';
 import type { CreateTaskParams, DetailedTask, TaskStore } from '@modelcontextprotocol/server/ext/tasks';
-import { A2AError } from '../protocol/errors.ts';
+import { hasReason } from '../protocol/errors.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import type { Directory } from './agent.ts';
 import { follow } from './follow.ts';
@@ -20,8 +20,6 @@ interface Known extends TaskPlace {
   createdAt: string;
   hasForms: boolean;
 }
-
-const hasReason = (error: unknown, reason: string) => error instanceof A2AError && error.reason === reason;
 
 async function cancelUnlessOver({ agent, id }: TaskPlace): Promise<void> {
   await agent.cancel(id).catch((error) => {

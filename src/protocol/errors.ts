@@ -136,6 +136,10 @@ export function quote(text: string): string {
   return JSON.stringify(text.length > 100 ? `${text.slice(0, 100)}…` : text);
 }
 
+export function hasReason(error: unknown, reason: ErrorReason): boolean {
+  return error instanceof A2AError && error.reason === reason;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

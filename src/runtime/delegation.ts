@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { A2AError, type ErrorReason, mayPass } from '../protocol/errors.ts';
+import { A2AError, type ErrorReason, hasReason, mayPass } from '../protocol/errors.ts';
 import { throughJson } from '../protocol/json.ts';
 import { outputOf, textOf } from '../protocol/parts.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
@@ -87,7 +87,7 @@ export class Delegation {
         if (id) await this.#client.cancelTask(id);
         return;
       } catch (error) {
-        if (error instanceof A2AError && error.reason === 'TASK_NOT_CANCELABLE') return;
+        if (hasReason(error, 'TASK_NOT_CANCELABLE')) return;
         if (!mayPass(error) || attempt >= CANCEL_ATTEMPTS)
           return log.warn(
             { err: error, taskId, delegation: this.#name },

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { A2AError } from '../protocol/errors.ts';
+import { A2AError, hasReason } from '../protocol/errors.ts';
 import type { Message, Metadata } from '../protocol/types.ts';
 import type { TaskHead } from '../store/task-store.ts';
 import type { NewWebhook } from '../store/webhook-store.ts';
@@ -87,7 +87,7 @@ export abstract class ProvisionalIntake extends Intake {
     try {
       skill = await this.prepare(send);
     } catch (error) {
-      const isOutage = error instanceof A2AError && error.reason === 'UNAVAILABLE';
+      const isOutage = hasReason(error, 'UNAVAILABLE');
       return (isOutage && (await this.join(send))) || Promise.reject(error);
     }
     const id = timeOrderedId();

@@ -1,6 +1,6 @@
 import { jsonRpcBinding } from '../../bindings/jsonrpc/server.ts';
 import type { AgentEntry, SessionAnswer, SignInMethod } from '../../console/api.ts';
-import { A2AError } from '../../protocol/errors.ts';
+import { hasReason } from '../../protocol/errors.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
 import { hasScopes } from '../../protocol/scopes.ts';
 import type { Caller } from '../../protocol/service.ts';
@@ -56,7 +56,7 @@ function agentsFor({ endpoints, settings }: Core, caller: Caller): AgentEntry[] 
 
 export async function answerSession(core: Core, http: Exchange): Promise<HttpReply> {
   const caller = await callerOf(core, http).catch((error) =>
-    error instanceof A2AError && error.reason === 'UNAUTHENTICATED' ? undefined : Promise.reject(error),
+    hasReason(error, 'UNAUTHENTICATED') ? undefined : Promise.reject(error),
   );
   if (!caller) return jsonReply({ signIn: signInMethods(core) } satisfies SessionAnswer);
   const operate = isOperator(caller);

@@ -85,7 +85,6 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
     scopes: _scopes,
     forwardIdentity,
     cardRefreshMs,
-    idleTimeoutMs,
     reconnectTimeoutMs,
     tls,
     trustedKeys,
@@ -100,7 +99,6 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
     url,
     forwardIdentity,
     cardRefreshMs,
-    idleTimeoutMs,
     reconnectTimeoutMs,
     connect: { ...connect, tls: tls && { ca, cert, key }, trustedKeys: keys },
   };
