@@ -15,7 +15,11 @@ const browserPlatform = {
 
 const { metafile } = await build({
   absWorkingDir: ROOT,
-  entryPoints: ['console/main.tsx', 'console/styles/main.css', 'console/index.html'],
+  entryPoints: [
+    'src/console/page/main.tsx',
+    'src/console/page/styles/main.css',
+    'src/console/page/index.html',
+  ],
   entryNames: '[name]',
   outdir: OUT,
   loader: { '.html': 'copy' },

@@ -1,8 +1,4 @@
-export type { CustomVerifier } from './auth/custom.ts';
-export { A2AError } from './protocol/errors.ts';
-export { textOf } from './protocol/parts.ts';
-export type * from './protocol/public-types.ts';
-export type { Caller } from './protocol/service.ts';
+export { defineAgent } from './agent/define-agent.ts';
 export type {
   AgentDefinition,
   AgentRequest,
@@ -12,8 +8,12 @@ export type {
   Delegated,
   SkillDefinition,
   TaskHandle,
-} from './runtime/agent-types.ts';
-export { defineAgent } from './runtime/define-agent.ts';
+} from './agent/types.ts';
+export type { CustomVerifier } from './auth/custom.ts';
+export { A2AError } from './protocol/errors.ts';
+export { textOf } from './protocol/parts.ts';
+export type * from './protocol/public-types.ts';
+export type { Caller } from './protocol/service.ts';
 export { type AgentHandler, createHandler } from './server/handler.ts';
 export type { AgentServer } from './server/listen.ts';
 export type { HandlerOptions, ServeOptions } from './server/options/options.ts';

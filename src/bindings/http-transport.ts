@@ -1,8 +1,8 @@
 import { A2AError } from '../protocol/errors.ts';
-import { isRecord, nestsDeeperThan, parseJson } from '../protocol/json.ts';
 import { essenceOf } from '../protocol/parts.ts';
 import type { Operation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
+import { isRecord, nestsDeeperThan, parseJson } from '../support/json.ts';
 import { isUnrouted, peerError } from './peer-error.ts';
 import { readEvents, readText } from './read-body.ts';
 import type { ClientCodec, HttpResponse, SendHttp, Transport, TransportOptions } from './transport.ts';

@@ -1,5 +1,5 @@
 import { A2AError, ERROR_INFO, ERROR_TABLE, type ErrorDetail, type ErrorReason } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/json.ts';
+import { isRecord } from '../support/json.ts';
 
 const REASONS = Object.keys(ERROR_TABLE) as ErrorReason[];
 

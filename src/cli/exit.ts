@@ -1,5 +1,5 @@
 import { A2AError, type ErrorReason, messageOf } from '../protocol/errors.ts';
-import { printable } from '../protocol/printable.ts';
+import { printable } from '../support/printable.ts';
 
 export const EXIT = { ok: 0, failed: 1, usage: 2, unreachable: 3, refused: 4, timeout: 5 } as const;
 

@@ -1,4 +1,4 @@
-import { printable } from '../protocol/printable.ts';
+import { printable } from '../support/printable.ts';
 import { activity } from './activity.ts';
 
 /** Results go to standard output. */

@@ -1,10 +1,10 @@
 import { watchFile } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../protocol/errors.ts';
-import type { Log } from '../protocol/log.ts';
 import type { Controls } from '../server/controls.ts';
 import { readConfigFile } from '../server/options/config-file.ts';
 import type { ServeOptions } from '../server/options/options.ts';
+import type { Log } from '../support/log.ts';
 
 /** Polling sees through the symbolic links by which Kubernetes swaps a mounted file. */
 const POLL_MS = 200;

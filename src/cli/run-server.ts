@@ -1,11 +1,11 @@
 import { loadRules } from '../auth/rules/load.ts';
 import * as client from '../client/index.ts';
 import * as tasuki from '../index.ts';
-import { Core } from '../server/core.ts';
 import { listen } from '../server/listen.ts';
 import { readConfigFile } from '../server/options/config-file.ts';
 import { readOptions, serveSchema } from '../server/options/options.ts';
 import { resolveAgents } from '../server/served-agents.ts';
+import { ServerServices } from '../server/services.ts';
 import { asUsage, EXIT, reportFailure } from './exit.ts';
 import { print, shellWord } from './output.ts';
 import { reloadOnChange } from './reload-on-change.ts';
@@ -23,7 +23,7 @@ export const MODULES = { tasuki, 'tasuki/client': client };
 type Root = Parameters<typeof resolveAgents>[0];
 
 /** Standard output may be collected as a log, so a token that has a file is shown only when it is made. */
-function describeToken({ generatedToken, access }: Core): { line: string; flag: string } {
+function describeToken({ generatedToken, access }: ServerServices): { line: string; flag: string } {
   if (!generatedToken) return { line: '', flag: access.authenticator.enabled ? ' --bearer <token>' : '' };
   const { token, file, isNew } = generatedToken;
   const line = isNew
@@ -45,13 +45,13 @@ export async function runServer(
     if (!root && !settings.agents) throw new Error('Name the file of the agent: tasuki serve agent.ts');
     return { fromFile, settings, agents: await resolveAgents(root, settings.agents, MODULES) };
   });
-  const core = await Core.open(settings, agents);
-  const server = await listen(core, settings);
-  if (config !== undefined) reloadOnChange(config, fromFile, server, core.log);
+  const services = await ServerServices.open(settings, agents);
+  const server = await listen(services, settings);
+  if (config !== undefined) reloadOnChange(config, fromFile, server, services.log);
 
   // One agent's forgotten promise must not take every other task down with it.
   process.on('unhandledRejection', (err) =>
-    core.log.error({ err }, 'a promise was rejected and nothing handled it'),
+    services.log.error({ err }, 'a promise was rejected and nothing handled it'),
   );
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
     // Timers that the agent left behind would keep the process alive. A second signal ends it at once.
@@ -63,13 +63,13 @@ export async function runServer(
     );
   }
 
-  const { line, flag } = describeToken(core);
+  const { line, flag } = describeToken(services);
   for (const served of agents) {
     const name =
       'agent' in served ? served.agent.name : `The gateway to ${new URL(served.upstream.url).origin}`;
     print(`${name} is listening at ${server.url}${served.path}\n`);
   }
-  if (core.settings.console) print(`Console: ${server.url}/console\n`);
-  if (core.settings.mcp) print(`MCP: ${server.url}/mcp\n`);
+  if (services.settings.console) print(`Console: ${server.url}/console\n`);
+  if (services.settings.mcp) print(`MCP: ${server.url}/mcp\n`);
   print(`${line}Try: npx tasuki send ${server.url}${agents[0]?.path} "Hello"${flag}\n`);
 }

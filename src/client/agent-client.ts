@@ -1,10 +1,9 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
-import { mayPass } from '../protocol/errors.ts';
+import { isRetryable } from '../protocol/errors.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import { withHistoryLength } from '../protocol/task-fold.ts';
 import { isSettled, statusOf } from '../protocol/task-state.ts';
-import { type TraceHeaders, WITH_TRACE } from '../protocol/trace.ts';
 import type {
   ListTaskPushNotificationConfigsResponse,
   ListTasksRequest,
@@ -15,6 +14,7 @@ import type {
   Task,
   TaskPushNotificationConfig,
 } from '../protocol/types.ts';
+import { type TraceHeaders, WITH_TRACE } from '../support/trace.ts';
 import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import { type Remote, withHeaders } from './remote-agent.ts';
 import { sendRequest } from './send-request.ts';
@@ -57,7 +57,7 @@ export class AgentClient {
       .call('SendMessage', request, { signal, patient: !returnImmediately })
       .catch((error): SendMessageResponse => {
         // A server that has to stop in mid-wait says which task the message began.
-        const id = mayPass(error) && error.reason === 'UNAVAILABLE' && !returnImmediately && error.taskId;
+        const id = isRetryable(error) && error.reason === 'UNAVAILABLE' && !returnImmediately && error.taskId;
         if (id) return { task: { id, status: { state: 'TASK_STATE_WORKING' } } };
         throw namingMessage(error, request.message.messageId);
       });

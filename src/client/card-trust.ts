@@ -3,10 +3,10 @@ import { readText } from '../bindings/read-body.ts';
 import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
-import { isRecord, parseJson } from '../protocol/json.ts';
 import { readCard } from '../protocol/read-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
+import { isRecord, parseJson } from '../support/json.ts';
 import { describeUrl, requireHttpUrl } from './addresses.ts';
 import type { ConnectOptions } from './options.ts';
 

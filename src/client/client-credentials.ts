@@ -1,7 +1,7 @@
 import { readText } from '../bindings/read-body.ts';
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
 import { A2AError, infoOf, quote } from '../protocol/errors.ts';
-import { isRecord, parseJson, scalarText } from '../protocol/json.ts';
+import { isRecord, parseJson, scalarText } from '../support/json.ts';
 import { describeUrl, parseHttpUrl, requireHttpUrl } from './addresses.ts';
 import type { OAuthOptions } from './options.ts';
 import type { Choice } from './requirements.ts';

@@ -1,6 +1,6 @@
 import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
-import { markBorrowed } from '../protocol/errors.ts';
+import { markAsRemoteError } from '../protocol/errors.ts';
 import { readCard } from '../protocol/read-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
@@ -93,7 +93,7 @@ export async function connect(
   options: ConnectOptions = {},
 ): Promise<AgentClient> {
   const { remote, found, settings } = await openRemote(target, options).catch((error) =>
-    Promise.reject(markBorrowed(error)),
+    Promise.reject(markAsRemoteError(error)),
   );
   return new AgentClient(remote, found, settings.reconnectTimeoutMs);
 }

@@ -15,7 +15,7 @@ export interface Route {
   transport: Transport;
 }
 
-export interface Means {
+export interface TransportOptions {
   settings: ClientSettings;
   credentials: Credentials;
   send: SendHttp;
@@ -60,7 +60,7 @@ function versionOf({ protocolVersion }: AgentInterface): string {
 
 function transportFor(
   { listed, url, version }: Candidate,
-  { settings, credentials, send }: Means,
+  { settings, credentials, send }: TransportOptions,
 ): Transport {
   const { extensions = [], base64Twice, maxResponseLength } = settings;
   const peer = { url: url.href, version, quirks: { base64Twice } };
@@ -98,7 +98,7 @@ function noUsableInterface(
 }
 
 /** The interfaces of a card that this client can use, best first (§8.3.2). There is at least one. */
-export function chooseRoutes(card: AgentCard, means: Means): Route[] {
+export function chooseRoutes(card: AgentCard, means: TransportOptions): Route[] {
   const { settings, credentials, cardUrl } = means;
   // A given `fetch` is meant to carry everything, and it cannot carry gRPC.
   const spoken = ['JSONRPC', 'HTTP+JSON', ...(platformGrpc && !settings.fetch ? ['GRPC'] : [])];

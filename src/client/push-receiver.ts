@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
-import { isRecord, nestsDeeperThan, parseJson, scalarText } from '../protocol/json.ts';
 import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type { StreamResponse, TaskPushNotificationConfig } from '../protocol/types.ts';
 import { JSON_DIALECT } from '../protocol/v0_3/json-dialect.ts';
 import { protoDialect } from '../protocol/v0_3/proto-dialect.ts';
+import { isRecord, nestsDeeperThan, parseJson, scalarText } from '../support/json.ts';
 import { refuseUnknownKeys } from './options.ts';
 import { chunksOf } from './raw-http.ts';
 

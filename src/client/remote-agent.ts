@@ -2,7 +2,7 @@ import { SpanKind } from '@opentelemetry/api';
 import { isUnrouted } from '../bindings/peer-error.ts';
 import type { TransportOptions } from '../bindings/transport.ts';
 import type { AgentInterface } from '../protocol/card-types.ts';
-import { A2AError, hasReason, markBorrowed } from '../protocol/errors.ts';
+import { A2AError, hasReason, markAsRemoteError } from '../protocol/errors.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type {
   Operation,
@@ -11,9 +11,9 @@ import type {
   StreamingOperation,
   UnaryOperation,
 } from '../protocol/service.ts';
-import { asOneSpan, Traced, traceIn } from '../protocol/trace.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { CURRENT_VERSION } from '../protocol/version.ts';
+import { asOneSpan, Traced, traceIn } from '../support/trace.ts';
 import type { Route } from './interfaces.ts';
 
 /** Only a request that the agent cannot have acted on may go to another interface. */
@@ -102,7 +102,7 @@ export class RemoteAgent {
         yield readResult(operation, next.value);
     } catch (error) {
       end(error);
-      throw markBorrowed(error);
+      throw markAsRemoteError(error);
     } finally {
       end();
       await events?.return?.();
@@ -132,11 +132,11 @@ export class RemoteAgent {
         this.#current = route;
         return result;
       } catch (error) {
-        if (!wasNotDelivered(error)) throw markBorrowed(error);
+        if (!wasNotDelivered(error)) throw markAsRemoteError(error);
         firstFailure ??= error;
       }
     }
-    throw markBorrowed(firstFailure);
+    throw markAsRemoteError(firstFailure);
   }
 }
 

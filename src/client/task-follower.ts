@@ -1,6 +1,6 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import { missedUpdates } from '../protocol/catch-up.ts';
-import { A2AError, aboutTask, markBorrowed, mayPass } from '../protocol/errors.ts';
+import { A2AError, aboutTask, isRetryable, markAsRemoteError } from '../protocol/errors.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
@@ -88,7 +88,7 @@ export class TaskFollower implements TaskStream {
       try {
         yield* this.#read(source, stale);
       } catch (error) {
-        if (!this.#fold || !mayPass(error)) throw namingMessage(error, this.#how.messageId);
+        if (!this.#fold || !isRetryable(error)) throw namingMessage(error, this.#how.messageId);
         this.#lostAt ??= Date.now();
         retryAfterMs = (error.retryAfterSeconds ?? 0) * 1000;
         if (Date.now() + retryAfterMs - this.#lostAt >= this.#how.reconnectTimeoutMs) throw this.#lost(error);
@@ -96,7 +96,7 @@ export class TaskFollower implements TaskStream {
       if (this.#done) return;
       if (!this.#fold) {
         const empty = new A2AError('CONNECTION_LOST', 'The stream ended before its first event');
-        throw namingMessage(markBorrowed(empty), this.#how.messageId);
+        throw namingMessage(markAsRemoteError(empty), this.#how.messageId);
       }
       await pause(Math.max(this.#pauseMs, retryAfterMs), this.#how.signal);
       this.#pauseMs = Math.min(this.#pauseMs * 2 || FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
@@ -164,7 +164,7 @@ export class TaskFollower implements TaskStream {
         if (heard) return;
       } catch (error) {
         // A task that has finished meanwhile refuses subscribers.
-        if (!(error instanceof A2AError) || mayPass(error)) throw error;
+        if (!(error instanceof A2AError) || isRetryable(error)) throw error;
       }
       // A stream that resumes has no snapshot, and so may rightly be empty. The next one is to have a snapshot.
       this.#canStream = this.#position.lastEventId !== undefined;
@@ -176,7 +176,7 @@ export class TaskFollower implements TaskStream {
   #lost(cause: A2AError): A2AError {
     const id = this.#fold?.task.id ?? '';
     const message = `Lost touch with task ${id}, which may still be running. ${cause.message}`;
-    return markBorrowed(
+    return markAsRemoteError(
       new A2AError(cause.reason === 'TIMEOUT' ? 'TIMEOUT' : 'CONNECTION_LOST', message, {
         cause,
         details: aboutTask(id),

@@ -4,10 +4,10 @@ import { jsonRpcBinding } from '../bindings/jsonrpc/server.ts';
 import type { Remote } from '../client/remote-agent.ts';
 import { subscription } from '../client/subscription.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
-import { parseJson } from '../protocol/json.ts';
 import { readRequest } from '../protocol/read-request.ts';
 import { isStreaming, type RequestOf } from '../protocol/service.ts';
 import { CURRENT_VERSION } from '../protocol/version.ts';
+import { parseJson } from '../support/json.ts';
 
 const MAX_PARTS = 1000;
 const HEARTBEAT_MS = 15_000;

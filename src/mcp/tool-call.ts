@@ -8,9 +8,9 @@ import {
 } from '@modelcontextprotocol/server';
 import { declaresTasksExtension, type TasksExtension } from '@modelcontextprotocol/server/ext/tasks';
 import * as z from 'zod';
-import { parseJson } from '../protocol/json.ts';
 import { isSettled, isTerminal } from '../protocol/task-state.ts';
 import type { Message, Task, TaskStatus } from '../protocol/types.ts';
+import { parseJson } from '../support/json.ts';
 import type { BridgedAgent, Directory } from './agent.ts';
 import { follow } from './follow.ts';
 import { handleOf, placeOf, type TaskPlace } from './handle.ts';

@@ -1,4 +1,4 @@
-import { isRecord } from './json.ts';
+import { isRecord } from '../support/json.ts';
 import type { Metadata } from './types.ts';
 
 /** JSON-RPC has no code for refused credentials or overload. The ErrorInfo reason tells them apart. */
@@ -147,7 +147,7 @@ export function messageOf(error: unknown): string {
 const BORROWED = Symbol.for('tasuki.A2AError.borrowed');
 
 /** Marks the failure of a call to another agent, which must not pass for this agent's own answer. */
-export function markBorrowed<Thrown>(error: Thrown): Thrown {
+export function markAsRemoteError<Thrown>(error: Thrown): Thrown {
   return error instanceof A2AError ? Object.defineProperty(error, BORROWED, { value: true }) : error;
 }
 
@@ -164,6 +164,6 @@ const PASSING = new Set<ErrorReason>([
 ]);
 
 /** Whether the same call might succeed later. */
-export function mayPass(error: unknown): error is A2AError {
+export function isRetryable(error: unknown): error is A2AError {
   return error instanceof A2AError && PASSING.has(error.reason);
 }

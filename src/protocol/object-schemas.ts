@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord } from './json.ts';
+import { isRecord } from '../support/json.ts';
 import {
   bool,
   bytes,

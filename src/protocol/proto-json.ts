@@ -1,6 +1,6 @@
 /** Schemas that read every legal ProtoJSON spelling of a value and give the canonical one. */
 import * as z from 'zod';
-import { isRecord } from './json.ts';
+import { isRecord } from '../support/json.ts';
 import type { Metadata } from './types.ts';
 
 export function snakeCase(name: string): string {

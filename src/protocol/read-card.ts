@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { isRecord, nestsDeeperThan } from '../support/json.ts';
 import type { AgentCard } from './card-types.ts';
 import { A2AError, describeViolations, messageOf } from './errors.ts';
-import { isRecord, nestsDeeperThan } from './json.ts';
 import { bool, protoMessage, stringList, struct } from './proto-json.ts';
 import { securityRequirements, securityScheme, withRequirementsRenamed } from './security-schemas.ts';
 import type { Metadata } from './types.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { isRecord } from '../support/json.ts';
 import { invalidParams } from './errors.ts';
-import { isRecord } from './json.ts';
 import { flatPushConfig, id, messageSchema, part, pushConfigFields } from './object-schemas.ts';
 import { bool, enumName, int32, protoMessage, stringList, struct, timestamp } from './proto-json.ts';
 import type { Operation, RequestOf } from './service.ts';

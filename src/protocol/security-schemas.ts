@@ -1,7 +1,7 @@
 /** Readers for a card's security declarations, in each shape that implementations write them. */
 import * as z from 'zod';
+import { isRecord } from '../support/json.ts';
 import type { SecurityRequirement, SecurityScheme } from './card-types.ts';
-import { isRecord } from './json.ts';
 import { bool, protoMessage, stringList } from './proto-json.ts';
 
 const description = z.string().optional();

@@ -1,5 +1,5 @@
+import type { TraceHeaders } from '../support/trace.ts';
 import type { AgentCard } from './card-types.ts';
-import type { TraceHeaders } from './trace.ts';
 import type {
   ListTaskPushNotificationConfigsResponse,
   ListTasksRequest,

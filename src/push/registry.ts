@@ -2,8 +2,8 @@ import { hash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { invalidParams } from '../protocol/errors.ts';
 import type { TaskPushNotificationConfig } from '../protocol/types.ts';
-import { OneAtATime } from '../store/one-at-a-time.ts';
 import type { NewWebhook, WebhookName, WebhookStore } from '../store/webhook-store.ts';
+import { KeyedMutex } from '../support/keyed-mutex.ts';
 import { type AddressGuard, RefusedAddress } from './address-guard.ts';
 import type { Sealer } from './sealer.ts';
 import type { PushSender } from './sender.ts';
@@ -21,7 +21,7 @@ export interface RegistryParts {
 /** Keeps the webhooks of tasks. Whoever calls it has checked that the task is the caller's. */
 export class PushRegistry {
   readonly #parts: RegistryParts;
-  readonly #puts = new OneAtATime();
+  readonly #puts = new KeyedMutex();
 
   constructor(parts: RegistryParts) {
     this.#parts = parts;

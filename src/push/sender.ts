@@ -1,9 +1,9 @@
 import { messageOf } from '../protocol/errors.ts';
-import type { Log } from '../protocol/log.ts';
 import { OLD_VERSION } from '../protocol/version.ts';
-import { Chore } from '../store/chore.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook, WebhookName } from '../store/webhook-store.ts';
+import { BackgroundJob } from '../support/background-job.ts';
+import type { Log } from '../support/log.ts';
 import { notificationsFor } from './notifications.ts';
 import type { Poster } from './poster.ts';
 import type { Sealer } from './sealer.ts';
@@ -43,11 +43,11 @@ export class PushSender {
   readonly #parts: SenderParts;
   readonly #ttlMs: number;
   readonly #active = new Map<ClaimedWebhook, { stop: AbortController; done: Promise<void> }>();
-  readonly #claiming: Chore;
+  readonly #claiming: BackgroundJob;
 
   constructor(parts: SenderParts) {
     this.#parts = parts;
-    this.#claiming = new Chore(
+    this.#claiming = new BackgroundJob(
       POLL_MS,
       () => this.#claim(),
       (err) => parts.log.debug({ err }, 'could not read the outbox'),

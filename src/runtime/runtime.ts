@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
-import { Chore } from '../store/chore.ts';
 import type { Position } from '../store/task-store.ts';
-import { grantAuthorization, onceSettled } from './grants.ts';
-import type { Host } from './host.ts';
-import { failOverdueTurns, keepHouse } from './housekeeping.ts';
-import { handOver, recover, runDeferred } from './recovery.ts';
-import { LOST } from './turn.ts';
-import { type Driver, Turns } from './turns.ts';
+import { BackgroundJob } from '../support/background-job.ts';
+import { failOverdueTurns, keepHouse } from './scheduler/housekeeping.ts';
+import { handOver, recover, runDeferred } from './scheduler/recovery.ts';
+import type { Host } from './scheduler/runtime-services.ts';
+import { type Driver, Turns } from './scheduler/scheduler.ts';
+import { LOST } from './scheduler/turn.ts';
+import { grantAuthorization, onceSettled } from './service/grants.ts';
 
 export function shuttingDown(): A2AError {
   return new A2AError('UNAVAILABLE', 'The server is shutting down', { retryAfterSeconds: 1 });
@@ -18,7 +18,7 @@ export class Runtime {
   readonly host: Host;
   readonly #agents = new Map<string, Turns>();
   readonly #tickMs: number;
-  readonly #chores: Record<'upkeep' | 'recovery' | 'queue' | 'house', Chore>;
+  readonly #chores: Record<'upkeep' | 'recovery' | 'queue' | 'house', BackgroundJob>;
   #lastOutageAt = Number.NEGATIVE_INFINITY;
 
   constructor(host: Host) {
@@ -28,10 +28,14 @@ export class Runtime {
     this.#tickMs = Math.min(leaseMs / 10, 1000);
     const houseMs = Math.max(Math.min(answerTimeoutMs / 10, retentionMs / 10, 60_000), 20);
     this.#chores = {
-      upkeep: new Chore(this.#tickMs, () => this.#keepUp(), failed),
-      recovery: new Chore(this.#tickMs, () => this.#recover(), failed),
-      queue: new Chore(this.#tickMs, () => this.#forEachAgent((turns) => runDeferred(host, turns)), failed),
-      house: new Chore(houseMs, () => keepHouse(host, this.#agents, () => !this.#closing), failed),
+      upkeep: new BackgroundJob(this.#tickMs, () => this.#keepUp(), failed),
+      recovery: new BackgroundJob(this.#tickMs, () => this.#recover(), failed),
+      queue: new BackgroundJob(
+        this.#tickMs,
+        () => this.#forEachAgent((turns) => runDeferred(host, turns)),
+        failed,
+      ),
+      house: new BackgroundJob(houseMs, () => keepHouse(host, this.#agents, () => !this.#closing), failed),
     };
     host.taskLog.store.watch?.((positions) => this.#heed(positions).catch(failed));
   }

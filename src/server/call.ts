@@ -13,15 +13,15 @@ import type {
   StreamingOperation,
   UnaryOperation,
 } from '../protocol/service.ts';
-import { type TraceHeaders, traceIn } from '../protocol/trace.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { extensionsHeader, majorMinor, OLD_VERSION, VERSION_HEADER } from '../protocol/version.ts';
 import { shuttingDown } from '../runtime/runtime.ts';
-import { type Authorizable, denial, judgeCall } from './authorization.ts';
-import { CallRecord, type Outcome } from './call-record.ts';
-import type { Core } from './core.ts';
+import { type TraceHeaders, traceIn } from '../support/trace.ts';
+import { type Authorizable, denial, judgeCall } from './access/authorization.ts';
 import type { Endpoint } from './endpoint.ts';
 import { splitGrpcTenant } from './interfaces.ts';
+import type { ServerServices } from './services.ts';
+import { CallRecord, type Outcome } from './telemetry/call-record.ts';
 
 /** What a listener knows of a request, whichever binding carries it. */
 export interface Arrival extends Credentials {
@@ -41,8 +41,8 @@ const UNRULED = { allowed: true };
 type Method<Result> = (request: object, context: CallContext) => Result;
 
 /** The WWW-Authenticate that goes with an error, if any does. */
-export function challengeFor(core: Core, error: A2AError): string | undefined {
-  if (error.reason === 'UNAUTHENTICATED') return core.access.authenticator.challenge || undefined;
+export function challengeFor(services: ServerServices, error: A2AError): string | undefined {
+  if (error.reason === 'UNAUTHENTICATED') return services.access.authenticator.challenge || undefined;
   const scope = infoOf(error, 'missingScope');
   return scope && `Bearer realm="a2a", error="insufficient_scope", scope="${scope}"`;
 }
@@ -55,14 +55,14 @@ export class Call implements CallContext {
   caller!: Caller;
   tenant: string | undefined;
   extensions: string[] = [];
-  readonly #core: Core;
+  readonly #services: ServerServices;
   readonly #arrival: Arrival;
   readonly #record: CallRecord;
   #endpoint: Endpoint | undefined;
   #releaseStream: (() => void) | undefined;
 
-  constructor(core: Core, arrival: Arrival, replyHeaders: Record<string, string> = {}) {
-    this.#core = core;
+  constructor(services: ServerServices, arrival: Arrival, replyHeaders: Record<string, string> = {}) {
+    this.#services = services;
     this.#endpoint = arrival.endpoint;
     this.#arrival = arrival;
     this.#record = new CallRecord(traceIn((name) => arrival.header(name)));
@@ -89,16 +89,16 @@ export class Call implements CallContext {
   }
 
   get quirks(): Quirks {
-    return { base64Twice: this.#core.settings.base64TwiceCallers.includes(this.caller.id) };
+    return { base64Twice: this.#services.settings.base64TwiceCallers.includes(this.caller.id) };
   }
 
   async authenticate(): Promise<void> {
-    this.caller = await this.#core.access.authenticator.authenticate(this.#arrival);
-    this.#core.checkRate?.(this.caller);
+    this.caller = await this.#services.access.authenticator.authenticate(this.#arrival);
+    this.#services.checkRate?.(this.caller);
   }
 
   checkVersion(): void {
-    const { versions } = this.#core.settings;
+    const { versions } = this.#services.settings;
     if (!versions.some((served) => served === this.version)) {
       const cause = this.#arrival.version
         ? `${VERSION_HEADER} ${quote(this.version)} is not supported`
@@ -110,7 +110,7 @@ export class Call implements CallContext {
 
   /** Validates a request, finds its agent and checks that the caller may make it. */
   async admit(operation: Operation, params: unknown): Promise<object> {
-    const { access, store, settings, closing } = this.#core;
+    const { access, store, settings, closing } = this.#services;
     const record = this.#record;
     record.operation = operation;
     if (closing) throw shuttingDown();
@@ -139,7 +139,7 @@ export class Call implements CallContext {
   }
 
   stream(operation: StreamingOperation, request: object): AsyncIterable<LogEntry> {
-    this.#releaseStream = this.#core.streams.reserve();
+    this.#releaseStream = this.#services.streams.reserve();
     return (this.#service[operation] as Method<AsyncIterable<LogEntry>>)(request, this);
   }
 
@@ -176,7 +176,7 @@ export class Call implements CallContext {
     const { path, tenant } = this.#endpoint
       ? { path: this.#endpoint.path, tenant: given }
       : splitGrpcTenant(given);
-    this.#endpoint = this.#core.endpoints.get(path);
+    this.#endpoint = this.#services.endpoints.get(path);
     this.tenant = tenant;
     if (this.#endpoint) return this.#endpoint;
     throw invalidParams({
@@ -211,6 +211,6 @@ export class Call implements CallContext {
       caller: this.caller?.id,
       tenant: this.tenant,
     };
-    this.#record.end(this.#core, facts, outcome, trouble);
+    this.#record.end(this.#services, facts, outcome, trouble);
   }
 }

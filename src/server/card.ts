@@ -1,7 +1,7 @@
+import type { Profile } from '../agent/define-agent.ts';
 import type { Authenticator } from '../auth/authenticator.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
-import { throughJson } from '../protocol/json.ts';
-import type { Profile } from '../runtime/define-agent.ts';
+import { throughJson } from '../support/json.ts';
 
 export interface CardSources {
   profile: Profile;

@@ -1,10 +1,10 @@
 import { A2AError } from '../protocol/errors.ts';
 import { type Caller, ownerOf } from '../protocol/service.ts';
 import { requirePush } from '../push/operations.ts';
-import { inBatches } from '../runtime/housekeeping.ts';
+import { inBatches } from '../runtime/scheduler/housekeeping.ts';
 import type { Delivery } from '../store/webhook-store.ts';
-import type { Core } from './core.ts';
 import { type ReloadOptions, reload } from './reload.ts';
+import type { ServerServices } from './services.ts';
 
 export const MAX_DELIVERIES = 1000;
 
@@ -24,20 +24,20 @@ export interface Controls {
   reload(options: ReloadOptions): Promise<void>;
 }
 
-export function controlsOf(core: Core): Controls {
+export function controlsOf(services: ServerServices): Controls {
   return {
-    token: core.generatedToken?.token,
-    reload: (options) => reload(core, options),
-    grant: (taskId, name, value) => core.runtime.grant(taskId, name, value),
-    erase: (caller) => inBatches((limit) => core.store.erase(ownerOf(caller), limit)),
+    token: services.generatedToken?.token,
+    reload: (options) => reload(services, options),
+    grant: (taskId, name, value) => services.runtime.grant(taskId, name, value),
+    erase: (caller) => inBatches((limit) => services.store.erase(ownerOf(caller), limit)),
     listDeliveries: ({ taskId, state } = {}) =>
-      core.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES }),
+      services.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES }),
     async retryDelivery(webhook) {
-      const { sender } = requirePush(core.push);
-      if (!(await core.store.webhooks.list(webhook.taskId)).some(({ id }) => id === webhook.id)) {
+      const { sender } = requirePush(services.push);
+      if (!(await services.store.webhooks.list(webhook.taskId)).some(({ id }) => id === webhook.id)) {
         throw new A2AError('TASK_NOT_FOUND', 'The task has no such webhook');
       }
-      await core.store.webhooks.retry(webhook);
+      await services.store.webhooks.retry(webhook);
       sender.wake();
     },
   };

@@ -1,20 +1,20 @@
-import { serveExecutor } from '../executor/serve-executor.ts';
-import type { Upstream } from '../gateway/upstream.ts';
+import { serveExecutor } from '../adapters/executor/serve-executor.ts';
+import type { Upstream } from '../adapters/gateway/upstream.ts';
+import type { Agent, Profile } from '../agent/define-agent.ts';
+import { serveLocalAgent } from '../agent/driver.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { invalidParams, quote } from '../protocol/errors.ts';
 import { hasScopes } from '../protocol/scopes.ts';
 import type { AgentService } from '../protocol/service.ts';
-import type { Agent, Profile } from '../runtime/define-agent.ts';
-import { serveLocalAgent } from '../runtime/local-agent.ts';
-import { type Asker, maySend } from './authorization.ts';
+import { type Asker, maySend } from './access/authorization.ts';
 import { deriveCard } from './card.ts';
-import type { Core } from './core.ts';
 import { interfacesAt } from './interfaces.ts';
 import type { ServedAgent } from './served-agents.ts';
+import type { ServerServices } from './services.ts';
 
 /** What an endpoint takes from its server. The verifiers and the rules may change while it runs. */
 export type Surroundings = Pick<
-  Core,
+  ServerServices,
   'settings' | 'log' | 'runtime' | 'push' | 'access' | 'grpcAddress' | 'sign'
 >;
 
@@ -30,32 +30,37 @@ export class Endpoint {
   readonly upstream: Upstream | undefined;
   /** What a caller needs for any operation. */
   scopes: string[];
-  readonly #core: Surroundings;
+  readonly #services: Surroundings;
   readonly #agent: Agent | undefined;
 
-  constructor(core: Surroundings, served: ServedAgent) {
+  constructor(services: Surroundings, served: ServedAgent) {
     this.id = served.id;
     this.name = served.name;
     this.path = served.path;
     this.scopes = served.scopes;
-    this.#core = core;
-    const extendedCard = core.access.authenticator.enabled
-      ? (context: Asker & { serverUrl: string }) => core.sign(this.card(context), context.serverUrl)
+    this.#services = services;
+    const extendedCard = services.access.authenticator.enabled
+      ? (context: Asker & { serverUrl: string }) => services.sign(this.card(context), context.serverUrl)
       : undefined;
     if ('agent' in served) {
       this.#agent = served.agent;
       const { executor } = served.agent;
       this.service = executor
-        ? serveExecutor(core.runtime, served.agent, executor, extendedCard)
-        : serveLocalAgent(core.runtime, served.agent, extendedCard);
+        ? serveExecutor(services.runtime, served.agent, executor, extendedCard)
+        : serveLocalAgent(services.runtime, served.agent, extendedCard);
       if (!extendedCard && served.agent.extendedSkills.length > 0)
-        core.log.warn(
+        services.log.warn(
           { agent: this.id },
           'extendedSkills are on no card: without auth there is no extended card',
         );
     } else {
-      this.upstream = new served.gateway.Upstream(served.name, served.upstream, core.log);
-      this.service = served.gateway.serveRemoteAgent(core.runtime, served.id, this.upstream, extendedCard);
+      this.upstream = new served.gateway.Upstream(served.name, served.upstream, services.log);
+      this.service = served.gateway.serveRemoteAgent(
+        services.runtime,
+        served.id,
+        this.upstream,
+        extendedCard,
+      );
     }
   }
 
@@ -70,7 +75,7 @@ export class Endpoint {
 
   /** Throws for a tenant that does not exist. */
   scopesFor(tenant: string | undefined): string[] {
-    const { tenants } = this.#core.settings;
+    const { tenants } = this.#services.settings;
     if (tenant === undefined) return this.scopes;
     if (Object.hasOwn(tenants, tenant)) return [...this.scopes, ...(tenants[tenant]?.scopes ?? [])];
     throw invalidParams({ field: 'tenant', description: `there is no tenant ${quote(tenant)}` });
@@ -80,14 +85,14 @@ export class Endpoint {
   skillsFor(asker: Asker): string[] {
     const { skills, extendedSkills } = this.profile;
     return [...skills, ...extendedSkills].flatMap(({ id, scopes }) =>
-      hasScopes(asker.caller, scopes) && maySend(this.#core.access.rules, this.name, asker, id) ? id : [],
+      hasScopes(asker.caller, scopes) && maySend(this.#services.access.rules, this.name, asker, id) ? id : [],
     );
   }
 
   /** Not signed. With a caller, it is the extended card. */
   card({ serverUrl, tenant, caller, version }: Partial<Asker> & { serverUrl: string }): AgentCard {
-    const { access, settings, push } = this.#core;
-    const place = { serverUrl, grpcAddress: this.#core.grpcAddress(serverUrl), path: this.path, tenant };
+    const { access, settings, push } = this.#services;
+    const place = { serverUrl, grpcAddress: this.#services.grpcAddress(serverUrl), path: this.path, tenant };
     return deriveCard({
       profile: this.profile,
       authenticator: access.authenticator,

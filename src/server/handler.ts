@@ -1,11 +1,11 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
-import type { AgentDefinition } from '../runtime/agent-types.ts';
+import type { AgentDefinition } from '../agent/types.ts';
 import { type Controls, controlsOf } from './controls.ts';
-import { Core } from './core.ts';
 import { createApp } from './http/app.ts';
 import { type NodeListener, nodeListener } from './http/node-listener.ts';
 import { type HandlerOptions, handlerSchema, readOptions } from './options/options.ts';
 import { resolveAgents } from './served-agents.ts';
+import { ServerServices } from './services.ts';
 
 export interface AgentHandler extends Controls {
   /** A web-standard handler. The request's URL must still hold `basePath`. */
@@ -30,12 +30,12 @@ export async function createHandler(
   if (settings.auth !== 'none' && settings.auth?.mtls) {
     throw new TypeError('auth.mtls needs serve(), since a handler does not own the TLS handshake');
   }
-  const core = await Core.open(settings, await resolveAgents(definition, settings.agents));
-  const app = createApp(core, basePath);
+  const services = await ServerServices.open(settings, await resolveAgents(definition, settings.agents));
+  const app = createApp(services, basePath);
   return {
-    ...controlsOf(core),
+    ...controlsOf(services),
     fetch: async (request) => app.fetch(request),
     listener: nodeListener(app),
-    close: () => core.close(() => nextTick()),
+    close: () => services.close(() => nextTick()),
   };
 }

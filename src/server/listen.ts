@@ -2,7 +2,6 @@ import type { Socket } from 'node:net';
 import { createSecureContext, type TlsOptions } from 'node:tls';
 import { messageOf } from '../protocol/errors.ts';
 import { type Controls, controlsOf } from './controls.ts';
-import type { Core } from './core.ts';
 import { readTextFile } from './files.ts';
 import type { GrpcServer } from './grpc/grpc-server.ts';
 import { createApp } from './http/app.ts';
@@ -10,6 +9,7 @@ import { nodeListener } from './http/node-listener.ts';
 import { isLoopback, originOf } from './http/origins.ts';
 import type { Listening, Settings } from './options/options.ts';
 import { Port } from './port.ts';
+import type { ServerServices } from './services.ts';
 
 export interface AgentServer extends Controls {
   /** Where the server listens, with no trailing slash. */
@@ -54,20 +54,20 @@ function grpcAddressFor(
   };
 }
 
-/** Listens for a core that is open. Closing the server closes the core, and so does a failure here. */
-export async function listen(core: Core, listening: Listening): Promise<AgentServer> {
-  const { settings, log } = core;
+/** Listens for services that are open. Closing the server closes them, and so does a failure here. */
+export async function listen(services: ServerServices, listening: Listening): Promise<AgentServer> {
+  const { settings, log } = services;
   const { host, grpc } = listening;
   const ports: Port[] = [];
   let grpcServer: GrpcServer | undefined;
   const close = () => {
-    if (!core.closing) grpcServer?.drain(settings.drainMs + 1000);
-    return core.close(async () => void (await Promise.all(ports.map((port) => port.hangUp()))));
+    if (!services.closing) grpcServer?.drain(settings.drainMs + 1000);
+    return services.close(async () => void (await Promise.all(ports.map((port) => port.hangUp()))));
   };
 
   try {
     const tls = tlsOptions(listening, settings);
-    const http = nodeListener(createApp(core, ''));
+    const http = nodeListener(createApp(services, ''));
     const grpcModule = grpc && (await import('./grpc/grpc-server.ts'));
     const http2 = (socket: Socket) => (grpcServer ? grpcServer.accept(socket) : socket.destroy());
     const open = (number: number, withGrpc: boolean) => {
@@ -86,17 +86,17 @@ export async function listen(core: Core, listening: Listening): Promise<AgentSer
       );
     }
     if (grpc && grpcModule) {
-      grpcServer = grpcModule.createGrpcServer(core, settings.publicUrl ?? url);
-      core.grpcAddress = grpcAddressFor(settings, grpc.publicAddress, ownPort);
+      grpcServer = grpcModule.createGrpcServer(services, settings.publicUrl ?? url);
+      services.grpcAddress = grpcAddressFor(settings, grpc.publicAddress, ownPort);
     }
-    if (!core.access.authenticator.enabled && (!isLoopback(bound.address) || settings.publicUrl)) {
+    if (!services.access.authenticator.enabled && (!isLoopback(bound.address) || settings.publicUrl)) {
       log.warn(
         { host },
         'auth is none: anyone who can reach this server can use the agent and read every task',
       );
     }
     log.info({ url, grpcPort: ownPort }, 'listening');
-    return { ...controlsOf(core), url, close };
+    return { ...controlsOf(services), url, close };
   } catch (error) {
     await close();
     throw error;

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { defineAgent } from '../agent/define-agent.ts';
+import type { AgentDefinition } from '../agent/types.ts';
 import { messageOf } from '../protocol/errors.ts';
-import { isRecord } from '../protocol/json.ts';
-import type { AgentDefinition } from '../runtime/agent-types.ts';
-import { defineAgent } from '../runtime/define-agent.ts';
+import { isRecord } from '../support/json.ts';
 
 /** The line of the stack that is in the user's own file, if there is one. */
 function placeIn(path: string, error: unknown): string {

@@ -1,12 +1,12 @@
-import type { Log } from '../protocol/log.ts';
 import { AddressGuard, type Resolver } from '../push/address-guard.ts';
 import { Poster } from '../push/poster.ts';
 import { PushRegistry } from '../push/registry.ts';
 import { Sealer } from '../push/sealer.ts';
 import { PushSender } from '../push/sender.ts';
 import type { TaskStore } from '../store/task-store.ts';
-import type { Metrics } from './metrics.ts';
+import type { Log } from '../support/log.ts';
 import type { Settings } from './options/options.ts';
+import type { Metrics } from './telemetry/metrics.ts';
 
 export interface Push {
   registry: PushRegistry;

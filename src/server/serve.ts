@@ -1,8 +1,8 @@
-import type { AgentDefinition } from '../runtime/agent-types.ts';
-import { Core } from './core.ts';
+import type { AgentDefinition } from '../agent/types.ts';
 import { type AgentServer, listen } from './listen.ts';
 import { readOptions, type ServeOptions, serveSchema } from './options/options.ts';
 import { resolveAgents } from './served-agents.ts';
+import { ServerServices } from './services.ts';
 
 /** Serves an agent on its own port. It may be `undefined` if `options.agents` has others. */
 export async function serve(
@@ -10,5 +10,8 @@ export async function serve(
   options: ServeOptions = {},
 ): Promise<AgentServer> {
   const settings = readOptions(serveSchema, options);
-  return listen(await Core.open(settings, await resolveAgents(definition, settings.agents)), settings);
+  return listen(
+    await ServerServices.open(settings, await resolveAgents(definition, settings.agents)),
+    settings,
+  );
 }

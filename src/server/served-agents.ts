@@ -1,7 +1,7 @@
-import type { UpstreamSettings } from '../gateway/upstream.ts';
+import type { UpstreamSettings } from '../adapters/gateway/upstream.ts';
+import { type Agent, resolveAgent } from '../agent/define-agent.ts';
+import type { AgentDefinition } from '../agent/types.ts';
 import { messageOf, quote } from '../protocol/errors.ts';
-import type { AgentDefinition } from '../runtime/agent-types.ts';
-import { type Agent, resolveAgent } from '../runtime/define-agent.ts';
 import { loadAgent } from './load-agent.ts';
 import type { Settings } from './options/options.ts';
 import { type UpstreamEntry, upstreamSettingsOf } from './options/upstream.ts';
@@ -18,7 +18,7 @@ interface Placed {
 /** The gateway's code, and the client with it, is loaded only if there is an upstream. */
 export type RemoteServed = Placed & {
   upstream: UpstreamSettings;
-  gateway: typeof import('../gateway/index.ts');
+  gateway: typeof import('../adapters/gateway/index.ts');
 };
 export type ServedAgent = (Placed & { agent: Agent }) | RemoteServed;
 
@@ -27,7 +27,7 @@ export async function remoteAgent(
   entry: UpstreamEntry,
   path = `/agents/${name}`,
 ): Promise<RemoteServed> {
-  const gateway = await import('../gateway/index.ts');
+  const gateway = await import('../adapters/gateway/index.ts');
   return { id: name, name, path, scopes: entry.scopes ?? [], upstream: upstreamSettingsOf(entry), gateway };
 }
 

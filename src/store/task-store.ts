@@ -209,7 +209,7 @@ export interface TaskStore {
   /** Deletes tasks of an owner, in any state, at every agent and tenant. Gives how many. */
   erase(owner: string, limit: number): Promise<number>;
   /** Keeps the first value that any process gives for this name, and gives it back. */
-  settle(name: string, value: string): Promise<string>;
+  initSetting(name: string, value: string): Promise<string>;
 
   /** Commits what is pending first. */
   close(): Promise<void>;

@@ -1,6 +1,6 @@
-import { isRecord } from '../protocol/json.ts';
-import { suspend } from '../runtime/questions.ts';
+import { suspend } from '../agent/journal/questions.ts';
 import type { TaskStore, TaskWrite } from '../store/task-store.ts';
+import { isRecord } from '../support/json.ts';
 
 /** `after` a step is recorded, or `during` it: when its work is done and its result is not yet recorded. */
 export type CrashPoint = { after: string } | { during: string };

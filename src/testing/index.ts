@@ -1,11 +1,11 @@
+import type { AgentDefinition } from '../agent/types.ts';
 import type { AgentClient } from '../client/agent-client.ts';
 import { connect } from '../client/connect.ts';
 import type { Caller } from '../protocol/service.ts';
-import type { AgentDefinition } from '../runtime/agent-types.ts';
-import { Core } from '../server/core.ts';
 import { createApp } from '../server/http/app.ts';
 import { readOptions, type SharedOptions, serveSchema } from '../server/options/options.ts';
 import { resolveAgents, scopesOf } from '../server/served-agents.ts';
+import { ServerServices } from '../server/services.ts';
 import { openStore } from '../store/open-store.ts';
 import { Crashes, type CrashPoint } from './crashes.ts';
 
@@ -45,16 +45,16 @@ export async function testAgent(
   });
   const agents = await resolveAgents(definition);
   const crashes = new Crashes();
-  const store = crashes.around(await openStore(settings.store), (taskId) => core.runtime.cutOff(taskId));
-  const core: Core = await Core.open(settings, agents, { store });
-  const app = createApp(core, '');
+  const store = crashes.around(await openStore(settings.store), (taskId) => services.runtime.cutOff(taskId));
+  const services: ServerServices = await ServerServices.open(settings, agents, { store });
+  const app = createApp(services, '');
   // The server's own timers hold no process open, and there is no socket to.
   const keepAlive = setInterval(() => {}, LEASE_MS);
 
   const as: TestAgent['as'] = (id, has) => {
     const bearer = String(callers.size);
     callers.set(`Bearer ${bearer}`, { id, ...has });
-    const extensions = [...core.endpoints.values()].flatMap(({ profile }) =>
+    const extensions = [...services.endpoints.values()].flatMap(({ profile }) =>
       profile.extensions.map(({ uri }) => uri),
     );
     return connect(ORIGIN, {
@@ -66,9 +66,9 @@ export async function testAgent(
   return Object.assign(await as('tester', { scopes: agents.flatMap(scopesOf) }), {
     as,
     crash: (point: CrashPoint) => crashes.plan(point),
-    grant: (taskId: string, name: string, value?: unknown) => core.runtime.grant(taskId, name, value),
+    grant: (taskId: string, name: string, value?: unknown) => services.runtime.grant(taskId, name, value),
     async close() {
-      await core.close().finally(() => clearInterval(keepAlive));
+      await services.close().finally(() => clearInterval(keepAlive));
       if (crashes.missed.length > 0)
         throw new Error(`No turn came to the step that was to crash: ${crashes.missed.join(', ')}`);
     },

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { AgentCard, Artifact, Message, TaskState } from '@a2a-js/sdk';
 import { AgentEvent } from '@a2a-js/sdk/server';
 import { describe, expect, test, vi } from 'vitest';
-import { fromExecutor } from '../../src/executor/index.ts';
+import { fromExecutor } from '../../src/adapters/executor/index.ts';
 import { defineAgent, textOf } from '../../src/index.ts';
 import { callsOn, collect, forever, gate, INTERFACES, outline, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';

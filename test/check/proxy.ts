@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { readEvents } from '../../src/bindings/read-body.ts';
-import { parseJson } from '../../src/protocol/json.ts';
+import { parseJson } from '../../src/support/json.ts';
 import { listenOnLoopback } from '../support/servers.ts';
 
 const PASSED_ON =

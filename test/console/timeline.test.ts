@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { spansOf } from '../../console/tasks/spans.ts';
-import { timeScale } from '../../console/tasks/time-scale.ts';
+import { spansOf } from '../../src/console/page/tasks/spans.ts';
+import { timeScale } from '../../src/console/page/tasks/time-scale.ts';
 
 const status = (state, at) => ({
   event: {

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decode, dialectFor, encode, methodsOf } from '../../src/bindings/grpc/schema.ts';
-import { throughJson } from '../../src/protocol/json.ts';
 import { readRequest } from '../../src/protocol/read-request.ts';
 import { readResult } from '../../src/protocol/read-result.ts';
 import { TASK_STATES } from '../../src/protocol/task-state.ts';
 import { JSON_DIALECT } from '../../src/protocol/v0_3/json-dialect.ts';
+import { throughJson } from '../../src/support/json.ts';
 
 /** Canonical 1.0 objects, less what an interface has no way to say. */
 function objectsFor({ version, isProto }) {

@@ -231,7 +231,7 @@ describe.each(STORES)('the $name store', ({ create }) => {
     const location = await create();
     const stores = await Promise.all([1, 2, 3, 4].map(() => open(location)));
     expect(
-      new Set(await Promise.all(stores.map((store, index) => store.settle('token', `t${index}`)))).size,
+      new Set(await Promise.all(stores.map((store, index) => store.initSetting('token', `t${index}`)))).size,
     ).toBe(1);
   });
 

@@ -1,8 +1,9 @@
 /** The agent that the official compatibility kit expects. docs/compatibility-kit.md says how to run it. */
-import { Core } from '../../dist/server/core.js';
+
 import { listen } from '../../dist/server/listen.js';
 import { readOptions, serveSchema } from '../../dist/server/options/options.js';
 import { resolveAgents } from '../../dist/server/served-agents.js';
+import { ServerServices } from '../../dist/server/services.js';
 
 const file = { filename: 'output.txt', mediaType: 'text/plain' };
 
@@ -44,5 +45,8 @@ const settings = readOptions(serveSchema, {
   push: { allow: ['127.0.0.1'] },
   logLevel: 'error',
 });
-const { url } = await listen(await Core.open(settings, await resolveAgents(agent), { resolve }), settings);
+const { url } = await listen(
+  await ServerServices.open(settings, await resolveAgents(agent), { resolve }),
+  settings,
+);
 console.log(`listening at ${url}`);

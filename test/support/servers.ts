@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
-import { Core } from '../../src/server/core.ts';
 import { listen } from '../../src/server/listen.ts';
-import { createLogger } from '../../src/server/logger.ts';
 import { readOptions, serveSchema } from '../../src/server/options/options.ts';
 import { resolveAgents } from '../../src/server/served-agents.ts';
+import { ServerServices } from '../../src/server/services.ts';
+import { createLogger } from '../../src/server/telemetry/logger.ts';
 
 export const TOKENS = { alice: 'token-of-alice', bob: 'token-of-bob' };
 
@@ -35,7 +35,10 @@ export async function start(agent, options = {}, resources = {}) {
   });
   const resolve = (host) => Promise.reject(new Error(`No test looks up ${host}`));
   const server = await listen(
-    await Core.open(settings, await resolveAgents(definition, settings.agents), { resolve, ...resources }),
+    await ServerServices.open(settings, await resolveAgents(definition, settings.agents), {
+      resolve,
+      ...resources,
+    }),
     settings,
   );
   onTestFinished(() => server.close());

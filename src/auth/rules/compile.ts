@@ -1,7 +1,7 @@
 import { type CelInput, celEnv, isCelError, parse, plan } from '@bufbuild/cel';
 import { strings } from '@bufbuild/cel/ext';
 import { messageOf } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
+import { isRecord } from '../../support/json.ts';
 import { checkRule } from './check-rule.ts';
 import { type Rule, type RuleFacts, type RuleSource, Rules } from './rules.ts';
 

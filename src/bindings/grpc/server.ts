@@ -1,6 +1,6 @@
 import type { Quirks } from '../../protocol/dialect.ts';
 import { A2AError, messageOf } from '../../protocol/errors.ts';
-import { nestsDeeperThan } from '../../protocol/json.ts';
+import { nestsDeeperThan } from '../../support/json.ts';
 import { decode, dialectFor, encode, type GrpcMethod } from './schema.ts';
 
 /** Translates one gRPC request and its answers. The parameters are in 1.0's shape, whatever the version. */

@@ -1,9 +1,9 @@
 import { CURRENT_DIALECT } from '../../protocol/dialect.ts';
 import { A2AError } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
 import { JSON_DIALECT } from '../../protocol/v0_3/json-dialect.ts';
 import { oldOperation } from '../../protocol/v0_3/translations.ts';
 import { OLD_VERSION } from '../../protocol/version.ts';
+import { isRecord } from '../../support/json.ts';
 import type { ClientCodec, Peer } from '../transport.ts';
 import { OLD_METHODS } from './methods.ts';
 

@@ -1,10 +1,10 @@
 import { CURRENT_DIALECT, type Dialect } from '../../protocol/dialect.ts';
 import { A2AError, type ErrorReason, quote, wireDetails } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
 import { isOperation } from '../../protocol/read-request.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { JSON_DIALECT } from '../../protocol/v0_3/json-dialect.ts';
 import { CURRENT_VERSION, OLD_VERSION, wrongVersion } from '../../protocol/version.ts';
+import { isRecord } from '../../support/json.ts';
 import type { HttpBinding, HttpCall, ServerCodec } from '../http-binding.ts';
 import { OLD_METHODS } from './methods.ts';
 

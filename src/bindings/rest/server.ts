@@ -1,9 +1,9 @@
 import { CURRENT_DIALECT } from '../../protocol/dialect.ts';
 import { A2AError, ERROR_TABLE, invalidParams, quote, wireDetails } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { protoDialect } from '../../protocol/v0_3/proto-dialect.ts';
 import { CURRENT_VERSION, OLD_VERSION, wrongVersion } from '../../protocol/version.ts';
+import { isRecord } from '../../support/json.ts';
 import type { HttpBinding, HttpCall, ServerCodec } from '../http-binding.ts';
 import { OLD_PREFIX, OLD_ROUTES, PATH_FIELD, ROUTES, type Route } from './routes.ts';
 

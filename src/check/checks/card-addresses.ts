@@ -1,7 +1,7 @@
 import { describeUrl } from '../../client/addresses.ts';
 import { addressesOn } from '../../client/interfaces.ts';
 import { quote } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
+import { isRecord } from '../../support/json.ts';
 import type { Check } from '../check.ts';
 import { type Finding, fail, orSkip, pass, skip, untestable, type Witnessed, warn } from '../finding.ts';
 import { isSameHost, rangeOf } from '../hosts.ts';

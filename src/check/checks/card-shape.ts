@@ -1,5 +1,5 @@
 import { quote } from '../../protocol/errors.ts';
-import { isRecord, scalarText } from '../../protocol/json.ts';
+import { isRecord, scalarText } from '../../support/json.ts';
 import type { Check } from '../check.ts';
 import { fail, pass, untestable } from '../finding.ts';
 import { at, itemsAt } from '../wire/answer.ts';

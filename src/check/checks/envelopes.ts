@@ -1,4 +1,4 @@
-import { isRecord } from '../../protocol/json.ts';
+import { isRecord } from '../../support/json.ts';
 import { both, type Check, CURRENT, JSON_RPC, OVER_HTTP, REST } from '../check.ts';
 import { type Answer, at, codeOf } from '../wire/answer.ts';
 import { isA2aError } from '../wire/expect-error.ts';

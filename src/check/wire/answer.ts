@@ -1,7 +1,7 @@
 import type { ErrorReason } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
 import type { Operation, ResultOf } from '../../protocol/service.ts';
 import type { Metadata } from '../../protocol/types.ts';
+import { isRecord } from '../../support/json.ts';
 import type { Caller } from '../callers.ts';
 import type { Evidence } from '../report.ts';
 

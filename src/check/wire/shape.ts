@@ -2,9 +2,9 @@
 import { type DescField, type DescMessage, ScalarType } from '@bufbuild/protobuf';
 import { methodsOf } from '../../bindings/grpc/schema.ts';
 import { quote } from '../../protocol/errors.ts';
-import { isRecord, scalarText } from '../../protocol/json.ts';
 import type { Operation } from '../../protocol/service.ts';
 import type { Version } from '../../protocol/version.ts';
+import { isRecord, scalarText } from '../../support/json.ts';
 
 export type Rule = 'required' | 'naming' | 'type' | 'enum' | 'timestamp' | 'oneof' | 'unknown';
 

@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync } from 'node:fs';
 import { ownerOf } from '../../protocol/service.ts';
-import { inBatches } from '../../runtime/housekeeping.ts';
-import { TOKEN_SETTING, tokenFileOf } from '../../server/authentication.ts';
+import { inBatches } from '../../runtime/scheduler/housekeeping.ts';
+import { TOKEN_SETTING, tokenFileOf } from '../../server/access/authentication.ts';
 import { readTextFile } from '../../server/files.ts';
 import { readConfigFile } from '../../server/options/config-file.ts';
 import { DEFAULT_STORE } from '../../server/options/options.ts';

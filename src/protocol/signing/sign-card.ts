@@ -7,8 +7,8 @@ import {
   importJWK,
   type JWK,
 } from 'jose';
+import { isRecord } from '../../support/json.ts';
 import type { AgentCardSignature } from '../card-types.ts';
-import { isRecord } from '../json.ts';
 import type { Metadata } from '../types.ts';
 import { signedForms } from './signed-forms.ts';
 

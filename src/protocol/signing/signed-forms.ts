@@ -1,6 +1,6 @@
 /** The texts that implementations take a card's signature to be over. */
 import canonicalize from 'canonicalize';
-import { isRecord } from '../json.ts';
+import { isRecord } from '../../support/json.ts';
 import type { Metadata } from '../types.ts';
 
 /** The fields of a message, each with the shape of what it holds, if that has fields. `*` is any key of a map. */

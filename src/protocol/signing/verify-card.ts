@@ -5,8 +5,8 @@ import {
   flattenedVerify,
   type JSONWebKeySet,
 } from 'jose';
+import { isRecord, scalarText } from '../../support/json.ts';
 import { A2AError, quote } from '../errors.ts';
-import { isRecord, scalarText } from '../json.ts';
 import type { Metadata } from '../types.ts';
 import { PARTIAL } from './sign-card.ts';
 import { type SignedFormName, signedForms } from './signed-forms.ts';

@@ -1,5 +1,5 @@
+import { throughJson } from '../../support/json.ts';
 import type { AgentCard, SecurityRequirement, SecurityScheme } from '../card-types.ts';
-import { throughJson } from '../json.ts';
 import { WRAPPER_OF_TYPE } from '../security-schemas.ts';
 import type { Metadata } from '../types.ts';
 import { OLD_VERSION } from '../version.ts';

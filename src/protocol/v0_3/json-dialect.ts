@@ -1,5 +1,5 @@
 /** 0.3 as JSON-RPC and webhooks write it. */
-import { isRecord } from '../json.ts';
+import { isRecord } from '../../support/json.ts';
 import { describeState } from '../task-state.ts';
 import type { Metadata, Part, TaskPushNotificationConfig, TaskState } from '../types.ts';
 import { hybridCard } from './card.ts';

@@ -1,6 +1,7 @@
 /** 0.3 as HTTP+JSON and gRPC write it: the ProtoJSON of the 0.3 schema. */
+
+import { isRecord } from '../../support/json.ts';
 import type { Dialect, Quirks } from '../dialect.ts';
-import { isRecord } from '../json.ts';
 import { bytes } from '../proto-json.ts';
 import type { Metadata, Part, TaskPushNotificationConfig } from '../types.ts';
 import { hybridCard } from './card.ts';

@@ -1,5 +1,5 @@
 /** 0.3 objects to their 1.0 shape. The two 0.3 dialects overlap so little that one reader serves both. */
-import { isRecord } from '../json.ts';
+import { isRecord } from '../../support/json.ts';
 import type { Metadata } from '../types.ts';
 
 export type Reshape = (value: unknown) => unknown;

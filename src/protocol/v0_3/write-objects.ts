@@ -1,5 +1,5 @@
 /** 1.0 objects as 0.3 writes them. */
-import { isRecord } from '../json.ts';
+import { isRecord } from '../../support/json.ts';
 import type { Operation } from '../service.ts';
 import { endsSendStream, isTerminal } from '../task-state.ts';
 import type {

@@ -5,14 +5,14 @@ import { CARD_PATH } from '../../protocol/read-card.ts';
 import { hasScopes } from '../../protocol/scopes.ts';
 import type { Caller } from '../../protocol/service.ts';
 import { CURRENT_VERSION, OLD_VERSION } from '../../protocol/version.ts';
-import { METRICS_SCOPE } from '../authorization.ts';
-import type { Core } from '../core.ts';
+import { METRICS_SCOPE } from '../access/authorization.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
 import { callerOf, jsonReply } from '../http/site.ts';
+import type { ServerServices } from '../services.ts';
 import { isOperator } from './requests.ts';
 
 /** The schemes of the cards that a person can type a secret for. */
-export function signInMethods({ access }: Core): SignInMethod[] {
+export function signInMethods({ access }: ServerServices): SignInMethod[] {
   const methods = Object.values(access.authenticator.schemes([]) ?? {}).flatMap(
     ({
       apiKeySecurityScheme: key,
@@ -27,12 +27,12 @@ export function signInMethods({ access }: Core): SignInMethod[] {
 }
 
 /** Without authentication the checker can do nothing that its user could not. */
-export function mayCheck(core: Core, caller: Caller): boolean {
-  return isOperator(caller) || !core.access.authenticator.enabled;
+export function mayCheck(services: ServerServices, caller: Caller): boolean {
+  return isOperator(caller) || !services.access.authenticator.enabled;
 }
 
 /** As in the catalogue, except that an operator is shown them all. */
-function agentsFor({ endpoints, settings }: Core, caller: Caller): AgentEntry[] {
+function agentsFor({ endpoints, settings }: ServerServices, caller: Caller): AgentEntry[] {
   const version = settings.versions.includes(CURRENT_VERSION) ? CURRENT_VERSION : OLD_VERSION;
   const tenants = [undefined, ...(version === CURRENT_VERSION ? Object.keys(settings.tenants) : [])];
   return [...endpoints.values()].flatMap((endpoint) =>
@@ -54,18 +54,18 @@ function agentsFor({ endpoints, settings }: Core, caller: Caller): AgentEntry[] 
   );
 }
 
-export async function answerSession(core: Core, http: Exchange): Promise<HttpReply> {
-  const caller = await callerOf(core, http).catch((error) =>
+export async function answerSession(services: ServerServices, http: Exchange): Promise<HttpReply> {
+  const caller = await callerOf(services, http).catch((error) =>
     hasReason(error, 'UNAUTHENTICATED') ? undefined : Promise.reject(error),
   );
-  if (!caller) return jsonReply({ signIn: signInMethods(core) } satisfies SessionAnswer);
+  if (!caller) return jsonReply({ signIn: signInMethods(services) } satisfies SessionAnswer);
   const operate = isOperator(caller);
   const may = {
     operate,
     seeCalls: operate || hasScopes(caller, [METRICS_SCOPE]),
-    check: mayCheck(core, caller),
+    check: mayCheck(services, caller),
   };
   return jsonReply({
-    session: { caller: caller.id, may, agents: agentsFor(core, caller) },
+    session: { caller: caller.id, may, agents: agentsFor(services, caller) },
   } satisfies SessionAnswer);
 }

@@ -1,17 +1,17 @@
 import * as z from 'zod';
+import { type Memos, slotOf } from '../../agent/journal/journal.ts';
 import { type Mark, openingText, type TaskLines, type TaskLogPage } from '../../console/api.ts';
 import { taskNotFound } from '../../protocol/errors.ts';
-import { parseJson } from '../../protocol/json.ts';
 import { requireScopes } from '../../protocol/scopes.ts';
 import { namesIn, ownerOf } from '../../protocol/service.ts';
 import { TASK_STATES } from '../../protocol/task-state.ts';
-import { type Memos, slotOf } from '../../runtime/turn-memory.ts';
 import type { Memo, TaskHead } from '../../store/task-store.ts';
-import { type Asker, denial, judgeCall } from '../authorization.ts';
-import type { Core } from '../core.ts';
+import { parseJson } from '../../support/json.ts';
+import { type Asker, denial, judgeCall } from '../access/authorization.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
 import { callerOf, jsonReply } from '../http/site.ts';
 import { wholeNumber } from '../options/values.ts';
+import type { ServerServices } from '../services.ts';
 import { isOperator, readParams, requireOperator, text } from './requests.ts';
 
 const PAGE_SIZE = 50;
@@ -30,10 +30,10 @@ const filterSchema = z.object({
 const logSchema = z.object({ id: text, after: wholeNumber(0, 2 ** 30).default(0) });
 
 /** Every caller's tasks. Others list their own with ListTasks. */
-export async function answerTasks(core: Core, http: Exchange): Promise<HttpReply> {
-  await requireOperator(core, http);
-  const filter = await readParams(core, http, filterSchema);
-  const { tasks, counts, next } = await core.store.overview({ ...filter, limit: PAGE_SIZE });
+export async function answerTasks(services: ServerServices, http: Exchange): Promise<HttpReply> {
+  await requireOperator(services, http);
+  const filter = await readParams(services, http, filterSchema);
+  const { tasks, counts, next } = await services.store.overview({ ...filter, limit: PAGE_SIZE });
   return jsonReply({
     tasks: tasks.map(({ id, agent, owner, state, statusAt, opening }) => ({
       id,
@@ -70,27 +70,34 @@ function markOf([key, value]: Memo): Mark | [] {
 }
 
 /** A caller reads its own task's log under the scopes and rules of GetTask. */
-async function authorizeOwner(core: Core, asker: Asker, { id, agent }: TaskHead): Promise<void> {
-  const endpoint = [...core.endpoints.values()].find((served) => served.id === agent);
+async function authorizeOwner(
+  services: ServerServices,
+  asker: Asker,
+  { id, agent }: TaskHead,
+): Promise<void> {
+  const endpoint = [...services.endpoints.values()].find((served) => served.id === agent);
   if (!endpoint) throw taskNotFound(id);
   requireScopes(asker.caller, endpoint.scopesFor(asker.tenant));
-  const { rules } = core.access;
-  if (rules && !(await judgeCall({ rules, store: core.store }, endpoint, asker, ['GetTask', { id }])).allowed)
+  const { rules } = services.access;
+  if (
+    rules &&
+    !(await judgeCall({ rules, store: services.store }, endpoint, asker, ['GetTask', { id }])).allowed
+  )
     throw denial(rules, 'GetTask');
 }
 
 /** A page of one task's log. Steps are the agent's inner workings, so only an operator gets them. */
-export async function answerTaskLog(core: Core, http: Exchange): Promise<HttpReply> {
-  const { store } = core;
-  const caller = await callerOf(core, http);
-  const { id, after } = await readParams(core, http, logSchema);
+export async function answerTaskLog(services: ServerServices, http: Exchange): Promise<HttpReply> {
+  const { store } = services;
+  const caller = await callerOf(services, http);
+  const { id, after } = await readParams(services, http, logSchema);
   const head = await store.head(id);
   if (!head) throw taskNotFound(id);
   const names = namesIn(head.owner);
   const isViewer = head.owner === ownerOf(caller, names.tenant);
   if (!isOperator(caller)) {
     if (!isViewer) throw taskNotFound(id);
-    await authorizeOwner(core, { caller, tenant: names.tenant }, head);
+    await authorizeOwner(services, { caller, tenant: names.tenant }, head);
   }
   const events = await store.events(id, after, LOG_PAGE_BYTES);
   const more = after + events.length < head.seq;

@@ -13,19 +13,19 @@ const API = `${CONSOLE_PATH}/api`;
 
 /** The console's files, and what its page needs beyond A2A. None if the console is turned off. */
 export function consoleRoutes(site: Site): Route[] {
-  const { core } = site;
-  if (!core.settings.console) return [];
+  const { services } = site;
+  if (!services.settings.console) return [];
   const runChecker = createChecker();
   return [
     ...FILE_PATHS.map(
       (path): Route => ['GET', path, (http) => answerFile(path, http.header('if-none-match'))],
     ),
-    ['GET', `${API}/session`, (http) => answerSession(core, http)],
-    ['GET', `${API}/tasks`, (http) => answerTasks(core, http)],
-    ['GET', `${API}/task-log`, (http) => answerTaskLog(core, http)],
-    ['GET', `${API}/deliveries`, (http) => answerAllDeliveries(core, http)],
-    ['POST', `${API}/retry`, (http) => answerAnyRetry(core, http)],
-    ['GET', `${API}/calls`, (http) => answerCalls(core, http)],
+    ['GET', `${API}/session`, (http) => answerSession(services, http)],
+    ['GET', `${API}/tasks`, (http) => answerTasks(services, http)],
+    ['GET', `${API}/task-log`, (http) => answerTaskLog(services, http)],
+    ['GET', `${API}/deliveries`, (http) => answerAllDeliveries(services, http)],
+    ['POST', `${API}/retry`, (http) => answerAnyRetry(services, http)],
+    ['GET', `${API}/calls`, (http) => answerCalls(services, http)],
     ['POST', `${API}/check`, (http) => answerCheck(site, http, runChecker)],
   ];
 }

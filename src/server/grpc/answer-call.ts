@@ -5,9 +5,9 @@ import { statusOfError } from '../../bindings/grpc/status.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { isStreaming } from '../../protocol/service.ts';
 import { wrongVersion } from '../../protocol/version.ts';
+import { drained } from '../../support/drained.ts';
 import { type Arrival, Call, challengeFor } from '../call.ts';
-import type { Core } from '../core.ts';
-import { drained } from '../drained.ts';
+import type { ServerServices } from '../services.ts';
 
 export type GrpcStream = ServerDuplexStream<Buffer, Buffer>;
 
@@ -61,14 +61,14 @@ function firstMessage(stream: GrpcStream): Promise<Buffer> {
 
 /** Never rejects. The request is not read until the caller is known. */
 export async function answerGrpcCall(
-  core: Core,
+  services: ServerServices,
   method: GrpcMethod,
   stream: GrpcStream,
   serverUrl: string,
 ): Promise<void> {
   const { operation, version, path } = method;
-  const { jsonDepth, stalledReaderMs } = core.settings.limits;
-  const call = new Call(core, new GrpcArrival(stream, serverUrl));
+  const { jsonDepth, stalledReaderMs } = services.settings.limits;
+  const call = new Call(services, new GrpcArrival(stream, serverUrl));
   const sendHeaders = () => stream.sendMetadata(Metadata.fromHttp2Headers(call.replyHeaders));
   try {
     await call.authenticate();
@@ -92,7 +92,7 @@ export async function answerGrpcCall(
   } catch (error) {
     const failure = call.fail(error);
     const status = statusOfError(failure);
-    const challenge = challengeFor(core, failure);
+    const challenge = challengeFor(services, failure);
     if (challenge) status.metadata.set('www-authenticate', challenge);
     stream.emit('error', status);
   }

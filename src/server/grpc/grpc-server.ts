@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { HealthImplementation } from 'grpc-health-check';
 import { methodsOf, SERVICE_NAMES } from '../../bindings/grpc/schema.ts';
-import type { Core } from '../core.ts';
+import type { ServerServices } from '../services.ts';
 import { answerGrpcCall, type GrpcStream } from './answer-call.ts';
 
 const asIs = (bytes: Buffer) => bytes;
@@ -14,8 +14,8 @@ export interface GrpcServer {
   drain(graceMs: number): void;
 }
 
-export function createGrpcServer(core: Core, serverUrl: string): GrpcServer {
-  const { limits, versions } = core.settings;
+export function createGrpcServer(services: ServerServices, serverUrl: string): GrpcServer {
+  const { limits, versions } = services.settings;
   const server = new Server({
     'grpc.max_receive_message_length': limits.requestBytes,
     'grpc.keepalive_time_ms': 60_000,
@@ -23,18 +23,18 @@ export function createGrpcServer(core: Core, serverUrl: string): GrpcServer {
   });
   // Every method is registered as a two-way stream, which is the same on the wire, and lets us choose when to read.
   for (const method of versions.flatMap(methodsOf)) {
-    const answer = (stream: GrpcStream) => void answerGrpcCall(core, method, stream, serverUrl);
+    const answer = (stream: GrpcStream) => void answerGrpcCall(services, method, stream, serverUrl);
     server.register(method.path, answer, asIs, asIs, 'bidi');
   }
-  const services = ['', ...versions.map((version) => SERVICE_NAMES[version])];
-  const health = new HealthImplementation(Object.fromEntries(services.map((name) => [name, 'SERVING'])));
+  const names = ['', ...versions.map((version) => SERVICE_NAMES[version])];
+  const health = new HealthImplementation(Object.fromEntries(names.map((name) => [name, 'SERVING'])));
   health.addToServer(server);
 
   const injector = server.createConnectionInjector(ServerCredentials.createInsecure());
   return {
     accept: (connection) => injector.injectConnection(connection),
     drain(graceMs) {
-      for (const name of services) health.setStatus(name, 'NOT_SERVING');
+      for (const name of names) health.setStatus(name, 'NOT_SERVING');
       injector.drain(graceMs);
     },
   };

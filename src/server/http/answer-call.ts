@@ -2,8 +2,8 @@ import type { HttpBinding, ServerCodec } from '../../bindings/http-binding.ts';
 import { isStreaming, type LogEntry } from '../../protocol/service.ts';
 import { OLD_VERSION } from '../../protocol/version.ts';
 import { type Arrival, Call } from '../call.ts';
-import type { Core } from '../core.ts';
 import type { Endpoint } from '../endpoint.ts';
+import type { ServerServices } from '../services.ts';
 import { errorReply } from './error-reply.ts';
 import { EventWriter, HEARTBEAT_MS } from './event-writer.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
@@ -53,7 +53,7 @@ class HttpArrival implements Arrival {
 
 /** Waits for the first event, so that a refusal gets its own HTTP status, but never longer than a heartbeat. */
 async function streamReply(
-  core: Core,
+  services: ServerServices,
   call: Call,
   codec: ServerCodec,
   stream: AsyncIterable<LogEntry>,
@@ -92,7 +92,7 @@ async function streamReply(
       'cache-control': 'no-store, no-transform',
       'x-accel-buffering': 'no',
     },
-    body: (out) => void pump(new EventWriter(out, core.settings.limits.stalledReaderMs)),
+    body: (out) => void pump(new EventWriter(out, services.settings.limits.stalledReaderMs)),
   };
 }
 
@@ -103,8 +103,8 @@ export async function answerCall(
   binding: HttpBinding,
   http: Exchange,
 ): Promise<HttpReply> {
-  const { core } = site;
-  const call = new Call(core, new HttpArrival(site, endpoint, binding, http), http.replyHeaders);
+  const { services } = site;
+  const call = new Call(services, new HttpArrival(site, endpoint, binding, http), http.replyHeaders);
   const codec = binding.open({
     method: http.method,
     path: http.pathname.slice(site.basePath.length + endpoint.path.length + binding.path.length),
@@ -113,17 +113,18 @@ export async function answerCall(
     header: (name) => http.header(name),
   });
   try {
-    if (!core.access.authenticator.enabled) refuseWebPages(http, core.settings);
+    if (!services.access.authenticator.enabled) refuseWebPages(http, services.settings);
     await call.authenticate();
-    codec.accept(await readJsonBody(http, core.settings.limits));
+    codec.accept(await readJsonBody(http, services.settings.limits));
     call.checkVersion();
     const { operation, params } = codec.decode(call.quirks);
     const request = await call.admit(operation, params);
-    if (isStreaming(operation)) return await streamReply(core, call, codec, call.stream(operation, request));
+    if (isStreaming(operation))
+      return await streamReply(services, call, codec, call.stream(operation, request));
     const body = codec.encode(await call.unary(operation, request));
     call.finish();
     return { status: 200, headers: { 'content-type': codec.contentType, 'cache-control': 'no-store' }, body };
   } catch (error) {
-    return errorReply(core, call.fail(error), codec);
+    return errorReply(services, call.fail(error), codec);
   }
 }

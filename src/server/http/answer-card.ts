@@ -14,7 +14,7 @@ interface CardDocument {
 }
 
 /** A public card, with the headers that let it be cached. A request that does not ask for 1.0 gets the hybrid. */
-export function cardAnswerer({ core, serverUrl }: Site, endpoint: Endpoint, tenant?: string) {
+export function cardAnswerer({ services, serverUrl }: Site, endpoint: Endpoint, tenant?: string) {
   let [described, lastModified] = [endpoint.profile, new Date().toUTCString()];
   const documents = new LRUCache<string, Promise<CardDocument>>({ max: 32 });
 
@@ -22,13 +22,13 @@ export function cardAnswerer({ core, serverUrl }: Site, endpoint: Endpoint, tena
     const pure = endpoint.card({ serverUrl: url, tenant });
     const card = isCurrent ? pure : hybridCard(pure);
     // Signatures differ each time that they are made, so the tag is over the content and the keys, and is weak.
-    const keys = core.signingKeys.map(({ publicJwk }) => publicJwk);
+    const keys = services.signingKeys.map(({ publicJwk }) => publicJwk);
     const etag = `${keys.length > 0 ? 'W/' : ''}"${hash('sha256', JSON.stringify([card, keys]), 'base64url')}"`;
-    return { body: JSON.stringify(await core.sign(card, url)), etag };
+    return { body: JSON.stringify(await services.sign(card, url)), etag };
   }
 
   return async (http: Exchange): Promise<HttpReply> => {
-    if (!core.access.authenticator.enabled) refuseWebPages(http, core.settings);
+    if (!services.access.authenticator.enabled) refuseWebPages(http, services.settings);
     await endpoint.learn();
     if (endpoint.profile !== described) {
       [described, lastModified] = [endpoint.profile, new Date().toUTCString()];
@@ -44,7 +44,7 @@ export function cardAnswerer({ core, serverUrl }: Site, endpoint: Endpoint, tena
       etag,
       vary: 'A2A-Version',
       'last-modified': lastModified,
-      'cache-control': isStandIn ? 'no-store' : `public, max-age=${core.settings.cardMaxAgeSeconds}`,
+      'cache-control': isStandIn ? 'no-store' : `public, max-age=${services.settings.cardMaxAgeSeconds}`,
     };
     // fetch() adds `Cache-Control: no-cache` to a conditional request, which `fresh` would take for a reload.
     const ifNoneMatch = http.header('if-none-match');
@@ -56,13 +56,13 @@ export function cardAnswerer({ core, serverUrl }: Site, endpoint: Endpoint, tena
   };
 }
 
-export function answerKeys({ core }: Site): HttpReply {
+export function answerKeys({ services }: Site): HttpReply {
   return {
     status: 200,
     headers: {
       'content-type': 'application/jwk-set+json',
-      'cache-control': `public, max-age=${core.settings.cardMaxAgeSeconds}`,
+      'cache-control': `public, max-age=${services.settings.cardMaxAgeSeconds}`,
     },
-    body: JSON.stringify({ keys: core.signingKeys.map(({ publicJwk }) => publicJwk) }),
+    body: JSON.stringify({ keys: services.signingKeys.map(({ publicJwk }) => publicJwk) }),
   };
 }

@@ -4,10 +4,10 @@ import type { Exchange, HttpReply } from './exchange.ts';
 import { callerOf, jsonReply, type Site } from './site.ts';
 
 /** The agents that the caller may use, each with the skills and tenants that it may use. */
-export async function answerCatalogue({ core, serverUrl }: Site, http: Exchange): Promise<HttpReply> {
-  const caller = await callerOf(core, http);
+export async function answerCatalogue({ services, serverUrl }: Site, http: Exchange): Promise<HttpReply> {
+  const caller = await callerOf(services, http);
   const server = serverUrl(http);
-  const agents = [...core.endpoints.values()].flatMap((endpoint) => {
+  const agents = [...services.endpoints.values()].flatMap((endpoint) => {
     const mayUse = (tenant?: string) =>
       hasScopes(caller, endpoint.scopesFor(tenant)) && endpoint.skillsFor({ caller, tenant }).length > 0;
     if (!mayUse()) return [];
@@ -20,7 +20,7 @@ export async function answerCatalogue({ core, serverUrl }: Site, http: Exchange)
       url,
       cardUrl: url + CARD_PATH,
       skills,
-      tenants: Object.keys(core.settings.tenants)
+      tenants: Object.keys(services.settings.tenants)
         .filter(mayUse)
         .map((tenant) => ({ tenant, url: `${url}/tenants/${tenant}` })),
     };

@@ -4,10 +4,10 @@ import { requireScopes } from '../../protocol/scopes.ts';
 import { type Operation, ownerOf } from '../../protocol/service.ts';
 import { violationsOf } from '../../protocol/violations.ts';
 import { DELIVERY_STATES } from '../../store/webhook-store.ts';
-import { type Asker, denial, judgeCall } from '../authorization.ts';
+import { type Asker, denial, judgeCall } from '../access/authorization.ts';
 import { controlsOf, MAX_DELIVERIES } from '../controls.ts';
-import type { Core } from '../core.ts';
 import type { Endpoint } from '../endpoint.ts';
+import type { ServerServices } from '../services.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { readJsonBody } from './json-body.ts';
 import { callerOf, jsonReply } from './site.ts';
@@ -28,47 +28,48 @@ function read<Output>(schema: z.ZodType<Output>, value: unknown): Output {
 
 /** These routes stand under the same scopes and rules as the operation that they are nearest to. */
 async function authorize(
-  core: Core,
+  services: ServerServices,
   endpoint: Endpoint,
   asker: Asker,
   call: [Operation, { taskId?: string }],
 ): Promise<void> {
-  const { rules } = core.access;
+  const { rules } = services.access;
   requireScopes(asker.caller, endpoint.scopesFor(asker.tenant));
-  if (rules && !(await judgeCall({ rules, store: core.store }, endpoint, asker, call)).allowed)
+  if (rules && !(await judgeCall({ rules, store: services.store }, endpoint, asker, call)).allowed)
     throw denial(rules, call[0]);
 }
 
 /** How the caller's own webhooks stand. */
-export async function answerDeliveries(core: Core, http: Exchange): Promise<HttpReply> {
-  const caller = await callerOf(core, http);
+export async function answerDeliveries(services: ServerServices, http: Exchange): Promise<HttpReply> {
+  const caller = await callerOf(services, http);
   const { tenant, ...filter } = read(filterSchema, Object.fromEntries(new URLSearchParams(http.query)));
   const refusals = new Map<string, unknown>();
-  for (const endpoint of core.endpoints.values()) {
-    await authorize(core, endpoint, { caller, tenant }, ['ListTaskPushNotificationConfigs', filter]).catch(
-      (error) => refusals.set(endpoint.id, error),
-    );
+  for (const endpoint of services.endpoints.values()) {
+    await authorize(services, endpoint, { caller, tenant }, [
+      'ListTaskPushNotificationConfigs',
+      filter,
+    ]).catch((error) => refusals.set(endpoint.id, error));
   }
-  if (refusals.size === core.endpoints.size) throw [...refusals.values()][0];
+  if (refusals.size === services.endpoints.size) throw [...refusals.values()][0];
   const deliveries = [];
-  for (const delivery of await core.store.webhooks.deliveries({
+  for (const delivery of await services.store.webhooks.deliveries({
     ...filter,
     owner: ownerOf(caller, tenant),
     limit: MAX_DELIVERIES,
   })) {
-    if (refusals.size === 0 || !refusals.has((await core.store.head(delivery.taskId))?.agent ?? ''))
+    if (refusals.size === 0 || !refusals.has((await services.store.head(delivery.taskId))?.agent ?? ''))
       deliveries.push(delivery);
   }
   return jsonReply({ deliveries });
 }
 
-export async function answerRetry(core: Core, http: Exchange): Promise<HttpReply> {
-  const caller = await callerOf(core, http);
-  const { tenant, taskId, id } = read(nameSchema, await readJsonBody(http, core.settings.limits));
-  const head = await core.store.head(taskId);
-  const endpoint = [...core.endpoints.values()].find((served) => served.id === head?.agent);
+export async function answerRetry(services: ServerServices, http: Exchange): Promise<HttpReply> {
+  const caller = await callerOf(services, http);
+  const { tenant, taskId, id } = read(nameSchema, await readJsonBody(http, services.settings.limits));
+  const head = await services.store.head(taskId);
+  const endpoint = [...services.endpoints.values()].find((served) => served.id === head?.agent);
   if (!endpoint || head?.owner !== ownerOf(caller, tenant)) throw taskNotFound(taskId);
-  await authorize(core, endpoint, { caller, tenant }, ['CreateTaskPushNotificationConfig', { taskId }]);
-  await controlsOf(core).retryDelivery({ taskId, id });
+  await authorize(services, endpoint, { caller, tenant }, ['CreateTaskPushNotificationConfig', { taskId }]);
+  await controlsOf(services).retryDelivery({ taskId, id });
   return jsonReply({});
 }

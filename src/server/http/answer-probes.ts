@@ -1,8 +1,8 @@
 import { hasScopes, requireScopes } from '../../protocol/scopes.ts';
 import { shuttingDown } from '../../runtime/runtime.ts';
 import { storeUnavailable } from '../../store/task-store.ts';
-import { METRICS_SCOPE, OPERATOR_SCOPE } from '../authorization.ts';
-import type { Core } from '../core.ts';
+import { METRICS_SCOPE, OPERATOR_SCOPE } from '../access/authorization.ts';
+import type { ServerServices } from '../services.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { cameByLoopback, isLoopback } from './origins.ts';
 import { callerOf } from './site.ts';
@@ -11,9 +11,9 @@ export function answerHealth(): HttpReply {
   return { status: 200, headers: { 'content-type': 'application/json' }, body: '{"status":"ok"}' };
 }
 
-export async function answerReadiness(core: Core): Promise<HttpReply> {
-  if (core.closing) throw shuttingDown();
-  await core.store.positions([]).catch((cause) => Promise.reject(storeUnavailable(cause)));
+export async function answerReadiness(services: ServerServices): Promise<HttpReply> {
+  if (services.closing) throw shuttingDown();
+  await services.store.positions([]).catch((cause) => Promise.reject(storeUnavailable(cause)));
   return answerHealth();
 }
 
@@ -27,19 +27,20 @@ const PROXY_HEADERS = [
 ];
 
 /** A request from this machine needs no credentials, unless a proxy may have brought it. */
-function isLocal(core: Core, http: Exchange): boolean {
+function isLocal(services: ServerServices, http: Exchange): boolean {
   const proxied =
-    core.settings.publicUrl !== undefined || PROXY_HEADERS.some((name) => http.header(name) !== undefined);
+    services.settings.publicUrl !== undefined ||
+    PROXY_HEADERS.some((name) => http.header(name) !== undefined);
   return (
     !proxied && http.socket !== undefined && cameByLoopback(http) && isLoopback(new URL(http.origin).hostname)
   );
 }
 
-export async function answerMetrics(core: Core, http: Exchange): Promise<HttpReply> {
-  if (!isLocal(core, http)) {
-    const caller = await callerOf(core, http);
+export async function answerMetrics(services: ServerServices, http: Exchange): Promise<HttpReply> {
+  if (!isLocal(services, http)) {
+    const caller = await callerOf(services, http);
     if (!hasScopes(caller, [OPERATOR_SCOPE])) requireScopes(caller, [METRICS_SCOPE]);
   }
-  const { registry } = core.metrics;
+  const { registry } = services.metrics;
   return { status: 200, headers: { 'content-type': registry.contentType }, body: await registry.metrics() };
 }

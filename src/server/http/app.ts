@@ -2,9 +2,9 @@ import { type Context, Hono } from 'hono';
 import { A2AError, quote } from '../../protocol/errors.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
 import { consoleRoutes } from '../console/routes.ts';
-import { type Core, JWKS_PATH } from '../core.ts';
 import { HTTP_BINDINGS } from '../interfaces.ts';
 import { answerMcp } from '../mcp/route.ts';
+import { JWKS_PATH, type ServerServices } from '../services.ts';
 import { answerCall } from './answer-call.ts';
 import { answerKeys, cardAnswerer } from './answer-card.ts';
 import { answerCatalogue } from './answer-catalogue.ts';
@@ -18,8 +18,8 @@ import type { Site } from './site.ts';
 export type App = Pick<Hono<{ Bindings: NodeBindings }>, 'fetch'>;
 
 /** Routes HTTP to the agents under `basePath`. Every answer is JSON or an event stream, except the metrics and the console's files. */
-function routesFor(core: Core, basePath: string): App {
-  const { publicUrl, allowedOrigins, mcp } = core.settings;
+function routesFor(services: ServerServices, basePath: string): App {
+  const { publicUrl, allowedOrigins, mcp } = services.settings;
   const app = new Hono<{ Bindings: NodeBindings }>();
 
   const route =
@@ -30,20 +30,20 @@ function routesFor(core: Core, basePath: string): App {
       try {
         return http.send(await answer(http));
       } catch (err) {
-        if (err instanceof A2AError) return http.send(errorReply(core, err));
-        core.log.error({ err }, 'request failed');
-        return http.send(errorReply(core, new A2AError('INTERNAL_ERROR', 'Internal error')));
+        if (err instanceof A2AError) return http.send(errorReply(services, err));
+        services.log.error({ err }, 'request failed');
+        return http.send(errorReply(services, new A2AError('INTERNAL_ERROR', 'Internal error')));
       }
     };
 
   const site: Site = {
-    core,
+    services,
     basePath,
-    serverUrl: (http) => publicUrl ?? ownOrigin(http, core.signingKeys.length > 0) + basePath,
+    serverUrl: (http) => publicUrl ?? ownOrigin(http, services.signingKeys.length > 0) + basePath,
   };
   const get = (path: string, answer: Parameters<typeof route>[0]) => app.get(basePath + path, route(answer));
 
-  for (const endpoint of core.endpoints.values()) {
+  for (const endpoint of services.endpoints.values()) {
     const { path } = endpoint;
     for (const binding of HTTP_BINDINGS) {
       app.all(
@@ -52,7 +52,7 @@ function routesFor(core: Core, basePath: string): App {
       );
     }
     get(path + CARD_PATH, cardAnswerer(site, endpoint));
-    for (const tenant of Object.keys(core.settings.tenants)) {
+    for (const tenant of Object.keys(services.settings.tenants)) {
       get(`${path}/tenants/${tenant}${CARD_PATH}`, cardAnswerer(site, endpoint, tenant));
     }
   }
@@ -63,12 +63,12 @@ function routesFor(core: Core, basePath: string): App {
       throw new A2AError('CARD_NOT_FOUND', message);
     });
   }
-  if (core.signingKeys.length > 0) get(JWKS_PATH, () => answerKeys(site));
+  if (services.signingKeys.length > 0) get(JWKS_PATH, () => answerKeys(site));
   get('/agents', (http) => answerCatalogue(site, http));
-  get('/push/deliveries', (http) => answerDeliveries(core, http));
+  get('/push/deliveries', (http) => answerDeliveries(services, http));
   app.post(
     `${basePath}/push/retry`,
-    route((http) => answerRetry(core, http)),
+    route((http) => answerRetry(services, http)),
   );
   for (const [method, path, answer] of consoleRoutes(site)) app.on(method, basePath + path, route(answer));
   if (mcp)
@@ -77,8 +77,8 @@ function routesFor(core: Core, basePath: string): App {
       route((http) => answerMcp(site, http, mcp.waitMs)),
     );
   get('/healthz', answerHealth);
-  get('/readyz', () => answerReadiness(core));
-  get('/metrics', (http) => answerMetrics(core, http));
+  get('/readyz', () => answerReadiness(services));
+  get('/metrics', (http) => answerMetrics(services, http));
   app.notFound(
     route(({ method, pathname }) => {
       const hint = `The agent card, at ${basePath}${CARD_PATH}, gives the agent's addresses. A handler that is mounted under a path needs that path as basePath`;
@@ -89,11 +89,12 @@ function routesFor(core: Core, basePath: string): App {
 }
 
 /** The routes are made afresh after a reload, and the cached cards with them. */
-export function createApp(core: Core, basePath: string): App {
-  let [endpoints, app] = [core.endpoints, routesFor(core, basePath)];
+export function createApp(services: ServerServices, basePath: string): App {
+  let [endpoints, app] = [services.endpoints, routesFor(services, basePath)];
   return {
     fetch(request, node) {
-      if (endpoints !== core.endpoints) [endpoints, app] = [core.endpoints, routesFor(core, basePath)];
+      if (endpoints !== services.endpoints)
+        [endpoints, app] = [services.endpoints, routesFor(services, basePath)];
       return app.fetch(request, node);
     },
   };

@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import { drained } from '../drained.ts';
+import { drained } from '../../support/drained.ts';
 
 /** Default Python clients give up after five silent seconds. */
 export const HEARTBEAT_MS = 3000;

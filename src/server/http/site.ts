@@ -1,12 +1,12 @@
 import type { Caller } from '../../protocol/service.ts';
 import { VERSION_HEADER } from '../../protocol/version.ts';
-import type { Core } from '../core.ts';
+import type { ServerServices } from '../services.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { refuseWebPages } from './origins.ts';
 
 /** A server at its place in an application's paths. */
 export interface Site {
-  core: Core;
+  services: ServerServices;
   basePath: string;
   /** The address under which this request's sender reaches the server, with no trailing slash. */
   serverUrl(http: Exchange): string;
@@ -21,9 +21,9 @@ export function requestedVersion(http: Exchange): string | undefined {
 }
 
 /** For routes outside the bindings. */
-export function callerOf(core: Core, http: Exchange): Promise<Caller> {
-  if (!core.access.authenticator.enabled) refuseWebPages(http, core.settings);
-  return core.access.authenticator.authenticate(http);
+export function callerOf(services: ServerServices, http: Exchange): Promise<Caller> {
+  if (!services.access.authenticator.enabled) refuseWebPages(http, services.settings);
+  return services.access.authenticator.authenticate(http);
 }
 
 export function jsonReply(value: unknown): HttpReply {

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { isRecord } from '../../protocol/json.ts';
 import { ownerOf } from '../../protocol/service.ts';
+import { isRecord } from '../../support/json.ts';
 import { paramsOf, type Visit } from './visit.ts';
 
 const SESSION_HEADER = 'mcp-session-id';

@@ -1,7 +1,7 @@
 import type { BridgedAgent } from '../../mcp/agent.ts';
 import type { ResultOf, StreamingOperation, UnaryOperation } from '../../protocol/service.ts';
 import type { Message, StreamResponse, Task } from '../../protocol/types.ts';
-import { judgeCall } from '../authorization.ts';
+import { judgeCall } from '../access/authorization.ts';
 import type { Endpoint } from '../endpoint.ts';
 import { startCall, type Visit } from './visit.ts';
 
@@ -45,7 +45,7 @@ export class OwnAgent implements BridgedAgent {
 
   /** An MCP client cannot choose the method, and need not name the only skill that the rules leave it. */
   async #allowedSend(message: Message): Promise<Send | undefined> {
-    const { access, store } = this.#visit.site.core;
+    const { access, store } = this.#visit.site.services;
     const { rules } = access;
     if (!rules) return undefined;
     await this.#endpoint.learn();

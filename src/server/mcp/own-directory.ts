@@ -18,7 +18,7 @@ async function introduce(visit: Visit, endpoint: Endpoint): Promise<Introduction
  * and replica has the same names. A call to one that is not offered is refused, and logged, like any other.
  */
 export function ownDirectory(visit: Visit): Directory {
-  const endpoints = [...visit.site.core.endpoints.values()];
+  const endpoints = [...visit.site.services.endpoints.values()];
   const names = toolNames(endpoints.map(({ id, name }) => ({ key: id, name })));
   const listings = endpoints.map((endpoint, index) => ({
     tool: names[index] as string,

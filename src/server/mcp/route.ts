@@ -16,18 +16,19 @@ const refusals = {
 
 /** Answers `/mcp`. The body is not read, nor the SDK loaded, until the caller is known. */
 export async function answerMcp(site: Site, http: Exchange, waitMs: number): Promise<HttpReply> {
-  const { core } = site;
+  const { services } = site;
   let visit: Visit | undefined;
   try {
     visit = await admitVisitor(site, http);
     // Clients try GET for a stream and DELETE to end a session, and take 405 to mean that there is none.
     if (http.method !== 'POST') return { status: 405, headers: { allow: 'POST' } };
-    core.checkRate?.(visit.caller);
-    visit.body = await readJsonBody(http, core.settings.limits);
+    services.checkRate?.(visit.caller);
+    visit.body = await readJsonBody(http, services.settings.limits);
     if (visit.body === undefined) throw new A2AError('INVALID_REQUEST', 'The request has no body');
-    if (Array.isArray(visit.body)) for (const _more of visit.body.slice(1)) core.checkRate?.(visit.caller);
+    if (Array.isArray(visit.body))
+      for (const _more of visit.body.slice(1)) services.checkRate?.(visit.caller);
   } catch (error) {
-    return errorReply(core, startCall(visit ?? { site, http }).fail(error), refusals);
+    return errorReply(services, startCall(visit ?? { site, http }).fail(error), refusals);
   }
   return (await import('./serve-visit.ts')).serveVisit(visit, waitMs);
 }

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 import { createMcpHandler } from '@modelcontextprotocol/server';
 import { bridgeServer } from '../../mcp/bridge-server.ts';
-import { drained } from '../drained.ts';
+import { drained } from '../../support/drained.ts';
 import type { HttpReply } from '../http/exchange.ts';
 import { watchCancellation } from './old-cancellations.ts';
 import { ownDirectory } from './own-directory.ts';
@@ -24,7 +24,7 @@ async function pump(events: ReadableStream<Uint8Array>, out: Writable, stalledMs
 /** Hands an admitted request to an MCP server of its own. */
 export async function serveVisit(visit: Visit, waitMs: number): Promise<HttpReply> {
   const { http, body } = visit;
-  const { log, settings } = visit.site.core;
+  const { log, settings } = visit.site.services;
   const report = (err: unknown) => log.debug({ err }, 'MCP request failed');
   const cancellation = watchCancellation(visit);
   const handler = createMcpHandler(

@@ -1,6 +1,6 @@
-import { isRecord } from '../../protocol/json.ts';
 import type { Caller } from '../../protocol/service.ts';
 import { CURRENT_VERSION } from '../../protocol/version.ts';
+import { isRecord } from '../../support/json.ts';
 import { Call } from '../call.ts';
 import type { Endpoint } from '../endpoint.ts';
 import type { Exchange } from '../http/exchange.ts';
@@ -16,10 +16,10 @@ export interface Visit {
 }
 
 export async function admitVisitor(site: Site, http: Exchange): Promise<Visit> {
-  const caller = await callerOf(site.core, http);
+  const caller = await callerOf(site.services, http);
   const tenant = new URLSearchParams(http.query).get('tenant') ?? undefined;
   // Throws for a tenant that does not exist.
-  for (const endpoint of site.core.endpoints.values()) endpoint.scopesFor(tenant);
+  for (const endpoint of site.services.endpoints.values()) endpoint.scopesFor(tenant);
   return { site, http, caller, tenant };
 }
 
@@ -41,7 +41,7 @@ export function startCall(
   endpoint?: Endpoint,
   signal = new AbortController().signal,
 ): Call {
-  const call = new Call(site.core, {
+  const call = new Call(site.services, {
     binding: 'MCP',
     version: CURRENT_VERSION,
     endpoint,

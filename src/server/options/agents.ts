@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import { scopes } from '../../agent/define-agent.ts';
+import type { AgentDefinition } from '../../agent/types.ts';
 import { quote } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
-import type { AgentDefinition } from '../../runtime/agent-types.ts';
-import { scopes } from '../../runtime/define-agent.ts';
+import { isRecord } from '../../support/json.ts';
 import { type UpstreamOptions, upstreamSchema } from './upstream.ts';
 import { text } from './values.ts';
 

@@ -1,9 +1,9 @@
 import * as z from 'zod';
+import { scopes } from '../../agent/define-agent.ts';
 import type { CustomVerifier } from '../../auth/custom.ts';
 import type { JwtOptions, OidcOptions } from '../../auth/jwt.ts';
 import { quote } from '../../protocol/errors.ts';
 import { securityScheme } from '../../protocol/security-schemas.ts';
-import { scopes } from '../../runtime/define-agent.ts';
 import { httpUrl, oneOrMany, secret, text } from './values.ts';
 
 type SecretsByCaller = Record<string, string | { secret: string; scopes?: string[] }>;

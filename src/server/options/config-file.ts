@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { LineCounter, parseDocument, visit } from 'yaml';
 import { messageOf } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
 import { isPostgresUrl } from '../../store/open-store.ts';
 import { IN_MEMORY } from '../../store/sqlite/open.ts';
+import { isRecord } from '../../support/json.ts';
 import { configFileSchema, readOptions, type ServeOptions } from './options.ts';
 import { isUrl } from './upstream.ts';
 

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import type { RuleSource } from '../../auth/rules/rules.ts';
 import { describeViolations } from '../../protocol/errors.ts';
-import { isRecord } from '../../protocol/json.ts';
-import type { Log } from '../../protocol/log.ts';
 import { VERSIONS, type Version } from '../../protocol/version.ts';
 import { violationsOf } from '../../protocol/violations.ts';
 import { isPostgresUrl } from '../../store/open-store.ts';
+import { isRecord } from '../../support/json.ts';
+import type { Log } from '../../support/log.ts';
 import { type McpOptions, mcpSchema } from '../mcp/options.ts';
 import { type AgentEntry, agentsInCode, agentsInFile, type TenantOptions, tenantsSchema } from './agents.ts';
 import { type AuthOptions, authInCode, authInFile } from './auth.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import type { UpstreamSettings } from '../../gateway/upstream.ts';
+import type { UpstreamSettings } from '../../adapters/gateway/upstream.ts';
+import { scopes } from '../../agent/define-agent.ts';
 import { BINDINGS, type BindingName } from '../../protocol/binding-names.ts';
 import { VERSIONS, type Version } from '../../protocol/version.ts';
-import { scopes } from '../../runtime/define-agent.ts';
 import { readJsonFile, readTextFile } from '../files.ts';
 import { flag, httpUrl, oneOrMany, secret, text, wholeNumber } from './values.ts';
 

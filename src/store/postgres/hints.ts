@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import * as z from 'zod';
-import { parseJson } from '../../protocol/json.ts';
+import { parseJson } from '../../support/json.ts';
 import type { Position } from '../task-store.ts';
 import { connectionOptions, type Query } from './pool.ts';
 

@@ -17,7 +17,7 @@ const NOTHING_OWED = 'NOT EXISTS (SELECT FROM tasuki_webhooks WHERE task = pk AN
 
 export function housekeeping(
   query: Query,
-): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'discard' | 'erase' | 'settle'> {
+): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'discard' | 'erase' | 'initSetting'> {
   async function remove(select: string, values: unknown[]): Promise<number> {
     return (
       (
@@ -57,7 +57,7 @@ export function housekeeping(
       );
       return count;
     },
-    async settle(name, value) {
+    async initSetting(name, value) {
       const sql =
         'INSERT INTO tasuki_settings AS old VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = old.value RETURNING value';
       return (await query<{ value: string }>(sql, [name, value]))[0]?.value as string;

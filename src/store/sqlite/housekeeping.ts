@@ -45,7 +45,7 @@ export function prepareHousekeepingWrites(db: Database) {
     ...['sends', 'memos', 'leases', 'webhooks'].map((table) => `DELETE FROM ${table} WHERE task = ?`),
     'DELETE FROM tasks WHERE pk = ?',
   ].map((sql) => db.prepare(sql));
-  const settle = db.prepare<{ value: string }>(
+  const initSetting = db.prepare<{ value: string }>(
     'INSERT INTO settings VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value RETURNING value',
   );
 
@@ -70,6 +70,6 @@ export function prepareHousekeepingWrites(db: Database) {
       deleteCounts.run(escaped(owner));
       return removed;
     },
-    settle: (name: string, value: string) => settle.all(name, value)[0]?.value as string,
+    initSetting: (name: string, value: string) => initSetting.all(name, value)[0]?.value as string,
   };
 }

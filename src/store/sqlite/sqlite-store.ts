@@ -71,7 +71,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
       if (count < limit) await emptyWal(db);
       return count;
     },
-    settle: (name, value) => commits.write('settle', name, value),
+    initSetting: (name, value) => commits.write('initSetting', name, value),
 
     async close() {
       await commits.close();

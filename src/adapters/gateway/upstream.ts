@@ -1,0 +1,234 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Profile } from '../../agent/define-agent.ts';
+import { findCard, openRemote } from '../../client/connect.ts';
+import { addressesOn } from '../../client/interfaces.ts';
+import type { ConnectOptions } from '../../client/options.ts';
+import { type Remote, type RemoteAgent, withHeaders } from '../../client/remote-agent.ts';
+import type { AgentSkill } from '../../protocol/card-types.ts';
+import { A2AError, hasReason } from '../../protocol/errors.ts';
+import type { CallContext } from '../../protocol/service.ts';
+import { CURRENT_VERSION, extensionsHeader, OLD_VERSION } from '../../protocol/version.ts';
+import type { Log } from '../../support/log.ts';
+import { Concealer, interfacesToCall } from './addresses.ts';
+import { profileOf, unknownProfile } from './profile.ts';
+import { forCaller } from './upstream-errors.ts';
+
+export interface UpstreamSettings {
+  url: string;
+  connect: ConnectOptions;
+  forwardIdentity: boolean;
+  cardRefreshMs: number;
+  /** For how long a task is followed through an outage. */
+  reconnectTimeoutMs: number;
+}
+
+interface Connection {
+  settings: UpstreamSettings;
+  remote: RemoteAgent;
+  canStream: boolean;
+  concealer: Concealer;
+  profile: Profile;
+  /** Absent if there is an extended card that could not be read. */
+  extendedSkills: AgentSkill[] | undefined;
+}
+
+/** Calls to the upstream on one caller's behalf. */
+export interface Line extends Remote {
+  readonly canStream: boolean;
+  /** To be awaited before anything else is used. */
+  ready(): Promise<void>;
+}
+
+/** On whose behalf a call is made. */
+export type OnBehalf = Pick<CallContext, 'caller' | 'extensions'> &
+  Partial<Pick<CallContext, 'tenant' | 'trace'>>;
+
+const CARD_TIMEOUT_MS = 5000;
+
+/** Percent-encoded, since an id may hold anything. */
+function identityHeaders({ caller, tenant }: OnBehalf): Record<string, string> {
+  const fields = { user: caller.id, 'user-scheme': caller.scheme, 'user-issuer': caller.issuer, tenant };
+  return Object.fromEntries(
+    Object.entries(fields).flatMap(([name, value]) =>
+      value === undefined ? [] : [[`x-forwarded-${name}`, encodeURI(Buffer.from(value).toString())]],
+    ),
+  );
+}
+
+/** A remote agent and its card, which is kept fresh. While the card cannot be read, the last good one holds. */
+export class Upstream {
+  /** How many waiting tasks are being looked at. */
+  looks = 0;
+  readonly #name: string;
+  readonly #log: Log;
+  #settings: UpstreamSettings;
+  #connection: Connection | undefined;
+  /** By URL, the connections that a reload has replaced. */
+  readonly #former = new Map<string, Connection>();
+  #failure: unknown;
+  #refreshing: Promise<void> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  readonly #unknown: Profile;
+
+  constructor(name: string, settings: UpstreamSettings, log: Log) {
+    this.#name = name;
+    this.#log = log;
+    this.#settings = settings;
+    this.#unknown = unknownProfile(name);
+    this.configure(settings);
+  }
+
+  get settings(): UpstreamSettings {
+    return this.#settings;
+  }
+
+  /** It is the same object for as long as it says the same. */
+  get profile(): Profile {
+    return this.#connection?.profile ?? this.#unknown;
+  }
+
+  /** Whether its card has been read under the present settings. */
+  get known(): boolean {
+    return this.#connection?.settings === this.#settings;
+  }
+
+  /** Whether the last try at its card worked. */
+  get up(): boolean {
+    return this.known && this.#failure === undefined;
+  }
+
+  /** Whether its cards have been read, the extended one too, so that it has no skill but those of `profile`. */
+  get skillsKnown(): boolean {
+    return this.#connection?.extendedSkills !== undefined;
+  }
+
+  get concealer(): Concealer {
+    return this.#connection?.concealer ?? new Concealer([new URL(this.#settings.url)]);
+  }
+
+  /** Calls under way keep their connections. */
+  configure(settings: UpstreamSettings): void {
+    if (this.#timer && isDeepStrictEqual(settings, this.#settings)) return;
+    this.close();
+    if (this.#connection) this.#former.set(this.#connection.settings.url, this.#connection);
+    this.#settings = settings;
+    this.#refreshing = undefined;
+    this.#timer = setInterval(() => this.refresh(), settings.cardRefreshMs).unref();
+    void this.refresh();
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+  }
+
+  /** Never rejects. */
+  refresh(): Promise<void> {
+    const settings = this.#settings;
+    const settle = (outcome: { connection?: Connection; failure?: unknown }) => {
+      if (settings !== this.#settings) return;
+      if (outcome.failure && !this.#failure)
+        this.#log.warn(
+          { agent: this.#name, err: outcome.failure },
+          "could not read the upstream agent's card",
+        );
+      if (outcome.connection && !this.up)
+        this.#log.info({ agent: this.#name }, "read the upstream agent's card");
+      this.#connection = outcome.connection ?? this.#connection;
+      this.#failure = outcome.failure;
+      this.#refreshing = undefined;
+    };
+    this.#refreshing ??= this.#connect(settings).then(
+      (connection) => settle({ connection }),
+      (failure) => settle({ failure }),
+    );
+    return this.#refreshing;
+  }
+
+  /** Throws what kept its card from being read. Nothing has been sent to it then. */
+  async ready(): Promise<void> {
+    if (!this.known) await this.refresh();
+    if (this.known) return;
+    const reason = hasReason(this.#failure, 'UNTRUSTED_CARD') ? 'UNTRUSTED_CARD' : 'UNREACHABLE';
+    throw new A2AError(reason, "The upstream agent's card cannot be read", { cause: this.#failure });
+  }
+
+  explain(error: unknown): A2AError {
+    // It may have come back with other addresses.
+    if (error instanceof A2AError && ['UNREACHABLE', 'METHOD_NOT_FOUND'].includes(error.reason))
+      void this.refresh();
+    return forCaller(error, this.concealer);
+  }
+
+  /**
+   * No header of the caller's is passed on: these are made from what was verified. A task that began under an earlier
+   * `url` stays with that address for as long as it can be reached.
+   */
+  for(behalf: OnBehalf, url = this.#settings.url): Line {
+    const former = () => (url === this.#settings.url ? undefined : this.#former.get(url));
+    const connection = () => (former() ?? this.#connection) as Connection;
+    const view = () => {
+      const { remote } = connection();
+      const version = remote.interface.protocolVersion === CURRENT_VERSION ? CURRENT_VERSION : OLD_VERSION;
+      return withHeaders(remote, {
+        ...behalf.trace,
+        ...(this.#settings.forwardIdentity && identityHeaders(behalf)),
+        ...(behalf.extensions.length > 0 && { [extensionsHeader(version)]: behalf.extensions.join(', ') }),
+      });
+    };
+    const failed = (error: unknown) => {
+      if (hasReason(error, 'UNREACHABLE')) this.#former.delete(url);
+      throw error;
+    };
+    return {
+      get interface() {
+        return connection().remote.interface;
+      },
+      get canStream() {
+        return connection().canStream;
+      },
+      ready: async () => void (former() ?? (await this.ready())),
+      call: (operation, request, options) => view().call(operation, request, options).catch(failed),
+      stream: (operation, request, options) => view().stream(operation, request, options),
+    };
+  }
+
+  async #connect(settings: UpstreamSettings): Promise<Connection> {
+    const url = new URL(settings.url);
+    const { trustedKeys, ...options } = settings.connect;
+    const signal = AbortSignal.timeout(CARD_TIMEOUT_MS);
+    const { card, url: cardUrl } = await findCard(url, { ...options, trustedKeys, cardCache: false, signal });
+    const supportedInterfaces = interfacesToCall(card, url, options.trustedOrigins ?? [], cardUrl);
+    const { remote, found } = await openRemote({ ...card, supportedInterfaces }, options);
+
+    const earlier = this.#connection;
+    const extendedSkills = card.capabilities.extendedAgentCard
+      ? await remote.call('GetExtendedAgentCard', {}, { signal }).then(
+          ({ skills }) => skills,
+          (err) => {
+            this.#log[earlier ? 'debug' : 'warn'](
+              { agent: this.#name, err },
+              "could not read the upstream agent's extended card",
+            );
+            return earlier?.extendedSkills;
+          },
+        )
+      : [];
+    const addresses = [
+      url,
+      new URL(cardUrl ?? url),
+      ...addressesOn(card, cardUrl),
+      ...addressesOn(found.card),
+    ];
+    const concealer = new Concealer(addresses.filter((address) => address !== undefined));
+    const profile = profileOf(card, extendedSkills ?? [], concealer);
+    return {
+      settings,
+      remote,
+      concealer,
+      extendedSkills,
+      canStream: card.capabilities.streaming === true,
+      profile: earlier && isDeepStrictEqual(profile, earlier.profile) ? earlier.profile : profile,
+    };
+  }
+}

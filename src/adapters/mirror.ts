@@ -1,0 +1,118 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { missedUpdates } from '../protocol/catch-up.ts';
+import { TaskFold } from '../protocol/task-fold.ts';
+import { isSettled } from '../protocol/task-state.ts';
+import type { Message, Metadata, StreamResponse, Task, TaskState, TaskStatus } from '../protocol/types.ts';
+import { statusEvent } from '../runtime/log/events.ts';
+import type { Turn } from '../runtime/scheduler/turn.ts';
+import type { Opening } from '../runtime/service/provisional-intake.ts';
+import { storeUnavailable } from '../store/task-store.ts';
+import { timestampNow } from '../support/clock.ts';
+
+const BEGUN_OR_UNSAID: TaskState[] = ['TASK_STATE_SUBMITTED', 'TASK_STATE_UNSPECIFIED'];
+
+const gist = (message: Message | undefined) => [message?.messageId, message?.parts];
+
+/** Writes the events of a task that runs outside the runtime into one turn's log, in our ids and by our clock. */
+export class Mirror {
+  readonly #turn: Turn;
+  readonly #translate: (message: Message) => Message;
+  /** Our task's artifacts, against which a snapshot is compared. */
+  readonly #seen: TaskFold;
+  #status: TaskStatus;
+  #metadata: Metadata | undefined;
+  /** Said outside any status. It goes with the last one, if that has nothing to say. */
+  #aside: Message | undefined;
+  #lastUpdateMetadata: Metadata | undefined;
+
+  /** `stored` is our task as the turn begins, unless it is provisional. */
+  constructor(turn: Turn, stored: Task | undefined, translate: (message: Message) => Message) {
+    this.#turn = turn;
+    this.#translate = translate;
+    this.#status = stored?.status ?? { state: 'TASK_STATE_SUBMITTED', timestamp: timestampNow() };
+    this.#metadata = stored?.metadata;
+    this.#seen = new TaskFold(stored ?? { id: turn.id, status: this.#status });
+  }
+
+  /** Makes a provisional task a real one, and tells the send that waits once that is committed. */
+  acknowledge(opening: Opening, metadata: Metadata | undefined): void {
+    const { writer } = this.#turn;
+    if (opening.webhook) writer.register(opening.webhook);
+    if (opening.webhook || metadata) this.#snapshot(metadata);
+    this.working();
+    // Whatever else has arrived by the next tick shares the commit.
+    void nextTick()
+      .then(() => writer.flush())
+      .then((done) =>
+        done ? opening.resolve({ metadata }) : opening.reject(storeUnavailable(this.#turn.refusal)),
+      );
+  }
+
+  working(): void {
+    this.#progress({ state: 'TASK_STATE_WORKING' });
+  }
+
+  /** Takes anything but a settled status, which may be stale. Returns a promise only if the store has to catch up. */
+  apply({ task, message, statusUpdate, artifactUpdate }: StreamResponse): Promise<unknown> | undefined {
+    const { id: taskId, contextId, writer } = this.#turn;
+    if (artifactUpdate) {
+      this.#seen.apply({ artifactUpdate });
+      return writer.add({ artifactUpdate: Object.assign({}, artifactUpdate, { taskId, contextId }) });
+    }
+    if (message) this.#aside = message;
+    if (statusUpdate) this.#lastUpdateMetadata = statusUpdate.metadata;
+    if (task?.artifacts) {
+      for (const update of missedUpdates(this.#seen, task)) if (update.artifactUpdate) this.apply(update);
+    }
+    const status = (task ?? statusUpdate)?.status;
+    return status && !isSettled(status.state) ? this.#progress(status, statusUpdate?.metadata) : undefined;
+  }
+
+  /** The event that ends the turn as the other task stands. `redact` is applied to what comes with a failure. */
+  settled(task: Task, redact = <Value>(value: Value) => value): StreamResponse {
+    const { state, message = this.#aside ?? this.#replyInHistory(task) } = task.status;
+    const given = { message, ofTask: task.metadata, ofUpdate: this.#lastUpdateMetadata };
+    const shown = state === 'TASK_STATE_FAILED' || state === 'TASK_STATE_REJECTED' ? redact(given) : given;
+    if (shown.ofTask && !isDeepStrictEqual(shown.ofTask, this.#metadata)) this.#snapshot(shown.ofTask);
+    return this.#statusEvent(state, shown.message, shown.ofUpdate);
+  }
+
+  /** Some agents reply only there. Beside an artifact, it would be a note of progress. */
+  #replyInHistory({ history, artifacts }: Task): Message | undefined {
+    const last = history?.at(-1);
+    const isNew =
+      last?.role === 'ROLE_AGENT' &&
+      !this.#turn.history.some(({ messageId }) => messageId === last.messageId);
+    return isNew && !artifacts?.length ? last : undefined;
+  }
+
+  /** Only a snapshot can carry a task's metadata. */
+  #snapshot(metadata: Metadata | undefined): void {
+    const { id, contextId } = this.#turn;
+    const { state, timestamp } = this.#status;
+    this.#metadata = metadata;
+    this.#turn.writer.add({
+      task: { id, contextId, status: { state, timestamp }, ...(metadata && { metadata }) },
+    });
+  }
+
+  #progress({ state: theirs, message }: TaskStatus, metadata?: Metadata): Promise<unknown> | undefined {
+    const state = BEGUN_OR_UNSAID.includes(theirs) ? 'TASK_STATE_WORKING' : theirs;
+    const isNews = message && !isDeepStrictEqual(gist(message), gist(this.#status.message));
+    if (state === this.#status.state && !isNews && !metadata) return undefined;
+    const event = this.#statusEvent(state, message, metadata);
+    this.#status = event.statusUpdate?.status as TaskStatus;
+    return this.#turn.writer.add(event);
+  }
+
+  #statusEvent(
+    state: TaskState,
+    message: Message | undefined,
+    metadata: Metadata | undefined,
+  ): StreamResponse {
+    const event = statusEvent(this.#turn, state, message && this.#translate(message));
+    if (metadata && event.statusUpdate) event.statusUpdate.metadata = metadata;
+    return event;
+  }
+}

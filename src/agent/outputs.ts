@@ -1,0 +1,73 @@
+/** Checks what an agent hands over, and copies it, so that only canonical 1.0 reaches the log. */
+import * as z from 'zod';
+import { describeViolations } from '../protocol/errors.ts';
+import { id, part } from '../protocol/object-schemas.ts';
+import { stringList, struct } from '../protocol/proto-json.ts';
+import type { Part } from '../protocol/types.ts';
+import { violationsOf } from '../protocol/violations.ts';
+import { isRecord, throughJson } from '../support/json.ts';
+
+const parts = z
+  .array(part, { error: 'expected a list of parts' })
+  .min(1, { error: 'needs at least one part' });
+
+const artifact = z.strictObject({
+  artifactId: id.min(1).optional(),
+  name: z.string().optional(),
+  description: z.string().optional(),
+  parts,
+  metadata: struct.optional(),
+  extensions: stringList.optional(),
+});
+
+function checked<Output>(schema: z.ZodType<Output>, value: unknown, what: string): Output {
+  return checkedAsIs(schema, throughJson(value), what);
+}
+
+export function checkedAsIs<Output>(schema: z.ZodType<Output>, value: unknown, what: string): Output {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  throw new TypeError(`Invalid ${what}: ${describeViolations(violationsOf(result.error))}`);
+}
+
+export function toParts(content: unknown, what: string): Part[] {
+  if (typeof content === 'string') return [{ text: content }];
+  if (!Array.isArray(content)) throw new TypeError(`Invalid ${what}: expected a string or a list of parts`);
+  return checked(parts, content, what);
+}
+
+export function toChunk(chunk: unknown): Part {
+  return typeof chunk === 'string' ? { text: chunk } : checked(part, chunk, 'chunk');
+}
+
+export function toArtifact(value: unknown): z.output<typeof artifact> {
+  return checked(artifact, value, 'artifact');
+}
+
+/** What `task.stream` resolves to. It is an artifact already, so returning it from `run` adds no other. */
+export class Streamed {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+/** What `run` returned, as the part of an artifact. */
+export function toResultPart(returned: unknown): Part | undefined {
+  if (returned === undefined || returned === null || returned instanceof Streamed) return undefined;
+  if (typeof returned === 'string') return { text: returned };
+  if (
+    isRecord(returned) &&
+    (Symbol.asyncIterator in returned || ('next' in returned && Symbol.iterator in returned))
+  ) {
+    throw new TypeError('run returned an iterator: pass it to task.stream(name, chunks) instead');
+  }
+  return toChunk({ data: returned });
+}
+
+export function checkName(name: unknown, method: string): void {
+  if (typeof name !== 'string' || name === '') {
+    throw new TypeError(`task.${method} takes a name as its first argument`);
+  }
+}

@@ -1,0 +1,56 @@
+import { useState } from 'preact/hooks';
+import { textOf } from '../../../protocol/parts.ts';
+import { describeState, statusOf } from '../../../protocol/task-state.ts';
+import type { StreamResponse } from '../../../protocol/types.ts';
+import { FoldOut } from '../ui/fold-out.tsx';
+import { counted } from '../ui/format.ts';
+import { Json } from './json.tsx';
+
+const PAGE = 200;
+
+export interface SeenEvent {
+  event: StreamResponse;
+  /** When it reached the page, if it came live. */
+  at?: number;
+  /** It is a message that this page sent. */
+  sent?: boolean;
+}
+
+function gist(event: StreamResponse): string {
+  const status = statusOf(event);
+  if (status) return [describeState(status.state), textOf(status.message)].filter(Boolean).join(': ');
+  const { artifact, append } = event.artifactUpdate ?? {};
+  return append ? `+ ${textOf(artifact)}` : (artifact?.name ?? textOf(artifact ?? event.message));
+}
+
+/** The latest events, each of which opens to its JSON. */
+export function EventList({ events }: { events: SeenEvent[] }) {
+  const [shown, show] = useState(PAGE);
+  const first = Math.max(0, events.length - shown);
+  return (
+    <>
+      {first > 0 && (
+        <button type="button" class="quiet" onClick={() => show(shown + PAGE)}>
+          Show more of {counted(first, 'earlier event')}
+        </button>
+      )}
+      <ol class="events">
+        {events.slice(first).map(({ event, sent }, index) => (
+          <li key={first + index}>
+            <FoldOut
+              summary={
+                <>
+                  <span class="muted">{first + index + 1}</span>
+                  <b class={sent ? 'sent' : undefined}>{sent ? 'sent' : Object.keys(event)[0]}</b>
+                  <span class="clip">{gist(event).slice(0, 120)}</span>
+                </>
+              }
+            >
+              {() => <Json value={event} />}
+            </FoldOut>
+          </li>
+        ))}
+      </ol>
+    </>
+  );
+}

@@ -1,0 +1,40 @@
+import type { Part } from '../../../protocol/types.ts';
+
+/** Formats that can hold no script. SVG is not one. */
+export const PICTURE = /^image\/(png|jpeg|gif|webp|avif)$/;
+
+export function bytesOf(base64: string): Uint8Array<ArrayBuffer> {
+  const text = atob(base64.replaceAll('-', '+').replaceAll('_', '/'));
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return bytes;
+}
+
+export function byteLengthOf(base64: string): number {
+  return Math.floor(((base64.length - (base64.slice(-2).split('=').length - 1)) * 3) / 4);
+}
+
+/** Gives nothing for bytes that are not UTF-8. */
+export function textIn(base64: string): string | undefined {
+  const text = new TextDecoder().decode(bytesOf(base64));
+  return text.includes('\ufffd') ? undefined : text;
+}
+
+/** Whatever the content is, the browser is told that it is no document. */
+export function save(name: string, content: BlobPart): void {
+  const href = URL.createObjectURL(new Blob([content], { type: 'application/octet-stream' }));
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 10_000);
+}
+
+export function partOf(file: File): Promise<Part> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onerror = () => reject(new Error(`Cannot read ${file.name}`));
+    reader.onload = () => {
+      const raw = String(reader.result).split(',')[1] ?? '';
+      resolve({ raw, filename: file.name, mediaType: file.type || 'application/octet-stream' });
+    };
+    reader.readAsDataURL(file);
+  });
+}

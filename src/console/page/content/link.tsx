@@ -1,0 +1,12 @@
+import { parseHttpUrl } from '../../../client/addresses.ts';
+
+/** An address from an agent. Only the web's own schemes become links. */
+export function RemoteLink({ url, children = url }: { url: string; children?: string }) {
+  const href = parseHttpUrl(url)?.href;
+  if (!href) return <span>{children}</span>;
+  return (
+    <a href={href} title={href} target="_blank" rel="noopener noreferrer">
+      {children}
+    </a>
+  );
+}

@@ -1,0 +1,85 @@
+import { useState } from 'preact/hooks';
+import type { SignInMethod } from '../api.ts';
+import { credentialsFor, type Entry, enter } from './session.ts';
+import { Brand } from './ui/brand.tsx';
+import { focus } from './ui/hooks.ts';
+import { Problem } from './ui/notices.tsx';
+
+const LABELS = { bearer: 'Bearer token', apiKey: 'API key', basic: 'Password', link: 'Key' };
+
+interface Props {
+  methods: SignInMethod[];
+  onEntered(entry: Entry): void;
+}
+
+function SecretForm({ methods, onEntered }: Props) {
+  const [chosen, choose] = useState(0);
+  const [error, setError] = useState<unknown>();
+  const method = methods[chosen] as SignInMethod;
+
+  async function submit(form: FormData) {
+    const entry = await enter(credentialsFor(method, String(form.get('secret')), String(form.get('user'))));
+    if ('signIn' in entry) throw new Error('The server did not accept these credentials');
+    onEntered(entry);
+  }
+
+  return (
+    <form
+      onSubmit={(event) => {
+        event.preventDefault();
+        submit(new FormData(event.currentTarget)).catch(setError);
+      }}
+    >
+      {methods.length > 1 && (
+        <label>
+          Method
+          <select onChange={(event) => choose(event.currentTarget.selectedIndex)}>
+            {methods.map((one) => (
+              <option key={JSON.stringify(one)}>
+                {one.kind === 'apiKey' ? `API key in ${one.header}` : LABELS[one.kind]}
+              </option>
+            ))}
+          </select>
+        </label>
+      )}
+      {method.kind === 'basic' && (
+        <label>
+          User name
+          <input name="user" autocomplete="username" required />
+        </label>
+      )}
+      <label>
+        {LABELS[method.kind]}
+        <input name="secret" type="password" autocomplete="off" required ref={focus} />
+      </label>
+      <Problem error={error} />
+      <button type="submit" class="primary">
+        Sign in
+      </button>
+      <p class="muted">
+        It is kept until this tab closes. If the server generated its token, <code>tasuki serve</code> says
+        where that is.
+      </p>
+    </form>
+  );
+}
+
+export function SignIn(props: Props) {
+  const [first] = props.methods;
+  return (
+    <main class="sign-in panel">
+      <h1>
+        <Brand />
+      </h1>
+      {first?.kind === 'link' && (
+        <p>
+          Open the link that <code>tasuki console</code> printed.
+        </p>
+      )}
+      {!first && (
+        <p>This server takes only credentials that cannot be typed here, such as a client certificate.</p>
+      )}
+      {first && first.kind !== 'link' && <SecretForm {...props} />}
+    </main>
+  );
+}

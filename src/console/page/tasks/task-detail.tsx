@@ -1,0 +1,113 @@
+import { useEffect, useMemo, useState } from 'preact/hooks';
+import { isTerminal } from '../../../protocol/task-state.ts';
+import { openingText } from '../../api.ts';
+import { EventList } from '../content/events.tsx';
+import { ArtifactView, Parts } from '../content/parts.tsx';
+import type { Viewer } from '../server.ts';
+import type { Conversation } from '../talk/conversation.ts';
+import { StateBadge } from '../ui/badge.tsx';
+import { FoldOut } from '../ui/fold-out.tsx';
+import { counted } from '../ui/format.ts';
+import { useModel } from '../ui/model.ts';
+import { Problem } from '../ui/notices.tsx';
+import { spansOf } from './spans.ts';
+import { TaskRecord } from './task-record.ts';
+import { Timeline } from './timeline.tsx';
+
+export function TaskDetail({
+  server,
+  session,
+  conversation,
+  taskId,
+}: Viewer & { conversation: Conversation; taskId: string }) {
+  const record = useMemo(() => new TaskRecord(taskId), [taskId]);
+  useModel(record);
+  useEffect(() => {
+    const controller = new AbortController();
+    void (session.remote
+      ? record.watch(conversation, controller.signal)
+      : record.readLog(server, controller.signal));
+    return () => controller.abort();
+  }, [record]);
+  const [refusal, setRefusal] = useState<unknown>();
+
+  const { task, owner, events, marks, now = Date.now() } = record;
+  if (!task) return <Problem error={record.error} />;
+  const { entry, client } = conversation.agent;
+  const isMine = !owner || (owner.isViewer && owner.agent === entry.id && owner.tenant === entry.tenant);
+  const facts = {
+    Task: task.id,
+    Context: task.contextId,
+    Agent: owner?.agent,
+    Caller: owner?.caller,
+    Tenant: owner?.tenant,
+  };
+  const history = task.history ?? [];
+
+  return (
+    <>
+      <header class="row">
+        <h2 class="clip">{openingText(task) ?? 'Task'}</h2>
+        <StateBadge state={task.status.state} />
+        <span class="grow" />
+        {isMine && !isTerminal(task.status.state) && (
+          <button
+            type="button"
+            onClick={({ currentTarget }) => {
+              // This button is about to go, and the focus must not go with it.
+              currentTarget.closest('section')?.focus();
+              client.cancelTask(taskId).catch(setRefusal);
+            }}
+          >
+            Cancel task
+          </button>
+        )}
+        {isMine && (
+          <button
+            type="button"
+            onClick={() => {
+              conversation.resume(task);
+              location.hash = '#/talk';
+            }}
+          >
+            Continue in Talk
+          </button>
+        )}
+      </header>
+      <Problem error={refusal ?? record.error} />
+      <dl class="ids">
+        {Object.entries(facts)
+          .filter(([, value]) => value)
+          .map(([name, value]) => (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ))}
+      </dl>
+      <Timeline spans={spansOf(events, marks, now)} />
+      {session.remote && (
+        <p class="muted">
+          A2A gives only a task's present state, so the timeline has what this page has seen.
+        </p>
+      )}
+      {task.artifacts?.map((artifact) => (
+        <ArtifactView key={artifact.artifactId} artifact={artifact} />
+      ))}
+      <div class="panel">
+        <FoldOut summary={counted(history.length, 'message')}>
+          {() => (
+            <div class="transcript">
+              {history.map(({ role, parts }, index) => (
+                <div key={index} class={role === 'ROLE_USER' ? 'said mine' : 'said'}>
+                  <Parts parts={parts} verbatim={role === 'ROLE_USER'} />
+                </div>
+              ))}
+            </div>
+          )}
+        </FoldOut>
+        <FoldOut summary={counted(events.length, 'raw event')}>{() => <EventList events={events} />}</FoldOut>
+      </div>
+    </>
+  );
+}

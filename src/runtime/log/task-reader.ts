@@ -1,0 +1,142 @@
+import { isInScope } from '../../agent/request.ts';
+import { taskNotFound } from '../../protocol/errors.ts';
+import type { LogEntry } from '../../protocol/service.ts';
+import { TaskFold } from '../../protocol/task-fold.ts';
+import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
+import type { Metadata, StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
+import type { Scope, Snapshot, TaskHead, TaskStore, TaskView } from '../../store/task-store.ts';
+import type { Cursor } from './cursor.ts';
+import type { TaskLog } from './task-log.ts';
+
+const WATCH_CALLER_AFTER_MS = 250;
+
+/** To anyone but its owner, a task does not exist. */
+export async function ownHead(store: TaskStore, scope: Scope, taskId: string) {
+  const head = await store.head(taskId);
+  if (!head || !isInScope(head, scope)) throw taskNotFound(taskId);
+  return head;
+}
+
+export async function readSnapshot(store: TaskStore, taskId: string, view: TaskView): Promise<Snapshot> {
+  const snapshot = await store.read(taskId, view);
+  if (!snapshot) throw taskNotFound(taskId);
+  return snapshot;
+}
+
+/** The signal lives no longer than the call, so the listener need not be removed. */
+function stopOn(signal: AbortSignal, cursor: Cursor): void {
+  if (signal.aborted) cursor.fail(signal.reason);
+  else signal.addEventListener('abort', () => cursor.fail(signal.reason));
+}
+
+async function* entriesAfter(
+  start: number,
+  known: StreamResponse[],
+  cursor: Cursor,
+  isLast: (status: TaskStatus) => boolean,
+): AsyncGenerator<LogEntry> {
+  for (let batch = known, seq = start; ; batch = await cursor.next()) {
+    for (const event of batch) {
+      seq++;
+      // On a stream, a Message would mean a direct reply, and only the first event is the task.
+      if (event.statusUpdate || event.artifactUpdate) yield { event, seq };
+      const status = statusOf(event);
+      if (status && isLast(status)) return;
+    }
+  }
+}
+
+export const endsTask = ({ state }: TaskStatus) => isTerminal(state);
+
+/** The events after `seq`, to the task's end, with no snapshot. */
+export async function* resume(
+  log: TaskLog,
+  { id }: TaskHead,
+  seq: number,
+  signal: AbortSignal,
+): AsyncGenerator<LogEntry> {
+  const cursor = log.follow(id);
+  try {
+    cursor.seek(seq);
+    cursor.notify((await log.store.head(id))?.seq ?? seq);
+    stopOn(signal, cursor);
+    yield* entriesAfter(seq, [], cursor, endsTask);
+  } finally {
+    log.release(cursor);
+  }
+}
+
+/** A snapshot of a task and the events after it, each once and in order. It must be closed. */
+export class TaskReader {
+  readonly #log: TaskLog;
+  readonly #cursor: Cursor;
+  readonly snapshot: Task;
+  /** The number of the last event that the snapshot holds. */
+  readonly seq: number;
+  /** Events after the snapshot that the cursor will not give. */
+  readonly #known: StreamResponse[];
+
+  constructor(log: TaskLog, cursor: Cursor, snapshot: Task, seq: number, known: StreamResponse[] = []) {
+    this.seq = seq;
+    this.#log = log;
+    this.#cursor = cursor;
+    this.snapshot = snapshot;
+    this.#known = known;
+  }
+
+  static async open(log: TaskLog, taskId: string): Promise<TaskReader> {
+    const cursor = log.follow(taskId);
+    try {
+      const { head, task } = await readSnapshot(log.store, taskId, { artifacts: true });
+      cursor.seek(head.seq);
+      return new TaskReader(log, cursor, task, head.seq);
+    } catch (error) {
+      log.release(cursor);
+      throw error;
+    }
+  }
+
+  /** The updates after the snapshot, up to the first status that `isLast` holds for. */
+  async *updates(isLast: (status: TaskStatus) => boolean, signal: AbortSignal): AsyncGenerator<LogEntry> {
+    if (isLast(this.snapshot.status)) return;
+    stopOn(signal, this.#cursor);
+    yield* entriesAfter(this.seq, this.#known, this.#cursor, isLast);
+  }
+
+  /** Takes in a snapshot's metadata that was not known when the reader was opened. */
+  amend(metadata: Metadata | undefined): void {
+    if (metadata) this.snapshot.metadata = metadata;
+  }
+
+  /** The task as far as it is known without waiting. */
+  current(): Task {
+    return this.#foldKnown().task;
+  }
+
+  /** Waits for the task to finish or to need its caller. */
+  async settled(caller: { readonly signal: AbortSignal }): Promise<Task> {
+    const fold = this.#foldKnown();
+    // A signal is dear to make, and most sends are over before it would matter.
+    const watch = setTimeout(() => stopOn(caller.signal, this.#cursor), WATCH_CALLER_AFTER_MS);
+    try {
+      while (!isSettled(fold.status.state)) {
+        for (const event of await this.#cursor.next()) {
+          if (!isSettled(fold.status.state)) fold.apply(event);
+        }
+      }
+      return fold.task;
+    } finally {
+      clearTimeout(watch);
+    }
+  }
+
+  close(): void {
+    this.#log.release(this.#cursor);
+  }
+
+  #foldKnown(): TaskFold {
+    const fold = new TaskFold(this.snapshot);
+    for (const event of this.#known) fold.apply(event);
+    return fold;
+  }
+}

@@ -1,0 +1,42 @@
+import * as z from 'zod';
+import { invalidParams } from '../../protocol/errors.ts';
+import type { ListTasksRequest, ListTasksResponse } from '../../protocol/types.ts';
+import type { ListPosition, Scope, TaskStore } from '../../store/task-store.ts';
+
+const DEFAULT_PAGE_SIZE = 50;
+const MAX_PAGE_BYTES = 16 * 1024 * 1024;
+
+const position = z.tuple([z.int(), z.string()]);
+
+function readPageToken(token: string): ListPosition {
+  try {
+    return position.parse(JSON.parse(Buffer.from(token, 'base64url').toString()));
+  } catch {
+    throw invalidParams({ field: 'pageToken', description: 'is not a token from an earlier page' });
+  }
+}
+
+export async function listTasks(
+  store: TaskStore,
+  scope: Scope,
+  request: ListTasksRequest,
+): Promise<ListTasksResponse> {
+  const { pageSize = DEFAULT_PAGE_SIZE, pageToken, statusTimestampAfter, includeArtifacts = false } = request;
+  const { tasks, total, next } = await store.list({
+    ...scope,
+    contextId: request.contextId,
+    state: request.status,
+    statusSince: statusTimestampAfter === undefined ? undefined : Date.parse(statusTimestampAfter),
+    after: pageToken === undefined ? undefined : readPageToken(pageToken),
+    artifacts: includeArtifacts,
+    historyLength: request.historyLength,
+    limit: pageSize,
+    maxBytes: MAX_PAGE_BYTES,
+  });
+  return {
+    tasks: includeArtifacts ? tasks.map((task) => ({ ...task, artifacts: task.artifacts ?? [] })) : tasks,
+    nextPageToken: next ? Buffer.from(JSON.stringify(next)).toString('base64url') : '',
+    pageSize,
+    totalSize: total,
+  };
+}

@@ -1,0 +1,71 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { TaskState } from '../../protocol/types.ts';
+import { RecentCalls } from '../console/recent-calls.ts';
+
+export type Metrics = ReturnType<typeof createMetrics>;
+
+interface Readings {
+  runningTurns(): number;
+  queuedTurns(): number;
+  openStreams(): number;
+  followedTasks(): number;
+  upstreams(): { id: string; up: boolean }[];
+}
+
+/** Every label comes from a closed set, so no caller can add a series. */
+export function createMetrics(readings: Readings) {
+  const registry = new Registry();
+  const registers = [registry];
+  const gauge = (name: string, help: string, read: () => number) => {
+    const made: Gauge = new Gauge({ name, help, registers, collect: () => made.set(read()) });
+  };
+  gauge('tasuki_running_turns', 'Turns and replies that are running.', readings.runningTurns);
+  gauge('tasuki_queued_turns', 'Turns that wait for a place, on any replica.', readings.queuedTurns);
+  gauge('tasuki_open_streams', 'Streams that are open.', readings.openStreams);
+  gauge('tasuki_followed_tasks', 'Tasks that a stream or a send waits on.', readings.followedTasks);
+  const upstreamUp: Gauge = new Gauge({
+    name: 'tasuki_upstream_up',
+    help: "Whether the last try at an upstream agent's card worked.",
+    labelNames: ['agent'],
+    registers,
+    collect() {
+      upstreamUp.reset();
+      for (const { id, up } of readings.upstreams()) upstreamUp.set({ agent: id }, Number(up));
+    },
+  });
+  const statuses = new Counter({
+    name: 'tasuki_task_statuses_total',
+    help: 'Status updates that this replica has committed, by state.',
+    labelNames: ['state'],
+    registers,
+  });
+  return {
+    registry,
+    recentCalls: new RecentCalls(),
+    countStatus: (state: TaskState) => statuses.inc({ state: typeof state === 'string' ? state : 'other' }),
+    calls: new Counter({
+      name: 'tasuki_calls_total',
+      help: 'Finished calls, by outcome: OK, LEFT or the reason of the error.',
+      labelNames: ['agent', 'binding', 'method', 'outcome'],
+      registers,
+    }),
+    callSeconds: new Histogram({
+      name: 'tasuki_call_duration_seconds',
+      help: 'How long calls took. A stream lasts until its last event.',
+      labelNames: ['method'],
+      buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300],
+      registers,
+    }),
+    pushAttempts: new Counter({
+      name: 'tasuki_push_attempts_total',
+      help: 'Attempts to notify a webhook, by outcome: delivered, failed or given-up.',
+      labelNames: ['outcome'],
+      registers,
+    }),
+    versionAssumed: new Counter({
+      name: 'tasuki_version_assumed_total',
+      help: 'Calls that named no A2A-Version, and so meant 0.3.',
+      registers,
+    }),
+  };
+}
