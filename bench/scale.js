@@ -7,6 +7,7 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { connect } from '../dist/client/index.js';
 import { serve } from '../dist/index.js';
+import { UPDATE_COUNTS } from '../dist/store/postgres/functions/update-counts.js';
 import { openDatabase } from '../dist/store/sqlite/driver.js';
 import { sql, startPostgres } from '../test/support/postgres.js';
 import { quantile } from './statistics.js';
@@ -41,7 +42,7 @@ async function fill(store, count) {
     `INSERT INTO ${t}sends ${numbers} SELECT substr(${isPostgres ? 'md5(i::text)' : 'hex(randomblob(11))'}, 1, 22), i FROM n ORDER BY 1`,
   ];
   if (isPostgres) {
-    const count1 = `SELECT tasuki_count(jsonb_build_array(jsonb_build_array(agent, owner, state, ${count - 1}))) FROM tasuki_tasks WHERE pk = 1`;
+    const count1 = `SELECT ${UPDATE_COUNTS.name}(jsonb_build_array(jsonb_build_array(agent, owner, state, ${count - 1}))) FROM tasuki_tasks WHERE pk = 1`;
     for (const statement of [
       ...statements,
       count1,

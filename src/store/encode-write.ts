@@ -11,7 +11,7 @@ function encodeShared({ events, sendKey, lease, webhook }: NewTask | TaskWrite) 
   return {
     state: status?.state,
     at: status?.at,
-    place: status?.place,
+    statusOffset: status?.offset,
     sendKey: optional(sendKey),
     events: events.map((event) => [kindOf(event), JSON.stringify(event)] as const),
     lease: lease && ([Math.ceil(lease.ttlMs), lease.deferred ? 0 : 1, JSON.stringify(lease.input)] as const),
@@ -19,7 +19,7 @@ function encodeShared({ events, sendKey, lease, webhook }: NewTask | TaskWrite) 
   };
 }
 
-/** A new task, as the values of its rows. PostgreSQL's `tasuki_write` depends on these names. */
+/** A new task, as the values of its rows. PostgreSQL's `WRITE_BATCH` depends on these names. */
 export function encodeCreate(task: NewTask) {
   if (!task.events[0]?.task) throw new Error('A task must begin with its snapshot');
   return Object.assign(encodeShared(task), {

@@ -64,7 +64,7 @@ export function kindOf(event: StreamResponse): string {
   return event.task || historyEntryOf(event) ? 'history' : 'status';
 }
 
-/** The last status among events, and its place in them, from 1. */
+/** The last status among the events. `offset` is 1 if it is in the first event. */
 export function lastStatus(events: StreamResponse[]) {
   const index = events.findLastIndex(statusOf);
   const status = events[index] && statusOf(events[index]);
@@ -72,7 +72,7 @@ export function lastStatus(events: StreamResponse[]) {
     status && {
       state: status.state,
       at: status.timestamp ? Date.parse(status.timestamp) : Date.now(),
-      place: index + 1,
+      offset: index + 1,
     }
   );
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connect, textOf } from '../../src/client/index.ts';
 import { openStore } from '../../src/store/open-store.ts';
+import { WRITE_BATCH } from '../../src/store/postgres/functions/write-batch.ts';
 import { callsOn, collect, gate, INTERFACES, outline, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
 import { folderWith, freePort, sql, startPostgres, unprivileged } from '../support/postgres.js';
@@ -38,6 +39,14 @@ describe.skipIf(!POSTGRES)('on PostgreSQL', () => {
     await (await openStore(url)).close();
     await sql(url, 'UPDATE tasuki_format SET version = 99');
     await expect(openStore(url)).rejects.toThrow('a newer Tasuki wrote it in format 99');
+  });
+
+  test("replicas that start together add the functions that are missing, and keep another build's", async () => {
+    const url = await newDatabase();
+    await (await openStore(url)).close();
+    await sql(url, `ALTER FUNCTION ${WRITE_BATCH.name} RENAME TO tasuki_write_batch_other`);
+    await expectReplicasToAgree(url);
+    await sql(url, 'DROP FUNCTION tasuki_write_batch_other');
   });
 
   test('a write is hinted to other processes and not to its own, and junk on the channel is ignored', async () => {

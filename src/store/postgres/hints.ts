@@ -3,7 +3,8 @@ import pg from 'pg';
 import * as z from 'zod';
 import { parseJson } from '../../support/json.ts';
 import type { Position } from '../task-store.ts';
-import { connectionOptions, type Query } from './pool.ts';
+import { connectionOptions } from './pool.ts';
+import type { Query } from './query.ts';
 
 const CHANNEL = 'tasuki';
 const GATHER_MS = 5;

@@ -1,7 +1,9 @@
 import { escaped } from '../escape.ts';
 import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
-import type { Query } from './pool.ts';
+import { DELETE_TASKS } from './functions/delete-tasks.ts';
+import { UPDATE_COUNTS } from './functions/update-counts.ts';
+import type { Query } from './query.ts';
 
 /** Up to `$1` tasks. The counts say which ranges of the index of states to look in. */
 function chosen(ranges: string, tasks = 'true'): string {
@@ -22,7 +24,7 @@ export function housekeeping(
     return (
       (
         await query<{ count: number }>(
-          `SELECT tasuki_delete(ARRAY(SELECT pk FROM (${select}) AS t)) AS count`,
+          `SELECT ${DELETE_TASKS.name}(ARRAY(SELECT pk FROM (${select}) AS t)) AS count`,
           values,
         )
       )[0]?.count ?? 0
@@ -52,7 +54,7 @@ export function housekeeping(
       // The shards are added up as they are deleted, so a task that was created meanwhile is still counted.
       await query(
         `WITH gone AS (DELETE FROM tasuki_task_counts WHERE ${OF_CALLER.replaceAll('$2', '$1')} RETURNING *)
-         SELECT tasuki_count(jsonb_agg(jsonb_build_array(agent, owner, state, count))) FROM gone`,
+         SELECT ${UPDATE_COUNTS.name}(jsonb_agg(jsonb_build_array(agent, owner, state, count))) FROM gone`,
         [escaped(owner)],
       );
       return count;

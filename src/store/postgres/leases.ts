@@ -1,7 +1,7 @@
 import { escaped, unescaped } from '../escape.ts';
 import { claimedTurnOf, type LeasedRow } from '../rows.ts';
 import type { Lease, TaskStore } from '../task-store.ts';
-import type { Query } from './pool.ts';
+import type { Query } from './query.ts';
 
 /** Locks the tasks whose fence is still the one given. */
 const HELD = `WITH held AS MATERIALIZED (

@@ -1,15 +1,15 @@
 import { newerFormat } from '../format.ts';
 import { taskLog } from './migrations/001-task-log.ts';
-import { writes } from './migrations/002-writes.ts';
+import type { Query } from './query.ts';
 
-/** A database's format version is the number of these that it has had. A released one never changes. */
-const MIGRATIONS = [taskLog, writes];
+/** A database's format is the number of migrations applied to it. Format 2 has the same tables as format 1. */
+const MIGRATIONS = [taskLog, ''];
 
 /** "TSKI". */
 const LOCK = 0x54534b49;
 
-/** To be run in a transaction. Replicas that start together take turns, and all but the first find nothing to do. */
-export async function migrate(query: <Row>(sql: string) => Promise<Row[]>): Promise<void> {
+/** Runs in a transaction, and holds a lock until it ends, so replicas that start together migrate one at a time. */
+export async function migrate(query: Query): Promise<void> {
   await query(`SET LOCAL idle_in_transaction_session_timeout = 5000; SELECT pg_advisory_xact_lock(${LOCK})`);
   const [{ encoding = '', known = false } = {}] = await query<{ encoding: string; known: boolean }>(
     "SELECT current_setting('server_encoding') AS encoding, to_regclass('tasuki_format') IS NOT NULL AS known",

@@ -6,7 +6,7 @@ import {
   type SummaryRow,
 } from '../overview-rows.ts';
 import type { Overview, OverviewQuery } from '../task-store.ts';
-import type { Query } from './pool.ts';
+import type { Query } from './query.ts';
 
 const OF_SCOPE = "($1::text IS NULL OR agent = $1) AND ($2::text IS NULL OR split_part(owner, ':', 3) = $2)";
 const IN_STATE = '($3::text IS NULL OR state = $3)';

@@ -1,13 +1,13 @@
 import pg from 'pg';
 import { messageOf } from '../../protocol/errors.ts';
 import { storeUnavailable } from '../task-store.ts';
+import { installFunctions } from './functions/install.ts';
 import { migrate } from './migrate.ts';
+import type { Query } from './query.ts';
 
 const CONNECTIONS = 10;
 const CONNECT_TIMEOUT_MS = 3000;
 const QUERY_TIMEOUT_MS = 10_000;
-
-export type Query = <Row>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
 export interface Pool {
   /** One statement, on any connection. No session state is used, so a transaction-mode pooler may lie between. */
@@ -58,10 +58,13 @@ export async function hasStore(url: string): Promise<boolean> {
   );
 }
 
-/** Connects, and brings the database to the current format. */
+/** Connects, migrates the database, and installs this build's functions. */
 export async function openPool(url: string): Promise<Pool> {
   try {
-    await transaction(url, migrate);
+    await transaction(url, async (query) => {
+      await migrate(query);
+      await installFunctions(query);
+    });
   } catch (cause) {
     // Not kept as the cause: a URL parser's error holds the URL.
     throw new Error(

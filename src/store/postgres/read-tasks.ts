@@ -2,7 +2,7 @@ import type { StreamResponse, Task } from '../../protocol/types.ts';
 import { escaped, unescaped } from '../escape.ts';
 import { foldBodies, headOf, positionOf, type TaskRow } from '../rows.ts';
 import type { Memo, TaskPage, TaskQuery, TaskStore, TaskView } from '../task-store.ts';
-import type { Query } from './pool.ts';
+import type { Query } from './query.ts';
 
 /** How many tasks of a page are read at once, before its size is looked at. */
 const TASKS_PER_READ = 25;

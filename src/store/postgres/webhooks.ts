@@ -1,7 +1,8 @@
 import { escaped } from '../escape.ts';
 import { claimedOf, deliveryOf, escapedWebhook, type WebhookRow, webhookOf } from '../webhook-rows.ts';
 import type { WebhookStore } from '../webhook-store.ts';
-import type { Query } from './pool.ts';
+import { PUT_WEBHOOK } from './functions/put-webhook.ts';
+import type { Query } from './query.ts';
 
 const SELECT =
   'SELECT w.*, t.id AS task_id, seq FROM tasuki_webhooks AS w JOIN tasuki_tasks AS t ON pk = task';
@@ -28,7 +29,7 @@ export function webhookStore(query: Query): WebhookStore {
   const run = async (sql: string, values: unknown[]) => void (await query(sql, values));
   return {
     put: (taskId, webhook) =>
-      run('SELECT tasuki_put_webhook($1, $2)', [escaped(taskId), JSON.stringify(escapedWebhook(webhook))]),
+      run(`SELECT ${PUT_WEBHOOK.name}($1, $2)`, [escaped(taskId), JSON.stringify(escapedWebhook(webhook))]),
     list: async (taskId) =>
       (
         await query<WebhookRow>(`SELECT * FROM tasuki_webhooks WHERE ${OF_TASK} ORDER BY serial`, [

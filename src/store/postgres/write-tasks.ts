@@ -1,7 +1,8 @@
 import { encodeAppend, encodeCreate } from '../encode-write.ts';
 import { unescaped } from '../escape.ts';
 import type { NewTask, Position, TaskWrite, WriteResult } from '../task-store.ts';
-import type { Query } from './pool.ts';
+import { WRITE_BATCH } from './functions/write-batch.ts';
+import type { Query } from './query.ts';
 
 const BATCH_BYTES = 8 * 1024 * 1024;
 const BATCH_WRITES = 200;
@@ -67,7 +68,7 @@ export class Writer {
 
   async #commit(writes: Pending[]): Promise<void> {
     try {
-      const rows = await this.#query<{ result: Outcome }>('SELECT tasuki_write($1) AS result', [
+      const rows = await this.#query<{ result: Outcome }>(`SELECT ${WRITE_BATCH.name}($1) AS result`, [
         `[${writes.map(({ json }) => json)}]`,
       ]);
       for (const [index, { result }] of rows.entries()) this.#settle(writes[index] as Pending, result);

@@ -49,7 +49,7 @@ export function prepareTaskWrites(db: Database) {
   }
 
   function create(task: EncodedCreate): WriteResult {
-    const { id, agent, owner, contextId, skill = null, state, at = null, place = null, events } = task;
+    const { id, agent, owner, contextId, skill = null, state, at = null, statusOffset = null, events } = task;
     const seq = events.length;
     const { lastInsertRowid } = insertTask.run(
       id,
@@ -59,7 +59,7 @@ export function prepareTaskWrites(db: Database) {
       skill,
       String(state),
       at,
-      place,
+      statusOffset,
       seq,
     );
     insertDetails(lastInsertRowid, 0, task);
@@ -67,7 +67,7 @@ export function prepareTaskWrites(db: Database) {
   }
 
   function append(write: EncodedAppend): WriteResult {
-    const { id, events, state, at = null, place = 0, lease, endsTurn } = write;
+    const { id, events, state, at = null, statusOffset = 0, lease, endsTurn } = write;
     const task = selectTask.get(id);
     if (task && task.last_write === write.writeId) return { outcome: 'duplicate', taskId: unescaped(id) };
     if (!task || isTerminal(stateOf(task.state)) || task.fence !== (write.fence ?? task.fence)) {
@@ -78,7 +78,7 @@ export function prepareTaskWrites(db: Database) {
 
     const progress = [seq, fence, write.messages, write.writeId ?? task.last_write];
     if (state === undefined) advance.run(...progress, task.pk);
-    else advanceWithStatus.run(...progress, String(state), at, task.seq + place, task.pk);
+    else advanceWithStatus.run(...progress, String(state), at, task.seq + statusOffset, task.pk);
     insertDetails(task.pk, task.seq, write);
     for (const [name, value] of write.memos ?? []) putMemo.run(task.pk, name, value);
     if (endsTurn) deleteLease.run(task.pk);

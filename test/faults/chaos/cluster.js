@@ -10,7 +10,7 @@ const ROOT = join(import.meta.dirname, '../../..');
 export const LEASE_MS = 1000;
 
 const FENCE_CHECKS = {
-  'store/postgres/migrations/002-writes.js': " OR t.fence <> (w->>'fence')::int",
+  'store/postgres/functions/write-batch.js': " OR t.fence <> (w->>'fence')::int",
   'store/sqlite/write-tasks.js': ' || task.fence !== (write.fence ?? task.fence)',
 };
 

@@ -1,0 +1,79 @@
+import { defineFunction, TERMINAL_STATES_SQL } from './define.ts';
+import { UPDATE_COUNTS } from './update-counts.ts';
+import { UPSERT_WEBHOOK } from './upsert-webhook.ts';
+
+/** Applies the writes that `encode-write.ts` encodes, and returns one result for each, in order. */
+export const WRITE_BATCH = defineFunction(
+  'write_batch',
+  `(batch jsonb) RETURNS SETOF jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  w jsonb;
+  t tasuki_tasks;
+  earlier text;
+  start integer;
+  added integer;
+  owed boolean;
+  changes jsonb := '[]';
+BEGIN
+  PERFORM pg_advisory_xact_lock(key) FROM (
+    SELECT hashtextextended(one->>'sendKey', 0) AS key FROM jsonb_array_elements(batch) AS one WHERE one ? 'sendKey' ORDER BY 1) AS keys;
+  PERFORM FROM tasuki_tasks
+  WHERE id = ANY (ARRAY(SELECT one->>'id' FROM jsonb_array_elements(batch) AS one WHERE NOT one ? 'agent')) ORDER BY id FOR UPDATE;
+
+  FOR w IN SELECT jsonb_array_elements(batch) LOOP
+    added := jsonb_array_length(w->'events');
+    IF w ? 'sendKey' THEN
+      SELECT (SELECT id FROM tasuki_tasks WHERE pk = task) INTO earlier FROM tasuki_sends WHERE key = w->>'sendKey';
+      IF FOUND THEN
+        RETURN NEXT jsonb_build_object('outcome', 'duplicate', 'taskId', earlier);
+        CONTINUE;
+      END IF;
+    END IF;
+
+    IF w ? 'agent' THEN
+      start := 0;
+      INSERT INTO tasuki_tasks (id, agent, owner, context_id, skill, state, status_at, status_seq, seq, fence)
+      VALUES (w->>'id', w->>'agent', w->>'owner', w->>'contextId', w->>'skill', w->>'state', (w->>'at')::bigint, (w->>'statusOffset')::int, added, 1)
+      RETURNING * INTO t;
+    ELSE
+      SELECT * INTO t FROM tasuki_tasks WHERE id = w->>'id';
+      IF t.last_write = w->>'writeId' THEN
+        RETURN NEXT jsonb_build_object('outcome', 'duplicate', 'taskId', t.id);
+        CONTINUE;
+      ELSIF NOT FOUND OR t.state IN (${TERMINAL_STATES_SQL}) OR t.fence <> (w->>'fence')::int THEN
+        RETURN NEXT '{"outcome":"refused"}';
+        CONTINUE;
+      END IF;
+      start := t.seq;
+      IF w ? 'state' THEN changes := changes || jsonb_build_array(jsonb_build_array(t.agent, t.owner, t.state, -1)); END IF;
+      UPDATE tasuki_tasks SET seq = seq + added, fence = fence + (w ? 'endsTurn' OR w ? 'lease')::int,
+        messages = messages + (w->>'messages')::int, last_write = coalesce(w->>'writeId', last_write),
+        state = coalesce(w->>'state', state), status_at = coalesce((w->>'at')::bigint, status_at),
+        status_seq = coalesce(seq + (w->>'statusOffset')::int, status_seq)
+      WHERE pk = t.pk RETURNING * INTO t;
+    END IF;
+    IF w ? 'state' THEN changes := changes || jsonb_build_array(jsonb_build_array(t.agent, t.owner, t.state, 1)); END IF;
+
+    INSERT INTO tasuki_events SELECT t.pk, start + n, e->>0, e->>1 FROM jsonb_array_elements(w->'events') WITH ORDINALITY AS given (e, n);
+    IF w ? 'sendKey' THEN INSERT INTO tasuki_sends VALUES (w->>'sendKey', t.pk); END IF;
+    IF w ? 'memos' THEN
+      INSERT INTO tasuki_memos (task, name, value) SELECT t.pk, m->>0, m->>1 FROM jsonb_array_elements(w->'memos') AS m
+      ON CONFLICT (task, hashtextextended(name, 0)) DO UPDATE SET value = excluded.value;
+    END IF;
+    IF w ? 'endsTurn' THEN
+      DELETE FROM tasuki_leases WHERE task = t.pk;
+    ELSIF w ? 'lease' THEN
+      INSERT INTO tasuki_leases VALUES (t.pk, tasuki_now() + (w#>>'{lease,0}')::bigint, (w#>>'{lease,1}')::int, w#>>'{lease,2}')
+      ON CONFLICT (task) DO UPDATE SET until = excluded.until, attempts = excluded.attempts, input = excluded.input;
+    END IF;
+    IF w ? 'webhook' THEN PERFORM ${UPSERT_WEBHOOK.name}(t.pk, w->'webhook', start); END IF;
+    owed := false;
+    IF added > 0 AND (start > 0 OR w ? 'webhook') THEN
+      UPDATE tasuki_webhooks SET state = 'pending', due_at = tasuki_now() WHERE task = t.pk AND state = 'delivered';
+      owed := FOUND;
+    END IF;
+    RETURN NEXT jsonb_build_object('outcome', 'committed', 'seq', t.seq, 'fence', t.fence, 'messages', t.messages, 'owed', owed);
+  END LOOP;
+  PERFORM ${UPDATE_COUNTS.name}(changes);
+END $$`,
+);

@@ -1,0 +1,1 @@
+export type Query = <Row>(sql: string, values?: unknown[]) => Promise<Row[]>;
