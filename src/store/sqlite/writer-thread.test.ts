@@ -18,7 +18,7 @@ function setUp(threadFile = 'tasks.db') {
   const commits = new GroupCommit(here, () => thread);
   onTestFinished(() => commits.close().then(() => db.close()));
   const burst = (count, name = (index) => `n${index}`) =>
-    Array.from({ length: count }, (_, index) => commits.write('settle', name(index), `v${index}`));
+    Array.from({ length: count }, (_, index) => commits.write('initSetting', name(index), `v${index}`));
   const stored = () => db.prepare("SELECT count(*) AS count FROM settings WHERE name LIKE 'n%'").get().count;
   return { db, thread, here, commits, burst, stored };
 }
@@ -39,7 +39,7 @@ test('writes that come together go to the thread, in order, and are readable onc
 test('writes that come one by one are committed without it', async () => {
   const { here, commits, burst } = await ready();
   await Promise.all(burst(2));
-  for (const name of ['a', 'b', 'c']) await commits.write('settle', name, 'v');
+  for (const name of ['a', 'b', 'c']) await commits.write('initSetting', name, 'v');
   expect(here).toHaveBeenCalledTimes(2);
 });
 
@@ -70,7 +70,7 @@ test('closing commits what is pending, and refuses the rest', async () => {
   burst(30);
   await commits.close();
   expect(stored()).toBe(30);
-  await expect(commits.write('settle', 'late', 'v')).rejects.toThrow('closed');
+  await expect(commits.write('initSetting', 'late', 'v')).rejects.toThrow('closed');
 });
 
 test('a thread that cannot start is reported, and loses no write', async () => {
@@ -90,7 +90,7 @@ test('a process that may have no thread is told so once, and loses no write', as
     throw new Error('threads are forbidden');
   });
   const commits = new GroupCommit(prepareCommit(db), start);
-  const pair = () => Promise.all(['a', 'b'].map((name) => commits.write('settle', name, name)));
+  const pair = () => Promise.all(['a', 'b'].map((name) => commits.write('initSetting', name, name)));
   expect([...(await pair()), ...(await pair())]).toEqual(['a', 'b', 'a', 'b']);
   expect((await warned)[0].message).toContain('threads are forbidden');
   expect(start).toHaveBeenCalledOnce();
@@ -125,8 +125,8 @@ test('an exit in the middle of a commit keeps its code', async () => {
     const file = process.env.STORE;
     openMigrated(file, {});
     const thread = new WriterThread(file, {});
-    await thread.commit([['settle', 'first', 'v']]);
-    thread.commit(Array.from({ length: 50_000 }, (_, index) => ['settle', 'n' + index, 'v']));
+    await thread.commit([['initSetting', 'first', 'v']]);
+    thread.commit(Array.from({ length: 50_000 }, (_, index) => ['initSetting', 'n' + index, 'v']));
     setTimeout(() => process.exit(7), 150);`;
   const options = { cwd: ROOT, input: script, env: { STORE: join(tempFolder(), 'tasks.db') } };
   expect(await launch(process.execPath, ['--input-type=module'], options).ended).toMatchObject({ code: 7 });

@@ -1,16 +1,22 @@
-import { Worker } from 'node:worker_threads';
+import { Worker, type WorkerOptions } from 'node:worker_threads';
 import { messageOf } from '../../protocol/errors.ts';
 import type { WriteCall, WriteOutcome } from './commit.ts';
 import { ExitGate } from './exit-gate.ts';
 import type { SqliteOptions } from './open.ts';
 
-/** A thread runs only JavaScript, so this is the built file, from the source too. */
-const MAIN = new URL('../../../dist/store/sqlite/writer-main.js', import.meta.url);
-
 interface Waiting {
   count: number;
   resolve(outcomes: WriteOutcome[]): void;
   reject(error: unknown): void;
+}
+
+/** The thread runs the same code as this module. Node 20 cannot run TypeScript, so jiti loads the source. */
+function startWorker(options: WorkerOptions): Worker {
+  if (!import.meta.url.endsWith('.ts'))
+    return new Worker(new URL('writer-main.js', import.meta.url), options);
+  const here = JSON.stringify(import.meta.url);
+  const script = `require('node:module').createRequire(${here})('jiti').createJiti(${here}).import('./writer-main.ts')`;
+  return new Worker(script, { ...options, eval: true });
 }
 
 export function warnOfNoThread(error: unknown): void {
@@ -30,7 +36,7 @@ export class WriterThread {
     // Two copies of SQLite in one process would break each other's locks, so a flag that picks the driver is passed on.
     const execArgv = process.execArgv.filter((flag) => flag.endsWith('experimental-sqlite'));
     const gate = new ExitGate();
-    this.#worker = new Worker(MAIN, { workerData: { path, options, gate: gate.state }, execArgv })
+    this.#worker = startWorker({ workerData: { path, options, gate: gate.state }, execArgv })
       .on('message', (outcomes) => this.#settle(outcomes))
       .on('error', (error) => this.#fail(error));
     const shut = () => gate.shut();
