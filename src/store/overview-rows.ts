@@ -11,10 +11,10 @@ export type CountRow = { state: string; count: number };
 
 /** The values of a query, in the order in which both databases bind them. */
 export function overviewValues({ agent, callerId, state, id, after, limit }: OverviewQuery) {
-  const given = (text: string | undefined) => (text === undefined ? null : escaped(text));
+  const orNull = (text: string | undefined) => (text === undefined ? null : escaped(text));
   const [afterTime, afterId] = after ?? [Number.MAX_SAFE_INTEGER, ''];
-  const scope = [given(agent), given(callerId && ownerOf({ scheme: '', id: callerId }).split(':')[2])];
-  const page = [...scope, given(state?.toString()), afterTime, escaped(afterId), limit + 1];
+  const scope = [orNull(agent), orNull(callerId && ownerOf({ scheme: '', id: callerId }).split(':')[2])];
+  const page = [...scope, orNull(state?.toString()), afterTime, escaped(afterId), limit + 1];
   return { scope, page: id === undefined ? page : [...page, escaped(id)] };
 }
 

@@ -8,7 +8,7 @@ export function storeUnavailable(cause: unknown): A2AError {
     : new A2AError('UNAVAILABLE', 'The task store is not available', { cause, retryAfterSeconds: 1 });
 }
 
-/** Whose tasks: one caller's, at one agent. */
+/** The tasks of one caller at one agent. */
 export interface Scope {
   agent: string;
   owner: string;
@@ -25,12 +25,12 @@ export interface TaskHead extends Scope {
   fence: number;
 }
 
-/** The right to run a turn, which lapses unless it is renewed. */
+/** The right to run a turn, which expires unless it is renewed. */
 export interface LeaseRequest {
   ttlMs: number;
   /** Nobody holds the lease: the turn is queued, and may be claimed once `ttlMs` has passed. */
   deferred?: boolean;
-  /** JSON that whoever takes the turn over is given. */
+  /** JSON for the replica that takes the turn over. */
   input?: unknown;
 }
 
@@ -39,7 +39,7 @@ export interface Lease {
   fence: number;
 }
 
-/** How far a task has come. */
+/** A task's counters, which show whether it has changed. */
 export interface Position {
   taskId: string;
   seq: number;
@@ -50,7 +50,7 @@ export interface Position {
 
 export interface ClaimedTurn {
   head: TaskHead;
-  /** How often the turn has been begun, this time included. */
+  /** How many times the turn has started, including this one. */
   attempts: number;
   input?: unknown;
 }
@@ -64,7 +64,7 @@ interface Write {
   sendKey?: string;
   /** Begins a turn. */
   lease?: LeaseRequest;
-  /** Registered with this write, and owed its events. */
+  /** A webhook to register with this write. It receives this write's events too. */
   webhook?: NewWebhook;
 }
 
@@ -81,12 +81,12 @@ export interface TaskWrite extends Write {
   /** If given, the write is refused unless this is still the task's fence. */
   fence?: number;
   memos?: Memo[];
-  /** Makes the write safe to repeat when its fate is unknown: a repeat of the last one with an id is a duplicate. */
+  /** Makes the write safe to retry: if the task's last `writeId` is the same, the outcome is `duplicate`. */
   writeId?: string;
 }
 
 export type WriteResult =
-  /** `owed` is set if a webhook is now owed these events. */
+  /** `owed` is set if these events made a webhook due. */
   | { outcome: 'committed'; seq: number; fence: number; owed?: true }
   | { outcome: 'duplicate'; taskId: string }
   /** The task is finished or missing, or its fence has moved. */
@@ -104,7 +104,7 @@ export interface Snapshot {
   task: Task;
 }
 
-/** A place in the order of tasks, which is by status time and then by id, latest first. */
+/** A cursor in a list of tasks. Lists are sorted by status time and then by id, latest first. */
 export type ListPosition = [statusAt: number, id: string];
 
 export interface TaskQuery extends Scope, TaskView {
@@ -122,7 +122,7 @@ export interface TaskQuery extends Scope, TaskView {
 
 export interface TaskPage {
   tasks: Task[];
-  /** Of every page together. */
+  /** The number of tasks on all pages. */
   total: number;
   next?: ListPosition;
 }
@@ -130,10 +130,10 @@ export interface TaskPage {
 /** Looks across owners, so it is for operators alone. */
 export interface OverviewQuery {
   agent?: string;
-  /** Under any scheme, issuer and tenant. */
+  /** Matches this caller id under any scheme, issuer and tenant. */
   callerId?: string;
   state?: TaskState;
-  /** Of a task, or of a context. */
+  /** The id of a task or of a context. */
   id?: string;
   after?: ListPosition;
   limit: number;
@@ -147,7 +147,7 @@ export interface TaskSummary extends TaskHead {
 
 export interface Overview {
   tasks: TaskSummary[];
-  /** Of the agent's and the caller's tasks, whatever else was asked for. */
+  /** Only the `agent` and `callerId` filters apply to these counts. */
   counts: { state: TaskState; count: number }[];
   next?: ListPosition;
 }
@@ -173,23 +173,24 @@ export interface TaskStore {
   memos(taskId: string): Promise<Memo[]>;
   /** The id of the task that a send with this key went to. */
   findSend(sendKey: string): Promise<string | undefined>;
-  /** Of each of these tasks that exists. */
+  /** Tasks that do not exist are left out. */
   positions(taskIds: string[]): Promise<Position[]>;
-  /** Hints of what other processes have written. Any may be lost. */
+  /** Reports tasks that other processes have changed. A report may be lost. */
   watch?(onHint: (positions: Position[]) => void): void;
   countTasks(scope: Scope, states: TaskState[]): Promise<number>;
 
   /** Extends the leases that are still held, and returns those that are not. */
   renew(leases: Lease[], ttlMs: number): Promise<Lease[]>;
-  /** Takes turns that were `begun` and whose lease has lapsed, or deferred ones that are due, oldest first, other than those of the tasks in `except`. */
+  /** Claims turns, oldest first: those whose lease has expired if `begun`, and otherwise deferred ones that are due. */
   claimExpired(claim: {
     agent: string;
     begun: boolean;
     limit: number;
     ttlMs: number;
+    /** The ids of tasks to skip. */
     except: string[];
   }): Promise<ClaimedTurn[]>;
-  /** Lets a lease lapse now, and does not count the attempt. */
+  /** Expires a lease now, and does not count the attempt. */
   surrender(lease: Lease): Promise<void>;
 
   /** How many deferred turns are due. */
@@ -202,13 +203,13 @@ export interface TaskStore {
     before: number;
     limit: number;
   }): Promise<TaskHead[]>;
-  /** Deletes tasks that finished before a time and owe no webhook anything. Gives how many. */
+  /** Deletes tasks that finished before a time and have no pending webhook delivery. Returns how many. */
   deleteFinished(query: { agents: string[]; before: number; limit: number }): Promise<number>;
   /** Deletes one task, in any state. */
   discard(taskId: string): Promise<void>;
-  /** Deletes tasks of an owner, in any state, at every agent and tenant. Gives how many. */
+  /** Deletes tasks of an owner, in any state, at every agent and tenant. Returns how many. */
   erase(owner: string, limit: number): Promise<number>;
-  /** Keeps the first value that any process gives for this name, and gives it back. */
+  /** Keeps the first value that any process gives for this name, and returns it. */
   initSetting(name: string, value: string): Promise<string>;
 
   /** Commits what is pending first. */

@@ -1,8 +1,8 @@
 export interface NewWebhook {
   id: string;
-  /** The protocol version that it was registered in, and is sent. */
+  /** The protocol version that it was registered in. Its events are sent in the same version. */
   version: string;
-  /** Where it points, for people. Paths and queries may be secret, so they are only in `config`. */
+  /** The URL's origin, for display. Paths and queries may be secret, so they are only in `config`. */
   origin: string;
   /** Opaque to the store, and perhaps encrypted. */
   config: string;
@@ -14,11 +14,11 @@ export interface WebhookName {
 }
 
 export interface ClaimedWebhook extends NewWebhook, WebhookName {
-  /** Tells this webhook from an earlier one of the same name. */
+  /** Distinguishes this webhook from a deleted one that had the same id. */
   serial: number;
   /** Goes up with each claim or change, and so fences out an earlier claimant. */
   claim: number;
-  /** The number of the last event that it is not owed. */
+  /** Only the events after this sequence number remain to be delivered. */
   deliveredSeq: number;
   /** Failures since the last success. */
   attempts: number;
@@ -31,7 +31,7 @@ export type DeliveryOutcome =
   | { deliveredSeq: number; ttlMs: number }
   /** With no `retryInMs`, the webhook is given up. */
   | { error: string; retryInMs?: number }
-  /** Gives the claim back untried. */
+  /** Releases the claim without counting an attempt. */
   | { released: true };
 
 export const DELIVERY_STATES = ['delivered', 'pending', 'retrying', 'given-up'] as const;
@@ -61,7 +61,7 @@ export interface DeliveryQuery {
  * transaction. So nothing is copied, nothing is lost, and the order is the log's.
  */
 export interface WebhookStore {
-  /** A new webhook is owed the events from now on, or the last of a finished task. A namesake keeps its place. */
+  /** A new webhook receives later events, or a finished task's last event. Replacing a webhook keeps its cursor. */
   put(taskId: string, webhook: NewWebhook): Promise<void>;
   /** Oldest first. */
   list(taskId: string): Promise<NewWebhook[]>;

@@ -5,8 +5,8 @@ import { DELETE_TASKS } from './functions/delete-tasks.ts';
 import { UPDATE_COUNTS } from './functions/update-counts.ts';
 import type { Query } from './query.ts';
 
-/** Up to `$1` tasks. The counts say which ranges of the index of states to look in. */
-function chosen(ranges: string, tasks = 'true'): string {
+/** Selects up to `$1` tasks. It reads only the ranges of the index that `tasuki_task_counts` shows to have tasks. */
+function selectTasks(ranges: string, tasks = 'true'): string {
   return `SELECT t.* FROM (
       SELECT agent, owner, state FROM tasuki_task_counts WHERE ${ranges} GROUP BY 1, 2, 3 HAVING sum(count) > 0) AS used,
     LATERAL (SELECT * FROM tasuki_tasks
@@ -15,7 +15,7 @@ function chosen(ranges: string, tasks = 'true'): string {
 }
 
 const OF_CALLER = "(owner = $2 OR starts_with(owner, $2 || ':'))";
-const NOTHING_OWED = 'NOT EXISTS (SELECT FROM tasuki_webhooks WHERE task = pk AND due_at IS NOT NULL)';
+const NO_PENDING_DELIVERY = 'NOT EXISTS (SELECT FROM tasuki_webhooks WHERE task = pk AND due_at IS NOT NULL)';
 
 export function housekeeping(
   query: Query,
@@ -33,7 +33,7 @@ export function housekeeping(
   return {
     idleSince: async ({ agents, states, before, limit }) =>
       (
-        await query<TaskRow>(chosen('state = ANY ($2) AND agent = ANY ($4)', 'status_at < $3'), [
+        await query<TaskRow>(selectTasks('state = ANY ($2) AND agent = ANY ($4)', 'status_at < $3'), [
           limit,
           states,
           before,
@@ -41,16 +41,14 @@ export function housekeeping(
         ])
       ).map(headOf),
     deleteFinished: ({ agents, before, limit }) =>
-      remove(chosen('state = ANY ($2) AND agent = ANY ($4)', `status_at < $3 AND ${NOTHING_OWED}`), [
-        limit,
-        TERMINAL_STATES,
-        before,
-        agents.map(escaped),
-      ]),
+      remove(
+        selectTasks('state = ANY ($2) AND agent = ANY ($4)', `status_at < $3 AND ${NO_PENDING_DELIVERY}`),
+        [limit, TERMINAL_STATES, before, agents.map(escaped)],
+      ),
     discard: async (taskId) =>
       void (await remove('SELECT pk FROM tasuki_tasks WHERE id = $1', [escaped(taskId)])),
     async erase(owner, limit) {
-      const count = await remove(chosen(OF_CALLER), [limit, escaped(owner)]);
+      const count = await remove(selectTasks(OF_CALLER), [limit, escaped(owner)]);
       // The shards are added up as they are deleted, so a task that was created meanwhile is still counted.
       await query(
         `WITH gone AS (DELETE FROM tasuki_task_counts WHERE ${OF_CALLER.replaceAll('$2', '$1')} RETURNING *)

@@ -8,7 +8,7 @@ const HELD = `WITH held AS MATERIALIZED (
   SELECT pk, id, fence FROM tasuki_tasks JOIN unnest($1::text[], $2::int[]) AS given (id, fence) USING (id, fence)
   ORDER BY id FOR UPDATE OF tasuki_tasks)`;
 
-/** A claim that has waited out a stall must not take leases whose renewals were waiting too. */
+/** Expiry is judged by when the claim arrived, because a stall that delayed the claim also delayed the renewals. */
 const SENT_AT = '(extract(epoch FROM transaction_timestamp()) * 1000)::bigint';
 
 /** Every time here is the database's, so replicas' clocks need not agree. */

@@ -1,4 +1,4 @@
-import { newerFormat } from '../format.ts';
+import { newerFormatError } from '../format.ts';
 import { taskLog } from './migrations/001-task-log.ts';
 import type { Query } from './query.ts';
 
@@ -17,7 +17,7 @@ export async function migrate(query: Query): Promise<void> {
   if (encoding !== 'UTF8') throw new Error(`its encoding is ${encoding}, and must be UTF8`);
   if (!known) await query('CREATE TABLE tasuki_format AS SELECT 0 AS version');
   const [{ version = 0 } = {}] = await query<{ version: number }>('SELECT version FROM tasuki_format');
-  if (version > MIGRATIONS.length) throw newerFormat(version, MIGRATIONS.length);
+  if (version > MIGRATIONS.length) throw newerFormatError(version, MIGRATIONS.length);
   if (version === MIGRATIONS.length) return;
   for (const migration of MIGRATIONS.slice(version)) await query(migration);
   await query(`UPDATE tasuki_format SET version = ${MIGRATIONS.length}`);

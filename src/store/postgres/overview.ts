@@ -14,7 +14,7 @@ const LATEST_FIRST = 'ORDER BY status_at DESC, id DESC';
 const AFTER = `(status_at, id) < ($4::bigint, $5::text) ${LATEST_FIRST}`;
 const IN_RANGE = `FROM tasuki_tasks AS t WHERE t.agent = used.agent AND t.owner = used.owner AND t.state = used.state AND ${AFTER}`;
 
-// Each agent, owner and state is one range of the index. A page lies within the ranges whose first tasks are latest.
+// Each agent, owner and state is one range of the index. Only the ranges with the newest tasks can be on the page.
 const LATEST = `SELECT part.* FROM (
     SELECT used.* FROM (
       SELECT agent, owner, state FROM tasuki_task_counts WHERE ${OF_SCOPE} AND ${IN_STATE}

@@ -12,7 +12,7 @@ const QUERY_TIMEOUT_MS = 10_000;
 export interface Pool {
   /** One statement, on any connection. No session state is used, so a transaction-mode pooler may lie between. */
   query: Query;
-  /** With no time limit. */
+  /** Runs on a connection of its own, with no time limit. */
   transaction<Result>(work: (query: Query) => Promise<Result>): Promise<Result>;
   close(): Promise<void>;
 }
@@ -32,8 +32,7 @@ export function connectionOptions(url: string): pg.ClientConfig {
   };
 }
 
-/** Without its password. */
-function describe(url: string): string {
+function redactUrl(url: string): string {
   const parsed = URL.parse(url);
   return parsed ? `${parsed.protocol}//${parsed.host}${parsed.pathname}` : 'at the PostgreSQL URL';
 }
@@ -66,9 +65,9 @@ export async function openPool(url: string): Promise<Pool> {
       await installFunctions(query);
     });
   } catch (cause) {
-    // Not kept as the cause: a URL parser's error holds the URL.
+    // The cause is not attached, because a URL parser's error contains the password.
     throw new Error(
-      `Cannot open the store ${describe(url)}: ${messageOf(cause) || (cause as NodeJS.ErrnoException).code}`,
+      `Cannot open the store ${redactUrl(url)}: ${messageOf(cause) || (cause as NodeJS.ErrnoException).code}`,
     );
   }
   // The pool drops an idle connection that fails, and the next query tells whether the database is there.

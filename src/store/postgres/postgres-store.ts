@@ -1,17 +1,17 @@
 import type { TaskStore } from '../task-store.ts';
-import { Hints } from './hints.ts';
+import { ChangeNotifier } from './change-notifier.ts';
 import { housekeeping } from './housekeeping.ts';
 import { leaseOperations } from './leases.ts';
 import { overview } from './overview.ts';
 import { openPool } from './pool.ts';
 import { taskReads } from './read-tasks.ts';
 import { webhookStore } from './webhooks.ts';
-import { Writer } from './write-tasks.ts';
+import { BatchWriter } from './write-tasks.ts';
 
 export async function openPostgresStore(url: string): Promise<TaskStore> {
   const { query, close } = await openPool(url);
-  const hints = new Hints(url, query);
-  const writer = new Writer(query, (position) => hints.announce(position));
+  const notifier = new ChangeNotifier(url, query);
+  const writer = new BatchWriter(query, (position) => notifier.announce(position));
   return {
     ...taskReads(query),
     ...leaseOperations(query),
@@ -20,10 +20,10 @@ export async function openPostgresStore(url: string): Promise<TaskStore> {
     overview: (filter) => overview(query, filter),
     create: (task) => writer.write(task),
     append: (write) => writer.write(write),
-    watch: (onHint) => hints.listen(onHint),
+    watch: (onHint) => notifier.listen(onHint),
     async close() {
       await writer.flush();
-      await hints.close();
+      await notifier.close();
       await close();
     },
   };

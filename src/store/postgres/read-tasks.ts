@@ -32,7 +32,7 @@ function pageSql({ contextId, statusSince }: TaskQuery): string {
     return `WITH found AS MATERIALIZED (SELECT * ${IN_CONTEXT})
       SELECT (SELECT count(*) FROM found) AS total, (SELECT json_agg(page) FROM (SELECT * FROM found WHERE true ${PAGE}) AS page) AS rows`;
   }
-  // One index serves with and without a state filter: each state gives its own page, and they merge.
+  // A page is read for each state and the pages are merged, so one index serves with or without a state filter.
   const count = statusSince === undefined ? 'count' : `(SELECT count(*) ${IN_STATE})`;
   return `WITH ${USED} SELECT (SELECT coalesce(sum(${count}), 0)::bigint FROM used) AS total,
     (SELECT json_agg(page) FROM (SELECT part.* FROM used, LATERAL (SELECT * ${IN_STATE} ${PAGE}) AS part WHERE true ${PAGE}) AS page) AS rows`;

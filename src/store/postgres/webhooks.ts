@@ -9,7 +9,7 @@ const SELECT =
 const OF_TASK = 'task = (SELECT pk FROM tasuki_tasks WHERE id = $1)';
 const CLAIMED = 'serial = $1 AND claim = $2';
 
-// The task is locked, so an event that is being written either counts here or finds the webhook delivered.
+// The task is locked, so a concurrent event is either seen here, or sees the webhook as delivered and marks it due.
 const ADVANCE = `WITH t AS MATERIALIZED (
     SELECT seq FROM tasuki_tasks WHERE pk = (SELECT task FROM tasuki_webhooks WHERE serial = $1) FOR SHARE)
   UPDATE tasuki_webhooks SET delivered_seq = $3, attempts = 0, failing_since = NULL,

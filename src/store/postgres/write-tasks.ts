@@ -7,8 +7,8 @@ import type { Query } from './query.ts';
 const BATCH_BYTES = 8 * 1024 * 1024;
 const BATCH_WRITES = 200;
 
-/** So that one batch which waits for a lock or a disk does not hold up every other write. */
-const BATCHES_AT_ONCE = 2;
+/** With more than one, a batch that waits for a lock or the disk does not block every other write. */
+const MAX_CONCURRENT_BATCHES = 2;
 
 interface Pending {
   taskId: string;
@@ -19,13 +19,13 @@ interface Pending {
 
 type Outcome = WriteResult & { messages: number };
 
-/** The database refused the statement itself, so nothing of it was committed, and a part of it may yet be. */
-function isAboutTheData(error: unknown): boolean {
+/** The database rejected the statement and committed nothing, so its writes can safely be retried one by one. */
+function isDataError(error: unknown): boolean {
   return /^(22|23|40|54)/.test((error as { cause?: { code?: string } }).cause?.code ?? '');
 }
 
-/** Commits the writes that gather while earlier ones are on their way in one statement. */
-export class Writer {
+/** Collects writes while earlier batches are in flight, and commits each batch in one statement. */
+export class BatchWriter {
   readonly #query: Query;
   readonly #onChange: (position: Position) => void;
   readonly #pending: Pending[] = [];
@@ -38,7 +38,7 @@ export class Writer {
 
   write(write: NewTask | TaskWrite): Promise<WriteResult> {
     return new Promise((resolve, reject) => {
-      // Nobody follows a task that did not exist.
+      // A new task has no subscribers, so other replicas are not notified of it.
       const taskId = 'taskId' in write ? write.taskId : '';
       const json = JSON.stringify('taskId' in write ? encodeAppend(write) : encodeCreate(write));
       if (this.#pending.push({ taskId, json, resolve, reject }) === 1) setImmediate(() => this.#sendNext());
@@ -50,7 +50,7 @@ export class Writer {
   }
 
   #sendNext(): void {
-    while (this.#pending.length > 0 && this.#sending.size < BATCHES_AT_ONCE) {
+    while (this.#pending.length > 0 && this.#sending.size < MAX_CONCURRENT_BATCHES) {
       let bytes = 0;
       const full = this.#pending.findIndex(({ json }, index) => {
         bytes += json.length;
@@ -71,16 +71,16 @@ export class Writer {
       const rows = await this.#query<{ result: Outcome }>(`SELECT ${WRITE_BATCH.name}($1) AS result`, [
         `[${writes.map(({ json }) => json)}]`,
       ]);
-      for (const [index, { result }] of rows.entries()) this.#settle(writes[index] as Pending, result);
+      for (const [index, { result }] of rows.entries()) this.#resolveWrite(writes[index] as Pending, result);
     } catch (error) {
-      if (!isAboutTheData(error))
+      if (!isDataError(error))
         for (const write of [...writes, ...this.#pending.splice(0)]) write.reject(error);
       else if (writes.length === 1) writes[0]?.reject(error);
       else for (const write of writes) await this.#commit([write]);
     }
   }
 
-  #settle({ taskId, resolve }: Pending, result: Outcome): void {
+  #resolveWrite({ taskId, resolve }: Pending, result: Outcome): void {
     if (result.outcome === 'duplicate') resolve({ outcome: 'duplicate', taskId: unescaped(result.taskId) });
     else if (result.outcome === 'refused') resolve(result);
     else {

@@ -4,7 +4,7 @@ import { prepareLeases } from './leases.ts';
 import { prepareTaskWrites } from './write-tasks.ts';
 import { prepareWebhookWrites } from './write-webhooks.ts';
 
-/** Every write there is. Each may be run again after a rollback, so it touches nothing but the database. */
+/** All the store's writes. A write may run again after a rollback, so it must change nothing but the database. */
 function prepareWrites(db: Database) {
   const { renew, claim, surrender } = prepareLeases(db);
   return {
@@ -35,7 +35,7 @@ export function prepareCommit(db: Database): (calls: WriteCall[]) => WriteOutcom
     try {
       return inTransaction(db, () => calls.map(([name, ...values]) => ({ result: writes[name](...values) })));
     } catch (error) {
-      // One bad write must not fail its neighbours. A locked database would only make each wait in turn.
+      // Retry the writes one by one, so that a bad one fails alone. If the database is locked, that would not help.
       if (calls.length === 1 || isBusy(error)) return calls.map(() => ({ error }));
       return calls.flatMap((call) => commit([call]));
     }

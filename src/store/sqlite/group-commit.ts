@@ -1,5 +1,5 @@
 import type { WriteCall, WriteOutcome, Writes } from './commit.ts';
-import { type WriterThread, warnOfNoThread } from './writer-thread.ts';
+import { type WriterThread, warnThreadFailed } from './writer-thread.ts';
 
 interface PendingWrite {
   call: WriteCall;
@@ -7,15 +7,15 @@ interface PendingWrite {
   reject(error: unknown): void;
 }
 
-/** Few enough that the writer has work while this thread is still reading requests. */
-const HAND_OVER_AT = 12;
+/** A batch of this size is sent early, so that the writer works while this thread reads more requests. */
+const FLUSH_AT = 12;
 
 /**
- * Commits together the writes that one turn of the event loop brings. Under load they go to a thread, so that requests
- * are served meanwhile. Writes that come one by one are committed here, since waking a thread takes longer.
+ * Commits the writes of one event loop iteration together. Under load they go to the writer thread, so that requests are
+ * served meanwhile. A single write is committed on this thread, which is faster than waking the other.
  */
 export class GroupCommit {
-  readonly #commitHere: (calls: WriteCall[]) => WriteOutcome[];
+  readonly #commitInline: (calls: WriteCall[]) => WriteOutcome[];
   #startThread: (() => WriterThread) | undefined;
   #thread: WriterThread | undefined;
   #lastCount = 0;
@@ -23,8 +23,8 @@ export class GroupCommit {
   #last: Promise<void> | undefined;
   #closed = false;
 
-  constructor(commitHere: (calls: WriteCall[]) => WriteOutcome[], startThread?: () => WriterThread) {
-    this.#commitHere = commitHere;
+  constructor(commitInline: (calls: WriteCall[]) => WriteOutcome[], startThread?: () => WriterThread) {
+    this.#commitInline = commitInline;
     this.#startThread = startThread;
   }
 
@@ -34,25 +34,25 @@ export class GroupCommit {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw new Error('The store is closed');
       const count = this.#pending.push({ call, resolve, reject });
-      if (count === 1) setImmediate(() => this.#handOver());
-      else if (count >= HAND_OVER_AT && this.#thread?.ready) this.#handOver();
+      if (count === 1) setImmediate(() => this.#flush());
+      else if (count >= FLUSH_AT && this.#thread?.ready) this.#flush();
     });
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    this.#handOver();
+    this.#flush();
     await this.#last;
     await this.#thread?.close();
   }
 
-  #handOver(): void {
+  #flush(): void {
     if (this.#pending.length > 0) this.#last = this.#commit(this.#pending.splice(0));
   }
 
   async #commit(writes: PendingWrite[]): Promise<void> {
     try {
-      const outcomes = await this.#commitSomewhere(writes.map(({ call }) => call));
+      const outcomes = await this.#dispatch(writes.map(({ call }) => call));
       for (const [index, outcome] of outcomes.entries()) {
         if ('error' in outcome) writes[index]?.reject(outcome.error);
         else writes[index]?.resolve(outcome.result as never);
@@ -62,11 +62,11 @@ export class GroupCommit {
     }
   }
 
-  #commitSomewhere(calls: WriteCall[]): WriteOutcome[] | Promise<WriteOutcome[]> {
+  #dispatch(calls: WriteCall[]): WriteOutcome[] | Promise<WriteOutcome[]> {
     const isUnderLoad = this.#thread?.busy || calls.length > 1 || this.#lastCount > 1;
     this.#lastCount = calls.length;
     if (isUnderLoad && !this.#closed) this.#thread ??= this.#startOnce();
-    return isUnderLoad && this.#thread?.ready ? this.#thread.commit(calls) : this.#commitHere(calls);
+    return isUnderLoad && this.#thread?.ready ? this.#thread.commit(calls) : this.#commitInline(calls);
   }
 
   /** A process may be forbidden to have threads. */
@@ -75,7 +75,7 @@ export class GroupCommit {
       return this.#startThread?.();
     } catch (error) {
       this.#startThread = undefined;
-      warnOfNoThread(error);
+      warnThreadFailed(error);
       return undefined;
     }
   }

@@ -4,7 +4,7 @@ import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
 import type { Database } from './driver.ts';
 
-/** The counts say which ranges of the index of states to look in. */
+/** `task_counts` lists each agent, owner and state that has tasks, so only those ranges of the index are read. */
 const BY_STATE = 'FROM task_counts AS counts CROSS JOIN tasks USING (agent, owner, state) WHERE count > 0';
 const IN_STATES_BEFORE =
   'counts.agent IN (SELECT value FROM json_each(?)) AND counts.state IN (SELECT value FROM json_each(?)) AND status_at < ?';
@@ -18,12 +18,12 @@ export function prepareIdleSince(db: Database): TaskStore['idleSince'] {
     select.all(JSON.stringify(agents.map(escaped)), JSON.stringify(states), before, limit).map(headOf);
 }
 
-const EMPTY_WAL_WITHIN_MS = 10_000;
+const TRUNCATE_TIMEOUT_MS = 10_000;
 
 /** SQLite answers "busy", and does not throw, if another connection is at a checkpoint or holds an old snapshot. */
-export async function emptyWal(db: Database): Promise<void> {
+export async function truncateWal(db: Database): Promise<void> {
   const checkpoint = db.prepare<{ busy: number }>('PRAGMA wal_checkpoint(TRUNCATE)');
-  for (const deadline = performance.now() + EMPTY_WAL_WITHIN_MS; checkpoint.get()?.busy; await sleep(50)) {
+  for (const deadline = performance.now() + TRUNCATE_TIMEOUT_MS; checkpoint.get()?.busy; await sleep(50)) {
     if (performance.now() > deadline)
       throw new Error('The tasks are deleted but not yet overwritten, since the store is busy. Erase again');
   }

@@ -10,7 +10,7 @@ const HELD = 'task = (SELECT pk FROM tasks WHERE id = ? AND fence = ?)';
 /** All but `expired` and `countQueued` are to be run inside a transaction. */
 export function prepareLeases(db: Database) {
   const extend = db.prepare(`UPDATE leases SET until = ? WHERE ${HELD}`);
-  const lapse = db.prepare(`UPDATE leases SET until = 0, attempts = attempts - 1 WHERE ${HELD}`);
+  const expire = db.prepare(`UPDATE leases SET until = 0, attempts = attempts - 1 WHERE ${HELD}`);
   // CROSS JOIN keeps the few leases as the outer loop, whatever the planner thinks of `tasks`.
   const selectExpired = db.prepare<LeasedRow>(
     `SELECT tasks.*, attempts, input FROM leases CROSS JOIN tasks ON pk = task
@@ -21,7 +21,7 @@ export function prepareLeases(db: Database) {
     'SELECT count(*) AS count FROM leases CROSS JOIN tasks ON pk = task WHERE (attempts = 0) = 1 AND until <= ? AND agent = ?',
   );
   const takeLease = db.prepare('UPDATE leases SET until = ?, attempts = attempts + 1 WHERE task = ?');
-  const moveFence = db.prepare('UPDATE tasks SET fence = fence + 1 WHERE pk = ?');
+  const incrementFence = db.prepare('UPDATE tasks SET fence = fence + 1 WHERE pk = ?');
 
   const expired = ({ agent, begun, except, limit }: Claim) =>
     selectExpired.all(begun ? 0 : 1, Date.now(), escaped(agent), JSON.stringify(except.map(escaped)), limit);
@@ -34,12 +34,12 @@ export function prepareLeases(db: Database) {
         ({ taskId, fence }) => extend.run(Date.now() + ttlMs, escaped(taskId), fence).changes === 0,
       ),
     surrender({ taskId, fence }: Lease): void {
-      lapse.run(escaped(taskId), fence);
+      expire.run(escaped(taskId), fence);
     },
     claim: (claim: Claim): ClaimedTurn[] =>
       expired(claim).map((row) => {
         takeLease.run(Date.now() + claim.ttlMs, row.pk);
-        moveFence.run(row.pk);
+        incrementFence.run(row.pk);
         return claimedTurnOf(row);
       }),
   };

@@ -38,7 +38,7 @@ export function prepareListTasks(db: Database) {
         total: countInContext.get(...filter)?.count ?? 0,
       };
     }
-    // One index serves with and without a state filter: each state gives its own page, and they merge.
+    // A page is read for each state and the pages are merged, so one index serves with or without a state filter.
     const rows: TaskRow[] = [];
     let total = 0;
     for (const used of statesInUse.all(...scope, state)) {

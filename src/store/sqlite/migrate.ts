@@ -1,9 +1,9 @@
-import { newerFormat } from '../format.ts';
+import { newerFormatError } from '../format.ts';
 import { type Database, inTransaction } from './driver.ts';
 import { taskLog } from './migrations/001-task-log.ts';
 import { webhooks } from './migrations/002-webhooks.ts';
 
-/** A database's format version is the number of these that it has had. A released one never changes. */
+/** A database's format is the number of migrations applied to it. A released migration never changes. */
 const MIGRATIONS = [taskLog, webhooks];
 
 /** "TSKI", in the file's header. */
@@ -25,7 +25,7 @@ export function formatVersion(db: Database): number {
   if (application !== APPLICATION_ID && (application !== 0 || objects > 0)) {
     throw new Error('it is the database of another program');
   }
-  if (version > MIGRATIONS.length) throw newerFormat(version, MIGRATIONS.length);
+  if (version > MIGRATIONS.length) throw newerFormatError(version, MIGRATIONS.length);
   return version;
 }
 

@@ -11,7 +11,7 @@ export interface SqliteOptions {
   synchronous?: 'full' | 'normal';
 }
 
-/** SQLite gives the WAL the permissions of the database, so that is made first, for its owner alone. */
+/** SQLite gives the WAL the permissions of the database, so the database is created first, readable only by its owner. */
 function createPrivately(path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   try {
@@ -50,13 +50,13 @@ export function openMigrated(path: string, options: SqliteOptions): Database {
 }
 
 /** A second connection to a database that is open. */
-export function openAgain(path: string, options: SqliteOptions): Database {
+export function openConnection(path: string, options: SqliteOptions): Database {
   const db = openDatabase(path);
   configure(db, options);
   return db;
 }
 
-/** For a tool, to which a missing file is a mistake and not a new store. */
+/** Throws if the file is missing, where `openMigrated` would create it. */
 export function openExisting(path: string): Database {
   if (!existsSync(path)) throw new Error(`There is no store at ${path}`);
   return openMigrated(path, {});

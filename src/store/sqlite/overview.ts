@@ -16,7 +16,7 @@ const LATEST_FIRST = 'ORDER BY status_at DESC, id DESC';
 const PAGE = `(status_at, id) < (?4, ?5) ${LATEST_FIRST} LIMIT CAST(?6 AS INTEGER)`;
 const IN_RANGE = 'FROM tasks WHERE agent = used.agent AND owner = used.owner AND state = used.state';
 
-// Each agent, owner and state is one range of the index. A page lies within the ranges whose first tasks are latest.
+// Each agent, owner and state is one range of the index. Only the ranges with the newest tasks can be on the page.
 const LATEST = `SELECT tasks.* FROM (
     SELECT agent, owner, state FROM (SELECT * ${USED} AND state = coalesce(?3, state)) AS used
     ORDER BY (SELECT printf('%020d%s', status_at + ${Number.MAX_SAFE_INTEGER}, id) ${IN_RANGE}

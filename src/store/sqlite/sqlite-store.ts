@@ -6,7 +6,7 @@ import type { TaskStore } from '../task-store.ts';
 import { prepareCommit } from './commit.ts';
 import { inSnapshot } from './driver.ts';
 import { GroupCommit } from './group-commit.ts';
-import { emptyWal, prepareIdleSince } from './housekeeping.ts';
+import { prepareIdleSince, truncateWal } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
 import { prepareListTasks } from './list-tasks.ts';
 import { IN_MEMORY, openMigrated, type SqliteOptions } from './open.ts';
@@ -68,7 +68,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
     async erase(owner, limit) {
       const count = await commits.write('erase', owner, limit);
       // The WAL still holds the pages as they were.
-      if (count < limit) await emptyWal(db);
+      if (count < limit) await truncateWal(db);
       return count;
     },
     initSetting: (name, value) => commits.write('initSetting', name, value),

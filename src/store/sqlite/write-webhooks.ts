@@ -62,9 +62,9 @@ export function prepareWebhookWrites(db: Database) {
     putWebhook(taskId: string, webhook: ReturnType<typeof escapedWebhook>): void {
       const task = findTask(taskId);
       if (!task) return;
-      const isOver = isTerminal(stateOf(task.state));
-      outbox.register(task.pk, webhook, task.seq - (isOver ? 1 : 0));
-      if (isOver) outbox.markDue(task.pk);
+      const isFinished = isTerminal(stateOf(task.state));
+      outbox.register(task.pk, webhook, task.seq - (isFinished ? 1 : 0));
+      if (isFinished) outbox.markDue(task.pk);
     },
     deleteWebhook: (taskId: string, id: string) => void remove.run(escaped(taskId), escaped(id)),
     retryWebhook: (taskId: string, id: string) => void retry.run(escaped(taskId), escaped(id)),

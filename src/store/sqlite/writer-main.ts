@@ -1,20 +1,20 @@
 /**
- * The thread that writes. It commits at once all the calls that have come, and answers with their outcomes.
- * An empty answer says that it is ready. `null`, sent when it is idle, closes it.
+ * The writer thread. It commits all queued calls in one transaction, and replies with their outcomes.
+ * Its first reply is empty, and means that it is ready. The parent sends `null` to close it.
  */
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { prepareCommit, type WriteCall } from './commit.ts';
-import { ExitGate } from './exit-gate.ts';
-import { openAgain } from './open.ts';
+import { ExitLock } from './exit-lock.ts';
+import { openConnection } from './open.ts';
 
 const port = parentPort as MessagePort;
-const gate = new ExitGate(workerData.gate);
+const exitLock = new ExitLock(workerData.exitLock);
 
-gate.pass(() => {
-  const db = openAgain(workerData.path, workerData.options);
+exitLock.run(() => {
+  const db = openConnection(workerData.path, workerData.options);
   const commit = prepareCommit(db);
 
-  function take(calls: WriteCall[] | null): void {
+  function onMessage(calls: WriteCall[] | null): void {
     if (calls) {
       for (let more = receiveMessageOnPort(port); more; more = receiveMessageOnPort(port))
         calls.push(...more.message);
@@ -25,6 +25,6 @@ gate.pass(() => {
     }
   }
 
-  port.on('message', (calls) => gate.pass(() => take(calls)));
+  port.on('message', (calls) => exitLock.run(() => onMessage(calls)));
   port.postMessage([]);
 });

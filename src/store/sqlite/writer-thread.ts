@@ -1,10 +1,10 @@
 import { Worker, type WorkerOptions } from 'node:worker_threads';
 import { messageOf } from '../../protocol/errors.ts';
 import type { WriteCall, WriteOutcome } from './commit.ts';
-import { ExitGate } from './exit-gate.ts';
+import { ExitLock } from './exit-lock.ts';
 import type { SqliteOptions } from './open.ts';
 
-interface Waiting {
+interface PendingCommit {
   count: number;
   resolve(outcomes: WriteOutcome[]): void;
   reject(error: unknown): void;
@@ -19,7 +19,7 @@ function startWorker(options: WorkerOptions): Worker {
   return new Worker(script, { ...options, eval: true });
 }
 
-export function warnOfNoThread(error: unknown): void {
+export function warnThreadFailed(error: unknown): void {
   process.emitWarning(`The store's writer thread failed, so writes are slower: ${messageOf(error)}`);
 }
 
@@ -29,20 +29,20 @@ export class WriterThread {
   ready = false;
   readonly #worker: Worker;
   readonly #exited: Promise<unknown>;
-  readonly #waiting: Waiting[] = [];
+  readonly #waiting: PendingCommit[] = [];
   #closing = false;
 
   constructor(path: string, options: SqliteOptions) {
     // Two copies of SQLite in one process would break each other's locks, so a flag that picks the driver is passed on.
     const execArgv = process.execArgv.filter((flag) => flag.endsWith('experimental-sqlite'));
-    const gate = new ExitGate();
-    this.#worker = startWorker({ workerData: { path, options, gate: gate.state }, execArgv })
-      .on('message', (outcomes) => this.#settle(outcomes))
+    const exitLock = new ExitLock();
+    this.#worker = startWorker({ workerData: { path, options, exitLock: exitLock.state }, execArgv })
+      .on('message', (outcomes) => this.#onReply(outcomes))
       .on('error', (error) => this.#fail(error));
-    const shut = () => gate.shut();
-    process.on('exit', shut);
+    const onExit = () => exitLock.close();
+    process.on('exit', onExit);
     this.#exited = new Promise((resolve) => this.#worker.once('exit', resolve)).then(() =>
-      process.off('exit', shut),
+      process.off('exit', onExit),
     );
   }
 
@@ -57,7 +57,7 @@ export class WriterThread {
     });
   }
 
-  /** It must not be busy. */
+  /** Call this only when the thread is not busy. */
   async close(): Promise<void> {
     this.#closing = true;
     this.#worker.ref();
@@ -65,11 +65,11 @@ export class WriterThread {
     await this.#exited;
   }
 
-  /** One answer may cover several lists. */
-  #settle(outcomes: WriteOutcome[]): void {
+  /** One reply may hold the outcomes of several calls to `commit`. */
+  #onReply(outcomes: WriteOutcome[]): void {
     this.ready = true;
     while (outcomes.length > 0) {
-      const { count, resolve } = this.#waiting.shift() as Waiting;
+      const { count, resolve } = this.#waiting.shift() as PendingCommit;
       resolve(outcomes.splice(0, count));
     }
     if (!this.busy && !this.#closing) this.#worker.unref();
@@ -77,9 +77,9 @@ export class WriterThread {
 
   #fail(error: unknown): void {
     this.ready = false;
-    // Errors come by another channel, so an answer may still be on its way.
+    // Errors and messages use separate channels, so a reply may still arrive.
     this.#worker.removeAllListeners('message');
-    warnOfNoThread(error);
+    warnThreadFailed(error);
     for (const { reject } of this.#waiting.splice(0)) reject(error);
   }
 }

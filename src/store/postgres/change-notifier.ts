@@ -7,7 +7,7 @@ import { connectionOptions } from './pool.ts';
 import type { Query } from './query.ts';
 
 const CHANNEL = 'tasuki';
-const GATHER_MS = 5;
+const BATCH_DELAY_MS = 5;
 const RECONNECT_MS = 1000;
 
 /** A notification holds 8,000 bytes. */
@@ -16,13 +16,13 @@ const POSITIONS_PER_NOTIFICATION = 80;
 const payloadSchema = z.tuple([z.string(), z.array(z.tuple([z.string(), z.int(), z.int(), z.int()]))]);
 
 /**
- * Tells other replicas which tasks have moved. NOTIFY takes a global lock at commit, so it is sent in batches and
+ * Tells other replicas which tasks have changed. NOTIFY takes a global lock at commit, so it is sent in batches and
  * apart from the writes. Any hint may be lost, and polling then finds the change.
  */
-export class Hints {
+export class ChangeNotifier {
   readonly #url: string;
   readonly #query: Query;
-  readonly #self = randomUUID();
+  readonly #senderId = randomUUID();
   readonly #unsent = new Map<string, Position>();
   #sending: Promise<void> | undefined;
   #listener: pg.Client | undefined;
@@ -41,23 +41,23 @@ export class Hints {
 
   listen(onHint: (positions: Position[]) => void): void {
     const client = new pg.Client(connectionOptions(this.#url));
-    const lost = () => {
+    const reconnect = () => {
       if (this.#listener !== client || this.#closed) return;
       this.#listener = undefined;
       client.end().catch(() => {});
       this.#reconnect = setTimeout(() => this.listen(onHint), RECONNECT_MS).unref();
     };
-    this.#listener = client.on('error', lost).on('end', lost);
+    this.#listener = client.on('error', reconnect).on('end', reconnect);
     client.on('notification', ({ payload = '' }) => {
       // Anyone with access to the database may notify the channel.
-      const [sender, moved = []] = payloadSchema.safeParse(parseJson(payload)).data ?? [];
-      if (sender !== this.#self)
-        onHint(moved.map(([taskId, seq, fence, messages]) => ({ taskId, seq, fence, messages })));
+      const [sender, changed = []] = payloadSchema.safeParse(parseJson(payload)).data ?? [];
+      if (sender !== this.#senderId)
+        onHint(changed.map(([taskId, seq, fence, messages]) => ({ taskId, seq, fence, messages })));
     });
     client
       .connect()
       .then(() => client.query(`LISTEN ${CHANNEL}`))
-      .catch(lost);
+      .catch(reconnect);
   }
 
   async close(): Promise<void> {
@@ -68,8 +68,8 @@ export class Hints {
 
   async #send(): Promise<void> {
     while (this.#unsent.size > 0) {
-      await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
-      const moved = [...this.#unsent.values()].map(({ taskId, seq, fence, messages }) => [
+      await new Promise((resolve) => setTimeout(resolve, BATCH_DELAY_MS));
+      const changed = [...this.#unsent.values()].map(({ taskId, seq, fence, messages }) => [
         taskId,
         seq,
         fence,
@@ -77,8 +77,8 @@ export class Hints {
       ]);
       this.#unsent.clear();
       const payloads = [];
-      while (moved.length > 0)
-        payloads.push(JSON.stringify([this.#self, moved.splice(0, POSITIONS_PER_NOTIFICATION)]));
+      while (changed.length > 0)
+        payloads.push(JSON.stringify([this.#senderId, changed.splice(0, POSITIONS_PER_NOTIFICATION)]));
       await this.#query(`SELECT pg_notify('${CHANNEL}', payload) FROM unnest($1::text[]) AS payload`, [
         payloads,
       ]).catch(() => {});
