@@ -1,7 +1,7 @@
 import type { Quirks } from '../protocol/dialect.ts';
 import type { Operation, StreamingOperation, UnaryOperation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
-import type { Version } from '../protocol/version.ts';
+import type { Version } from '../protocol/version-names.ts';
 
 export interface TransportOptions {
   signal?: AbortSignal;

@@ -11,7 +11,7 @@ const isSend = ({ operation }: Answer) => operation.startsWith('Send');
 /** A send that was given up on has not named its task. The message in a task's history gives it away. */
 async function tasksOfUnansweredSends(link: Link, { links }: Subject): Promise<string[]> {
   const unanswered = link.journal.filter((one) => isSend(one) && one.ending !== 'closed' && !one.results[0]);
-  const lister = links.find((other) => !other.isOld && other.journal.some(({ frames }) => frames[0]));
+  const lister = links.find((other) => !other.isLegacy && other.journal.some(({ frames }) => frames[0]));
   if (unanswered.length === 0 || !lister) return [];
   const isOurs = ({ history = [] }: Task) =>
     unanswered.some(({ messageId }) => history.some((message) => message.messageId === messageId));

@@ -5,7 +5,7 @@ import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
 import { agentCard, readCard } from '../protocol/read-card.ts';
 import type { Metadata } from '../protocol/types.ts';
-import { CURRENT_VERSION } from '../protocol/version.ts';
+import { CURRENT_VERSION } from '../protocol/version-names.ts';
 import { isRecord } from '../support/json.ts';
 import type { Caller } from './callers.ts';
 import type { CheckSettings } from './options.ts';

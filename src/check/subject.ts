@@ -1,6 +1,6 @@
 import { addressesOn } from '../client/interfaces.ts';
 import { BINDINGS } from '../protocol/binding-names.ts';
-import { OLD_VERSION, VERSIONS } from '../protocol/version.ts';
+import { protocolAt } from '../protocol/versions.ts';
 import { callersFor } from './callers.ts';
 import { type Finding, fail, skip } from './finding.ts';
 import { hostRule, notAllowed } from './hosts.ts';
@@ -30,9 +30,7 @@ function addLinks(subject: Subject): void {
   const seen = new Set<string>();
   for (const [index, listed] of card.supportedInterfaces.entries()) {
     const { protocolBinding: binding, protocolVersion, tenant } = listed;
-    const version = VERSIONS.find(
-      (one) => one === (protocolVersion === '0.2' ? OLD_VERSION : protocolVersion),
-    );
+    const version = protocolAt(listed)?.version;
     const url = addresses[index];
     const key = JSON.stringify([binding, version, url, tenant]);
     const omit = (finding: Finding) => unlinked.push({ ...finding, via: `${binding} ${protocolVersion}` });

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { VERSIONS, type Version } from '../protocol/version.ts';
+import { VERSIONS, type Version } from '../protocol/version-names.ts';
 
 export const BINDINGS = { jsonrpc: 'JSONRPC', rest: 'HTTP+JSON', grpc: 'GRPC' } as const;
 

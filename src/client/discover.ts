@@ -3,7 +3,7 @@ import { readText } from '../bindings/read-body.ts';
 import type { SendHttp } from '../bindings/transport.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { CARD_PATH, parseCard } from '../protocol/read-card.ts';
-import { CURRENT_VERSION } from '../protocol/version.ts';
+import { CURRENT_VERSION } from '../protocol/version-names.ts';
 import { parseJson } from '../support/json.ts';
 import { describeUrl } from './addresses.ts';
 import { type CachedCard, cardCache, freshUntil } from './card-cache.ts';

@@ -4,7 +4,8 @@ import { restCodec } from '../bindings/rest/client.ts';
 import type { SendHttp, Transport } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
-import { extensionsHeader, OLD_VERSION, VERSIONS, type Version } from '../protocol/version.ts';
+import { VERSIONS } from '../protocol/version-names.ts';
+import { type Protocol, protocolAt } from '../protocol/versions.ts';
 import { parseHttpUrl } from './addresses.ts';
 import type { Credentials } from './credentials.ts';
 import type { ClientSettings } from './options.ts';
@@ -26,7 +27,7 @@ export interface TransportOptions {
 interface Candidate {
   listed: AgentInterface;
   url: URL;
-  version: Version;
+  protocol: Protocol;
 }
 
 /** A bare `host:port` does not say whether it has TLS. It has, unless the same host serves plain HTTP or is this machine. */
@@ -53,20 +54,15 @@ export function addressesOn({ supportedInterfaces }: AgentCard, cardUrl?: string
   );
 }
 
-/** 0.2's later revisions differ from 0.3 in nothing that a client sends. */
-function versionOf({ protocolVersion }: AgentInterface): string {
-  return protocolVersion === '0.2' ? OLD_VERSION : protocolVersion;
-}
-
 function transportFor(
-  { listed, url, version }: Candidate,
+  { listed, url, protocol: { version, extensionsHeader } }: Candidate,
   { settings, credentials, send }: TransportOptions,
 ): Transport {
   const { extensions = [], base64Twice, maxResponseLength } = settings;
   const peer = { url: url.href, version, quirks: { base64Twice } };
   const headers = {
     'a2a-version': version,
-    ...(extensions.length > 0 && { [extensionsHeader(version)]: extensions.join(', ') }),
+    ...(extensions.length > 0 && { [extensionsHeader]: extensions.join(', ') }),
   };
   if (listed.protocolBinding === 'GRPC' && platformGrpc) {
     return platformGrpc(peer, {
@@ -90,7 +86,7 @@ function noUsableInterface(
     quote(`${one.protocolBinding} ${one.protocolVersion} at ${one.url}`),
   );
   return new A2AError(
-    supportedInterfaces.some((listed) => versions.includes(versionOf(listed)))
+    supportedInterfaces.some((listed) => versions.includes(protocolAt(listed)?.version ?? ''))
       ? 'UNSUPPORTED_OPERATION'
       : 'VERSION_NOT_SUPPORTED',
     `The card has no interface for ${bindings.join(' or ')} in A2A ${versions.join(' or ')}. It lists ${offered.slice(0, 10).join(', ')}`,
@@ -106,17 +102,17 @@ export function chooseRoutes(card: AgentCard, means: TransportOptions): Route[] 
   const versions = VERSIONS.filter((version) => settings.versions?.includes(version) ?? true);
   const addresses = addressesOn(card, cardUrl);
 
-  // 0.3's other bindings lose fields, so there JSON-RPC goes first.
-  const rank = ({ listed: { protocolBinding }, version }: Candidate) =>
+  const rank = ({ listed: { protocolBinding }, protocol }: Candidate) =>
     settings.bindings
       ? bindings.indexOf(protocolBinding)
-      : Number(version === OLD_VERSION && protocolBinding !== 'JSONRPC');
+      : Number(protocolBinding !== protocol.preferredBinding);
   const usable = versions.flatMap((version) =>
     card.supportedInterfaces
       .flatMap((listed, index): Candidate | [] => {
         const url = addresses[index];
-        return url && bindings.includes(listed.protocolBinding) && versionOf(listed) === version
-          ? { listed, url, version }
+        const protocol = protocolAt(listed);
+        return url && bindings.includes(listed.protocolBinding) && protocol?.version === version
+          ? { listed, url, protocol }
           : [];
       })
       .sort((a, b) => rank(a) - rank(b)),

@@ -3,7 +3,7 @@ import type { TlsIdentity } from '../bindings/transport.ts';
 import { BINDINGS, type BindingName } from '../protocol/binding-names.ts';
 import { describeViolations } from '../protocol/errors.ts';
 import type { Message, Metadata, Part, TaskPushNotificationConfig } from '../protocol/types.ts';
-import { VERSIONS, type Version } from '../protocol/version.ts';
+import { VERSIONS, type Version } from '../protocol/version-names.ts';
 import { violationsOf } from '../protocol/violations.ts';
 
 export interface CallOptions {

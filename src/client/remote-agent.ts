@@ -12,7 +12,7 @@ import type {
   UnaryOperation,
 } from '../protocol/service.ts';
 import type { StreamResponse } from '../protocol/types.ts';
-import { CURRENT_VERSION } from '../protocol/version.ts';
+import { protocolAt } from '../protocol/versions.ts';
 import { asOneSpan, Traced, traceIn } from '../support/trace.ts';
 import type { Route } from './interfaces.ts';
 
@@ -109,12 +109,10 @@ export class RemoteAgent {
     }
   }
 
-  /** 0.3 cannot list tasks, which it gets to say only if there is nothing else. */
+  /** A route whose version lacks the operation is tried only if there is no other, to report the error. */
   #routesFor(operation: Operation): Route[] {
     const routes = [...new Set([this.#current, ...this.#routes])];
-    const able = routes.filter(
-      ({ listed }) => operation !== 'ListTasks' || listed.protocolVersion === CURRENT_VERSION,
-    );
+    const able = routes.filter(({ listed }) => protocolAt(listed)?.methods[operation]);
     return able.length > 0 ? able : routes;
   }
 

@@ -1,7 +1,7 @@
 import type { TransportOptions } from '../bindings/transport.ts';
 import { hasReason } from '../protocol/errors.ts';
 import type { StreamResponse } from '../protocol/types.ts';
-import { CURRENT_VERSION } from '../protocol/version.ts';
+import { protocolAt } from '../protocol/versions.ts';
 import { pause } from './pause.ts';
 import type { Remote } from './remote-agent.ts';
 
@@ -50,7 +50,7 @@ export function subscription(
   id: string,
   options: TransportOptions,
 ): AsyncGenerator<StreamResponse> {
-  return remote.interface.protocolVersion === CURRENT_VERSION || options.position?.lastEventId
+  return protocolAt(remote.interface)?.subscriptionStartsWithTask || options.position?.lastEventId
     ? remote.stream('SubscribeToTask', { id }, options)
     : withSnapshots(remote, id, options);
 }

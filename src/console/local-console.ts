@@ -12,7 +12,7 @@ import { openRemote } from '../client/connect.ts';
 import type { ConnectOptions } from '../client/options.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { CARD_PATH } from '../protocol/read-card.ts';
-import { CURRENT_VERSION } from '../protocol/version.ts';
+import { CURRENT_VERSION } from '../protocol/version-names.ts';
 import type { SessionAnswer } from './api.ts';
 import { createChecker } from './checker.ts';
 import { answerFile, CONSOLE_PATH, FILE_PATHS } from './files.ts';

@@ -6,7 +6,7 @@ import { subscription } from '../client/subscription.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
 import { readRequest } from '../protocol/read-request.ts';
 import { isStreaming, type RequestOf } from '../protocol/service.ts';
-import { CURRENT_VERSION } from '../protocol/version.ts';
+import { CURRENT_VERSION } from '../protocol/version-names.ts';
 import { parseJson } from '../support/json.ts';
 
 const MAX_PARTS = 1000;

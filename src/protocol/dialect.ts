@@ -1,3 +1,4 @@
+import { A2AError } from './errors.ts';
 import type { Operation } from './service.ts';
 
 /**
@@ -19,6 +20,11 @@ export const CURRENT_DIALECT: Dialect = {
   readResult: unchanged,
   writeResult: unchanged,
 };
+
+export function missingOperation(version: string, operation: Operation): never {
+  const inWords = operation.replace(/\B[A-Z]/g, ' $&').toLowerCase();
+  throw new A2AError('UNSUPPORTED_OPERATION', `A2A ${version} has no way to ${inWords}`);
+}
 
 /** The habits of a peer that cannot be told from what it sends. */
 export interface Quirks {

@@ -5,7 +5,7 @@ import { A2AError, describeViolations, messageOf } from './errors.ts';
 import { bool, protoMessage, stringList, struct } from './proto-json.ts';
 import { securityRequirements, securityScheme, withRequirementsRenamed } from './security-schemas.ts';
 import type { Metadata } from './types.ts';
-import { majorMinor } from './version.ts';
+import { majorMinor } from './version-names.ts';
 import { violationsOf } from './violations.ts';
 
 export const CARD_PATH = '/.well-known/agent-card.json';

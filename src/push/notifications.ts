@@ -2,8 +2,7 @@ import type { LogEntry } from '../protocol/service.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { statusOf } from '../protocol/task-state.ts';
 import type { Task } from '../protocol/types.ts';
-import { JSON_DIALECT } from '../protocol/v0_3/json-dialect.ts';
-import { OLD_VERSION } from '../protocol/version.ts';
+import { protocolOf } from '../protocol/versions.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook } from '../store/webhook-store.ts';
 
@@ -46,10 +45,11 @@ export async function* notificationsFor(
   store: TaskStore,
   { taskId, version, deliveredSeq }: ClaimedWebhook,
 ): AsyncGenerator<Notification> {
+  const { pushBody, jsonDialect } = protocolOf(version);
   let fold: TaskFold | undefined;
   const taskAt = async (seq: number) => {
     fold ??= await foldUpTo(store, taskId, seq);
-    return { seq, body: JSON.stringify(JSON_DIALECT.writeResult('GetTask', fold.task)) };
+    return { seq, body: JSON.stringify(jsonDialect.writeResult('GetTask', fold.task)) };
   };
   let last = deliveredSeq;
   let hasNews = false;
@@ -57,8 +57,9 @@ export async function* notificationsFor(
     last = seq;
     fold?.apply(event);
     const status = statusOf(event);
-    if (version !== OLD_VERSION) {
-      if (!event.message) yield { seq, body: JSON.stringify(event) };
+    if (pushBody === 'event') {
+      if (!event.message)
+        yield { seq, body: JSON.stringify(jsonDialect.writeResult('SubscribeToTask', event)) };
     } else if (status && !(status.state === 'TASK_STATE_WORKING' && status.message)) {
       hasNews = false;
       yield taskAt(seq);

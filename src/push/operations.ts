@@ -1,6 +1,6 @@
 import { A2AError, invalidParams, quote } from '../protocol/errors.ts';
 import type { AgentService, CallContext, Operation } from '../protocol/service.ts';
-import { OLD_VERSION } from '../protocol/version.ts';
+import { protocolOf } from '../protocol/versions.ts';
 import type { PushRegistry } from './registry.ts';
 
 export function requirePush<Push>(push: Push | undefined): Push {
@@ -25,7 +25,7 @@ export function pushOperations(
 
     async GetTaskPushNotificationConfig({ taskId, id }, context) {
       const configs = await (await registryFor(taskId, context)).list(taskId);
-      const meansAny = context.version === OLD_VERSION && id === taskId;
+      const meansAny = protocolOf(context.version).pushConfigIdIsOptional && id === taskId;
       const found = configs.find((config) => config.id === id) ?? (meansAny ? configs[0] : undefined);
       if (found) return found;
       throw new A2AError('TASK_NOT_FOUND', `The task has no push notification configuration ${quote(id)}`);

@@ -1,5 +1,5 @@
 import { messageOf } from '../protocol/errors.ts';
-import { OLD_VERSION } from '../protocol/version.ts';
+import { protocolOf } from '../protocol/versions.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook, WebhookName } from '../store/webhook-store.ts';
 import { BackgroundJob } from '../support/background-job.ts';
@@ -124,7 +124,7 @@ export class PushSender {
     const current = (await store.webhooks.list(taskId)).find((webhook) => webhook.id === id);
     if (!current) return;
     const target = await sealer.open(current.config);
-    const contentType = version === OLD_VERSION ? 'application/json' : this.#parts.contentType;
+    const contentType = protocolOf(version).pushContentType ?? this.#parts.contentType;
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(new Error(`gave no answer in ${timeoutMs} ms`)), timeoutMs);
     const signal = AbortSignal.any([stopped, timeout.signal]);

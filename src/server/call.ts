@@ -14,7 +14,8 @@ import type {
   UnaryOperation,
 } from '../protocol/service.ts';
 import type { StreamResponse } from '../protocol/types.ts';
-import { extensionsHeader, majorMinor, OLD_VERSION, VERSION_HEADER } from '../protocol/version.ts';
+import { IMPLIED_VERSION, majorMinor, VERSION_HEADER } from '../protocol/version-names.ts';
+import { PROTOCOLS, type Protocol, protocolOf } from '../protocol/versions.ts';
 import { shuttingDown } from '../runtime/runtime.ts';
 import { type TraceHeaders, traceIn } from '../support/trace.ts';
 import { type Authorizable, denial, judgeCall } from './access/authorization.ts';
@@ -50,6 +51,7 @@ export function challengeFor(services: ServerServices, error: A2AError): string 
 /** The steps of one call that are the same on every binding. It must be finished, once. */
 export class Call implements CallContext {
   readonly version: string;
+  readonly protocol: Protocol;
   /** For the answer, whatever it turns out to be. */
   readonly replyHeaders: Record<string, string>;
   caller!: Caller;
@@ -66,9 +68,10 @@ export class Call implements CallContext {
     this.#endpoint = arrival.endpoint;
     this.#arrival = arrival;
     this.#record = new CallRecord(traceIn((name) => arrival.header(name)));
-    this.version = arrival.version ? majorMinor(arrival.version) : OLD_VERSION;
+    this.version = arrival.version ? majorMinor(arrival.version) : IMPLIED_VERSION;
+    this.protocol = protocolOf(this.version);
     this.replyHeaders = replyHeaders;
-    if (!arrival.version) replyHeaders['a2a-version'] = OLD_VERSION;
+    if (!arrival.version) replyHeaders['a2a-version'] = IMPLIED_VERSION;
   }
 
   get serverUrl(): string {
@@ -85,7 +88,7 @@ export class Call implements CallContext {
 
   get resumeAfter(): number | undefined {
     const id = this.#arrival.header('last-event-id') ?? '';
-    return this.version !== OLD_VERSION && /^[1-9]\d{0,9}$/.test(id) ? Number(id) : undefined;
+    return this.protocol.hasEventIds && /^[1-9]\d{0,9}$/.test(id) ? Number(id) : undefined;
   }
 
   get quirks(): Quirks {
@@ -102,7 +105,7 @@ export class Call implements CallContext {
     if (!versions.some((served) => served === this.version)) {
       const cause = this.#arrival.version
         ? `${VERSION_HEADER} ${quote(this.version)} is not supported`
-        : `The request has no ${VERSION_HEADER} header, which means ${OLD_VERSION}`;
+        : `The request has no ${VERSION_HEADER} header, which means ${IMPLIED_VERSION}`;
       throw new A2AError('VERSION_NOT_SUPPORTED', `${cause}. Send "${VERSION_HEADER}: ${versions[0]}"`);
     }
     this.replyHeaders['a2a-version'] = this.version;
@@ -186,18 +189,18 @@ export class Call implements CallContext {
   }
 
   #activateExtensions({ extensions }: Endpoint['profile']): void {
-    const listed = ['a2a-extensions', 'x-a2a-extensions'].map((name) => this.#arrival.header(name)).join();
+    const listed = PROTOCOLS.map(({ extensionsHeader }) => this.#arrival.header(extensionsHeader)).join();
     const asked = new Set(listed.split(',').map((uri) => uri.trim()));
     this.extensions = extensions.flatMap(({ uri }) => (asked.has(uri) ? uri : []));
     if (this.extensions.length > 0)
-      this.replyHeaders[extensionsHeader(this.version)] = this.extensions.join(', ');
+      this.replyHeaders[this.protocol.extensionsHeader] = this.extensions.join(', ');
     const missing = extensions
       .filter(({ uri, required }) => required && !asked.has(uri))
       .map(({ uri }) => uri);
     if (missing.length === 0 || this.#record.operation === 'GetExtendedAgentCard') return;
     throw new A2AError(
       'EXTENSION_SUPPORT_REQUIRED',
-      `The agent requires the extension ${missing.join(', ')}. Name it in ${extensionsHeader(this.version)}`,
+      `The agent requires the extension ${missing.join(', ')}. Name it in ${this.protocol.extensionsHeader}`,
     );
   }
 

@@ -2,7 +2,7 @@ import type { HttpBinding } from '../bindings/http-binding.ts';
 import { jsonRpcBinding } from '../bindings/jsonrpc/server.ts';
 import { restBinding } from '../bindings/rest/server.ts';
 import type { AgentInterface } from '../protocol/card-types.ts';
-import { CURRENT_VERSION, VERSIONS } from '../protocol/version.ts';
+import { PROTOCOLS } from '../protocol/versions.ts';
 
 export const HTTP_BINDINGS: HttpBinding[] = [jsonRpcBinding, restBinding];
 
@@ -25,7 +25,7 @@ export function splitGrpcTenant(given: string | undefined): Pick<Place, 'path' |
   return path ? { path: `/${path}`, tenant } : { path: '', tenant: given };
 }
 
-/** What is listening, best first. 0.3 has no tenant field, so it is left out where one is needed. */
+/** What is listening, best first. A version with no tenant field is left out where one is needed. */
 export function interfacesAt(place: Place, versions: readonly string[]): AgentInterface[] {
   const { serverUrl, grpcAddress, path, tenant } = place;
   const addresses = HTTP_BINDINGS.map((binding) => ({
@@ -34,9 +34,9 @@ export function interfacesAt(place: Place, versions: readonly string[]): AgentIn
     tenant,
   }));
   if (grpcAddress) addresses.push({ url: grpcAddress, protocolBinding: 'GRPC', tenant: grpcTenant(place) });
-  return VERSIONS.filter((version) => versions.includes(version)).flatMap((protocolVersion) =>
+  return PROTOCOLS.filter(({ version }) => versions.includes(version)).flatMap(({ version, hasTenants }) =>
     addresses
-      .filter((address) => protocolVersion === CURRENT_VERSION || address.tenant === undefined)
-      .map((address) => ({ ...address, protocolVersion })),
+      .filter((address) => hasTenants || address.tenant === undefined)
+      .map((address) => ({ ...address, protocolVersion: version })),
   );
 }

@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { decode, dialectFor, encode, methodsOf } from '../../src/bindings/grpc/schema.ts';
+import { decode, encode, methodsOf } from '../../src/bindings/grpc/schema.ts';
 import { readRequest } from '../../src/protocol/read-request.ts';
 import { readResult } from '../../src/protocol/read-result.ts';
 import { TASK_STATES } from '../../src/protocol/task-state.ts';
 import { JSON_DIALECT } from '../../src/protocol/v0_3/json-dialect.ts';
+import { protocolOf } from '../../src/protocol/versions.ts';
 import { throughJson } from '../../src/support/json.ts';
 
 /** Canonical 1.0 objects, less what an interface has no way to say. */
@@ -97,7 +98,7 @@ describe.each([
   },
 ])('property: through $name and back', (form) => {
   const operation = 'SendStreamingMessage';
-  const dialect = form.isProto ? dialectFor(form.version, form) : JSON_DIALECT;
+  const dialect = form.isProto ? protocolOf(form.version).protoDialect(form) : JSON_DIALECT;
   const { input, output } = methodsOf(form.version).find((method) => method.operation === operation);
   const carry = (schema, value) =>
     form.isBinary ? decode(schema, encode(schema, value)) : throughJson(value);

@@ -5,10 +5,8 @@ import { connect } from 'node:net';
 import { text as readAll } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { dialectFor, encode, methodsOf } from '../../src/bindings/grpc/schema.ts';
-import { OLD_METHODS } from '../../src/bindings/jsonrpc/methods.ts';
-import { OLD_PREFIX, OLD_ROUTES, PATH_FIELD, ROUTES } from '../../src/bindings/rest/routes.ts';
-import { JSON_DIALECT } from '../../src/protocol/v0_3/json-dialect.ts';
+import { encode, methodsOf } from '../../src/bindings/grpc/schema.ts';
+import { PATH_FIELD, protocolOf } from '../../src/protocol/versions.ts';
 import { callsOn, INTERFACES, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
 import { tasukiServe } from '../support/processes.ts';
@@ -27,7 +25,7 @@ const ANSWER_WITHIN_MS = 20_000;
 const HEADERS = { authorization: `Bearer ${TOKENS.alice}`, 'content-type': 'application/json' };
 
 const anyVersion = fc.constantFrom('1.0', '0.3');
-const anyOperation = fc.constantFrom(...Object.keys(ROUTES));
+const anyOperation = fc.constantFrom(...Object.keys(protocolOf('1.0').routes));
 const oddText = fc.constantFrom(...ODD_TEXTS);
 const escapeText = (value) =>
   encodeURIComponent((typeof value === 'string' ? value : `${JSON.stringify(value)}`).toWellFormed());
@@ -75,12 +73,16 @@ async function expectSound(url, init) {
   expect(body).not.toMatch(/"code":-32603|Internal error/);
 }
 
+/** An operation that the version lacks is sent in the form of 1.0. */
+const protocolWith = (operation, version) =>
+  protocolOf(protocolOf(version).methods[operation] ? version : '1.0');
+
 test('JSON-RPC', TIME_LIMIT, () =>
   fuzz([anyVersion, anyOperation, damage], async ({ url, hookUrl, newTask }, version, operation, spoil) => {
     const request = requestsFor(await newTask(), hookUrl)[operation];
-    const oldMethod = version === '0.3' && OLD_METHODS[operation];
-    const params = oldMethod ? JSON_DIALECT.writeRequest(operation, request) : request;
-    const body = JSON.stringify(spoil({ jsonrpc: '2.0', id: 1, method: oldMethod || operation, params }));
+    const { methods, jsonDialect } = protocolWith(operation, version);
+    const params = jsonDialect.writeRequest(operation, request);
+    const body = JSON.stringify(spoil({ jsonrpc: '2.0', id: 1, method: methods[operation], params }));
     await expectSound(`${url}/a2a/jsonrpc`, { method: 'POST', headers: { 'a2a-version': version }, body });
   }),
 );
@@ -88,15 +90,15 @@ test('JSON-RPC', TIME_LIMIT, () =>
 test('HTTP+JSON', TIME_LIMIT, () =>
   fuzz([anyVersion, anyOperation, damage], async ({ url, hookUrl, newTask }, version, operation, spoil) => {
     const valid = requestsFor(await newTask(), hookUrl)[operation];
-    const oldRoute = version === '0.3' && OLD_ROUTES[operation];
-    const { methods, path } = oldRoute || ROUTES[operation];
+    const { routes, routePrefix, protoDialect } = protocolWith(operation, version);
+    const [methods, path] = routes[operation];
     const [ids, sent] = Array.from(
       spoil([
         { id: valid.id, taskId: valid.taskId },
-        oldRoute ? dialectFor(version, {}).writeRequest(operation, valid) : valid,
+        protoDialect({}).writeRequest(operation, valid),
       ])?.slice?.(0, 2) ?? [],
     );
-    const address = `${url}/a2a/rest${oldRoute ? OLD_PREFIX : ''}${path.replace(PATH_FIELD, (_all, field) => escapeText(ids?.[field]))}`;
+    const address = `${url}/a2a/rest${routePrefix}${path.replace(PATH_FIELD, (_all, field) => escapeText(ids?.[field]))}`;
     const [method] = methods;
     const query = Object.entries(sent ?? {})
       .slice(0, 20)
@@ -111,7 +113,9 @@ test('gRPC', TIME_LIMIT, () => {
   const methods = ['1.0', '0.3'].flatMap(methodsOf);
   return fuzz([fc.nat(methods.length - 1), byteDamage], async ({ url, newTask }, index, spoil) => {
     const { path, operation, version, input } = methods[index];
-    const request = dialectFor(version, {}).writeRequest(operation, requestsFor(await newTask())[operation]);
+    const request = protocolOf(version)
+      .protoDialect({})
+      .writeRequest(operation, requestsFor(await newTask())[operation]);
     const message = spoil(encode(input, request));
     const prefix = Buffer.alloc(5);
     prefix.writeUInt32BE(message.length, 1);

@@ -7,7 +7,7 @@ import { type Remote, type RemoteAgent, withHeaders } from '../../client/remote-
 import type { AgentSkill } from '../../protocol/card-types.ts';
 import { A2AError, hasReason } from '../../protocol/errors.ts';
 import type { CallContext } from '../../protocol/service.ts';
-import { CURRENT_VERSION, extensionsHeader, OLD_VERSION } from '../../protocol/version.ts';
+import { type Protocol, protocolAt } from '../../protocol/versions.ts';
 import type { Log } from '../../support/log.ts';
 import { Concealer, interfacesToCall } from './addresses.ts';
 import { profileOf, unknownProfile } from './profile.ts';
@@ -169,11 +169,11 @@ export class Upstream {
     const connection = () => (former() ?? this.#connection) as Connection;
     const view = () => {
       const { remote } = connection();
-      const version = remote.interface.protocolVersion === CURRENT_VERSION ? CURRENT_VERSION : OLD_VERSION;
+      const { extensionsHeader } = protocolAt(remote.interface) as Protocol;
       return withHeaders(remote, {
         ...behalf.trace,
         ...(this.#settings.forwardIdentity && identityHeaders(behalf)),
-        ...(behalf.extensions.length > 0 && { [extensionsHeader(version)]: behalf.extensions.join(', ') }),
+        ...(behalf.extensions.length > 0 && { [extensionsHeader]: behalf.extensions.join(', ') }),
       });
     };
     const failed = (error: unknown) => {

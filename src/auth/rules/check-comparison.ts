@@ -1,7 +1,7 @@
 import type { parse } from '@bufbuild/cel';
 import { quote } from '../../protocol/errors.ts';
 import { OPERATIONS } from '../../protocol/read-request.ts';
-import { VERSIONS } from '../../protocol/version.ts';
+import { VERSIONS } from '../../protocol/version-names.ts';
 
 export type Expr = ReturnType<typeof parse>['expr'];
 

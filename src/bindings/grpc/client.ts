@@ -2,17 +2,18 @@ import { on } from 'node:events';
 import { type CallOptions, type ClientReadableStream, Metadata, type StatusObject } from '@grpc/grpc-js';
 import { A2AError, invalidParams, messageOf } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import type { GrpcLink, Peer, Transport, TransportOptions } from '../transport.ts';
 import { Watchdog } from '../watchdog.ts';
 import { channelTo, connected } from './channels.ts';
-import { decode, dialectFor, encode, type GrpcMethod, methodsOf } from './schema.ts';
+import { decode, encode, type GrpcMethod, methodsOf } from './schema.ts';
 import { errorOfStatus } from './status.ts';
 
 const asIs = (bytes: Buffer) => bytes;
 
 export function grpcTransport({ url: address, version, quirks }: Peer, link: GrpcLink): Transport {
   const url = new URL(address);
-  const dialect = dialectFor(version, quirks);
+  const dialect = protocolOf(version).protoDialect(quirks);
   const methods = new Map(methodsOf(version).map((method) => [method.operation, method]));
 
   function requestBytes({ input }: GrpcMethod, params: unknown): Buffer {

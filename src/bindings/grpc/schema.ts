@@ -8,26 +8,14 @@ import {
   toJson,
 } from '@bufbuild/protobuf';
 import { FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
-import { CURRENT_DIALECT, type Dialect, type Quirks } from '../../protocol/dialect.ts';
 import type { Operation } from '../../protocol/service.ts';
-import { protoDialect } from '../../protocol/v0_3/proto-dialect.ts';
-import { CURRENT_VERSION, OLD_VERSION, type Version } from '../../protocol/version.ts';
+import type { Version } from '../../protocol/version-names.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import { DESCRIPTORS } from './descriptors.generated.ts';
 
 export const registry = createFileRegistry(
   fromBinary(FileDescriptorSetSchema, Buffer.from(DESCRIPTORS, 'base64')),
 );
-
-export const SERVICE_NAMES = {
-  [CURRENT_VERSION]: 'lf.a2a.v1.A2AService',
-  [OLD_VERSION]: 'a2a.v1.A2AService',
-};
-
-const RENAMED: Record<string, Operation> = {
-  TaskSubscription: 'SubscribeToTask',
-  ListTaskPushNotificationConfig: 'ListTaskPushNotificationConfigs',
-  GetAgentCard: 'GetExtendedAgentCard',
-};
 
 export interface GrpcMethod extends Pick<DescMethod, 'input' | 'output'> {
   path: string;
@@ -36,18 +24,14 @@ export interface GrpcMethod extends Pick<DescMethod, 'input' | 'output'> {
 }
 
 export function methodsOf(version: Version): GrpcMethod[] {
-  const service = SERVICE_NAMES[version];
+  const { grpcService: service, grpcOperations } = protocolOf(version);
   return (registry.getService(service)?.methods ?? []).map(({ name, input, output }) => ({
     path: `/${service}/${name}`,
-    operation: RENAMED[name] ?? (name as Operation),
+    operation: grpcOperations?.[name] ?? (name as Operation),
     version,
     input,
     output,
   }));
-}
-
-export function dialectFor(version: Version, quirks: Quirks): Dialect {
-  return version === OLD_VERSION ? protoDialect(quirks) : CURRENT_DIALECT;
 }
 
 /** A level of JSON takes up to three of protobuf. */

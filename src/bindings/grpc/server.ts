@@ -1,11 +1,12 @@
 import type { Quirks } from '../../protocol/dialect.ts';
 import { A2AError, messageOf } from '../../protocol/errors.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import { nestsDeeperThan } from '../../support/json.ts';
-import { decode, dialectFor, encode, type GrpcMethod } from './schema.ts';
+import { decode, encode, type GrpcMethod } from './schema.ts';
 
 /** Translates one gRPC request and its answers. The parameters are in 1.0's shape, whatever the version. */
 export function openGrpcCodec({ operation, version, input, output }: GrpcMethod, quirks: Quirks) {
-  const dialect = dialectFor(version, quirks);
+  const dialect = protocolOf(version).protoDialect(quirks);
   return {
     decode(bytes: Uint8Array, maxJsonDepth: number): unknown {
       let params: unknown;

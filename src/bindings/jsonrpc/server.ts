@@ -1,12 +1,9 @@
-import { CURRENT_DIALECT, type Dialect } from '../../protocol/dialect.ts';
+import type { Dialect } from '../../protocol/dialect.ts';
 import { A2AError, type ErrorReason, quote, wireDetails } from '../../protocol/errors.ts';
-import { isOperation } from '../../protocol/read-request.ts';
 import type { Operation } from '../../protocol/service.ts';
-import { JSON_DIALECT } from '../../protocol/v0_3/json-dialect.ts';
-import { CURRENT_VERSION, OLD_VERSION, wrongVersion } from '../../protocol/version.ts';
+import { PROTOCOLS, protocolOf, wrongVersion } from '../../protocol/versions.ts';
 import { isRecord } from '../../support/json.ts';
 import type { HttpBinding, HttpCall, ServerCodec } from '../http-binding.ts';
-import { OLD_METHODS } from './methods.ts';
 
 /** Proxies and HTTP clients act on these, so they keep their status. Other errors travel in a 200. */
 const HTTP_LEVEL = new Set<ErrorReason>([
@@ -18,9 +15,21 @@ const HTTP_LEVEL = new Set<ErrorReason>([
   'UNAVAILABLE',
 ]);
 
-const OLD_OPERATIONS = new Map(
-  Object.entries(OLD_METHODS).map(([operation, method]) => [method, operation as Operation]),
+/** By version, and then by method. */
+const OPERATIONS = new Map<string, Map<string, Operation>>(
+  PROTOCOLS.map(({ version, methods }) => [
+    version,
+    new Map(Object.entries(methods).map(([operation, method]) => [method, operation as Operation])),
+  ]),
 );
+
+function operationOf(method: string, spoken: string): Operation {
+  const operation = OPERATIONS.get(spoken)?.get(method);
+  if (operation) return operation;
+  const other = PROTOCOLS.find(({ version }) => OPERATIONS.get(version)?.has(method));
+  if (other) throw wrongVersion(quote(method), other.version, spoken);
+  throw new A2AError('METHOD_NOT_FOUND', `A2A has no method ${quote(method)}`);
+}
 
 const invalidRequest = (why: string) => new A2AError('INVALID_REQUEST', `Invalid JSON-RPC request: ${why}`);
 
@@ -35,7 +44,7 @@ class JsonRpcCodec implements ServerCodec {
 
   constructor(call: HttpCall) {
     this.#call = call;
-    this.#dialect = call.version === OLD_VERSION ? JSON_DIALECT : CURRENT_DIALECT;
+    this.#dialect = protocolOf(call.version).jsonDialect;
   }
 
   accept(body: unknown): void {
@@ -55,12 +64,7 @@ class JsonRpcCodec implements ServerCodec {
   }
 
   decode() {
-    const method = this.#method;
-    const [operation, version] = isOperation(method)
-      ? ([method, CURRENT_VERSION] as const)
-      : ([OLD_OPERATIONS.get(method), OLD_VERSION] as const);
-    if (!operation) throw new A2AError('METHOD_NOT_FOUND', `A2A has no method ${quote(method)}`);
-    if (version !== this.#call.version) throw wrongVersion(quote(method), version);
+    const operation = operationOf(this.#method, this.#call.version);
     this.#operation = operation;
     return { operation, params: this.#dialect.readRequest(operation, this.#params) };
   }

@@ -1,10 +1,7 @@
-import { CURRENT_DIALECT } from '../../protocol/dialect.ts';
+import { missingOperation } from '../../protocol/dialect.ts';
 import { invalidParams } from '../../protocol/errors.ts';
-import { protoDialect } from '../../protocol/v0_3/proto-dialect.ts';
-import { oldOperation } from '../../protocol/v0_3/translations.ts';
-import { OLD_VERSION } from '../../protocol/version.ts';
+import { PATH_FIELD, protocolOf } from '../../protocol/versions.ts';
 import type { ClientCodec, Peer } from '../transport.ts';
-import { OLD_PREFIX, OLD_ROUTES, PATH_FIELD, ROUTES } from './routes.ts';
 
 /** A URL parser would resolve `.` and `..`, encoded or not, and the request would go elsewhere. */
 function pathSegment(field: string, value: unknown): string {
@@ -13,12 +10,12 @@ function pathSegment(field: string, value: unknown): string {
 }
 
 export function restCodec({ url: baseUrl, version, quirks }: Peer): ClientCodec {
-  const isOld = version === OLD_VERSION;
-  const dialect = isOld ? protoDialect(quirks) : CURRENT_DIALECT;
+  const { routes, routePrefix, hasTenants, bodyRepeatsPath, protoDialect } = protocolOf(version);
+  const dialect = protoDialect(quirks);
   return {
     requests(operation, request) {
-      const { methods, path } = isOld ? OLD_ROUTES[oldOperation(operation)] : ROUTES[operation];
-      const prefix = isOld ? OLD_PREFIX : request.tenant ? '/{tenant}' : '';
+      const [methods, path] = routes[operation] ?? missingOperation(version, operation);
+      const prefix = routePrefix + (hasTenants && request.tenant ? '/{tenant}' : '');
       const rest = { ...request };
       const url = new URL(baseUrl);
       url.pathname =
@@ -28,7 +25,7 @@ export function restCodec({ url: baseUrl, version, quirks }: Peer): ClientCodec 
           return pathSegment(field, request[field]);
         });
       return methods.map((method) => {
-        const body = isOld ? dialect.writeRequest(operation, request) : rest;
+        const body = dialect.writeRequest(operation, bodyRepeatsPath ? request : rest);
         if (method === 'POST') return { method, url: url.href, body: JSON.stringify(body) };
         for (const [name, value] of Object.entries(rest)) {
           if (value !== undefined) url.searchParams.set(name, String(value));

@@ -1,24 +1,23 @@
-import { CURRENT_DIALECT } from '../../protocol/dialect.ts';
 import { A2AError, ERROR_TABLE, invalidParams, quote, wireDetails } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
-import { protoDialect } from '../../protocol/v0_3/proto-dialect.ts';
-import { CURRENT_VERSION, OLD_VERSION, wrongVersion } from '../../protocol/version.ts';
+import { CURRENT_VERSION } from '../../protocol/version-names.ts';
+import { PATH_FIELD, PROTOCOLS, type Protocol, protocolOf, wrongVersion } from '../../protocol/versions.ts';
 import { isRecord } from '../../support/json.ts';
 import type { HttpBinding, HttpCall, ServerCodec } from '../http-binding.ts';
-import { OLD_PREFIX, OLD_ROUTES, PATH_FIELD, ROUTES, type Route } from './routes.ts';
 
 const A2A_JSON = 'application/a2a+json';
 
-function matchersOf(prefix: string, routes: Record<string, Route>) {
-  return Object.entries(routes).map(([operation, { methods, path }]) => ({
-    operation: operation as Operation,
-    methods,
-    pattern: new RegExp(`^${(prefix + path).replace(PATH_FIELD, '(?<$1>[^/]+)')}/?$`),
-  }));
+function matchersOf({ routes, routePrefix, hasTenants }: Protocol) {
+  return (hasTenants ? ['', '/{tenant}'] : ['']).flatMap((tenant) =>
+    Object.entries(routes).map(([operation, [methods, path]]) => ({
+      operation: operation as Operation,
+      methods,
+      pattern: new RegExp(`^${(routePrefix + tenant + path).replace(PATH_FIELD, '(?<$1>[^/]+)')}/?$`),
+    })),
+  );
 }
 
-const MATCHERS = ['', '/{tenant}'].flatMap((prefix) => matchersOf(prefix, ROUTES));
-const OLD_MATCHERS = matchersOf(OLD_PREFIX, OLD_ROUTES);
+const MATCHERS = Object.fromEntries(PROTOCOLS.map((protocol) => [protocol.version, matchersOf(protocol)]));
 
 function decodeField([field, encoded]: [string, string]): [string, string] {
   try {
@@ -30,7 +29,7 @@ function decodeField([field, encoded]: [string, string]): [string, string] {
 
 /** Matches before decoding, so that an encoded colon or slash stays part of an id. */
 function route({ method, path, version }: HttpCall) {
-  const matchers = version === OLD_VERSION ? OLD_MATCHERS : MATCHERS;
+  const matchers = MATCHERS[version] ?? [];
   for (const { operation, methods, pattern } of matchers) {
     const match = methods.includes(method) && pattern.exec(path);
     if (match)
@@ -39,7 +38,7 @@ function route({ method, path, version }: HttpCall) {
   const hasPath = ({ pattern }: { pattern: RegExp }) => pattern.test(path);
   if (matchers.some(hasPath))
     throw new A2AError('METHOD_NOT_ALLOWED', `${quote(path)} does not take ${method}`);
-  if (MATCHERS.some(hasPath)) throw wrongVersion(quote(path), CURRENT_VERSION);
+  if (MATCHERS[CURRENT_VERSION]?.some(hasPath)) throw wrongVersion(quote(path), CURRENT_VERSION, version);
   throw new A2AError('METHOD_NOT_FOUND', `A2A ${version} has no path ${quote(path)}`);
 }
 
@@ -51,7 +50,7 @@ export function encodeStatus(failure: A2AError, beside?: object): { status: numb
 }
 
 function openCodec(call: HttpCall): ServerCodec {
-  const isOld = call.version === OLD_VERSION && call.path.startsWith(`${OLD_PREFIX}/`);
+  const protocol = protocolOf(call.version);
   let body: unknown;
   let write = (result: object): unknown => result;
   return {
@@ -65,14 +64,16 @@ function openCodec(call: HttpCall): ServerCodec {
       const given = body ?? {};
       if (!isRecord(given)) throw new A2AError('INVALID_REQUEST', 'The body must be a JSON object');
       const query = call.query ? Object.fromEntries(new URLSearchParams(call.query)) : undefined;
-      const dialect = isOld ? protoDialect(quirks) : CURRENT_DIALECT;
+      const dialect = protocol.protoDialect(quirks);
       write = (result) => dialect.writeResult(operation, result);
       return { operation, params: dialect.readRequest(operation, { ...query, ...given, ...fields }) };
     },
     encode: (result) => JSON.stringify(write(result)),
-    // 0.3 clients look for a JSON-RPC code at the top.
-    encodeError: (error) =>
-      encodeStatus(error, isOld ? { code: error.code, message: error.message } : undefined),
+    encodeError(error) {
+      // 0.3 clients look for a JSON-RPC code at the top.
+      const isLegacy = protocol.isLegacy && call.path.startsWith(`${protocol.routePrefix}/`);
+      return encodeStatus(error, isLegacy ? { code: error.code, message: error.message } : undefined);
+    },
   };
 }
 

@@ -1,5 +1,5 @@
 import { CARD_PATH } from '../../protocol/read-card.ts';
-import { OLD_VERSION } from '../../protocol/version.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import { type Check, onEach } from '../check.ts';
 import { fail, listed, pass, skip } from '../finding.ts';
 import { needs, scenario, whatCameOf } from '../scenarios/shared.ts';
@@ -85,7 +85,9 @@ export const CARD_SERVING: Check[] = [
     fix: 'When a request names no version, add the fields of 0.3, such as url and protocolVersion.',
     advisory: true,
     async run(subject) {
-      if (!subject.card.supportedInterfaces.some(({ protocolVersion }) => protocolVersion === OLD_VERSION))
+      if (
+        !subject.card.supportedInterfaces.some(({ protocolVersion }) => protocolOf(protocolVersion).isLegacy)
+      )
         return skip('The card has no 0.3 interface');
       const fetched = await unversionedCard(subject);
       const problems = oldCardProblems(fetched.frames[0]);
@@ -102,7 +104,7 @@ export const CARD_SERVING: Check[] = [
     run: onEach(async (link) => {
       const answer = await extendedCard(link);
       // Tasuki's schema of 0.3 has too little of a card to validate one.
-      const isServed = link.isOld && link.binding === 'GRPC' ? answer.payloads[0] : answer.results[0];
+      const isServed = link.isLegacy && link.binding === 'GRPC' ? answer.payloads[0] : answer.results[0];
       return isServed ? pass('It is served', answer) : fail(whatCameOf(answer), answer);
     }),
   },

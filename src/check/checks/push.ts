@@ -45,13 +45,14 @@ export const PUSH: Check[] = [
       const { deliveries, first, task } = await deliveriesOn(link, subject);
       for (const delivery of deliveries) {
         const event = eventIn(delivery);
-        const problems = link.isOld
+        const problems = link.isLegacy
           ? oldResultProblems('GetTask', delivery.body)
           : resultFlaws('1.0', 'SubscribeToTask', delivery.body).flatMap(({ rule, text }) =>
               rule === 'unknown' ? [] : text,
             );
         // 0.3 gives the form only in an example.
-        if (problems[0] && link.isOld) return warn(`It is not a 0.3 Task: ${listed(problems, 2)}`, delivery);
+        if (problems[0] && link.isLegacy)
+          return warn(`It is not a 0.3 Task: ${listed(problems, 2)}`, delivery);
         if (problems[0]) return fail(`It is not a StreamResponse: ${listed(problems, 2)}`, delivery);
         const id = event?.task?.id ?? (event?.statusUpdate ?? event?.artifactUpdate)?.taskId;
         if (id !== undefined && id !== task.id) return fail('It is about another task', delivery);

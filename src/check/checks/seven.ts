@@ -28,7 +28,7 @@ async function refusesStrangers(link: Link, { card, callers, settings }: Subject
 
   // A guard on one route says little about the next. The send names no real task, so it should start nothing.
   const calls: [Operation, object, unknown][] = [
-    ['ListTasks', { pageSize: 1, historyLength: 0 }, !link.isOld],
+    ['ListTasks', { pageSize: 1, historyLength: 0 }, !link.isLegacy],
     ['SubscribeToTask', unknownTask(), card.capabilities.streaming],
     ['SendMessage', { message: says(settings.prompt, { taskId: unknownTask().id }) }, !settings.readOnly],
     ['CancelTask', unknownTask(), !settings.readOnly],
@@ -51,7 +51,7 @@ async function answers(link: Link): Promise<Finding> {
 async function readsNoVersionAsOld(link: Link): Promise<Finding> {
   const answer = await link.call('GetTask', unknownTask(), { version: null });
   const isServed = isFromService(link, answer) && outcomeOf(answer) === outcomeOf(await probe(link));
-  if (link.isOld)
+  if (link.isLegacy)
     return isServed
       ? pass('A 0.3 call with no version is served', answer)
       : fail(`A 0.3 call with no version got ${outcomeOf(answer)}`, answer);

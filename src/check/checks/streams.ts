@@ -51,7 +51,7 @@ export const STREAMS: Check[] = [
       const [first] = answer.results;
       if (!first) return fail(`The card declares streaming, but ${whatCameOf(answer)}`, answer);
       if (first.task || first.message) return pass('It does', answer);
-      return link.isOld
+      return link.isLegacy
         ? warn('It begins with an update, which 0.3 allows', answer)
         : fail('It begins with an update', answer);
     }),

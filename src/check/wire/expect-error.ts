@@ -47,9 +47,9 @@ export function expectError(
   if (plausible.some((reason) => codeFor(link, reason) === error.code))
     return pass(`Got ${codeOf(error)}`, answer);
   if (plausible.some((reason) => FIRST_REVISION[reason]?.includes(error.code as number)))
-    return link.isOld
+    return link.isLegacy
       ? pass(`Got ${codeOf(error)}`, answer)
       : warn(`${mismatch}, which revision 1.0.0 had and 1.0.1 changed`, answer);
-  const isUnmapped = link.isOld && link.binding !== 'JSONRPC' && !SERVER_FAULTS.includes(error.code);
+  const isUnmapped = link.isLegacy && link.binding !== 'JSONRPC' && !SERVER_FAULTS.includes(error.code);
   return isUnmapped ? warn(`${mismatch}; 0.3 fixes no status for it`, answer) : fail(mismatch, answer);
 }

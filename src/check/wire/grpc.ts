@@ -1,9 +1,10 @@
 import { Metadata, type StatusObject, status } from '@grpc/grpc-js';
 import { channelTo, connected } from '../../bindings/grpc/channels.ts';
-import { decode, dialectFor, encode, type GrpcMethod, methodsOf } from '../../bindings/grpc/schema.ts';
+import { decode, encode, type GrpcMethod, methodsOf } from '../../bindings/grpc/schema.ts';
 import { errorOfStatus } from '../../bindings/grpc/status.ts';
 import type { Peer } from '../../bindings/transport.ts';
 import { ERROR_INFO, messageOf } from '../../protocol/errors.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import { MAX_ANSWER_LENGTH, record, type Wire } from './answer.ts';
 import { headerLines } from './http.ts';
 
@@ -15,7 +16,7 @@ export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: num
 
   return async ({ request, caller, headers, signal, onPayload }, answer) => {
     const { path, input, output } = methods.get(answer.operation) as GrpcMethod;
-    const params = dialectFor(version, quirks).writeRequest(answer.operation, request);
+    const params = protocolOf(version).protoDialect(quirks).writeRequest(answer.operation, request);
     const proof = await caller.proofFor(url);
     answer.evidence.request = `gRPC ${url.host}${path}\n${headerLines(headers, proof.headers)}\n${JSON.stringify(params)}`;
     const client = channelTo(url, {

@@ -1,4 +1,3 @@
-import { dialectFor } from '../../bindings/grpc/schema.ts';
 import { jsonRpcCodec } from '../../bindings/jsonrpc/client.ts';
 import { restCodec } from '../../bindings/rest/client.ts';
 import { kindsGiven } from '../../client/requirements.ts';
@@ -9,8 +8,8 @@ import { readResult } from '../../protocol/read-result.ts';
 import { isStreaming, type Operation, type ResultOf } from '../../protocol/service.ts';
 import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
-import { JSON_DIALECT } from '../../protocol/v0_3/json-dialect.ts';
-import { extensionsHeader, OLD_VERSION, type Version } from '../../protocol/version.ts';
+import type { Version } from '../../protocol/version-names.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import type { Caller, Callers } from '../callers.ts';
 import { untestable } from '../finding.ts';
 import type { CheckSettings } from '../options.ts';
@@ -44,6 +43,7 @@ const MAX_LINGER_MS = 3000;
 export class Link {
   readonly binding: string;
   readonly version: Version;
+  readonly isLegacy: boolean;
   readonly url: URL;
   readonly around: Surroundings;
   readonly journal: Answer[] = [];
@@ -61,15 +61,13 @@ export class Link {
     this.#tenant = listed.tenant;
     const peer = { url: url.href, version, quirks: { base64Twice: around.settings.connect.base64Twice } };
     const isJsonRpc = this.binding === 'JSONRPC';
-    this.#dialect = isJsonRpc && this.isOld ? JSON_DIALECT : dialectFor(version, peer.quirks);
+    const { jsonDialect, protoDialect, isLegacy } = protocolOf(version);
+    this.isLegacy = isLegacy;
+    this.#dialect = isJsonRpc ? jsonDialect : protoDialect(peer.quirks);
     this.#wire =
       this.binding === 'GRPC'
         ? grpcWire(peer, around.settings.briefWaitMs)
         : httpWire((isJsonRpc ? jsonRpcCodec : restCodec)(peer), isJsonRpc);
-  }
-
-  get isOld(): boolean {
-    return this.version === OLD_VERSION;
   }
 
   /** The user's, and those that the card requires. */
@@ -116,7 +114,7 @@ export class Link {
   }: CallOptions): Record<string, string> {
     return {
       ...(version !== null && { 'a2a-version': version }),
-      ...(uris.length > 0 && { [extensionsHeader(this.version)]: uris.join(', ') }),
+      ...(uris.length > 0 && { [protocolOf(this.version).extensionsHeader]: uris.join(', ') }),
     };
   }
 

@@ -3,7 +3,7 @@ import { type DescField, type DescMessage, ScalarType } from '@bufbuild/protobuf
 import { methodsOf } from '../../bindings/grpc/schema.ts';
 import { quote } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
-import type { Version } from '../../protocol/version.ts';
+import type { Version } from '../../protocol/version-names.ts';
 import { isRecord, scalarText } from '../../support/json.ts';
 
 export type Rule = 'required' | 'naming' | 'type' | 'enum' | 'timestamp' | 'oneof' | 'unknown';

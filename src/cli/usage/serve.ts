@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { VERSIONS } from '../../protocol/version.ts';
+import { CURRENT_VERSION, VERSIONS } from '../../protocol/version-names.ts';
 import { BINDINGS, collect, outputOption } from '../connection-flags.ts';
 
 function withServerFlags(command: Command): Command {
@@ -69,7 +69,11 @@ export function addServingCommands(program: Command): void {
     .option('--method <name>', 'the method, by its name in A2A 1.0', 'SendMessage')
     .option('--skill <id>', 'the skill that the message names, or that the task has')
     .option('--tenant <name>', 'the tenant')
-    .addOption(new Option('--a2a-version <version>', "the caller's version").choices(VERSIONS).default('1.0'))
+    .addOption(
+      new Option('--a2a-version <version>', "the caller's version")
+        .choices(VERSIONS)
+        .default(CURRENT_VERSION),
+    )
     .option('--metadata <json>', "the message's metadata")
     .addOption(outputOption())
     .action(async (file, flags) => (await import('../commands/rules-test.ts')).rulesTestCommand(file, flags));

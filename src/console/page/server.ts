@@ -4,7 +4,7 @@ import { connect } from '../../client/connect.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { readCard } from '../../protocol/read-card.ts';
-import { CURRENT_VERSION, VERSION_HEADER } from '../../protocol/version.ts';
+import { CURRENT_VERSION, VERSION_HEADER } from '../../protocol/version-names.ts';
 import { parseJson } from '../../support/json.ts';
 import type { AgentEntry, Session } from '../api.ts';
 

@@ -2,7 +2,6 @@ import { throughJson } from '../../support/json.ts';
 import type { AgentCard, SecurityRequirement, SecurityScheme } from '../card-types.ts';
 import { WRAPPER_OF_TYPE } from '../security-schemas.ts';
 import type { Metadata } from '../types.ts';
-import { OLD_VERSION } from '../version.ts';
 
 function withTag(scheme: SecurityScheme): Metadata {
   for (const [type, wrapper] of WRAPPER_OF_TYPE) {
@@ -20,7 +19,7 @@ function flat(requirements: SecurityRequirement[] | undefined) {
 
 /** A card that both generations can read: 1.0, with 0.3's fields added. They are not signed, so no signature is kept. */
 export function hybridCard({ signatures: _signatures, ...card }: AgentCard): AgentCard {
-  const old = card.supportedInterfaces.filter(({ protocolVersion }) => protocolVersion === OLD_VERSION);
+  const old = card.supportedInterfaces.filter(({ protocolVersion }) => protocolVersion === '0.3');
   const [main] = old;
   if (!main) return card;
   const schemes = card.securitySchemes && Object.entries(card.securitySchemes);

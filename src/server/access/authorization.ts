@@ -4,7 +4,7 @@ import type { RuleFacts, Rules, SkillsInPlay, Verdict } from '../../auth/rules/r
 import { A2AError } from '../../protocol/errors.ts';
 import { type CallContext, type Operation, ownerOf } from '../../protocol/service.ts';
 import type { Message, Metadata } from '../../protocol/types.ts';
-import { CURRENT_VERSION } from '../../protocol/version.ts';
+import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import type { TaskStore } from '../../store/task-store.ts';
 import type { Endpoint } from '../endpoint.ts';
 

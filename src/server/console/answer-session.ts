@@ -4,7 +4,8 @@ import { hasReason } from '../../protocol/errors.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
 import { hasScopes } from '../../protocol/scopes.ts';
 import type { Caller } from '../../protocol/service.ts';
-import { CURRENT_VERSION, OLD_VERSION } from '../../protocol/version.ts';
+import { IMPLIED_VERSION } from '../../protocol/version-names.ts';
+import { PROTOCOLS, protocolOf } from '../../protocol/versions.ts';
 import { METRICS_SCOPE } from '../access/authorization.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
 import { callerOf, jsonReply } from '../http/site.ts';
@@ -33,8 +34,9 @@ export function mayCheck(services: ServerServices, caller: Caller): boolean {
 
 /** As in the catalogue, except that an operator is shown them all. */
 function agentsFor({ endpoints, settings }: ServerServices, caller: Caller): AgentEntry[] {
-  const version = settings.versions.includes(CURRENT_VERSION) ? CURRENT_VERSION : OLD_VERSION;
-  const tenants = [undefined, ...(version === CURRENT_VERSION ? Object.keys(settings.tenants) : [])];
+  const { version, hasTenants } =
+    PROTOCOLS.find((one) => settings.versions.includes(one.version)) ?? protocolOf(IMPLIED_VERSION);
+  const tenants = [undefined, ...(hasTenants ? Object.keys(settings.tenants) : [])];
   return [...endpoints.values()].flatMap((endpoint) =>
     tenants
       .filter(

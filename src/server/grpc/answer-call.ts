@@ -4,7 +4,7 @@ import { openGrpcCodec } from '../../bindings/grpc/server.ts';
 import { statusOfError } from '../../bindings/grpc/status.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { isStreaming } from '../../protocol/service.ts';
-import { wrongVersion } from '../../protocol/version.ts';
+import { protocolOf, wrongVersion } from '../../protocol/versions.ts';
 import { drained } from '../../support/drained.ts';
 import { type Arrival, Call, challengeFor } from '../call.ts';
 import type { ServerServices } from '../services.ts';
@@ -73,7 +73,8 @@ export async function answerGrpcCall(
   try {
     await call.authenticate();
     call.checkVersion();
-    if (call.version !== version) throw wrongVersion(path, version);
+    if (call.protocol.grpcService !== protocolOf(version).grpcService)
+      throw wrongVersion(path, version, call.version);
     const codec = openGrpcCodec(method, call.quirks);
     const request = await call.admit(operation, codec.decode(await firstMessage(stream), jsonDepth));
     sendHeaders();

@@ -1,7 +1,8 @@
 import type { Duplex } from 'node:stream';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { HealthImplementation } from 'grpc-health-check';
-import { methodsOf, SERVICE_NAMES } from '../../bindings/grpc/schema.ts';
+import { methodsOf } from '../../bindings/grpc/schema.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import type { ServerServices } from '../services.ts';
 import { answerGrpcCall, type GrpcStream } from './answer-call.ts';
 
@@ -26,7 +27,7 @@ export function createGrpcServer(services: ServerServices, serverUrl: string): G
     const answer = (stream: GrpcStream) => void answerGrpcCall(services, method, stream, serverUrl);
     server.register(method.path, answer, asIs, asIs, 'bidi');
   }
-  const names = ['', ...versions.map((version) => SERVICE_NAMES[version])];
+  const names = ['', ...versions.map((version) => protocolOf(version).grpcService)];
   const health = new HealthImplementation(Object.fromEntries(names.map((name) => [name, 'SERVING'])));
   health.addToServer(server);
 

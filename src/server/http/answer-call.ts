@@ -1,6 +1,5 @@
 import type { HttpBinding, ServerCodec } from '../../bindings/http-binding.ts';
 import { isStreaming, type LogEntry } from '../../protocol/service.ts';
-import { OLD_VERSION } from '../../protocol/version.ts';
 import { type Arrival, Call } from '../call.ts';
 import type { Endpoint } from '../endpoint.ts';
 import type { ServerServices } from '../services.ts';
@@ -72,8 +71,7 @@ async function streamReply(
       for (; !next.done && writer.open; next = await events.next()) {
         const { event, seq } = next.value;
         call.saw(event);
-        // Old clients fail on a heartbeat that follows an id.
-        const id = seq === undefined || call.version === OLD_VERSION ? '' : `id: ${seq}\n`;
+        const id = seq !== undefined && call.protocol.hasEventIds ? `id: ${seq}\n` : '';
         const backlog = writer.write(codec.encode(event), id);
         if (backlog) await backlog;
       }

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import fresh from 'fresh';
 import { LRUCache } from 'lru-cache';
-import { hybridCard } from '../../protocol/v0_3/card.ts';
-import { CURRENT_VERSION, majorMinor } from '../../protocol/version.ts';
+import { IMPLIED_VERSION, majorMinor } from '../../protocol/version-names.ts';
+import { type Protocol, protocolOf } from '../../protocol/versions.ts';
 import type { Endpoint } from '../endpoint.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { refuseWebPages } from './origins.ts';
@@ -13,14 +13,13 @@ interface CardDocument {
   etag: string;
 }
 
-/** A public card, with the headers that let it be cached. A request that does not ask for 1.0 gets the hybrid. */
+/** A public card, with the headers that let it be cached. A request for no known version gets the hybrid card. */
 export function cardAnswerer({ services, serverUrl }: Site, endpoint: Endpoint, tenant?: string) {
   let [described, lastModified] = [endpoint.profile, new Date().toUTCString()];
   const documents = new LRUCache<string, Promise<CardDocument>>({ max: 32 });
 
-  async function write(url: string, isCurrent: boolean): Promise<CardDocument> {
-    const pure = endpoint.card({ serverUrl: url, tenant });
-    const card = isCurrent ? pure : hybridCard(pure);
+  async function write(url: string, protocol: Protocol): Promise<CardDocument> {
+    const card = protocol.writeCard(endpoint.card({ serverUrl: url, tenant }));
     // Signatures differ each time that they are made, so the tag is over the content and the keys, and is weak.
     const keys = services.signingKeys.map(({ publicJwk }) => publicJwk);
     const etag = `${keys.length > 0 ? 'W/' : ''}"${hash('sha256', JSON.stringify([card, keys]), 'base64url')}"`;
@@ -35,9 +34,10 @@ export function cardAnswerer({ services, serverUrl }: Site, endpoint: Endpoint, 
       documents.clear();
     }
     const isStandIn = endpoint.upstream?.known === false;
-    const [url, isCurrent] = [serverUrl(http), majorMinor(requestedVersion(http) ?? '') === CURRENT_VERSION];
-    const key = `${isCurrent} ${url}`;
-    const document = documents.get(key) ?? write(url, isCurrent);
+    const url = serverUrl(http);
+    const protocol = protocolOf(majorMinor(requestedVersion(http) ?? ''), IMPLIED_VERSION);
+    const key = `${protocol.version} ${url}`;
+    const document = documents.get(key) ?? write(url, protocol);
     documents.set(key, document);
     const { body, etag } = await document;
     const headers = {

@@ -1,5 +1,5 @@
 import type { Caller } from '../../protocol/service.ts';
-import { VERSION_HEADER } from '../../protocol/version.ts';
+import { VERSION_HEADER } from '../../protocol/version-names.ts';
 import type { ServerServices } from '../services.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { refuseWebPages } from './origins.ts';

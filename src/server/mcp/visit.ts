@@ -1,5 +1,5 @@
 import type { Caller } from '../../protocol/service.ts';
-import { CURRENT_VERSION } from '../../protocol/version.ts';
+import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import { isRecord } from '../../support/json.ts';
 import { Call } from '../call.ts';
 import type { Endpoint } from '../endpoint.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { RuleSource } from '../../auth/rules/rules.ts';
 import { describeViolations } from '../../protocol/errors.ts';
-import { VERSIONS, type Version } from '../../protocol/version.ts';
+import { VERSIONS, type Version } from '../../protocol/version-names.ts';
 import { violationsOf } from '../../protocol/violations.ts';
 import { isPostgresUrl } from '../../store/open-store.ts';
 import { isRecord } from '../../support/json.ts';

@@ -1,0 +1,19 @@
+/** Kept apart from `versions.ts`, so that code which only names a version does not load the codecs. */
+
+export const VERSION_HEADER = 'A2A-Version';
+
+/** Best first. */
+export const VERSIONS = ['1.0', '0.3'] as const;
+export type Version = (typeof VERSIONS)[number];
+
+/** The version that Tasuki's own code speaks. To tell versions apart, ask their descriptions. */
+export const CURRENT_VERSION = '1.0';
+
+/** What a request that names no version means (§3.6.2). */
+export const IMPLIED_VERSION = '0.3';
+
+/** Drops the patch number, which plays no part in negotiation. Other text is left as it is. */
+export function majorMinor(version: string): string {
+  const trimmed = version.trim();
+  return /^(\d+\.\d+)\.\d+$/.exec(trimmed)?.[1] ?? trimmed;
+}
