@@ -15,7 +15,7 @@ export { textOf } from './protocol/parts.ts';
 export type * from './protocol/public-types.ts';
 export type { Caller } from './protocol/service.ts';
 export { type AgentHandler, createHandler } from './server/handler.ts';
-export type { AgentServer } from './server/listen.ts';
 export type { HandlerOptions, ServeOptions } from './server/options/options.ts';
+export type { AgentServer } from './server/serve.ts';
 export { serve } from './server/serve.ts';
 export type { Delivery } from './store/webhook-store.ts';

@@ -3,7 +3,7 @@ import type { AgentClient } from '../client/agent-client.ts';
 import { connect } from '../client/connect.ts';
 import { type ConnectOptions, HEADER_NAME } from '../client/options.ts';
 import { A2AError } from '../protocol/errors.ts';
-import { readJsonFile, readTextFile } from '../server/files.ts';
+import { readJsonFile, readTextFile } from '../server/options/files.ts';
 import { BINDINGS, type ConnectionFlags } from './connection-flags.ts';
 import { asUsage } from './exit.ts';
 

@@ -5,7 +5,7 @@ import mime from 'mime';
 import { parseHttpUrl } from '../client/addresses.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Metadata, Part } from '../protocol/types.ts';
-import { readTextFile } from '../server/files.ts';
+import { readTextFile } from '../server/options/files.ts';
 import { isRecord, parseJson } from '../support/json.ts';
 
 /** The flags that make up a message, in the order in which they were given. */

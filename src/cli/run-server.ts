@@ -1,11 +1,11 @@
 import { loadRules } from '../auth/rules/load.ts';
 import * as client from '../client/index.ts';
 import * as tasuki from '../index.ts';
-import { listen } from '../server/listen.ts';
+import { resolveAgents } from '../server/agents/served-agents.ts';
 import { readConfigFile } from '../server/options/config-file.ts';
 import { readOptions, serveSchema } from '../server/options/options.ts';
-import { resolveAgents } from '../server/served-agents.ts';
-import { ServerServices } from '../server/services.ts';
+import { listen } from '../server/serve.ts';
+import { ServerServices } from '../server/services/services.ts';
 import { asUsage, EXIT, reportFailure } from './exit.ts';
 import { print, shellWord } from './output.ts';
 import { reloadOnChange } from './reload-on-change.ts';

@@ -1,11 +1,11 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { AgentDefinition } from '../agent/types.ts';
-import { type Controls, controlsOf } from './controls.ts';
-import { createApp } from './http/app.ts';
+import { resolveAgents } from './agents/served-agents.ts';
 import { type NodeListener, nodeListener } from './http/node-listener.ts';
 import { type HandlerOptions, handlerSchema, readOptions } from './options/options.ts';
-import { resolveAgents } from './served-agents.ts';
-import { ServerServices } from './services.ts';
+import { createApp } from './routes.ts';
+import { type Controls, controlsOf } from './services/controls.ts';
+import { ServerServices } from './services/services.ts';
 
 export interface AgentHandler extends Controls {
   /** A web-standard handler. The request's URL must still hold `basePath`. */

@@ -1,8 +1,90 @@
+import type { Socket } from 'node:net';
 import type { AgentDefinition } from '../agent/types.ts';
-import { type AgentServer, listen } from './listen.ts';
-import { readOptions, type ServeOptions, serveSchema } from './options/options.ts';
-import { resolveAgents } from './served-agents.ts';
-import { ServerServices } from './services.ts';
+import { resolveAgents } from './agents/served-agents.ts';
+import type { GrpcServer } from './grpc/grpc-server.ts';
+import { nodeListener } from './http/node-listener.ts';
+import { isLoopback, originOf } from './http/origins.ts';
+import { Port } from './http/port.ts';
+import { tlsOptions } from './http/tls.ts';
+import {
+  type Listening,
+  readOptions,
+  type ServeOptions,
+  type Settings,
+  serveSchema,
+} from './options/options.ts';
+import { createApp } from './routes.ts';
+import { type Controls, controlsOf } from './services/controls.ts';
+import { ServerServices } from './services/services.ts';
+
+export interface AgentServer extends Controls {
+  /** Where the server listens, with no trailing slash. */
+  url: string;
+  /** Turns unready, lets running turns finish for a while, ends open streams, stops listening and closes the store. */
+  close(): Promise<void>;
+}
+
+/** Nothing says that a proxy carries gRPC, so behind one it is listed only if it has an address of its own. */
+function grpcAddressFor(
+  { publicUrl }: Settings,
+  publicAddress: string | undefined,
+  ownPort: number | undefined,
+) {
+  return (serverUrl: string) => {
+    if (publicAddress || publicUrl) return publicAddress;
+    const { hostname, port, protocol } = new URL(serverUrl);
+    return `${hostname}:${ownPort ?? (port || (protocol === 'https:' ? 443 : 80))}`;
+  };
+}
+
+/** Listens for services that are open. Closing the server closes them, and so does a failure here. */
+export async function listen(services: ServerServices, listening: Listening): Promise<AgentServer> {
+  const { settings, log } = services;
+  const { host, grpc } = listening;
+  const ports: Port[] = [];
+  let grpcServer: GrpcServer | undefined;
+  const close = () => {
+    if (!services.closing) grpcServer?.drain(settings.drainMs + 1000);
+    return services.close(async () => void (await Promise.all(ports.map((port) => port.hangUp()))));
+  };
+
+  try {
+    const tls = tlsOptions(listening, settings);
+    const http = nodeListener(createApp(services, ''));
+    const grpcModule = grpc && (await import('./grpc/grpc-server.ts'));
+    const http2 = (socket: Socket) => (grpcServer ? grpcServer.accept(socket) : socket.destroy());
+    const open = (number: number, withGrpc: boolean) => {
+      const port = new Port({ tls, http, http2: withGrpc ? http2 : undefined });
+      ports.push(port);
+      return port.listen(host, number, (err) => log.error({ err }, 'the listener failed'));
+    };
+    const ownPort = grpc && grpc.port !== undefined ? (await open(grpc.port, true)).port : undefined;
+    const bound = await open(listening.port, Boolean(grpc) && ownPort === undefined);
+
+    const isWildcard = bound.address === '0.0.0.0' || bound.address === '::';
+    const url = originOf(isWildcard ? '127.0.0.1' : bound.address, bound.port, tls ? 'https:' : 'http:');
+    if (settings.signing && !settings.publicUrl && !isLoopback(bound.address)) {
+      throw new TypeError(
+        "signing needs publicUrl here, or the server would sign whatever address a request's Host names",
+      );
+    }
+    if (grpc && grpcModule) {
+      grpcServer = grpcModule.createGrpcServer(services, settings.publicUrl ?? url);
+      services.grpcAddress = grpcAddressFor(settings, grpc.publicAddress, ownPort);
+    }
+    if (!services.access.authenticator.enabled && (!isLoopback(bound.address) || settings.publicUrl)) {
+      log.warn(
+        { host },
+        'auth is none: anyone who can reach this server can use the agent and read every task',
+      );
+    }
+    log.info({ url, grpcPort: ownPort }, 'listening');
+    return { ...controlsOf(services), url, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
 
 /** Serves an agent on its own port. It may be `undefined` if `options.agents` has others. */
 export async function serve(

@@ -2,10 +2,10 @@ import type { AgentDefinition } from '../agent/types.ts';
 import type { AgentClient } from '../client/agent-client.ts';
 import { connect } from '../client/connect.ts';
 import type { Caller } from '../protocol/service.ts';
-import { createApp } from '../server/http/app.ts';
+import { resolveAgents, scopesOf } from '../server/agents/served-agents.ts';
 import { readOptions, type SharedOptions, serveSchema } from '../server/options/options.ts';
-import { resolveAgents, scopesOf } from '../server/served-agents.ts';
-import { ServerServices } from '../server/services.ts';
+import { createApp } from '../server/routes.ts';
+import { ServerServices } from '../server/services/services.ts';
 import { openStore } from '../store/open-store.ts';
 import { Crashes, type CrashPoint } from './crashes.ts';
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { createHandler } from '../../src/index.ts';
-import { RecentCalls } from '../../src/server/console/recent-calls.ts';
+import { RecentCalls } from '../../src/server/telemetry/recent-calls.ts';
 import { openStore } from '../../src/store/open-store.ts';
 import { mockServer } from '../support/mock-agent.ts';
 import { agentWith, start, TOKENS } from '../support/servers.ts';

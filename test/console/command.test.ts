@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { openLocalConsole } from '../../src/console/local-console.ts';
+import { openLocalConsole } from '../../src/console/local/local-console.ts';
 import { ROOT } from '../support/folders.ts';
 import { launch, tasuki } from '../support/processes.ts';
 import { closedUrl, start, TOKENS } from '../support/servers.ts';

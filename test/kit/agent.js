@@ -1,9 +1,9 @@
 /** The agent that the official compatibility kit expects. docs/compatibility-kit.md says how to run it. */
 
-import { listen } from '../../dist/server/listen.js';
+import { resolveAgents } from '../../dist/server/agents/served-agents.js';
 import { readOptions, serveSchema } from '../../dist/server/options/options.js';
-import { resolveAgents } from '../../dist/server/served-agents.js';
-import { ServerServices } from '../../dist/server/services.js';
+import { listen } from '../../dist/server/serve.js';
+import { ServerServices } from '../../dist/server/services/services.js';
 
 const file = { filename: 'output.txt', mediaType: 'text/plain' };
 

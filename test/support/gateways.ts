@@ -1,6 +1,6 @@
+import { remoteAgent } from '../../src/server/agents/served-agents.ts';
 import { readOptions } from '../../src/server/options/options.ts';
 import { upstreamSchema } from '../../src/server/options/upstream.ts';
-import { remoteAgent } from '../../src/server/served-agents.ts';
 import { callsOn, INTERFACES } from './calls.ts';
 import { start } from './servers.ts';
 

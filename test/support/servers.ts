@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
-import { listen } from '../../src/server/listen.ts';
+import { resolveAgents } from '../../src/server/agents/served-agents.ts';
 import { readOptions, serveSchema } from '../../src/server/options/options.ts';
-import { resolveAgents } from '../../src/server/served-agents.ts';
-import { ServerServices } from '../../src/server/services.ts';
+import { listen } from '../../src/server/serve.ts';
+import { ServerServices } from '../../src/server/services/services.ts';
 import { createLogger } from '../../src/server/telemetry/logger.ts';
 
 export const TOKENS = { alice: 'token-of-alice', bob: 'token-of-bob' };

@@ -1,6 +1,6 @@
 import { parseCard } from '../../protocol/read-card.ts';
 import { signCard } from '../../protocol/signing/sign-card.ts';
-import { readSigningKey, readTextFile } from '../../server/files.ts';
+import { readSigningKey, readTextFile } from '../../server/options/files.ts';
 import { asUsage } from '../exit.ts';
 import { printJson } from '../output.ts';
 

@@ -11,7 +11,7 @@ import { countVerdicts, summaryOf } from '../../check/report.ts';
 import { requireHttpUrl } from '../../client/addresses.ts';
 import { allowedHosts } from '../../mcp/allowed-hosts.ts';
 import { messageOf } from '../../protocol/errors.ts';
-import { readJsonFile } from '../../server/files.ts';
+import { readJsonFile } from '../../server/options/files.ts';
 import { printable } from '../../support/printable.ts';
 import { connectOptions, credentialsFrom } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';

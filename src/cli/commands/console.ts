@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { openLocalConsole } from '../../console/local-console.ts';
+import { openLocalConsole } from '../../console/local/local-console.ts';
 import { connectOptions } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { print, printJson, remark } from '../output.ts';

@@ -1,4 +1,4 @@
-import { loadAgent } from '../../server/load-agent.ts';
+import { loadAgent } from '../../server/agents/load-agent.ts';
 import { MODULES, runServer, type ServerFlags } from '../run-server.ts';
 
 export function serveCommand(file: string | undefined, flags: ServerFlags): Promise<void> {

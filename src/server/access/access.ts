@@ -3,8 +3,8 @@ import type { GeneratedToken } from '../../auth/generated-token.ts';
 import { loadRules } from '../../auth/rules/load.ts';
 import type { Rules } from '../../auth/rules/rules.ts';
 import type { Log } from '../../support/log.ts';
+import { type ServedAgent, scopesOf } from '../agents/served-agents.ts';
 import type { Settings } from '../options/options.ts';
-import { type ServedAgent, scopesOf } from '../served-agents.ts';
 import { setUpAuthentication } from './authentication.ts';
 
 /** Who gets in, and what they may do. It is replaced whole, so no call sees half of a reload. */

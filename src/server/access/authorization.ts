@@ -6,7 +6,7 @@ import { type CallContext, type Operation, ownerOf } from '../../protocol/servic
 import type { Message, Metadata } from '../../protocol/types.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import type { TaskStore } from '../../store/task-store.ts';
-import type { Endpoint } from '../endpoint.ts';
+import type { Endpoint } from '../agents/endpoint.ts';
 
 /** Grants the sight of every caller's tasks in the console, and of the metrics. */
 export const OPERATOR_SCOPE = 'tasuki:operator';

@@ -6,8 +6,8 @@ import { requireScopes } from '../../protocol/scopes.ts';
 import { OPERATOR_SCOPE } from '../access/authorization.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
 import { originOf } from '../http/origins.ts';
-import { callerOf, jsonReply, type Site } from '../http/site.ts';
-import type { ServerServices } from '../services.ts';
+import { callerOf, jsonReply, type Site } from '../http/requests.ts';
+import type { ServerServices } from '../services/services.ts';
 import { mayCheck, signInMethods } from './answer-session.ts';
 import { readParams, text } from './requests.ts';
 

@@ -3,10 +3,10 @@ import type { CallCounts } from '../../console/api.ts';
 import { requireScopes } from '../../protocol/scopes.ts';
 import { DELIVERY_STATES } from '../../store/webhook-store.ts';
 import { METRICS_SCOPE } from '../access/authorization.ts';
-import { controlsOf } from '../controls.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
-import { callerOf, jsonReply } from '../http/site.ts';
-import type { ServerServices } from '../services.ts';
+import { callerOf, jsonReply } from '../http/requests.ts';
+import { controlsOf } from '../services/controls.ts';
+import type { ServerServices } from '../services/services.ts';
 import { isOperator, readParams, requireOperator, text } from './requests.ts';
 
 const filterSchema = z.object({ taskId: text.optional(), state: z.enum(DELIVERY_STATES).optional() });

@@ -8,8 +8,8 @@ import { IMPLIED_VERSION } from '../../protocol/version-names.ts';
 import { PROTOCOLS, protocolOf } from '../../protocol/versions.ts';
 import { METRICS_SCOPE } from '../access/authorization.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
-import { callerOf, jsonReply } from '../http/site.ts';
-import type { ServerServices } from '../services.ts';
+import { callerOf, jsonReply } from '../http/requests.ts';
+import type { ServerServices } from '../services/services.ts';
 import { isOperator } from './requests.ts';
 
 /** The schemes of the cards that a person can type a secret for. */

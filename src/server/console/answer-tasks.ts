@@ -9,9 +9,9 @@ import type { Memo, TaskHead } from '../../store/task-store.ts';
 import { parseJson } from '../../support/json.ts';
 import { type Asker, denial, judgeCall } from '../access/authorization.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
-import { callerOf, jsonReply } from '../http/site.ts';
+import { callerOf, jsonReply } from '../http/requests.ts';
 import { wholeNumber } from '../options/values.ts';
-import type { ServerServices } from '../services.ts';
+import type { ServerServices } from '../services/services.ts';
 import { isOperator, readParams, requireOperator, text } from './requests.ts';
 
 const PAGE_SIZE = 50;

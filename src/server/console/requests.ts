@@ -6,8 +6,8 @@ import { violationsOf } from '../../protocol/violations.ts';
 import { OPERATOR_SCOPE } from '../access/authorization.ts';
 import type { Exchange } from '../http/exchange.ts';
 import { readJsonBody } from '../http/json-body.ts';
-import { callerOf } from '../http/site.ts';
-import type { ServerServices } from '../services.ts';
+import { callerOf } from '../http/requests.ts';
+import type { ServerServices } from '../services/services.ts';
 
 export const text = z.string().min(1);
 

@@ -1,7 +1,7 @@
 import { createChecker } from '../../console/checker.ts';
 import { answerFile, CONSOLE_PATH, FILE_PATHS } from '../../console/files.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
-import type { Site } from '../http/site.ts';
+import type { Site } from '../http/requests.ts';
 import { answerCheck } from './answer-check.ts';
 import { answerAllDeliveries, answerAnyRetry, answerCalls } from './answer-operations.ts';
 import { answerSession } from './answer-session.ts';

@@ -3,8 +3,8 @@ import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { HealthImplementation } from 'grpc-health-check';
 import { methodsOf } from '../../bindings/grpc/schema.ts';
 import { protocolOf } from '../../protocol/versions.ts';
-import type { ServerServices } from '../services.ts';
-import { answerGrpcCall, type GrpcStream } from './answer-call.ts';
+import type { ServerServices } from '../services/services.ts';
+import { answerGrpcCall, type GrpcStream } from './handle-call.ts';
 
 const asIs = (bytes: Buffer) => bytes;
 

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { encodeStatus } from '../../bindings/rest/server.ts';
 import { A2AError } from '../../protocol/errors.ts';
-import type { App } from './app.ts';
+import type { App } from '../routes.ts';
 import type { NodeBindings } from './exchange.ts';
 
 export type NodeListener = (request: IncomingMessage, response: ServerResponse) => void;

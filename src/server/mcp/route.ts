@@ -1,9 +1,9 @@
 import { A2AError } from '../../protocol/errors.ts';
-import { errorReply } from '../http/error-reply.ts';
 import type { Exchange, HttpReply } from '../http/exchange.ts';
 import { readJsonBody } from '../http/json-body.ts';
-import type { Site } from '../http/site.ts';
-import { admitVisitor, startCall, type Visit } from './visit.ts';
+import { errorReply } from '../http/replies.ts';
+import type { Site } from '../http/requests.ts';
+import { admitVisitor, startCall, type Visit } from './request.ts';
 
 /** MCP clients read a JSON-RPC error. */
 const refusals = {
@@ -30,5 +30,5 @@ export async function answerMcp(site: Site, http: Exchange, waitMs: number): Pro
   } catch (error) {
     return errorReply(services, startCall(visit ?? { site, http }).fail(error), refusals);
   }
-  return (await import('./serve-visit.ts')).serveVisit(visit, waitMs);
+  return (await import('./dispatch.ts')).serveVisit(visit, waitMs);
 }

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { TaskState } from '../../protocol/types.ts';
-import { RecentCalls } from '../console/recent-calls.ts';
+import { RecentCalls } from './recent-calls.ts';
 
 export type Metrics = ReturnType<typeof createMetrics>;
 

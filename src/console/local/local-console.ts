@@ -1,0 +1,134 @@
+import { hash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { getRequestListener } from '@hono/node-server';
+import { type Context, Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { jsonRpcBinding } from '../../bindings/jsonrpc/server.ts';
+import { encodeStatus } from '../../bindings/rest/server.ts';
+import { describeUrl } from '../../client/addresses.ts';
+import { openRemote } from '../../client/connect.ts';
+import type { ConnectOptions } from '../../client/options.ts';
+import { A2AError } from '../../protocol/errors.ts';
+import { CARD_PATH } from '../../protocol/read-card.ts';
+import { CURRENT_VERSION } from '../../protocol/version-names.ts';
+import type { SessionAnswer } from '../api.ts';
+import { createChecker } from '../checker.ts';
+import { answerFile, CONSOLE_PATH, FILE_PATHS } from '../files.ts';
+import { asA2AError, relayCall } from './relay.ts';
+
+const HOST = '127.0.0.1';
+const MAX_REQUEST_BYTES = 64 * 1024 * 1024;
+
+export interface LocalConsole {
+  name: string;
+  /** Holds the key, in its fragment. */
+  link: string;
+  /** Works once, so it may go on a browser's command line, where other users can read it. */
+  oneUseLink: string;
+  close(): Promise<void>;
+}
+
+const newKey = () => randomBytes(24).toString('base64url');
+
+/** By digests, so that the time of a comparison says nothing of the key. */
+const shows = ({ req }: Context, key: string) =>
+  hash('sha256', req.header('authorization') ?? '') === hash('sha256', `Bearer ${key}`);
+
+/** Origin stops another site's request, and Host stops DNS rebinding. */
+function refuseOtherPages({ req }: Context): void {
+  const { hostname, origin } = new URL(req.url);
+  if (![HOST, 'localhost'].includes(hostname) || (req.header('origin') ?? origin) !== origin)
+    throw new A2AError('PERMISSION_DENIED', 'Only its own page may use this console');
+}
+
+/** Serves the console for someone else's agent, on loopback. The agent's credentials never reach the browser. */
+export async function openLocalConsole(
+  url: string,
+  options: ConnectOptions,
+  port: number,
+): Promise<LocalConsole> {
+  const { remote, found } = await openRemote(url, options);
+  const { name } = found.card;
+  const [key, oneUseKey] = [newKey(), newKey()];
+  let spent = false;
+  const runChecker = createChecker();
+
+  const app = new Hono()
+    .onError((error) => {
+      const { status, body } = encodeStatus(asA2AError(error));
+      return new Response(body, { status, headers: { 'content-type': 'application/json' } });
+    })
+    .use((context, next) => {
+      refuseOtherPages(context);
+      context.header('cache-control', 'no-store');
+      return next();
+    })
+    .on('GET', FILE_PATHS, async ({ req }) => {
+      const { body, ...init } = await answerFile(req.path, req.header('if-none-match'));
+      return new Response(body, init);
+    })
+    .get(`${CONSOLE_PATH}/api/session`, (context) => {
+      const spends = !spent && shows(context, oneUseKey);
+      spent ||= spends;
+      if (!spends && !shows(context, key))
+        return context.json({ signIn: [{ kind: 'link' }] } satisfies SessionAnswer);
+      const { protocolBinding, protocolVersion } = remote.interface;
+      return context.json({
+        session: {
+          key,
+          remote: { url: describeUrl(url), via: `${protocolBinding} ${protocolVersion}` },
+          may: { operate: false, seeCalls: false, check: true },
+          agents: [
+            {
+              id: 'remote',
+              name,
+              cardPath: CARD_PATH,
+              rpcPath: jsonRpcBinding.path,
+              version: CURRENT_VERSION,
+            },
+          ],
+        },
+      } satisfies SessionAnswer);
+    })
+    .use((context, next) => {
+      if (shows(context, key)) return next();
+      throw new A2AError('UNAUTHENTICATED', 'Open the link that tasuki console printed');
+    })
+    .use(
+      bodyLimit({
+        maxSize: MAX_REQUEST_BYTES,
+        onError() {
+          throw new A2AError(
+            'REQUEST_TOO_LARGE',
+            `The request is larger than the limit of ${MAX_REQUEST_BYTES} bytes`,
+          );
+        },
+      }),
+    )
+    .get(CARD_PATH, (context) => context.json(found.document))
+    .post(jsonRpcBinding.path, (context) => relayCall(remote, context))
+    .post(`${CONSOLE_PATH}/api/check`, async (context) => {
+      const readOnly = (await context.req.json()).readOnly !== false;
+      // The given signal is a time limit for connecting.
+      const connect = { ...options, signal: undefined };
+      return context.json(await runChecker(url, { connect, readOnly, signal: context.req.raw.signal }));
+    });
+
+  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false })).listen(
+    port,
+    HOST,
+  );
+  await once(server, 'listening');
+  const page = `http://${HOST}:${(server.address() as AddressInfo).port}${CONSOLE_PATH}`;
+  return {
+    name,
+    link: `${page}#key=${key}`,
+    oneUseLink: `${page}#key=${oneUseKey}`,
+    async close() {
+      server.close().closeAllConnections();
+      await once(server, 'close');
+    },
+  };
+}

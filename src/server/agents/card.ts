@@ -1,0 +1,56 @@
+import type { Profile } from '../../agent/define-agent.ts';
+import type { Authenticator } from '../../auth/authenticator.ts';
+import type { AgentCard, AgentInterface } from '../../protocol/card-types.ts';
+import { throughJson } from '../../support/json.ts';
+
+export interface CardSources {
+  profile: Profile;
+  authenticator: Authenticator;
+  interfaces: AgentInterface[];
+  /** What every call needs. */
+  scopes: string[];
+  push: boolean;
+  /** Makes it the extended card, of a caller who may use the skills with these ids. */
+  usableSkills?: string[];
+}
+
+const unlessEmpty = <Item>(list: Item[] | undefined) => (list?.length ? list : undefined);
+
+/** Nothing on the card is declared by hand, so it cannot promise what the server does not do. */
+export function deriveCard({
+  profile: agent,
+  authenticator,
+  interfaces,
+  scopes,
+  push,
+  usableSkills,
+}: CardSources): AgentCard {
+  const skills = usableSkills
+    ? [...agent.skills, ...agent.extendedSkills].filter(({ id }) => usableSkills.includes(id))
+    : agent.skills;
+  return throughJson({
+    name: agent.name,
+    description: agent.description,
+    version: agent.version,
+    supportedInterfaces: interfaces,
+    provider: agent.provider,
+    documentationUrl: agent.documentationUrl,
+    iconUrl: agent.iconUrl,
+    capabilities: {
+      streaming: true,
+      pushNotifications: push,
+      extendedAgentCard: authenticator.enabled,
+      extensions: unlessEmpty(agent.extensions),
+    },
+    securitySchemes: authenticator.schemes([...scopes, ...skills.flatMap((skill) => skill.scopes ?? [])]),
+    securityRequirements: authenticator.requirements(scopes),
+    defaultInputModes: agent.inputModes,
+    defaultOutputModes: agent.outputModes,
+    skills: skills.map(({ run: _run, scopes: own = [], examples, ...skill }) => ({
+      ...skill,
+      examples: unlessEmpty(examples),
+      securityRequirements:
+        own.length > 0 ? authenticator.requirements([...new Set([...scopes, ...own])]) : undefined,
+    })),
+  });
+}

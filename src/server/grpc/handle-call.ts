@@ -1,0 +1,100 @@
+import { Metadata, type ServerDuplexStream } from '@grpc/grpc-js';
+import type { GrpcMethod } from '../../bindings/grpc/schema.ts';
+import { openGrpcCodec } from '../../bindings/grpc/server.ts';
+import { statusOfError } from '../../bindings/grpc/status.ts';
+import { A2AError } from '../../protocol/errors.ts';
+import { isStreaming } from '../../protocol/service.ts';
+import { protocolOf, wrongVersion } from '../../protocol/versions.ts';
+import { drained } from '../../support/drained.ts';
+import { type Arrival, Call, challengeFor } from '../calls/call.ts';
+import type { ServerServices } from '../services/services.ts';
+
+export type GrpcStream = ServerDuplexStream<Buffer, Buffer>;
+
+class GrpcArrival implements Arrival {
+  readonly binding = 'GRPC';
+  readonly version: string | undefined;
+  readonly serverUrl: string;
+  readonly #stream: GrpcStream;
+  #controller: AbortController | undefined;
+
+  constructor(stream: GrpcStream, serverUrl: string) {
+    this.#stream = stream;
+    this.version = this.header('a2a-version') || undefined;
+    this.serverUrl = serverUrl;
+  }
+
+  get left(): boolean {
+    return this.#stream.cancelled;
+  }
+
+  /** Also aborts when the caller's deadline passes. */
+  get signal(): AbortSignal {
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      this.#stream.once('cancelled', () => this.#controller?.abort());
+    }
+    if (this.left) this.#controller.abort();
+    return this.#controller.signal;
+  }
+
+  get certificate() {
+    return this.#stream.getAuthContext().sslPeerCertificate;
+  }
+
+  header(name: string): string | undefined {
+    const values = this.#stream.metadata.get(name);
+    return values.length > 0 ? values.join(',') : undefined;
+  }
+}
+
+function firstMessage(stream: GrpcStream): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const missing = () => reject(new A2AError('INVALID_REQUEST', 'The call has no request message'));
+    if (stream.destroyed) return missing();
+    stream.once('end', missing).once('close', missing);
+    stream.once('data', (bytes) =>
+      resolve(stream.off('end', missing).off('close', missing).pause() && bytes),
+    );
+  });
+}
+
+/** Never rejects. The request is not read until the caller is known. */
+export async function answerGrpcCall(
+  services: ServerServices,
+  method: GrpcMethod,
+  stream: GrpcStream,
+  serverUrl: string,
+): Promise<void> {
+  const { operation, version, path } = method;
+  const { jsonDepth, stalledReaderMs } = services.settings.limits;
+  const call = new Call(services, new GrpcArrival(stream, serverUrl));
+  const sendHeaders = () => stream.sendMetadata(Metadata.fromHttp2Headers(call.replyHeaders));
+  try {
+    await call.authenticate();
+    call.checkVersion();
+    if (call.protocol.grpcService !== protocolOf(version).grpcService)
+      throw wrongVersion(path, version, call.version);
+    const codec = openGrpcCodec(method, call.quirks);
+    const request = await call.admit(operation, codec.decode(await firstMessage(stream), jsonDepth));
+    sendHeaders();
+    if (isStreaming(operation)) {
+      for await (const { event } of call.stream(operation, request)) {
+        call.saw(event);
+        let stalled = false;
+        if (!stream.write(codec.encode(event)) && !stream.destroyed)
+          await drained(stream, stalledReaderMs, () => (stalled = true));
+        if (stalled) throw new A2AError('UNAVAILABLE', 'The stream was not read for too long');
+        if (stream.cancelled) break;
+      }
+    } else stream.write(codec.encode(await call.unary(operation, request)));
+    call.finish();
+    stream.end();
+  } catch (error) {
+    const failure = call.fail(error);
+    const status = statusOfError(failure);
+    const challenge = challengeFor(services, failure);
+    if (challenge) status.metadata.set('www-authenticate', challenge);
+    stream.emit('error', status);
+  }
+}

@@ -1,0 +1,62 @@
+import type { Writable } from 'node:stream';
+import { createMcpHandler } from '@modelcontextprotocol/server';
+import { bridgeServer } from '../../mcp/bridge-server.ts';
+import { drained } from '../../support/drained.ts';
+import type { HttpReply } from '../http/exchange.ts';
+import { ownDirectory } from './directory.ts';
+import { watchCancellation } from './legacy-cancellation.ts';
+import type { Visit } from './request.ts';
+
+/** A large event goes in slices, so that a slow reader is not taken for a stalled one. */
+const SLICE_BYTES = 64 * 1024;
+
+async function pump(events: ReadableStream<Uint8Array>, out: Writable, stalledMs: number): Promise<void> {
+  for await (const chunk of events) {
+    for (let start = 0; start < chunk.length && !out.destroyed; start += SLICE_BYTES) {
+      const hasRoom = out.write(chunk.subarray(start, start + SLICE_BYTES));
+      if (!hasRoom) await drained(out, stalledMs, () => out.destroy());
+    }
+    if (out.destroyed) return;
+  }
+  out.end();
+}
+
+/** Hands an admitted request to an MCP server of its own. */
+export async function serveVisit(visit: Visit, waitMs: number): Promise<HttpReply> {
+  const { http, body } = visit;
+  const { log, settings } = visit.site.services;
+  const report = (err: unknown) => log.debug({ err }, 'MCP request failed');
+  const cancellation = watchCancellation(visit);
+  const handler = createMcpHandler(
+    ({ era }) =>
+      bridgeServer({
+        directory: ownDirectory(visit),
+        waitMs,
+        report,
+        // Since 2026-07-28, hanging up is how a client cancels. Before, it must not be taken for that.
+        isCancellation: () => era === 'modern' || cancellation.signal.aborted,
+      }),
+    { onerror: report },
+  );
+
+  const { url, method, headers } = http.request;
+  const signal = AbortSignal.any([http.signal, cancellation.signal]);
+  const request = new Request(url, { method, headers, signal });
+  const response = await handler.fetch(request, { parsedBody: body });
+  const reply = {
+    status: response.status,
+    headers: { ...Object.fromEntries(response.headers), 'cache-control': 'no-store, no-transform' },
+  };
+  const events = response.headers.get('content-type')?.startsWith('text/event-stream') && response.body;
+  if (!events) {
+    cancellation.release();
+    return { ...reply, body: await response.text() };
+  }
+  return {
+    ...reply,
+    body: (out) =>
+      void pump(events, out, settings.limits.stalledReaderMs)
+        .catch(() => out.destroy())
+        .finally(cancellation.release),
+  };
+}

@@ -1,0 +1,29 @@
+import { readFileSync } from 'node:fs';
+import { messageOf } from '../../protocol/errors.ts';
+import { importSigningKey, type SigningKey } from '../../protocol/signing/sign-card.ts';
+
+/** The text of a file that an option names. */
+export function readTextFile(file: string, what: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (cause) {
+    throw new Error(`Cannot read ${what} ${file}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** The parser's own complaint would quote the file, which may hold a key. */
+export function readJsonFile(file: string, what: string): unknown {
+  const text = readTextFile(file, what);
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Error(`Cannot read ${what} ${file}: it is not JSON`);
+  }
+}
+
+export async function readSigningKey(file: string): Promise<SigningKey> {
+  const jwk = readJsonFile(file, 'the signing key');
+  return importSigningKey(jwk).catch((cause) => {
+    throw new Error(`Cannot use the signing key ${file}: ${messageOf(cause)}`);
+  });
+}

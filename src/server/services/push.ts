@@ -1,0 +1,25 @@
+import { AddressGuard, type Resolver } from '../../push/address-guard.ts';
+import { Poster } from '../../push/poster.ts';
+import { PushRegistry } from '../../push/registry.ts';
+import { Sealer } from '../../push/sealer.ts';
+import { PushSender } from '../../push/sender.ts';
+import type { TaskStore } from '../../store/task-store.ts';
+import type { Log } from '../../support/log.ts';
+import type { Settings } from '../options/options.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+
+export interface Push {
+  registry: PushRegistry;
+  sender: PushSender;
+}
+
+export function setUpPush(
+  { allow, encryptionKeys = [], ...sending }: Exclude<Settings['push'], false>,
+  { store, log, metrics, resolve }: { store: TaskStore; log: Log; metrics: Metrics; resolve: Resolver },
+): Push {
+  const guard = new AddressGuard(allow, resolve);
+  const sealer = new Sealer(encryptionKeys);
+  const count = (outcome: string) => metrics.pushAttempts.inc({ outcome });
+  const sender = new PushSender({ ...sending, store, sealer, log, count, poster: new Poster(guard) });
+  return { sender, registry: new PushRegistry({ store: store.webhooks, guard, sealer, sender }) };
+}

@@ -1,0 +1,159 @@
+import { dirname } from 'node:path';
+import { type GeneratedToken, keepOutOfGit } from '../../auth/generated-token.ts';
+import type { AgentCard } from '../../protocol/card-types.ts';
+import type { Caller } from '../../protocol/service.ts';
+import { type SigningKey, signCard } from '../../protocol/signing/sign-card.ts';
+import { type Resolver, systemResolver } from '../../push/address-guard.ts';
+import { TaskLog } from '../../runtime/log/task-log.ts';
+import { Runtime } from '../../runtime/runtime.ts';
+import { Capacity } from '../../runtime/scheduler/capacity.ts';
+import { openStore } from '../../store/open-store.ts';
+import type { TaskStore } from '../../store/task-store.ts';
+import type { Log } from '../../support/log.ts';
+import { type Access, setUpAccess } from '../access/access.ts';
+import { generateToken } from '../access/authentication.ts';
+import { rateLimiter } from '../access/rate-limit.ts';
+import { Endpoint } from '../agents/endpoint.ts';
+import type { ServedAgent } from '../agents/served-agents.ts';
+import { readSigningKey } from '../options/files.ts';
+import { DEFAULT_STORE, type Settings } from '../options/options.ts';
+import { createLogger } from '../telemetry/logger.ts';
+import { createMetrics, type Metrics } from '../telemetry/metrics.ts';
+import { type Push, setUpPush } from './push.ts';
+
+export const JWKS_PATH = '/.well-known/jwks.json';
+
+/** What the services take from the world outside. */
+interface Resources {
+  store: TaskStore;
+  resolve: Resolver;
+  signingKeys: SigningKey[];
+  generated?: GeneratedToken;
+  log: Log;
+  access: Access;
+}
+
+/** Everything of a server that lies behind its listeners. It owns the store. */
+export class ServerServices {
+  readonly settings: Settings;
+  readonly log: Log;
+  access: Access;
+  agents: ServedAgent[] = [];
+  readonly generatedToken: GeneratedToken | undefined;
+  readonly signingKeys: SigningKey[];
+  readonly metrics: Metrics;
+  readonly streams: Capacity;
+  /** Throws for a caller who is over its rate. */
+  readonly checkRate: ((caller: Caller) => void) | undefined;
+  readonly store: TaskStore;
+  readonly push: Push | undefined;
+  readonly runtime: Runtime;
+  /** By path. A reload puts a new map in its place. */
+  endpoints = new Map<string, Endpoint>();
+  /** Also those that a reload has removed, whose tasks are still followed. */
+  readonly #everServed = new Map<string, Endpoint>();
+  /** Set by a listener that serves gRPC: its `host:port` for a caller who reaches the server at this URL. */
+  grpcAddress: (serverUrl: string) => string | undefined = () => undefined;
+  #closed: Promise<void> | undefined;
+
+  private constructor(
+    settings: Settings,
+    agents: ServedAgent[],
+    { store, resolve, signingKeys, generated, log, access }: Resources,
+  ) {
+    const { limits } = settings;
+    const taskLog = new TaskLog(store, {
+      owed: () => this.push?.sender.wake(),
+      status: (state) => this.metrics.countStatus(state),
+    });
+    const turnCapacity = new Capacity(limits.runningTurns, 'running turns');
+    this.settings = settings;
+    this.store = store;
+    this.log = log;
+    this.access = access;
+    this.generatedToken = generated;
+    this.signingKeys = signingKeys;
+    this.checkRate = limits.callerRequestsPerMinute ? rateLimiter(limits.callerRequestsPerMinute) : undefined;
+    this.streams = new Capacity(limits.openStreams, 'open streams');
+    this.metrics = createMetrics({
+      runningTurns: () => turnCapacity.used,
+      queuedTurns: () => this.runtime.queued,
+      openStreams: () => this.streams.used,
+      followedTasks: () => taskLog.followed,
+      upstreams: () =>
+        [...this.endpoints.values()].flatMap(({ name: id, upstream }) =>
+          upstream ? { id, up: upstream.up } : [],
+        ),
+    });
+    this.push = settings.push
+      ? setUpPush(settings.push, { store, log, metrics: this.metrics, resolve })
+      : undefined;
+    this.runtime = new Runtime({ ...settings, taskLog, turnCapacity, log, push: this.push?.registry });
+    this.replace(agents, access);
+    if (generated) {
+      const where = generated.file ? { file: generated.file } : { property: 'token' };
+      log.info(where, 'no auth is configured, so callers need the generated bearer token');
+    }
+  }
+
+  static async open(
+    settings: Settings,
+    agents: ServedAgent[],
+    given: Partial<Resources> = {},
+  ): Promise<ServerServices> {
+    const signingKeys = await Promise.all((settings.signing?.keyFiles ?? []).map(readSigningKey));
+    if (settings.store === DEFAULT_STORE) keepOutOfGit(dirname(DEFAULT_STORE));
+    const store = given.store ?? (await openStore(settings.store, settings.sqlite));
+    try {
+      const generated = settings.auth === undefined ? await generateToken(settings, store) : undefined;
+      const log = settings.logger ?? createLogger(settings.logLevel);
+      return new ServerServices(settings, agents, {
+        log,
+        access: await setUpAccess(settings, agents, { generated, log }),
+        store,
+        signingKeys,
+        generated,
+        resolve: given.resolve ?? systemResolver,
+      });
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+  }
+
+  get closing(): boolean {
+    return this.#closed !== undefined;
+  }
+
+  /** Calls under way go on as they were admitted. */
+  replace(agents: ServedAgent[], access: Access): void {
+    this.access = access;
+    this.agents = agents;
+    this.endpoints = new Map(
+      agents.map((served) => {
+        const endpoint = this.#everServed.get(served.path) ?? new Endpoint(this, served);
+        endpoint.scopes = served.scopes;
+        if ('upstream' in served) endpoint.upstream?.configure(served.upstream);
+        this.#everServed.set(served.path, endpoint);
+        return [served.path, endpoint];
+      }),
+    );
+    for (const [path, { upstream }] of this.#everServed) if (!this.endpoints.has(path)) upstream?.close();
+  }
+
+  /** Gives the card as it is if there is no key. */
+  async sign(card: AgentCard, serverUrl: string): Promise<AgentCard> {
+    return this.signingKeys.length > 0 ? signCard(card, this.signingKeys, serverUrl + JWKS_PATH) : card;
+  }
+
+  /** `lastReads` runs once no turn is left, and while the store is still open. */
+  close(lastReads?: () => Promise<void>): Promise<void> {
+    const { drainMs } = this.settings;
+    for (const { upstream } of this.endpoints.values()) upstream?.close();
+    this.#closed ??= this.runtime
+      .close(drainMs)
+      .finally(() => Promise.all([lastReads?.(), this.push?.sender.close(Math.min(drainMs, 1000))]))
+      .finally(() => this.store.close());
+    return this.#closed;
+  }
+}
