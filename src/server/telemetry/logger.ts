@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import pino from 'pino';
 import { timestampNow } from '../../support/clock.ts';
 import type { Log } from '../../support/log.ts';
@@ -15,10 +14,15 @@ function describeError(error: unknown, depth = 0): unknown {
   return { type: error.name, message: error.message, stack: error.stack, cause };
 }
 
-function terminal(): pino.DestinationStream {
-  const { prettyFactory } = createRequire(import.meta.url)('pino-pretty') as typeof import('pino-pretty');
-  const format = prettyFactory({ colorize: false, singleLine: true, translateTime: 'SYS:HH:MM:ss' });
-  return { write: (line) => void process.stderr.write(printable(format(line))) };
+/** A line of the log for a person. An error follows it, indented, with the lines of its stack. */
+function writeReadable(line: string): void {
+  const { time, level, msg = '', err, ...fields } = JSON.parse(line);
+  const heading = `[${new Date(time).toTimeString().slice(0, 8)}] ${level.toUpperCase()}: ${msg}`;
+  const details = Object.keys(fields).length > 0 ? ` ${JSON.stringify(fields)}` : '';
+  const error = err
+    ? `\nerr: ${JSON.stringify(err, null, 2).replace(/\\./g, (pair) => (pair === '\\n' ? '\n' : pair))}`
+    : '';
+  process.stderr.write(printable(`${heading}${details}${error.replaceAll('\n', '\n    ')}\n`));
 }
 
 /** Past its buffer, it drops lines, so that a reader who is stuck cannot exhaust our memory. */
@@ -41,7 +45,7 @@ let standardError: pino.DestinationStream | undefined;
 
 /** JSON lines on standard error, or readable text if that is a terminal. */
 export function createLogger(level: string, destination?: pino.DestinationStream): Log {
-  standardError ??= process.stderr.isTTY ? terminal() : buffered();
+  standardError ??= process.stderr.isTTY ? { write: writeReadable } : buffered();
   return pino(
     {
       level,

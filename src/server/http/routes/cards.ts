@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import fresh from 'fresh';
 import { LRUCache } from 'lru-cache';
 import { IMPLIED_VERSION, majorMinor } from '../../../protocol/version-names.ts';
 import { type Protocol, protocolOf } from '../../../protocol/versions.ts';
@@ -11,6 +10,14 @@ import { requestedVersion, type Site } from '../requests.ts';
 interface CardDocument {
   body: string;
   etag: string;
+}
+
+/** Ignores `Cache-Control: no-cache`, which fetch() adds to every conditional request. */
+function isUnchanged(http: Exchange, etag: string, lastModified: string): boolean {
+  const tags = http.header('if-none-match');
+  if (!tags) return Date.parse(lastModified) <= Date.parse(http.header('if-modified-since') ?? '');
+  const opaque = (tag: string) => tag.trim().replace(/^W\//, '');
+  return tags === '*' || tags.split(',').map(opaque).includes(opaque(etag));
 }
 
 /** A public card, with the headers that let it be cached. A request for no known version gets the hybrid card. */
@@ -46,12 +53,7 @@ export function cardAnswerer({ services, serverUrl }: Site, endpoint: Endpoint, 
       'last-modified': lastModified,
       'cache-control': isStandIn ? 'no-store' : `public, max-age=${services.settings.cardMaxAgeSeconds}`,
     };
-    // fetch() adds `Cache-Control: no-cache` to a conditional request, which `fresh` would take for a reload.
-    const ifNoneMatch = http.header('if-none-match');
-    const conditions = ifNoneMatch
-      ? { 'if-none-match': ifNoneMatch }
-      : { 'if-modified-since': http.header('if-modified-since') };
-    if (fresh(conditions, headers)) return { status: 304, headers };
+    if (isUnchanged(http, etag, lastModified)) return { status: 304, headers };
     return { status: 200, headers: { ...headers, 'content-type': 'application/json' }, body };
   };
 }
