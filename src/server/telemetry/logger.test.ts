@@ -3,7 +3,7 @@ import { ROOT } from '../../../test/support/folders.ts';
 import { launch } from '../../../test/support/processes.ts';
 
 function logThen(ending, redirection = '') {
-  const script = `import { createLogger } from './dist/server/logger.js';
+  const script = `import { createLogger } from './dist/server/telemetry/logger.js';
     const log = createLogger('info');
     for (let index = 0; index < 500; index++) log.info({ index }, 'a line');
     ${ending}`;
