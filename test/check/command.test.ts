@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CHECKS } from '../../src/check/catalogue.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
+import { freePort } from '../support/postgres.js';
 import { tasuki, tasukiServe } from '../support/processes.ts';
 import { closedUrl, listenOnLoopback, TOKENS } from '../support/servers.ts';
 import { faultyProxy } from './proxy.ts';
@@ -47,7 +48,7 @@ test.each([
   [':memory:', 'fail', 1],
 ])('--restart-command with the store %s gives %s', async (store, verdict, code) => {
   const folder = tempFolder();
-  const options = { store: store === ':memory:' ? store : join(folder, store) };
+  const options = { store: store === ':memory:' ? store : join(folder, store), port: await freePort() };
   const server = await goodServer({}, options);
   // The command asks this test for the restart, and ends once the server is down.
   const command = `cd '${folder}' && touch asked && until [ -e stopped ]; do sleep 0.05; done`;
@@ -55,7 +56,7 @@ test.each([
   await expect.poll(() => existsSync(join(folder, 'asked')), { timeout: 20_000 }).toBe(true);
   await server.close();
   writeFileSync(join(folder, 'stopped'), '');
-  await goodServer({}, { ...options, port: Number(new URL(server.url).port) });
+  await goodServer({}, options);
   expect(await run).toMatchObject({ code, results: { 'tasks-survive-restart': { verdict } } });
 });
 

@@ -12,9 +12,11 @@ test('init makes a project that installs, type-checks and passes its test, and o
   const cwd = join(tempFolder(), 'Tea room');
   expect((await tasuki(['init', cwd])).code).toBe(0);
   const inProject = (command, ...args) => launch(command, args, { cwd }).ended;
-  expect(
-    await inProject('npm', 'install', '--prefer-offline', '--no-audit', '--ignore-scripts'),
-  ).toMatchObject({ code: 0 });
+  // npm 10 builds a linked package in spite of --ignore-scripts, which would rewrite what other tests are running.
+  const noScripts = ['--ignore-scripts', '--script-shell', 'true'];
+  expect(await inProject('npm', 'install', '--prefer-offline', '--no-audit', ...noScripts)).toMatchObject({
+    code: 0,
+  });
   expect(await inProject(join(ROOT, 'node_modules/.bin/tsc'))).toMatchObject({ code: 0 });
   expect(await inProject('npm', 'test')).toMatchObject({
     code: 0,

@@ -6,6 +6,7 @@ import { connect, textOf } from '../../src/client/index.ts';
 import { collect, forever, gate, outline, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
 import { chunk, mockAgent, statusUpdate, taskIn } from '../support/mock-agent.ts';
+import { freePort } from '../support/postgres.js';
 import { start, TOKENS } from '../support/servers.ts';
 
 async function clientOf(methods, options, cardFields) {
@@ -198,19 +199,16 @@ test('an answer that is malformed or too long is named as such', async () => {
 });
 
 test('a blocking send follows its task through a restart of the server', async () => {
-  const store = join(tempFolder(), 'tasks.db');
+  const [store, port] = [join(tempFolder(), 'tasks.db'), await freePort()];
   const begun = gate();
   const first = await start(
     { resumable: true, run: () => Promise.all([begun.open(), forever()]) },
-    { store },
+    { store, port },
   );
   const sent = (await connect(first.url, { bearer: TOKENS.alice })).send('go');
   await begun.opened;
   await first.close();
-  await start(
-    { resumable: true, run: () => 'resumed' },
-    { store, port: new URL(first.url).port, leaseMs: 200 },
-  );
+  await start({ resumable: true, run: () => 'resumed' }, { store, port, leaseMs: 200 });
   expect(textOf((await sent).task.artifacts[0])).toBe('resumed');
 });
 

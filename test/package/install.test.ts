@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
@@ -15,15 +15,9 @@ async function run(cwd, command, ...args) {
 async function copyOfRepository() {
   const copy = tempFolder();
   const tracked = await run(ROOT, 'git', 'ls-files', '--cached', '--others', '--exclude-standard');
-  const present = readdirSync(ROOT);
-  for (const name of new Set(
-    tracked
-      .trim()
-      .split('\n')
-      .map((path) => path.split('/')[0]),
-  )) {
-    if (present.includes(name) && name !== 'test')
-      cpSync(join(ROOT, name), join(copy, name), { recursive: true });
+  // File by file, since other tests make and remove ignored folders meanwhile.
+  for (const path of tracked.trim().split('\n')) {
+    if (!path.startsWith('test/') && existsSync(join(ROOT, path))) cpSync(join(ROOT, path), join(copy, path));
   }
   await run(copy, 'git', 'init');
   await run(copy, 'git', 'add', '.');

@@ -1,7 +1,7 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -17,11 +17,18 @@ export function folderWith(program) {
   );
 }
 
+/**
+ * A port at which nothing listens. A connection to it stays open for as long as this process lives, so the system
+ * gives the port to no server that asks for any port. A server that names it can still have it.
+ */
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
-  await promisify(server.close).call(server);
+  const near = connect(port, '127.0.0.1');
+  const [[far]] = await Promise.all([once(server, 'connection'), once(near, 'connect')]);
+  for (const socket of [near, far]) socket.unref();
+  server.close();
   return port;
 }
 

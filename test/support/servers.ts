@@ -6,6 +6,7 @@ import { readOptions, serveSchema } from '../../src/server/options/options.ts';
 import { listen } from '../../src/server/serve.ts';
 import { ServerServices } from '../../src/server/services/services.ts';
 import { createLogger } from '../../src/server/telemetry/logger.ts';
+import { freePort } from './postgres.js';
 
 export const TOKENS = { alice: 'token-of-alice', bob: 'token-of-bob' };
 
@@ -59,9 +60,7 @@ export async function listenOnLoopback(listener) {
 
 /** An address of our own at which nothing listens any more. */
 export async function closedUrl() {
-  const { url, close } = await listenOnLoopback(() => {});
-  await close();
-  return url;
+  return `http://127.0.0.1:${await freePort()}`;
 }
 
 export async function metric({ url }, name) {
