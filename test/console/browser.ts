@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { text as readAll } from 'node:stream/consumers';
 import { type Browser, chromium } from 'playwright-core';
-import { afterAll, test as anyTest, beforeAll, expect, onTestFinished } from 'vitest';
+import { test as anyTest, expect, onTestFinished } from 'vitest';
 
 const CHROMIUM = process.env.CHROMIUM ?? '/usr/bin/chromium';
 const isInstalled = existsSync(CHROMIUM);
@@ -11,13 +11,31 @@ if (!isInstalled) {
   process.stderr.write(`${CHROMIUM} is not installed, so the tests that need it are left out.\n`);
 }
 
-export const test = isInstalled ? anyTest : anyTest.skip;
+const DISABLED_FEATURES = [
+  // Each window would load the address bar's pop-ups, which takes more CPU than a test does.
+  'WebUIOmniboxPopup,WebUIOmniboxAimPopup',
+  // Chromium reads only the last list, so Playwright's is repeated. Some of these would call outside services.
+  'AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch',
+  'HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,AvoidCorsURLLoaderRestartOnRedirect,ThirdPartyStoragePartitioning',
+  'AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,PaintHolding,SuppressFullscreenFromUnfocusedView',
+];
 
 let browser: Browser | undefined;
-beforeAll(async () => {
-  if (isInstalled) browser = await chromium.launch({ executablePath: CHROMIUM });
-}, 60_000);
-afterAll(() => browser?.close());
+
+// biome-ignore lint/correctness/noEmptyPattern: Vitest reads what a fixture needs from this pattern.
+async function withBrowser({}, use) {
+  browser = await chromium.launch({
+    executablePath: CHROMIUM,
+    args: [`--disable-features=${DISABLED_FEATURES.join(',')}`],
+  });
+  await use();
+  await browser.close();
+}
+
+/** A test that may call `openPage`. The tests of one file share a browser. */
+export const test = isInstalled
+  ? anyTest.extend({ chromium: [withBrowser, { scope: 'file', auto: true }] })
+  : anyTest.skip;
 
 /** The test fails if the page throws, breaks its policy, or asks for anything at another origin. */
 export async function openPage(url, options) {
