@@ -1,6 +1,6 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { missedUpdates } from '../protocol/catch-up.ts';
+import { missedUpdates } from '../protocol/missed-updates.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import type { Message, Metadata, StreamResponse, Task, TaskState, TaskStatus } from '../protocol/types.ts';

@@ -1,6 +1,7 @@
 import { A2AError, invalidParams, quote } from '../protocol/errors.ts';
-import { mediaTypeOf, mediaTypesOverlap } from '../protocol/parts.ts';
+import { mediaTypeOf } from '../protocol/parts.ts';
 import type { Message, SendMessageRequest } from '../protocol/types.ts';
+import { mediaTypesOverlap } from '../support/media-types.ts';
 import type { Agent, Skill } from './define-agent.ts';
 import type { Run } from './types.ts';
 

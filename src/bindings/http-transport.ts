@@ -1,13 +1,13 @@
 import { A2AError } from '../protocol/errors.ts';
-import { essenceOf } from '../protocol/parts.ts';
 import type { Operation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../support/json.ts';
+import { essenceOf } from '../support/media-types.ts';
 import { isUnrouted, peerError } from './peer-error.ts';
 import { readEvents, readText } from './read-body.ts';
 import type { ClientCodec, HttpResponse, SendHttp, Transport, TransportOptions } from './transport.ts';
 
-export interface HttpLink {
+export interface HttpOptions {
   send: SendHttp;
   /** Sent with every request. */
   headers: Record<string, string>;
@@ -27,7 +27,10 @@ function parseAnswer(text: string): unknown {
 }
 
 /** What JSON-RPC and REST share: an answer is JSON or an event stream, and either may hold an error. */
-export function httpTransport(codec: ClientCodec, { send, headers, maxResponseLength }: HttpLink): Transport {
+export function httpTransport(
+  codec: ClientCodec,
+  { send, headers, maxResponseLength }: HttpOptions,
+): Transport {
   async function open(operation: Operation, request: Metadata, accept: string, options: TransportOptions) {
     const { position, ...sending } = options;
     const resume = position?.lastEventId ? { 'last-event-id': position.lastEventId } : undefined;

@@ -6,7 +6,7 @@ import type { Version } from '../protocol/version-names.ts';
 export interface TransportOptions {
   signal?: AbortSignal;
   /** The answer may take as long as the task does, so silence is no fault. */
-  patient?: boolean;
+  noIdleTimeout?: boolean;
   position?: StreamPosition;
   /** For this call only, with their names in lower case. */
   headers?: Record<string, string>;
@@ -68,7 +68,7 @@ export interface TlsIdentity {
   key?: string;
 }
 
-export interface GrpcLink {
+export interface GrpcOptions {
   /** For each call, credentials included. */
   headers(): Promise<Record<string, string>>;
   tls?: TlsIdentity;

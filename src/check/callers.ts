@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { SendHttp, TlsIdentity } from '../bindings/transport.ts';
-import { Credentials, type Proof } from '../client/credentials.ts';
+import { Credentials, type RequestAuth } from '../client/credentials.ts';
 import { httpSender } from '../client/http-sender.ts';
 import { addressesOn } from '../client/interfaces.ts';
 import { type ConnectOptions, withDefaults } from '../client/options.ts';
@@ -17,7 +17,7 @@ export interface Caller {
   credentials: Credentials;
   /** Refuses hosts that are not allowed, after a redirect too. */
   send: SendHttp;
-  proofFor(url: URL): Promise<Proof>;
+  authFor(url: URL): Promise<RequestAuth>;
   tlsFor(url: URL): TlsIdentity | undefined;
 }
 
@@ -28,7 +28,7 @@ export interface Callers {
   forged: Caller;
   second?: Caller;
   /** For addresses that the user named in an option, which need no allowing. */
-  sendBare: SendHttp;
+  sendWithoutCredentials: SendHttp;
 }
 
 export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets, card?: AgentCard): Callers {
@@ -38,11 +38,15 @@ export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets
   const carry = async (identity?: TlsIdentity) =>
     fetch ? overFetch(fetch) : platformHttp(connectTimeoutMs, identity);
   const bare: RawHttp = async (request) => (await carry(shared.tls))(request);
-  const sendBare = httpSender(bare, new Credentials({}, []), Math.min(idleTimeoutMs, settings.briefWaitMs));
+  const sendWithoutCredentials = httpSender(
+    bare,
+    new Credentials({}, []),
+    Math.min(idleTimeoutMs, settings.briefWaitMs),
+  );
 
   function caller(options: ConnectOptions): Caller {
     secrets.addFrom(options);
-    const credentials = new Credentials(options, [given.origin], card && { card, sendBare });
+    const credentials = new Credentials(options, [given.origin], card && { card, sendWithoutCredentials });
     const tlsFor = (url: URL) => (credentials.trusts(url) ? options.tls : shared.tls);
     const guarded: RawHttp = async (request) => {
       const url = new URL(request.url);
@@ -50,12 +54,12 @@ export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets
       secrets.add(request.headers.authorization);
       return (await carry(tlsFor(url)))(request);
     };
-    async function proofFor(url: URL) {
-      const proof = await credentials.proofFor(url);
-      secrets.add(...Object.values(proof.headers));
-      return proof;
+    async function authFor(url: URL) {
+      const auth = await credentials.authFor(url);
+      secrets.add(...Object.values(auth.headers));
+      return auth;
     }
-    return { credentials, tlsFor, proofFor, send: httpSender(guarded, credentials, idleTimeoutMs) };
+    return { credentials, tlsFor, authFor, send: httpSender(guarded, credentials, idleTimeoutMs) };
   }
 
   const origins = (card ? addressesOn(card, given.href) : []).flatMap((url) => url?.origin ?? []);
@@ -67,6 +71,6 @@ export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets
     // These are no secret, so they may go to any interface.
     forged: caller({ ...shared, trustedOrigins: origins, bearer: madeUp, apiKey: madeUp, basic }),
     second: settings.secondCaller && caller({ ...shared, ...settings.secondCaller }),
-    sendBare,
+    sendWithoutCredentials,
   };
 }

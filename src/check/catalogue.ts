@@ -8,6 +8,7 @@ import { CARD_SERVING } from './checks/card-serving.ts';
 import { CARD_SHAPE } from './checks/card-shape.ts';
 import { CARD_SIGNATURE } from './checks/card-signature.ts';
 import { ENVELOPES } from './checks/envelopes.ts';
+import { ESSENTIALS } from './checks/essentials.ts';
 import { FORMS } from './checks/forms.ts';
 import { ISOLATION } from './checks/isolation.ts';
 import { LISTING } from './checks/listing.ts';
@@ -15,7 +16,6 @@ import { NEGOTIATION } from './checks/negotiation.ts';
 import { PUSH } from './checks/push.ts';
 import { PUSH_CONFIGS } from './checks/push-configs.ts';
 import { SENDING } from './checks/sending.ts';
-import { SEVEN } from './checks/seven.ts';
 import { STREAMS } from './checks/streams.ts';
 import { SUBSCRIPTIONS } from './checks/subscriptions.ts';
 import { TASK_ERRORS } from './checks/task-errors.ts';
@@ -23,7 +23,7 @@ import { TURNS } from './checks/turns.ts';
 
 /** In the order of the report. */
 export const CHECKS: Check[] = [
-  SEVEN,
+  ESSENTIALS,
   CARD_SHAPE,
   CARD_SERVING,
   CARD_ADDRESSES,

@@ -27,7 +27,7 @@ export const CURRENT: Scope = { name: '1.0', has: (link) => !link.isLegacy };
 export const OVER_HTTP: Scope = { name: 'JSON-RPC or HTTP+JSON', has: (link) => link.binding !== 'GRPC' };
 export const JSON_RPC: Scope = { name: 'JSON-RPC', has: (link) => link.binding === 'JSONRPC' };
 export const REST: Scope = { name: 'HTTP+JSON', has: (link) => link.binding === 'HTTP+JSON' };
-export const OLD: Scope = { name: '0.3', has: (link) => link.isLegacy };
+export const LEGACY: Scope = { name: '0.3', has: (link) => link.isLegacy };
 
 export function both(one: Scope, other: Scope): Scope {
   return { name: `${one.name} ${other.name}`, has: (link) => one.has(link) && other.has(link) };

@@ -10,8 +10,8 @@ const isSend = ({ operation }: Answer) => operation.startsWith('Send');
 
 /** A send that was given up on has not named its task. The message in a task's history gives it away. */
 async function tasksOfUnansweredSends(link: Link, { links }: Subject): Promise<string[]> {
-  const unanswered = link.journal.filter((one) => isSend(one) && one.ending !== 'closed' && !one.results[0]);
-  const lister = links.find((other) => !other.isLegacy && other.journal.some(({ frames }) => frames[0]));
+  const unanswered = link.answers.filter((one) => isSend(one) && one.ending !== 'closed' && !one.results[0]);
+  const lister = links.find((other) => !other.isLegacy && other.answers.some(({ frames }) => frames[0]));
   if (unanswered.length === 0 || !lister) return [];
   const isOurs = ({ history = [] }: Task) =>
     unanswered.some(({ messageId }) => history.some((message) => message.messageId === messageId));
@@ -19,9 +19,9 @@ async function tasksOfUnansweredSends(link: Link, { links }: Subject): Promise<s
   return 'results' in listed ? (listed.results[0]?.tasks.filter(isOurs).map(({ id }) => id) ?? []) : [];
 }
 
-function unfinishedOn({ journal }: Link): string[] {
+function unfinishedOn({ answers }: Link): string[] {
   const [started, finished] = [new Set<string>(), new Set<string>()];
-  for (const answer of journal) {
+  for (const answer of answers) {
     const isTask = answer.operation === 'GetTask' || answer.operation === 'CancelTask';
     for (const result of answer.results) {
       const event = (isTask ? { task: result } : result) as StreamResponse;

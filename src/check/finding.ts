@@ -1,6 +1,6 @@
 import type { Evidence, Verdict } from './report.ts';
 
-export interface Witnessed {
+export interface HasEvidence {
   evidence: Evidence;
 }
 
@@ -15,7 +15,7 @@ export interface Finding {
 
 const finding =
   (verdict: Verdict) =>
-  (detail: string, ...seen: Witnessed[]): Finding => ({
+  (detail: string, ...seen: HasEvidence[]): Finding => ({
     verdict,
     detail,
     evidence: seen.map(({ evidence }) => evidence),
@@ -27,13 +27,13 @@ export const [pass, fail, warn, skip] = [finding('pass'), finding('fail'), findi
 export class Untestable extends Error {
   readonly finding: Finding;
 
-  constructor(reason: string, ...seen: Witnessed[]) {
+  constructor(reason: string, ...seen: HasEvidence[]) {
     super(reason);
     this.finding = skip(reason, ...seen);
   }
 }
 
-export function untestable(reason: string, ...seen: Witnessed[]): never {
+export function untestable(reason: string, ...seen: HasEvidence[]): never {
   throw new Untestable(reason, ...seen);
 }
 

@@ -5,13 +5,13 @@ import { type AddressInfo, isIPv6 } from 'node:net';
 import { readText } from '../bindings/read-body.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { TaskPushNotificationConfig } from '../protocol/types.ts';
-import { untestable, type Witnessed } from './finding.ts';
+import { type HasEvidence, untestable } from './finding.ts';
 import { rangeOf } from './hosts.ts';
 import type { CheckSettings } from './options.ts';
 import type { Secrets } from './secrets.ts';
 import { headerLines, jsonIn } from './wire/http.ts';
 
-export interface Delivery extends Witnessed {
+export interface Delivery extends HasEvidence {
   headers: IncomingHttpHeaders;
   text: string;
   body: unknown;

@@ -1,3 +1,4 @@
+import { shorten } from '../support/text.ts';
 import type { Check } from './check.ts';
 import type { Finding } from './finding.ts';
 import type { CheckResult, Verdict } from './report.ts';
@@ -11,10 +12,6 @@ const PREFIX: Record<Verdict, string> = {
   skip: 'Not tested: ',
 };
 const [MAX_EXCHANGES, MAX_EVIDENCE_LENGTH, MAX_LINE_LENGTH, MAX_LINES] = [6, 3000, 600, 20];
-
-function shorten(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length)}…` : text;
-}
 
 /** One result from the findings on every interface. Those that say the same share a line. */
 export function resultOf(check: Check, found: Finding[], secrets: Secrets): CheckResult {

@@ -1,6 +1,6 @@
-import { describeUrl, requireHttpUrl } from '../client/addresses.ts';
 import { kindsGiven } from '../client/requirements.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
+import { describeUrl, requireHttpUrl } from '../support/urls.ts';
 import { chooseChecks } from './catalogue.ts';
 import type { Check } from './check.ts';
 import { cancelOwnTasks } from './clean-up.ts';

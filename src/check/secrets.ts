@@ -9,7 +9,7 @@ export const SECRET_PARAMETER = /(key|token|secret|password|signature)$|^(sig|co
 const MIN_LENGTH = 4;
 
 /** A quotation that was shortened may end part of the way into a secret. */
-function withoutBeginning(text: string, secret: string): string {
+function redactCutSecret(text: string, secret: string): string {
   const head = secret.slice(0, MIN_LENGTH).replace(/\W/g, '\\$&');
   return text.replace(new RegExp(`${head}[^…]{0,100}(?=…)`, 'g'), (cut) =>
     secret.startsWith(cut) ? REDACTED : cut,
@@ -42,7 +42,7 @@ export class Secrets {
   redact(text: string): string {
     return [...this.#spellings]
       .sort((a, b) => b.length - a.length)
-      .reduce((rest, secret) => withoutBeginning(rest.replaceAll(secret, REDACTED), secret), text)
+      .reduce((rest, secret) => redactCutSecret(rest.replaceAll(secret, REDACTED), secret), text)
       .replace(/(:\/\/)[^\s"/@]{1,512}@/g, `$1${REDACTED}@`);
   }
 }

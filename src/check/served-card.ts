@@ -1,5 +1,4 @@
 import { peerError } from '../bindings/peer-error.ts';
-import { describeUrl } from '../client/addresses.ts';
 import { cardUrlsFor } from '../client/discover.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
@@ -7,6 +6,7 @@ import { agentCard, readCard } from '../protocol/read-card.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { CURRENT_VERSION } from '../protocol/version-names.ts';
 import { isRecord } from '../support/json.ts';
+import { describeUrl } from '../support/urls.ts';
 import type { Caller } from './callers.ts';
 import type { CheckSettings } from './options.ts';
 import { type Exchange, type HttpHead, newExchange } from './wire/answer.ts';
@@ -50,7 +50,7 @@ export async function get(
 }
 
 /** Keeps each member that can be read, so that one fault in a card does not hide the agent's others. */
-function salvage(document: Metadata): AgentCard {
+function readableFields(document: Metadata): AgentCard {
   const empty = { name: '?', supportedInterfaces: [{ url: '?', protocolBinding: '?' }] };
   const sound = Object.entries(document)
     .slice(0, 100)
@@ -62,11 +62,11 @@ function salvage(document: Metadata): AgentCard {
 }
 
 export function cardIn(frame: unknown): Pick<ServedCard, 'card' | 'document' | 'unreadable'> {
-  if (!isRecord(frame)) return { card: salvage({}), unreadable: 'The card is not a JSON object' };
+  if (!isRecord(frame)) return { card: readableFields({}), unreadable: 'The card is not a JSON object' };
   try {
     return { document: frame, card: readCard(frame, 'The card') };
   } catch (error) {
-    return { document: frame, card: salvage(frame), unreadable: messageOf(error) };
+    return { document: frame, card: readableFields(frame), unreadable: messageOf(error) };
   }
 }
 

@@ -8,10 +8,10 @@ import type { CheckSettings } from './options.ts';
 import { Receiver } from './receiver.ts';
 import type { Secrets } from './secrets.ts';
 import { findServedCard, type ServedCard } from './served-card.ts';
-import { Link, type Surroundings } from './wire/link.ts';
+import { type CheckContext, Link } from './wire/link.ts';
 
 /** The agent that is being checked. */
-export interface Subject extends Surroundings {
+export interface Subject extends CheckContext {
   url: URL;
   served: ServedCard;
   links: Link[];
@@ -58,7 +58,7 @@ export async function openSubject(url: URL, settings: CheckSettings, secrets: Se
   for (const address of addressesOn(card, served.http.url)) if (address) secrets.addFromQuery(address);
   const callers = callersFor(url, settings, secrets, card);
   // A token that cannot be had is the user's trouble, and not a fault of the agent.
-  await callers.first.proofFor(url);
+  await callers.first.authFor(url);
   const receiver = new Receiver(url, settings, secrets);
   const subject: Subject = { url, served, card, callers, settings, receiver, links: [], unlinked: [] };
   addLinks(subject);

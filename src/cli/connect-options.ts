@@ -1,10 +1,10 @@
-import { parseHttpUrl, requireHttpUrl } from '../client/addresses.ts';
 import type { AgentClient } from '../client/agent-client.ts';
 import { connect } from '../client/connect.ts';
 import { type ConnectOptions, HEADER_NAME } from '../client/options.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { readJsonFile, readTextFile } from '../server/options/files.ts';
-import { BINDINGS, type ConnectionFlags } from './connection-flags.ts';
+import { parseHttpUrl, requireHttpUrl } from '../support/urls.ts';
+import { BINDING_OF_FLAG, type ConnectionFlags } from './connection-flags.ts';
 import { asUsage } from './exit.ts';
 
 function pairOf(text: string, flag: string, form: string): [string, string] {
@@ -67,7 +67,7 @@ function optionsFrom(flags: ConnectionFlags): ConnectOptions {
       trustedKeys === undefined
         ? undefined
         : (parseHttpUrl(trustedKeys) ?? (readJsonFile(trustedKeys, 'the key set') as object)),
-    bindings: flags.transport && [BINDINGS[flags.transport]],
+    bindings: flags.transport && [BINDING_OF_FLAG[flags.transport]],
     versions: flags.a2aVersion && [flags.a2aVersion],
     extensions: flags.extension,
     signal: flags.timeout === undefined ? undefined : deadline(flags.timeout),
@@ -82,7 +82,7 @@ export function connectOptions(flags: ConnectionFlags, url?: string): Promise<Co
   });
 }
 
-export async function connectBy(
+export async function connectWithFlags(
   url: string,
   flags: ConnectionFlags,
 ): Promise<{ agent: AgentClient; signal?: AbortSignal }> {

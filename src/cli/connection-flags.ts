@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { VERSIONS, type Version } from '../protocol/version-names.ts';
 
-export const BINDINGS = { jsonrpc: 'JSONRPC', rest: 'HTTP+JSON', grpc: 'GRPC' } as const;
+export const BINDING_OF_FLAG = { jsonrpc: 'JSONRPC', rest: 'HTTP+JSON', grpc: 'GRPC' } as const;
 
 export interface ConnectionFlags {
   bearer?: string;
@@ -17,7 +17,7 @@ export interface ConnectionFlags {
   extension?: string[];
   header?: string[];
   trustedOrigin?: string[];
-  transport?: keyof typeof BINDINGS;
+  transport?: keyof typeof BINDING_OF_FLAG;
   timeout?: number;
   output: 'text' | 'json';
 }
@@ -74,7 +74,9 @@ export function withConnectionFlags(command: Command, formats?: string[]): Comma
       'another origin that may be sent the credentials; may be repeated',
       collect,
     )
-    .addOption(new Option('--transport <binding>', 'the only binding to use').choices(Object.keys(BINDINGS)))
+    .addOption(
+      new Option('--transport <binding>', 'the only binding to use').choices(Object.keys(BINDING_OF_FLAG)),
+    )
     .option('--timeout <time>', 'give up after this long, such as 30 or 5m', seconds)
     .optionsGroup('Options:');
 }

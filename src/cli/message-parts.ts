@@ -2,11 +2,11 @@ import { readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { buffer, text as readAll } from 'node:stream/consumers';
 import mime from 'mime';
-import { parseHttpUrl } from '../client/addresses.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Metadata, Part } from '../protocol/types.ts';
 import { readTextFile } from '../server/options/files.ts';
 import { isRecord, parseJson } from '../support/json.ts';
+import { parseHttpUrl } from '../support/urls.ts';
 
 /** The flags that make up a message, in the order in which they were given. */
 export type PartFlag = [kind: 'text' | 'file' | 'data' | 'media-type', value: string];

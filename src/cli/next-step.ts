@@ -40,7 +40,7 @@ function connectionWords(flags: ConnectionFlags): string[] {
 }
 
 /** Says where a task stands and, unless it is over, the command that goes on with it. */
-export function remarkOn(task: Task, url: string, flags: ConnectionFlags): void {
+export function printNextStep(task: Task, url: string, flags: ConnectionFlags): void {
   const { state } = task.status;
   const context = task.contextId === undefined ? '' : `, context ${task.contextId}`;
   remark(`[${describeState(state)}] task ${task.id}${context}`);

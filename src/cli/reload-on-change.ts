@@ -10,7 +10,7 @@ import type { Log } from '../support/log.ts';
 const POLL_MS = 200;
 
 /** A file must have stood still for this long, so that one which is half written is not read. */
-const SETTLE_MS = 500;
+const DEBOUNCE_MS = 500;
 
 const RELOADED = ['auth', 'rules', 'agents'];
 
@@ -31,13 +31,13 @@ export function reloadOnChange(file: string, atStart: ServeOptions, server: Cont
     }
   };
   let last = Promise.resolve();
-  const inTurn = () => {
+  const queueReload = () => {
     last = last.then(reload);
   };
-  let settling: NodeJS.Timeout | undefined;
+  let debounce: NodeJS.Timeout | undefined;
   watchFile(file, { interval: POLL_MS, persistent: false }, () => {
-    clearTimeout(settling);
-    settling = setTimeout(inTurn, SETTLE_MS);
+    clearTimeout(debounce);
+    debounce = setTimeout(queueReload, DEBOUNCE_MS);
   });
-  process.on('SIGHUP', inTurn);
+  process.on('SIGHUP', queueReload);
 }

@@ -4,7 +4,7 @@ import type { SendMessageResponse, Task } from '../protocol/types.ts';
 import { activity } from './activity.ts';
 import type { ConnectionFlags } from './connection-flags.ts';
 import { EXIT } from './exit.ts';
-import { remarkOn } from './next-step.ts';
+import { printNextStep } from './next-step.ts';
 import { printJson } from './output.ts';
 import { Transcript } from './transcript.ts';
 
@@ -13,7 +13,7 @@ export type ShowFlags = ConnectionFlags & { fail?: boolean };
 function conclude(task: Task | undefined, url: string, flags: ShowFlags): void {
   if (!task) return;
   const { state } = task.status;
-  remarkOn(task, url, flags);
+  printNextStep(task, url, flags);
   if (flags.fail && isTerminal(state) && state !== 'TASK_STATE_COMPLETED') process.exitCode = EXIT.failed;
 }
 

@@ -19,7 +19,7 @@ import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import { type Remote, withHeaders } from './remote-agent.ts';
 import { sendRequest } from './send-request.ts';
 import { subscription } from './subscription.ts';
-import { type Following, namingMessage, once, TaskFollower, type TaskStream } from './task-follower.ts';
+import { type FollowOptions, once, TaskFollower, type TaskStream, withMessageId } from './task-follower.ts';
 
 /** A remote agent. Failures are `A2AError`s; an abort rejects with the signal's reason. */
 export class AgentClient {
@@ -54,15 +54,15 @@ export class AgentClient {
     const { signal, returnImmediately, historyLength } = options;
     const request = sendRequest(input, options);
     const result = await this.#remote
-      .call('SendMessage', request, { signal, patient: !returnImmediately })
+      .call('SendMessage', request, { signal, noIdleTimeout: !returnImmediately })
       .catch((error): SendMessageResponse => {
         // A server that has to stop in mid-wait says which task the message began.
         const id = isRetryable(error) && error.reason === 'UNAVAILABLE' && !returnImmediately && error.taskId;
         if (id) return { task: { id, status: { state: 'TASK_STATE_WORKING' } } };
-        throw namingMessage(error, request.message.messageId);
+        throw withMessageId(error, request.message.messageId);
       });
     if (!result.task || returnImmediately || isSettled(result.task.status.state)) return result;
-    const task = await this.#settled(async () => result, signal);
+    const task = await this.#waitUntilSettled(async () => result, signal);
     return { task: withHistoryLength(task, historyLength) };
   }
 
@@ -73,7 +73,7 @@ export class AgentClient {
     const first = (position: StreamPosition) =>
       this.#canStream
         ? this.#remote.stream('SendStreamingMessage', request, { signal, position })
-        : once(() => this.#remote.call('SendMessage', request, { signal, patient: true }));
+        : once(() => this.#remote.call('SendMessage', request, { signal, noIdleTimeout: true }));
     return this.#follow(first, { until: 'turn', messageId: request.message.messageId, signal });
   }
 
@@ -88,7 +88,7 @@ export class AgentClient {
 
   /** Gives the task once it is finished or needs its caller. */
   wait(id: string, { signal }: CallOptions = {}): Promise<Task> {
-    return this.#settled(async () => ({ task: await this.getTask(id, { signal }) }), signal);
+    return this.#waitUntilSettled(async () => ({ task: await this.getTask(id, { signal }) }), signal);
   }
 
   async getTask(
@@ -154,17 +154,20 @@ export class AgentClient {
 
   #follow(
     first: (position: StreamPosition) => AsyncIterable<StreamResponse>,
-    how: Pick<Following, 'until' | 'messageId' | 'signal'>,
+    options: Pick<FollowOptions, 'until' | 'messageId' | 'signal'>,
   ): TaskStream {
     return new TaskFollower(first, {
-      ...how,
+      ...options,
       remote: this.#remote,
       canStream: this.#canStream,
       reconnectTimeoutMs: this.#reconnectTimeoutMs,
     });
   }
 
-  async #settled(first: () => Promise<{ task: Task }>, signal: AbortSignal | undefined): Promise<Task> {
+  async #waitUntilSettled(
+    first: () => Promise<{ task: Task }>,
+    signal: AbortSignal | undefined,
+  ): Promise<Task> {
     const stream = this.#follow(() => once(first), { until: 'turn', signal });
     for await (const event of stream) {
       if (statusOf(event)?.state === 'TASK_STATE_AUTH_REQUIRED') break;

@@ -7,7 +7,7 @@ import { readCard } from '../protocol/read-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { isRecord, parseJson } from '../support/json.ts';
-import { describeUrl, requireHttpUrl } from './addresses.ts';
+import { describeUrl, requireHttpUrl } from '../support/urls.ts';
 import type { ConnectOptions } from './options.ts';
 
 const MAX_KEY_SET_LENGTH = 1024 * 1024;

@@ -2,9 +2,9 @@ import { readText } from '../bindings/read-body.ts';
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
 import { A2AError, infoOf, quote } from '../protocol/errors.ts';
 import { isRecord, parseJson, scalarText } from '../support/json.ts';
-import { describeUrl, parseHttpUrl, requireHttpUrl } from './addresses.ts';
+import { describeUrl, parseHttpUrl, requireHttpUrl } from '../support/urls.ts';
 import type { OAuthOptions } from './options.ts';
-import type { Choice } from './requirements.ts';
+import type { CredentialChoice } from './requirements.ts';
 
 const MAX_ANSWER_LENGTH = 1024 * 1024;
 
@@ -18,7 +18,7 @@ export function basicAuthorization(user: string, password: string): string {
 /** Gets tokens by OAuth's client-credentials grant, and a new one shortly before each expires. */
 export class ClientCredentials {
   readonly #options: OAuthOptions;
-  readonly #choice: Choice;
+  readonly #choice: CredentialChoice;
   readonly #send: SendHttp;
   readonly #isTrusted: (url: URL) => boolean;
   /** Only scopes that the card's skills declare are ever added. */
@@ -29,7 +29,12 @@ export class ClientCredentials {
   #fetching: Promise<string> | undefined;
 
   /** `send` must add no credentials of its own. */
-  constructor(options: OAuthOptions, choice: Choice, send: SendHttp, isTrusted: (url: URL) => boolean) {
+  constructor(
+    options: OAuthOptions,
+    choice: CredentialChoice,
+    send: SendHttp,
+    isTrusted: (url: URL) => boolean,
+  ) {
     this.#options = options;
     this.#choice = choice;
     this.#scopes = options.scopes ?? choice.scopes ?? [];

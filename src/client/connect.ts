@@ -4,7 +4,7 @@ import { markAsRemoteError } from '../protocol/errors.ts';
 import { readCard } from '../protocol/read-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
-import { requireHttpUrl } from './addresses.ts';
+import { requireHttpUrl } from '../support/urls.ts';
 import { AgentClient } from './agent-client.ts';
 import { checkCard } from './card-trust.ts';
 import { Credentials } from './credentials.ts';
@@ -47,7 +47,7 @@ async function fetchCard(url: URL, settings: ClientSettings): Promise<FoundCard>
   const credentials = new Credentials(settings, origins);
   // Another `fetch` may lead to another network.
   const cached = settings.cardCache !== false && !settings.fetch;
-  const cacheKey = cached ? JSON.stringify([url, await credentials.proofFor(url), settings.tls]) : undefined;
+  const cacheKey = cached ? JSON.stringify([url, await credentials.authFor(url), settings.tls]) : undefined;
   return {
     ...(await discover(url, { send: senderFor(settings, credentials), cacheKey, signal: settings.signal })),
     origins,
@@ -76,7 +76,7 @@ export async function openRemote(target: string | URL | object, options: Connect
   const found = await findCard(target, settings);
   const credentials = new Credentials(settings, found.origins, {
     card: found.card,
-    sendBare: senderFor(settings),
+    sendWithoutCredentials: senderFor(settings),
   });
   const routes = chooseRoutes(found.card, {
     settings,

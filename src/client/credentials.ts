@@ -1,18 +1,18 @@
 import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import type { A2AError } from '../protocol/errors.ts';
-import { requireHttpUrl } from './addresses.ts';
+import { requireHttpUrl } from '../support/urls.ts';
 import { basicAuthorization, ClientCredentials } from './client-credentials.ts';
 import type { ConnectOptions } from './options.ts';
-import { type Choice, chooseCredentials, kindsGiven } from './requirements.ts';
+import { type CredentialChoice, chooseCredentials, kindsGiven } from './requirements.ts';
 
-export interface Proof {
+export interface RequestAuth {
   headers: Record<string, string>;
   query?: [name: string, value: string];
 }
 
 /** The platform's own complaint about a bad header would quote the secret. */
-function headerSafe(secret: string, what: string): string {
+function requireHeaderText(secret: string, what: string): string {
   if (/^[ -~]*$/.test(secret.trim())) return secret.trim();
   throw new TypeError(`${what} must be printable ASCII on one line`);
 }
@@ -21,11 +21,15 @@ function headerSafe(secret: string, what: string): string {
 export class Credentials {
   readonly #options: ConnectOptions;
   readonly #trusted: Set<string>;
-  readonly #choices: Choice[];
+  readonly #choices: CredentialChoice[];
   readonly #tokens: ClientCredentials | undefined;
 
   /** `origins` are those that the user chose. Once the card is known, it says which credentials go, and where. */
-  constructor(options: ConnectOptions, origins: string[], known?: { card: AgentCard; sendBare: SendHttp }) {
+  constructor(
+    options: ConnectOptions,
+    origins: string[],
+    known?: { card: AgentCard; sendWithoutCredentials: SendHttp },
+  ) {
     const named = (options.trustedOrigins ?? []).map((origin) => requireHttpUrl(origin).origin);
     this.#options = options;
     this.#trusted = new Set([...origins, ...named]);
@@ -35,7 +39,7 @@ export class Credentials {
       oauth &&
       options.oauth &&
       known &&
-      new ClientCredentials(options.oauth, oauth, known.sendBare, (url) => this.trusts(url));
+      new ClientCredentials(options.oauth, oauth, known.sendWithoutCredentials, (url) => this.trusts(url));
   }
 
   trusts(url: URL): boolean {
@@ -55,34 +59,34 @@ export class Credentials {
     return this.#tokens?.renewAfter(error) ?? false;
   }
 
-  async proofFor(url: URL): Promise<Proof> {
-    const proof: Proof = { headers: {} };
-    if (!this.trusts(url)) return proof;
-    for (const choice of this.#choices) await this.#add(choice, proof);
+  async authFor(url: URL): Promise<RequestAuth> {
+    const auth: RequestAuth = { headers: {} };
+    if (!this.trusts(url)) return auth;
+    for (const choice of this.#choices) await this.#add(choice, auth);
     for (const [name, value] of Object.entries(this.#options.headers ?? {})) {
-      proof.headers[name.toLowerCase()] = headerSafe(value, `The header ${name}`);
+      auth.headers[name.toLowerCase()] = requireHeaderText(value, `The header ${name}`);
     }
-    return proof;
+    return auth;
   }
 
-  async #add({ kind, scheme }: Choice, proof: Proof): Promise<void> {
+  async #add({ kind, scheme }: CredentialChoice, auth: RequestAuth): Promise<void> {
     const { bearer, basic, apiKey } = this.#options;
     if (kind === 'basic' && basic)
-      proof.headers.authorization = basicAuthorization(basic.username, basic.password);
+      auth.headers.authorization = basicAuthorization(basic.username, basic.password);
     if (kind === 'bearer' || kind === 'oauth') {
       const token = await (kind === 'oauth'
         ? this.#tokens?.token()
         : typeof bearer === 'function'
           ? bearer()
           : bearer);
-      if (token) proof.headers.authorization = `Bearer ${headerSafe(token, 'bearer')}`;
+      if (token) auth.headers.authorization = `Bearer ${requireHeaderText(token, 'bearer')}`;
     }
     if (kind === 'apiKey' && apiKey) {
-      const key = headerSafe(apiKey, 'apiKey');
+      const key = requireHeaderText(apiKey, 'apiKey');
       const { location, name } = scheme?.apiKeySecurityScheme ?? { location: 'header', name: 'X-API-Key' };
-      if (location === 'query') proof.query = [name, key];
-      else if (location === 'cookie') proof.headers.cookie = `${name}=${key}`;
-      else proof.headers[name.toLowerCase()] = key;
+      if (location === 'query') auth.query = [name, key];
+      else if (location === 'cookie') auth.headers.cookie = `${name}=${key}`;
+      else auth.headers[name.toLowerCase()] = key;
     }
   }
 }

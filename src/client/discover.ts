@@ -5,7 +5,7 @@ import { A2AError } from '../protocol/errors.ts';
 import { CARD_PATH, parseCard } from '../protocol/read-card.ts';
 import { CURRENT_VERSION } from '../protocol/version-names.ts';
 import { parseJson } from '../support/json.ts';
-import { describeUrl } from './addresses.ts';
+import { describeUrl } from '../support/urls.ts';
 import { type CachedCard, cardCache, freshUntil } from './card-cache.ts';
 
 const OLD_CARD_PATH = '/.well-known/agent.json';

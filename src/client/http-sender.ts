@@ -1,7 +1,7 @@
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
 import { Watchdog } from '../bindings/watchdog.ts';
 import { A2AError } from '../protocol/errors.ts';
-import { describeUrl, parseHttpUrl } from './addresses.ts';
+import { describeUrl, parseHttpUrl } from '../support/urls.ts';
 import type { Credentials } from './credentials.ts';
 import { networkError } from './network-error.ts';
 import type { RawHttp, RawResponse } from './raw-http.ts';
@@ -39,13 +39,13 @@ async function* decoded(
 /** Follows redirects itself, so that each hop gets credentials only if its origin is trusted. */
 export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs: number): SendHttp {
   async function hop({ method, body, headers }: HttpRequest, url: URL, watchdog: Watchdog) {
-    const proof = await credentials.proofFor(url);
+    const auth = await credentials.authFor(url);
     const target = new URL(url);
-    if (proof.query) target.searchParams.set(...proof.query);
+    if (auth.query) target.searchParams.set(...auth.query);
     const { signal } = watchdog;
     try {
       return await watchdog.during(
-        raw({ method, url: target.href, headers: { ...proof.headers, ...headers }, body, signal }),
+        raw({ method, url: target.href, headers: { ...auth.headers, ...headers }, body, signal }),
       );
     } catch (error) {
       throw signal.aborted ? signal.reason : networkError(error, url);
@@ -53,7 +53,7 @@ export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs
   }
 
   return async (request) => {
-    const watchdog = new Watchdog(request.signal, request.patient ? undefined : idleTimeoutMs);
+    const watchdog = new Watchdog(request.signal, request.noIdleTimeout ? undefined : idleTimeoutMs);
     try {
       let url = new URL(request.url);
       for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {

@@ -6,7 +6,7 @@ import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
 import { VERSIONS } from '../protocol/version-names.ts';
 import { type Protocol, protocolAt } from '../protocol/versions.ts';
-import { parseHttpUrl } from './addresses.ts';
+import { parseHttpUrl } from '../support/urls.ts';
 import type { Credentials } from './credentials.ts';
 import type { ClientSettings } from './options.ts';
 import { platformGrpc } from './platform.ts';
@@ -16,7 +16,7 @@ export interface Route {
   transport: Transport;
 }
 
-export interface TransportOptions {
+export interface RouteOptions {
   settings: ClientSettings;
   credentials: Credentials;
   send: SendHttp;
@@ -56,7 +56,7 @@ export function addressesOn({ supportedInterfaces }: AgentCard, cardUrl?: string
 
 function transportFor(
   { listed, url, protocol: { version, extensionsHeader } }: Candidate,
-  { settings, credentials, send }: TransportOptions,
+  { settings, credentials, send }: RouteOptions,
 ): Transport {
   const { extensions = [], base64Twice, maxResponseLength } = settings;
   const peer = { url: url.href, version, quirks: { base64Twice } };
@@ -67,7 +67,7 @@ function transportFor(
   if (listed.protocolBinding === 'GRPC' && platformGrpc) {
     return platformGrpc(peer, {
       ...settings,
-      headers: async () => ({ ...(await credentials.proofFor(url)).headers, ...headers }),
+      headers: async () => ({ ...(await credentials.authFor(url)).headers, ...headers }),
     });
   }
   return httpTransport((listed.protocolBinding === 'JSONRPC' ? jsonRpcCodec : restCodec)(peer), {
@@ -94,8 +94,8 @@ function noUsableInterface(
 }
 
 /** The interfaces of a card that this client can use, best first (§8.3.2). There is at least one. */
-export function chooseRoutes(card: AgentCard, means: TransportOptions): Route[] {
-  const { settings, credentials, cardUrl } = means;
+export function chooseRoutes(card: AgentCard, options: RouteOptions): Route[] {
+  const { settings, credentials, cardUrl } = options;
   // A given `fetch` is meant to carry everything, and it cannot carry gRPC.
   const spoken = ['JSONRPC', 'HTTP+JSON', ...(platformGrpc && !settings.fetch ? ['GRPC'] : [])];
   const bindings = settings.bindings?.filter((binding) => spoken.includes(binding)) ?? spoken;
@@ -128,6 +128,6 @@ export function chooseRoutes(card: AgentCard, means: TransportOptions): Route[] 
   }
   return trusted.map((candidate) => ({
     listed: candidate.listed,
-    transport: transportFor(candidate, means),
+    transport: transportFor(candidate, options),
   }));
 }

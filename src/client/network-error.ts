@@ -1,5 +1,5 @@
 import { A2AError, messageOf } from '../protocol/errors.ts';
-import { describeUrl } from './addresses.ts';
+import { describeUrl } from '../support/urls.ts';
 
 /** Failures that come before a byte of the request is sent. */
 const NEVER_CONNECTED =

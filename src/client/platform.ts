@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { LRUCache } from 'lru-cache';
 import type { Dispatcher } from 'undici';
-import type { GrpcLink, Peer, TlsIdentity, Transport } from '../bindings/transport.ts';
+import type { GrpcOptions, Peer, TlsIdentity, Transport } from '../bindings/transport.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
 import type { RawHttp } from './raw-http.ts';
 
@@ -55,10 +55,15 @@ export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity):
 }
 
 /** gRPC is loaded at its first call. */
-export const platformGrpc: ((peer: Peer, link: GrpcLink) => Transport) | undefined = (peer, link) => {
+export const platformGrpc: ((peer: Peer, settings: GrpcOptions) => Transport) | undefined = (
+  peer,
+  settings,
+) => {
   let loaded: Promise<Transport> | undefined;
   const load = () => {
-    loaded ??= import('../bindings/grpc/client.ts').then(({ grpcTransport }) => grpcTransport(peer, link));
+    loaded ??= import('../bindings/grpc/client.ts').then(({ grpcTransport }) =>
+      grpcTransport(peer, settings),
+    );
     return loaded;
   };
   return {

@@ -13,7 +13,7 @@ import type {
 } from '../protocol/service.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { protocolAt } from '../protocol/versions.ts';
-import { asOneSpan, Traced, traceIn } from '../support/trace.ts';
+import { Traced, traceIn, withoutAutoTracing } from '../support/trace.ts';
 import type { Route } from './interfaces.ts';
 
 /** Only a request that the agent cannot have acted on may go to another interface. */
@@ -70,7 +70,7 @@ export class RemoteAgent {
       return await this.#onSomeRoute(operation, async (route) =>
         readResult(
           operation,
-          await asOneSpan(options.headers, () =>
+          await withoutAutoTracing(options.headers, () =>
             route.transport.call(operation, withTenant(request, route), options),
           ),
         ),
@@ -95,7 +95,7 @@ export class RemoteAgent {
         const source = route.transport
           .stream(operation, withTenant(request, route), options)
           [Symbol.asyncIterator]();
-        return { source, first: await asOneSpan(options.headers, () => source.next()) };
+        return { source, first: await withoutAutoTracing(options.headers, () => source.next()) };
       });
       events = opened.source;
       for (let next = opened.first; !next.done; next = await events.next())

@@ -4,7 +4,7 @@ import type { ConnectOptions } from './options.ts';
 export type CredentialKind = 'bearer' | 'basic' | 'apiKey' | 'oauth' | 'certificate';
 
 /** A credential to send, with what the card says about it. */
-export interface Choice {
+export interface CredentialChoice {
   kind: CredentialKind;
   scheme?: SecurityScheme;
   scopes?: string[];
@@ -29,7 +29,7 @@ export function kindsGiven({ bearer, basic, apiKey, oauth, tls }: ConnectOptions
  * The credentials for the card's first requirement that can be met. If none can, all are sent, since many cards
  * declare less than their server checks. Only one of them can have the Authorization header.
  */
-export function chooseCredentials(given: CredentialKind[], card: AgentCard | undefined): Choice[] {
+export function chooseCredentials(given: CredentialKind[], card: AgentCard | undefined): CredentialChoice[] {
   const schemes = card?.securitySchemes ?? {};
   for (const requirement of card?.securityRequirements ?? []) {
     const needs = Object.entries(requirement.schemes).map(([name, { list }]) => ({

@@ -2,7 +2,7 @@ import type { TransportOptions } from '../bindings/transport.ts';
 import { hasReason } from '../protocol/errors.ts';
 import type { StreamResponse } from '../protocol/types.ts';
 import { protocolAt } from '../protocol/versions.ts';
-import { pause } from './pause.ts';
+import { pause } from '../support/pause.ts';
 import type { Remote } from './remote-agent.ts';
 
 const SNAPSHOT_WAIT_MS = 500;

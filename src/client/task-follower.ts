@@ -1,17 +1,17 @@
 import type { StreamPosition } from '../bindings/transport.ts';
-import { missedUpdates } from '../protocol/catch-up.ts';
 import { A2AError, aboutTask, isRetryable, markAsRemoteError } from '../protocol/errors.ts';
+import { missedUpdates } from '../protocol/missed-updates.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
-import { pause } from './pause.ts';
+import { pause } from '../support/pause.ts';
 import type { Remote } from './remote-agent.ts';
 import { subscription } from './subscription.ts';
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
 
-export function namingMessage(error: unknown, messageId: string | undefined): unknown {
+export function withMessageId(error: unknown, messageId: string | undefined): unknown {
   if (error instanceof A2AError) error.messageId = messageId;
   return error;
 }
@@ -27,7 +27,7 @@ export interface TaskStream extends AsyncIterable<StreamResponse> {
   readonly task: Task | undefined;
 }
 
-export interface Following {
+export interface FollowOptions {
   remote: Remote;
   canStream: boolean;
   /** `turn` stops when the task needs its caller. `task` goes on for as long as the agent lets it. */
@@ -51,7 +51,7 @@ function isFromBeforeAnswer({ status, history = [] }: Task, messageId: string | 
 
 /** Reads a task to its end. When a source stops short of that, it subscribes again or polls. */
 export class TaskFollower implements TaskStream {
-  readonly #how: Following;
+  readonly #options: FollowOptions;
   readonly #events: AsyncGenerator<StreamResponse>;
   #fold: TaskFold | undefined;
   #canStream: boolean;
@@ -59,7 +59,7 @@ export class TaskFollower implements TaskStream {
   #pauseMs = 0;
   #lostAt: number | undefined;
   /** Until then a status that seems older than the answer is waited out. Zero once another has come. */
-  #doubtUntil: number;
+  #mayBeStaleUntil: number;
 
   readonly #position: StreamPosition = {
     opened: () => {
@@ -67,10 +67,10 @@ export class TaskFollower implements TaskStream {
     },
   };
 
-  constructor(open: (position: StreamPosition) => AsyncIterable<StreamResponse>, how: Following) {
-    this.#how = how;
-    this.#canStream = how.canStream;
-    this.#doubtUntil = how.messageId === undefined ? 0 : Date.now() + how.reconnectTimeoutMs;
+  constructor(open: (position: StreamPosition) => AsyncIterable<StreamResponse>, options: FollowOptions) {
+    this.#options = options;
+    this.#canStream = options.canStream;
+    this.#mayBeStaleUntil = options.messageId === undefined ? 0 : Date.now() + options.reconnectTimeoutMs;
     this.#events = this.#follow(open(this.#position));
   }
 
@@ -83,22 +83,23 @@ export class TaskFollower implements TaskStream {
   }
 
   async *#follow(first: AsyncIterable<StreamResponse>): AsyncGenerator<StreamResponse> {
-    for (let source = first, stale = this.#how.messageId !== undefined; ; stale = false) {
+    for (let source = first, stale = this.#options.messageId !== undefined; ; stale = false) {
       let retryAfterMs = 0;
       try {
         yield* this.#read(source, stale);
       } catch (error) {
-        if (!this.#fold || !isRetryable(error)) throw namingMessage(error, this.#how.messageId);
+        if (!this.#fold || !isRetryable(error)) throw withMessageId(error, this.#options.messageId);
         this.#lostAt ??= Date.now();
         retryAfterMs = (error.retryAfterSeconds ?? 0) * 1000;
-        if (Date.now() + retryAfterMs - this.#lostAt >= this.#how.reconnectTimeoutMs) throw this.#lost(error);
+        if (Date.now() + retryAfterMs - this.#lostAt >= this.#options.reconnectTimeoutMs)
+          throw this.#lost(error);
       }
       if (this.#done) return;
       if (!this.#fold) {
         const empty = new A2AError('CONNECTION_LOST', 'The stream ended before its first event');
-        throw namingMessage(markAsRemoteError(empty), this.#how.messageId);
+        throw withMessageId(markAsRemoteError(empty), this.#options.messageId);
       }
-      await pause(Math.max(this.#pauseMs, retryAfterMs), this.#how.signal);
+      await pause(Math.max(this.#pauseMs, retryAfterMs), this.#options.signal);
       this.#pauseMs = Math.min(this.#pauseMs * 2 || FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
       source = this.#rejoin(this.#fold.task.id);
     }
@@ -119,9 +120,11 @@ export class TaskFollower implements TaskStream {
         yield update;
       }
       if (fold && event.task) fold.apply(event);
-      const isNews = event.task ? !isFromBeforeAnswer(event.task, this.#how.messageId) : event.statusUpdate;
-      if (isNews) this.#doubtUntil = 0;
-      mayBeStale = (stale && count++ === 0) || Date.now() < this.#doubtUntil;
+      const isFresh = event.task
+        ? !isFromBeforeAnswer(event.task, this.#options.messageId)
+        : event.statusUpdate;
+      if (isFresh) this.#mayBeStaleUntil = 0;
+      mayBeStale = (stale && count++ === 0) || Date.now() < this.#mayBeStaleUntil;
       this.#done = this.#endsAt(event, mayBeStale);
       if (this.#done) return;
     }
@@ -145,7 +148,7 @@ export class TaskFollower implements TaskStream {
   #endsAt(event: StreamResponse, mayBeStale: boolean): boolean {
     const state = (event.task ?? event.statusUpdate)?.status.state ?? 'TASK_STATE_WORKING';
     if (isTerminal(state)) return true;
-    if (this.#how.until === 'task') return false;
+    if (this.#options.until === 'task') return false;
     // After AUTH_REQUIRED the agent may get its grant elsewhere and go on (§7.6.1).
     return event.task
       ? !mayBeStale && endsSendStream(event.task.status)
@@ -153,15 +156,15 @@ export class TaskFollower implements TaskStream {
   }
 
   async *#rejoin(id: string): AsyncGenerator<StreamResponse> {
-    const { remote, signal } = this.#how;
+    const { remote, signal } = this.#options;
     if (this.#canStream) {
       try {
-        let heard = false;
+        let hadEvent = false;
         for await (const event of subscription(remote, id, { signal, position: this.#position })) {
-          heard = true;
+          hadEvent = true;
           yield event;
         }
-        if (heard) return;
+        if (hadEvent) return;
       } catch (error) {
         // A task that has finished meanwhile refuses subscribers.
         if (!(error instanceof A2AError) || isRetryable(error)) throw error;

@@ -15,14 +15,14 @@ export interface BridgedAgent {
   cancel(id: string): Promise<Task>;
 }
 
-export type Introduction = Pick<AgentCard, 'name' | 'description' | 'skills'>;
+export type CardSummary = Pick<AgentCard, 'name' | 'description' | 'skills'>;
 
 /** An agent that has a tool of its own. */
 export interface Listing {
   readonly tool: string;
   readonly agent: BridgedAgent;
   /** Gives nothing if the caller is not to be offered the agent. */
-  introduce(): Promise<Introduction | undefined>;
+  summarize(): Promise<CardSummary | undefined>;
 }
 
 /** The agents behind one MCP connection or request. */
@@ -33,7 +33,7 @@ export interface Directory {
   readonly discovery?: {
     readonly hosts: string[];
     /** Throws for a URL that is not on one of the hosts. */
-    at(url: string): BridgedAgent & { card(): Promise<Introduction> };
+    at(url: string): BridgedAgent & { card(): Promise<CardSummary> };
   };
 }
 
@@ -41,7 +41,7 @@ export interface Directory {
 const CARD_WAIT_MS = 3000;
 
 /** Resolves once the card has been read, or could not be, or is late. */
-export function patienceForCard(reading: Promise<unknown> | undefined): Promise<void> {
+export function waitForCard(reading: Promise<unknown> | undefined): Promise<void> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, CARD_WAIT_MS);
     const done = () => {

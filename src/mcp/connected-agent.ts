@@ -1,13 +1,13 @@
 import type { AgentClient } from '../client/agent-client.ts';
 import { A2AError } from '../protocol/errors.ts';
 import type { Message, StreamResponse, Task } from '../protocol/types.ts';
-import type { BridgedAgent, Introduction } from './agent.ts';
+import type { BridgedAgent, CardSummary } from './agent.ts';
 
 /** A remote agent. It connects when it is first used, and again after it could not be reached. */
 export class ConnectedAgent implements BridgedAgent {
   readonly key: string;
   /** As last read. */
-  introduction: Introduction | undefined;
+  summary: CardSummary | undefined;
   readonly #host: string;
   readonly #connect: () => Promise<AgentClient>;
   #client: Promise<AgentClient> | undefined;
@@ -19,16 +19,16 @@ export class ConnectedAgent implements BridgedAgent {
   }
 
   get name(): string {
-    return this.introduction?.name || this.#host;
+    return this.summary?.name || this.#host;
   }
 
   /** The extended card if the agent gives one, since that has the skills that these credentials may use. */
-  async card(signal?: AbortSignal): Promise<Introduction> {
+  async card(signal?: AbortSignal): Promise<CardSummary> {
     const client = await this.#connected();
-    this.introduction = client.card.capabilities.extendedAgentCard
+    this.summary = client.card.capabilities.extendedAgentCard
       ? await client.getExtendedCard({ signal }).catch(() => client.card)
       : client.card;
-    return this.introduction;
+    return this.summary;
   }
 
   async *send(message: Message, signal: AbortSignal): AsyncGenerator<StreamResponse> {
@@ -56,7 +56,7 @@ export class ConnectedAgent implements BridgedAgent {
   #connected(): Promise<AgentClient> {
     this.#client ??= this.#connect().then(
       (client) => {
-        this.introduction ??= client.card;
+        this.summary ??= client.card;
         return client;
       },
       (error) => {

@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import type { ContentBlock } from '@modelcontextprotocol/server';
-import { essenceOf, joinChunks } from '../protocol/parts.ts';
+import { joinChunks } from '../protocol/parts.ts';
 import type { Artifact, Message, Part } from '../protocol/types.ts';
+import { essenceOf } from '../support/media-types.ts';
 
 /** Text and data are in a result twice, and the official client hangs up on a stdio message of 10 MB. */
 const MAX_CONTENT_BYTES = 4 * 1024 * 1024;
@@ -9,7 +10,7 @@ const EXCERPT_LENGTH = 100_000;
 
 const TEXTUAL = /^text\/|[/+](json|xml|yaml)$/;
 
-export type Holder = Artifact | Message;
+export type Output = Artifact | Message;
 
 export interface Content {
   blocks: ContentBlock[];
@@ -32,9 +33,9 @@ function fileBlock(raw: string, mimeType: string, uri: string): ContentBlock {
   return { type: 'resource', resource: { uri, mimeType, ...body } };
 }
 
-function blockOf(part: Part, holder: Holder, index: number): ContentBlock {
+function blockOf(part: Part, output: Output, index: number): ContentBlock {
   if (part.text !== undefined) return textBlock(part.text);
-  const name = part.filename || ('name' in holder && holder.name) || 'file';
+  const name = part.filename || ('name' in output && output.name) || 'file';
   if (part.url !== undefined) return { type: 'resource_link', uri: part.url, name, mimeType: part.mediaType };
   if (part.raw === undefined) return textBlock(JSON.stringify(part.data));
   const uri = new URL(`a2a:/${index}/${name.replace(/[/?#%]/g, '_')}`).href;
@@ -50,11 +51,11 @@ export function inRevision(revision: string, block: ContentBlock): ContentBlock 
 }
 
 /** Parts as MCP content. A link is passed on, never fetched. */
-export function contentOf(holders: Holder[]): Content {
+export function contentOf(outputs: Output[]): Content {
   const content: Content = { blocks: [], texts: [], data: [] };
   let [room, tooLarge] = [MAX_CONTENT_BYTES, 0];
-  const add = (part: Part, holder: Holder): boolean => {
-    const block = blockOf(part, holder, content.blocks.length);
+  const add = (part: Part, output: Output): boolean => {
+    const block = blockOf(part, output, content.blocks.length);
     const bytes = Buffer.byteLength(JSON.stringify(block));
     if (bytes > room) return false;
     room -= bytes;
@@ -63,11 +64,11 @@ export function contentOf(holders: Holder[]): Content {
     if (part.data !== undefined) content.data.push(part.data);
     return true;
   };
-  for (const holder of holders) {
-    for (const part of 'artifactId' in holder ? joinChunks(holder.parts) : holder.parts) {
-      if (part.text === '' || add(part, holder)) continue;
+  for (const output of outputs) {
+    for (const part of 'artifactId' in output ? joinChunks(output.parts) : output.parts) {
+      if (part.text === '' || add(part, output)) continue;
       tooLarge++;
-      if (part.text) add({ text: `${part.text.slice(0, EXCERPT_LENGTH)}…` }, holder);
+      if (part.text) add({ text: `${part.text.slice(0, EXCERPT_LENGTH)}…` }, output);
     }
   }
   if (tooLarge > 0) {

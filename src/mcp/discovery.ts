@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import { requireHttpUrl } from '../client/addresses.ts';
 import { connect } from '../client/connect.ts';
 import { addressesOn } from '../client/interfaces.ts';
 import type { ConnectOptions } from '../client/options.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
+import { allowedHosts } from '../support/allowed-hosts.ts';
+import { requireHttpUrl } from '../support/urls.ts';
 import type { Directory } from './agent.ts';
-import { allowedHosts } from './allowed-hosts.ts';
 import { ConnectedAgent } from './connected-agent.ts';
 
 /** Agents at URLs that a model names. They get no credentials, and every request to them stays on the hosts. */

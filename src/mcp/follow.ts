@@ -2,7 +2,7 @@ import { TaskFold } from '../protocol/task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
 
-export interface Following {
+export interface FollowOptions {
   waitMs: number;
   /** Ends the wait early. */
   signal?: AbortSignal;
@@ -14,7 +14,7 @@ export interface Following {
 }
 
 /** `failure` is what broke the stream after the task was known. */
-export type Followed = { reply: Message } | { task: Task; failure?: unknown };
+export type FollowResult = { reply: Message } | { task: Task; failure?: unknown };
 
 function firstTask({ task, statusUpdate, artifactUpdate }: StreamResponse): Task {
   const { taskId = '', contextId } = statusUpdate ?? artifactUpdate ?? {};
@@ -24,8 +24,8 @@ function firstTask({ task, statusUpdate, artifactUpdate }: StreamResponse): Task
 /** Reads events until the task is settled or the wait is over. The wait lasts at least until there is a task to name. */
 export async function follow(
   open: (signal: AbortSignal) => AsyncIterable<StreamResponse>,
-  { waitMs, signal, graceMs, isAnswer = false, onStatus }: Following,
-): Promise<Followed> {
+  { waitMs, signal, graceMs, isAnswer = false, onStatus }: FollowOptions,
+): Promise<FollowResult> {
   signal?.throwIfAborted();
   const reading = new AbortController();
   let fold: TaskFold | undefined;

@@ -1,7 +1,7 @@
-import { describeUrl, parseHttpUrl, requireHttpUrl } from '../client/addresses.ts';
 import { connect } from '../client/connect.ts';
 import type { ConnectOptions } from '../client/options.ts';
-import { type Directory, type Listing, patienceForCard } from './agent.ts';
+import { describeUrl, parseHttpUrl, requireHttpUrl } from '../support/urls.ts';
+import { type Directory, type Listing, waitForCard } from './agent.ts';
 import { ConnectedAgent } from './connected-agent.ts';
 import { discoveryOn } from './discovery.ts';
 import { explain } from './results.ts';
@@ -20,22 +20,22 @@ export interface RemoteAgents {
 function member(url: URL, { options, warn }: RemoteAgents) {
   // The URL itself may hold a secret.
   const agent = new ConnectedAgent(fingerprint(url.href, 10), url, () => connect(url, options));
-  let trouble = 'It has not answered yet';
+  let problem = 'It has not answered yet';
   const read = () =>
-    patienceForCard(
+    waitForCard(
       agent.card(options.signal).catch((error) => {
-        trouble = explain(error);
-        if (!options.signal?.aborted) warn(`Could not read the card of ${describeUrl(url)}: ${trouble}`);
+        problem = explain(error);
+        if (!options.signal?.aborted) warn(`Could not read the card of ${describeUrl(url)}: ${problem}`);
       }),
     );
   const firstRead = read();
   let listings = 0;
-  const introduce = async () => {
-    if (listings++ > 0 && !agent.introduction) await read();
-    const description = `The card at ${describeUrl(url)} could not be read. A call tries again. ${trouble}`;
-    return agent.introduction ?? { name: agent.name, description, skills: [] };
+  const summarize = async () => {
+    if (listings++ > 0 && !agent.summary) await read();
+    const description = `The card at ${describeUrl(url)} could not be read. A call tries again. ${problem}`;
+    return agent.summary ?? { name: agent.name, description, skills: [] };
   };
-  return { agent, firstRead, introduce };
+  return { agent, firstRead, summarize };
 }
 
 /** Begins to read the cards. The tools are named once, so that a name never passes to another agent. */
@@ -47,7 +47,7 @@ export function remoteDirectory(remote: RemoteAgents): Directory {
   const listings = Promise.all(members.map(({ firstRead }) => firstRead)).then(() => {
     const names = toolNames(members.map(({ agent }) => agent));
     return members.map(
-      ({ agent, introduce }, at): Listing => ({ tool: names[at] as string, agent, introduce }),
+      ({ agent, summarize }, at): Listing => ({ tool: names[at] as string, agent, summarize }),
     );
   });
   return {

@@ -3,7 +3,7 @@ import { A2AError, hasReason, messageOf } from '../protocol/errors.ts';
 import { outputOf } from '../protocol/parts.ts';
 import { describeState, isSettled } from '../protocol/task-state.ts';
 import type { Message, Task, TaskState } from '../protocol/types.ts';
-import { contentOf, type Holder, textBlock } from './content.ts';
+import { contentOf, type Output, textBlock } from './content.ts';
 import { oneLine } from './describe.ts';
 
 interface Facts {
@@ -24,10 +24,10 @@ const STILL_WORKING =
   'The agent is still working. Wait for it with get_task, and do not send the message again.';
 
 /** Some hosts show a model only the content and others only the structured content, so each has all it needs. */
-function resultOf(holders: Holder[], known: Facts, next?: string): CallToolResult {
-  const names = holders.flatMap((holder) => ('artifactId' in holder ? oneLine(holder.name ?? '', 100) : []));
+function resultOf(outputs: Output[], known: Facts, next?: string): CallToolResult {
+  const names = outputs.flatMap((output) => ('artifactId' in output ? oneLine(output.name ?? '', 100) : []));
   const facts = { ...known, ...(names.some(Boolean) && { artifacts: names.slice(0, MAX_NAMES) }) };
-  const { blocks, texts, data } = contentOf(holders);
+  const { blocks, texts, data } = contentOf(outputs);
   const links = blocks.flatMap((block) => (block.type === 'resource_link' ? block.uri : []));
   return {
     content: [...blocks, textBlock([next, JSON.stringify(facts)].filter(Boolean).join('\n'))],

@@ -4,7 +4,7 @@ import { hasReason } from '../protocol/errors.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import type { Directory } from './agent.ts';
 import { follow } from './follow.ts';
-import { handleOf, placeOf, type TaskPlace } from './handle.ts';
+import { handleOf, parseHandle, type TaskRef } from './handle.ts';
 import { noteOf } from './progress.ts';
 import { answerMessage, questionOf, responseTo, showsForms } from './questions.ts';
 import { explain, taskResult } from './results.ts';
@@ -16,12 +16,12 @@ const ANSWER_WAIT_MS = 500;
 /** When it was made, whether its client shows forms, and the handle. */
 const TASK_ID = /^(\d{1,14})\.(forms|plain)\.(.+)$/s;
 
-interface Known extends TaskPlace {
+interface ParsedTaskId extends TaskRef {
   createdAt: string;
   hasForms: boolean;
 }
 
-async function cancelUnlessOver({ agent, id }: TaskPlace): Promise<void> {
+async function cancelUnlessOver({ agent, id }: TaskRef): Promise<void> {
   await agent.cancel(id).catch((error) => {
     if (!hasReason(error, 'TASK_NOT_CANCELABLE')) throw error;
   });
@@ -86,15 +86,18 @@ export class TaskViews implements TaskStore {
   }
 
   async cancel(taskId: string): Promise<boolean> {
-    return (await this.#ifKnown(taskId, (place) => cancelUnlessOver(place).then(() => true))) ?? false;
+    return (await this.#ifKnown(taskId, (ref) => cancelUnlessOver(ref).then(() => true))) ?? false;
   }
 
-  async #ifKnown<Result>(taskId: string, use: (task: Known) => Promise<Result>): Promise<Result | undefined> {
+  async #ifKnown<Result>(
+    taskId: string,
+    use: (task: ParsedTaskId) => Promise<Result>,
+  ): Promise<Result | undefined> {
     const [, time, forms, handle = ''] = TASK_ID.exec(taskId) ?? [];
     try {
-      const place = placeOf(this.#directory, handle);
+      const ref = parseHandle(this.#directory, handle);
       const createdAt = new Date(Number(time)).toISOString();
-      return await use({ ...place, createdAt, hasForms: forms === 'forms' });
+      return await use({ ...ref, createdAt, hasForms: forms === 'forms' });
     } catch (error) {
       if (hasReason(error, 'TASK_NOT_FOUND')) return undefined;
       throw error instanceof ProtocolError

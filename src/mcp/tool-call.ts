@@ -13,7 +13,7 @@ import type { Message, Task, TaskStatus } from '../protocol/types.ts';
 import { parseJson } from '../support/json.ts';
 import type { BridgedAgent, Directory } from './agent.ts';
 import { follow } from './follow.ts';
-import { handleOf, placeOf, type TaskPlace } from './handle.ts';
+import { handleOf, parseHandle, type TaskRef } from './handle.ts';
 import { progressReporter } from './progress.ts';
 import { answerMessage, type Question, questionOf, responseTo } from './questions.ts';
 import { errorResult, explain, replyResult, taskResult } from './results.ts';
@@ -71,7 +71,7 @@ export class ToolCall {
   }
 
   /** Canceling this call ends only its wait. */
-  async get({ agent, id }: TaskPlace, wait: boolean): Promise<ToolResult> {
+  async get({ agent, id }: TaskRef, wait: boolean): Promise<ToolResult> {
     const read = () => agent.get(id, this.#context.mcpReq.signal);
     const task = await read();
     if (isSettled(task.status.state)) return this.#conclude(agent, task);
@@ -86,9 +86,9 @@ export class ToolCall {
     const { data } = requestState.safeParse(parseJson(state));
     if (!data) throw new ProtocolError(ProtocolErrorCode.InvalidParams, 'Invalid requestState');
     this.#formsLeft = Math.min(this.#formsLeft, data.forms);
-    const place = placeOf(this.#bridge.directory, data.handle);
+    const ref = parseHandle(this.#bridge.directory, data.handle);
     const response = responseTo(data.key, this.#context.mcpReq.inputResponses);
-    return response ? this.#respond(place, data.key, response.text) : this.get(place, true);
+    return response ? this.#respond(ref, data.key, response.text) : this.get(ref, true);
   }
 
   get #waiting() {
@@ -100,24 +100,24 @@ export class ToolCall {
     return aborted && this.#bridge.isCancellation(reason);
   }
 
-  async #cancelQuietly({ agent, id }: TaskPlace): Promise<void> {
+  async #cancelQuietly({ agent, id }: TaskRef): Promise<void> {
     await agent.cancel(id).catch(this.#bridge.report);
   }
 
   async #conclude(agent: BridgedAgent, task: Task, remark?: string): Promise<ToolResult> {
     this.#context.mcpReq.signal.throwIfAborted();
-    const place = { agent, id: task.id };
-    const handle = handleOf(place);
+    const ref = { agent, id: task.id };
+    const handle = handleOf(ref);
     const question = this.#formsLeft > 0 && questionOf(agent, task);
-    if (question) return this.#ask(place, task, question);
+    if (question) return this.#ask(ref, task, question);
     return !isSettled(task.status.state) && declaresTasksExtension(this.#context)
       ? this.#tasks.create(this.#context, { context: { handle } })
       : taskResult(task, handle, remark);
   }
 
-  async #ask(place: TaskPlace, task: Task, { key, request }: Question): Promise<ToolResult> {
+  async #ask(ref: TaskRef, task: Task, { key, request }: Question): Promise<ToolResult> {
     const { envelope, send, signal } = this.#context.mcpReq;
-    const [handle, forms] = [handleOf(place), --this.#formsLeft];
+    const [handle, forms] = [handleOf(ref), --this.#formsLeft];
     if (envelope) {
       const state = JSON.stringify({ handle, key, forms });
       return inputRequired({ inputRequests: { [key]: request }, requestState: state });
@@ -127,24 +127,20 @@ export class ToolCall {
     try {
       text = responseTo(key, { [key]: await send(request, { signal, timeout: FORM_TIMEOUT_MS }) })?.text;
     } catch {
-      if (this.#canceled) await this.#cancelQuietly(place);
+      if (this.#canceled) await this.#cancelQuietly(ref);
       return taskResult(task, handle);
     }
-    return this.#respond(place, key, text);
+    return this.#respond(ref, key, text);
   }
 
   /** The model has not seen the handle yet, so a failure gives it. */
-  async #respond(place: TaskPlace, key: string, text: string | undefined): Promise<ToolResult> {
-    const { agent, id } = place;
+  async #respond(ref: TaskRef, key: string, text: string | undefined): Promise<ToolResult> {
+    const { agent, id } = ref;
     try {
       if (text !== undefined) return await this.send(agent, answerMessage(id, key, text));
-      return taskResult(
-        await agent.get(id),
-        handleOf(place),
-        'The user saw the question and did not answer.',
-      );
+      return taskResult(await agent.get(id), handleOf(ref), 'The user saw the question and did not answer.');
     } catch (error) {
-      return errorResult(error, handleOf(place));
+      return errorResult(error, handleOf(ref));
     }
   }
 }

@@ -7,7 +7,7 @@ import { violationsOf } from '../protocol/violations.ts';
 import type { Directory, Listing } from './agent.ts';
 import { textBlock } from './content.ts';
 import { describeAgent, oneLine } from './describe.ts';
-import { handleOf, placeOf } from './handle.ts';
+import { handleOf, parseHandle } from './handle.ts';
 import { taskResult } from './results.ts';
 import type { ToolCall, ToolResult } from './tool-call.ts';
 
@@ -82,9 +82,9 @@ function messageFrom({ message, data = {}, skill, contextId }: z.output<typeof o
   };
 }
 
-function agentTool({ tool: name, agent, introduce }: Listing): Tool {
+function agentTool({ tool: name, agent, summarize }: Listing): Tool {
   const about = async () => {
-    const card = await introduce();
+    const card = await summarize();
     return card && { title: oneLine(card.name, 80), description: describeAgent(card) };
   };
   return tool(name, opening, about, (input, call) => call.send(agent, messageFrom(input)));
@@ -97,7 +97,7 @@ function taskTools(directory: Directory): Tool[] {
       answering,
       { title: 'Answer an agent', description: "Answers an agent's question, so that its task goes on." },
       (input, call) => {
-        const { agent, id } = placeOf(directory, input.handle);
+        const { agent, id } = parseHandle(directory, input.handle);
         return call.send(agent, { ...messageFrom(input), taskId: id });
       },
     ),
@@ -110,15 +110,15 @@ function taskTools(directory: Directory): Tool[] {
           "Gives the result of an agent's task. If the agent is still working, waits a while first.",
         annotations: { readOnlyHint: true },
       },
-      ({ handle, wait = true }, call) => call.get(placeOf(directory, handle), wait),
+      ({ handle, wait = true }, call) => call.get(parseHandle(directory, handle), wait),
     ),
     tool(
       'cancel_task',
       canceling,
       { title: "Cancel an agent's task", description: "Cancels an agent's task that is not finished." },
       async ({ handle }) => {
-        const place = placeOf(directory, handle);
-        return taskResult(await place.agent.cancel(place.id), handleOf(place));
+        const ref = parseHandle(directory, handle);
+        return taskResult(await ref.agent.cancel(ref.id), handleOf(ref));
       },
     ),
   ];

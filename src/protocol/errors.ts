@@ -1,5 +1,8 @@
 import { isRecord } from '../support/json.ts';
+import { quote } from '../support/text.ts';
 import type { Metadata } from './types.ts';
+
+export { quote };
 
 /** JSON-RPC has no code for refused credentials or overload. The ErrorInfo reason tells them apart. */
 const SERVER_ERROR = -32000;
@@ -131,11 +134,6 @@ export function taskNotFound(taskId: string): A2AError {
   });
 }
 
-/** Someone else's text, shortened and escaped, for use inside an error message. */
-export function quote(text: string): string {
-  return JSON.stringify(text.length > 100 ? `${text.slice(0, 100)}…` : text);
-}
-
 export function hasReason(error: unknown, reason: ErrorReason): boolean {
   return error instanceof A2AError && error.reason === reason;
 }
@@ -144,18 +142,18 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-const BORROWED = Symbol.for('tasuki.A2AError.borrowed');
+const REMOTE = Symbol.for('tasuki.A2AError.borrowed');
 
 /** Marks the failure of a call to another agent, which must not pass for this agent's own answer. */
 export function markAsRemoteError<Thrown>(error: Thrown): Thrown {
-  return error instanceof A2AError ? Object.defineProperty(error, BORROWED, { value: true }) : error;
+  return error instanceof A2AError ? Object.defineProperty(error, REMOTE, { value: true }) : error;
 }
 
 export function isOwnError(error: unknown): error is A2AError {
-  return error instanceof A2AError && !(BORROWED in error);
+  return error instanceof A2AError && !(REMOTE in error);
 }
 
-const PASSING = new Set<ErrorReason>([
+const RETRYABLE = new Set<ErrorReason>([
   'UNREACHABLE',
   'CONNECTION_LOST',
   'TIMEOUT',
@@ -165,5 +163,5 @@ const PASSING = new Set<ErrorReason>([
 
 /** Whether the same call might succeed later. */
 export function isRetryable(error: unknown): error is A2AError {
-  return error instanceof A2AError && PASSING.has(error.reason);
+  return error instanceof A2AError && RETRYABLE.has(error.reason);
 }

@@ -97,7 +97,7 @@ export function ownerOf(
 }
 
 /** Undoes `ownerOf`. */
-export function namesIn(owner: string) {
+export function parseOwner(owner: string) {
   const [, , caller, tenant] = owner
     .split(':')
     .map((name) => name.replaceAll('%3A', ':').replaceAll('%25', '%'));

@@ -14,7 +14,7 @@ export function historyEntryOf(event: StreamResponse): Message | undefined {
 }
 
 /** An artifact must have a part, so a stream that has nothing left to say closes with empty text. */
-function isEmptyCloser({ lastChunk, artifact: { parts } }: TaskArtifactUpdateEvent): boolean {
+function isEmptyLastChunk({ lastChunk, artifact: { parts } }: TaskArtifactUpdateEvent): boolean {
   return lastChunk === true && parts.length === 1 && parts[0]?.text === '';
 }
 
@@ -82,7 +82,7 @@ export class TaskFold {
     const { parts, metadata, ...fields } = update.artifact;
     Object.assign(begun, fields);
     if (metadata) begun.metadata = { ...begun.metadata, ...metadata };
-    if (!isEmptyCloser(update)) for (const part of parts) begun.parts.push(part);
+    if (!isEmptyLastChunk(update)) for (const part of parts) begun.parts.push(part);
   }
 }
 

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { type FieldViolation, quote } from './errors.ts';
 
-const MOST_REPORTED = 10;
+const MAX_REPORTED = 10;
 
 /** `['skills', 0, 'id']` as `skills[0].id`. */
 function fieldPath(path: readonly PropertyKey[]): string {
@@ -35,7 +35,7 @@ function violationsOfIssue(issue: z.core.$ZodIssue, parent: readonly PropertyKey
 /** A schema's complaints, each naming its field. They never quote a value, which may be a secret. */
 export function violationsOf(error: z.ZodError): FieldViolation[] {
   return error.issues
-    .slice(0, MOST_REPORTED)
+    .slice(0, MAX_REPORTED)
     .flatMap((issue) => violationsOfIssue(issue, []))
-    .slice(0, MOST_REPORTED);
+    .slice(0, MAX_REPORTED);
 }

@@ -52,7 +52,7 @@ export async function* notificationsFor(
     return { seq, body: JSON.stringify(jsonDialect.writeResult('GetTask', fold.task)) };
   };
   let last = deliveredSeq;
-  let hasNews = false;
+  let hasUnsentChanges = false;
   for await (const { event, seq } of logAfter(store, taskId, deliveredSeq)) {
     last = seq;
     fold?.apply(event);
@@ -61,9 +61,9 @@ export async function* notificationsFor(
       if (!event.message)
         yield { seq, body: JSON.stringify(jsonDialect.writeResult('SubscribeToTask', event)) };
     } else if (status && !(status.state === 'TASK_STATE_WORKING' && status.message)) {
-      hasNews = false;
+      hasUnsentChanges = false;
       yield taskAt(seq);
-    } else hasNews ||= Boolean(status ?? event.artifactUpdate?.lastChunk);
+    } else hasUnsentChanges ||= Boolean(status ?? event.artifactUpdate?.lastChunk);
   }
-  yield hasNews ? taskAt(last) : { seq: last };
+  yield hasUnsentChanges ? taskAt(last) : { seq: last };
 }

@@ -25,8 +25,8 @@ export function pushOperations(
 
     async GetTaskPushNotificationConfig({ taskId, id }, context) {
       const configs = await (await registryFor(taskId, context)).list(taskId);
-      const meansAny = protocolOf(context.version).pushConfigIdIsOptional && id === taskId;
-      const found = configs.find((config) => config.id === id) ?? (meansAny ? configs[0] : undefined);
+      const hasNoId = protocolOf(context.version).pushConfigIdIsOptional && id === taskId;
+      const found = configs.find((config) => config.id === id) ?? (hasNoId ? configs[0] : undefined);
       if (found) return found;
       throw new A2AError('TASK_NOT_FOUND', `The task has no push notification configuration ${quote(id)}`);
     },

@@ -8,10 +8,10 @@ import { type AddressGuard, RefusedAddress } from './address-guard.ts';
 import type { Sealer } from './sealer.ts';
 import type { PushSender } from './sender.ts';
 
-const LOOKUP_PATIENCE_MS = 2000;
+const LOOKUP_TIMEOUT_MS = 2000;
 const MAX_WEBHOOKS_PER_TASK = 10;
 
-export interface RegistryParts {
+export interface PushRegistryOptions {
   store: WebhookStore;
   guard: AddressGuard;
   sealer: Sealer;
@@ -20,11 +20,11 @@ export interface RegistryParts {
 
 /** Keeps the webhooks of tasks. Whoever calls it has checked that the task is the caller's. */
 export class PushRegistry {
-  readonly #parts: RegistryParts;
+  readonly #options: PushRegistryOptions;
   readonly #puts = new KeyedMutex();
 
-  constructor(parts: RegistryParts) {
-    this.#parts = parts;
+  constructor(options: PushRegistryOptions) {
+    this.#options = options;
   }
 
   /** With no id it is named after its URL, so that a caller who repeats it in every message has one webhook. */
@@ -34,7 +34,7 @@ export class PushRegistry {
   }
 
   async checkRoom(taskId: string, id: string): Promise<void> {
-    const others = (await this.#parts.store.list(taskId)).filter((webhook) => webhook.id !== id);
+    const others = (await this.#options.store.list(taskId)).filter((webhook) => webhook.id !== id);
     if (others.length < MAX_WEBHOOKS_PER_TASK) return;
     throw invalidParams({
       field: 'taskId',
@@ -45,8 +45,8 @@ export class PushRegistry {
   put(taskId: string, webhook: NewWebhook): Promise<void> {
     return this.#puts.run(taskId, async () => {
       await this.checkRoom(taskId, webhook.id);
-      await this.#parts.store.put(taskId, webhook);
-      this.#parts.sender.wake();
+      await this.#options.store.put(taskId, webhook);
+      this.#options.sender.wake();
     });
   }
 
@@ -62,7 +62,7 @@ export class PushRegistry {
   }
 
   async list(taskId: string): Promise<TaskPushNotificationConfig[]> {
-    const { store, sealer } = this.#parts;
+    const { store, sealer } = this.#options;
     return Promise.all(
       (await store.list(taskId)).map(async ({ id, config }) => ({
         id,
@@ -73,8 +73,8 @@ export class PushRegistry {
   }
 
   async delete(name: WebhookName): Promise<void> {
-    await this.#parts.store.delete(name);
-    this.#parts.sender.abandon(name);
+    await this.#options.store.delete(name);
+    this.#options.sender.abandon(name);
   }
 
   async #prepare(
@@ -90,10 +90,10 @@ export class PushRegistry {
       });
     }
     // A name that does not resolve now may do so later, and every connection is checked again.
-    const slow = sleep(LOOKUP_PATIENCE_MS, undefined, { ref: false });
-    await Promise.race([this.#parts.guard.addressesOf(url.hostname), slow]).catch((error) => {
+    const slow = sleep(LOOKUP_TIMEOUT_MS, undefined, { ref: false });
+    await Promise.race([this.#options.guard.addressesOf(url.hostname), slow]).catch((error) => {
       if (error instanceof RefusedAddress) throw invalidParams({ field, description: error.message });
     });
-    return { id: config.id, version, origin: url.origin, config: await this.#parts.sealer.seal(config) };
+    return { id: config.id, version, origin: url.origin, config: await this.#options.sealer.seal(config) };
   }
 }

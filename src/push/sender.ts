@@ -8,7 +8,7 @@ import { notificationsFor } from './notifications.ts';
 import type { Poster } from './poster.ts';
 import type { Sealer } from './sealer.ts';
 
-const MAX_AT_ONCE = 1000;
+const MAX_CONCURRENT_WEBHOOKS = 1000;
 
 /** An origin with this many posts open gets no more claims, so that a dead one cannot take every place. */
 const CLAIM_SIZE = 50;
@@ -19,7 +19,7 @@ const LONGEST_RETRY_MS = 10 * 60_000;
 /** How much longer than an attempt a claim lasts. */
 const CLAIM_MARGIN_MS = 2000;
 
-export interface SenderParts {
+export interface PushSenderOptions {
   store: TaskStore;
   sealer: Sealer;
   poster: Poster;
@@ -40,19 +40,19 @@ export function retryDelayMs(earlierFailures: number): number {
 
 /** Empties the outbox. Each webhook is sent to in order, and apart from every other. */
 export class PushSender {
-  readonly #parts: SenderParts;
+  readonly #options: PushSenderOptions;
   readonly #ttlMs: number;
   readonly #active = new Map<ClaimedWebhook, { stop: AbortController; done: Promise<void> }>();
   readonly #claiming: BackgroundJob;
 
-  constructor(parts: SenderParts) {
-    this.#parts = parts;
+  constructor(options: PushSenderOptions) {
+    this.#options = options;
     this.#claiming = new BackgroundJob(
       POLL_MS,
       () => this.#claim(),
-      (err) => parts.log.debug({ err }, 'could not read the outbox'),
+      (err) => options.log.debug({ err }, 'could not read the outbox'),
     );
-    this.#ttlMs = parts.timeoutMs + CLAIM_MARGIN_MS;
+    this.#ttlMs = options.timeoutMs + CLAIM_MARGIN_MS;
   }
 
   /** A hint that something may be due. */
@@ -74,20 +74,22 @@ export class PushSender {
     }, graceMs);
     await Promise.all([...this.#active.values()].map(({ done }) => done));
     clearTimeout(stopAll);
-    await this.#parts.poster.close();
+    await this.#options.poster.close();
   }
 
   async #claim(): Promise<void> {
     const open = new Map<string, number>();
     for (const { origin } of this.#active.keys()) open.set(origin, (open.get(origin) ?? 0) + 1);
     const exceptOrigins = [...open].flatMap(([origin, count]) => (count >= CLAIM_SIZE ? origin : []));
-    const limit = Math.min(MAX_AT_ONCE - this.#active.size, CLAIM_SIZE);
-    const claimed = await this.#parts.store.webhooks.claimDue({ limit, ttlMs: this.#ttlMs, exceptOrigins });
+    const limit = Math.min(MAX_CONCURRENT_WEBHOOKS - this.#active.size, CLAIM_SIZE);
+    const claimed = await this.#options.store.webhooks.claimDue({ limit, ttlMs: this.#ttlMs, exceptOrigins });
     if (claimed.length === CLAIM_SIZE) this.wake();
     for (const webhook of claimed) {
       const stop = new AbortController();
       const done = this.#drain(webhook, stop.signal)
-        .catch((err) => this.#parts.log.error({ err, taskId: webhook.taskId }, 'could not update the outbox'))
+        .catch((err) =>
+          this.#options.log.error({ err, taskId: webhook.taskId }, 'could not update the outbox'),
+        )
         .finally(() => {
           if (this.#active.delete(webhook) && this.#active.size === CLAIM_SIZE - 1) this.wake();
         });
@@ -96,7 +98,7 @@ export class PushSender {
   }
 
   async #drain(claimed: ClaimedWebhook, stopped: AbortSignal): Promise<void> {
-    const { store } = this.#parts;
+    const { store } = this.#options;
     let webhook = claimed;
     for (;;) {
       for await (const { seq, body } of notificationsFor(store, webhook)) {
@@ -120,11 +122,11 @@ export class PushSender {
     body: string,
     stopped: AbortSignal,
   ): Promise<void> {
-    const { store, sealer, poster, timeoutMs, count } = this.#parts;
+    const { store, sealer, poster, timeoutMs, count } = this.#options;
     const current = (await store.webhooks.list(taskId)).find((webhook) => webhook.id === id);
     if (!current) return;
     const target = await sealer.open(current.config);
-    const contentType = protocolOf(version).pushContentType ?? this.#parts.contentType;
+    const contentType = protocolOf(version).pushContentType ?? this.#options.contentType;
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(new Error(`gave no answer in ${timeoutMs} ms`)), timeoutMs);
     const signal = AbortSignal.any([stopped, timeout.signal]);
@@ -135,7 +137,7 @@ export class PushSender {
   }
 
   async #recordFailure(webhook: ClaimedWebhook, error: string): Promise<void> {
-    const { store, log, count, giveUpAfterMs } = this.#parts;
+    const { store, log, count, giveUpAfterMs } = this.#options;
     const { taskId, id, origin, attempts, failingSince = Date.now() } = webhook;
     const retryInMs = Date.now() - failingSince < giveUpAfterMs ? retryDelayMs(attempts) : undefined;
     const fields = { taskId, webhookId: id, origin, attempts: attempts + 1, error, retryInMs };

@@ -74,7 +74,7 @@ export function withinTrace<Result>(headers: TraceHeaders | undefined, work: () 
 const SUPPRESSED = createContextKey('OpenTelemetry SDK Context Key SUPPRESS_TRACING');
 
 /** Keeps instrumented HTTP clients from adding a second `traceparent` to a request that has one. Receivers drop both. */
-export function asOneSpan<Result>(headers: TraceHeaders | undefined, request: () => Result): Result {
+export function withoutAutoTracing<Result>(headers: TraceHeaders | undefined, request: () => Result): Result {
   return headers?.traceparent
     ? context.with(context.active().setValue(SUPPRESSED, true), request)
     : request();

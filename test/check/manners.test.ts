@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { runChecks } from '../../src/check/index.ts';
 import { connect } from '../../src/client/index.ts';
-import { allowedHosts } from '../../src/mcp/allowed-hosts.ts';
+import { allowedHosts } from '../../src/support/allowed-hosts.ts';
 import { TOKENS } from '../support/servers.ts';
 import { broken, set } from './faults/spoilers.ts';
 import { faultyProxy } from './proxy.ts';

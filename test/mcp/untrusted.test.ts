@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { allowedHosts } from '../../src/mcp/allowed-hosts.ts';
 import { describeAgent } from '../../src/mcp/describe.ts';
 import { questionOf } from '../../src/mcp/questions.ts';
 import { taskResult } from '../../src/mcp/results.ts';
 import { toolNames } from '../../src/mcp/tool-names.ts';
+import { allowedHosts } from '../../src/support/allowed-hosts.ts';
 import { taskIn } from '../support/mock-agent.ts';
 
 const named = (names) => toolNames(names.map((name, index) => ({ key: String(index), name })));

@@ -32,7 +32,7 @@ export interface Verdict {
 }
 
 /** The skills that a call may reach. A message must be allowed for `every` one, and any other call for `some`. */
-export interface SkillsInPlay {
+export interface ReachableSkills {
   needs: 'every' | 'some';
   ids: string[];
 }
@@ -47,7 +47,7 @@ export class Rules {
     this.mentionSkill = list.some(({ mentions }) => mentions.variables.has('skill'));
   }
 
-  judge(facts: Omit<RuleFacts, 'skill'>, { needs, ids }: SkillsInPlay): Verdict {
+  judge(facts: Omit<RuleFacts, 'skill'>, { needs, ids }: ReachableSkills): Verdict {
     const skills = this.mentionSkill && ids.length > 0 ? ids : [''];
     const verdicts = skills.map((skill) => this.#judgeOne({ skill, ...facts }));
     return verdicts.find(({ allowed }) => allowed === (needs === 'some')) ?? (verdicts[0] as Verdict);

@@ -1,12 +1,12 @@
 import { Client, connectivityState, credentials } from '@grpc/grpc-js';
 import { LRUCache } from 'lru-cache';
 import { A2AError } from '../../protocol/errors.ts';
-import type { GrpcLink } from '../transport.ts';
+import type { GrpcOptions } from '../transport.ts';
 
 /** Shared, so that clients need no closing. A channel that is dropped from here disconnects once it is idle. */
 const channels = new LRUCache<string, Client>({ max: 200 });
 
-export function channelTo(url: URL, { tls = {}, maxResponseLength }: GrpcLink): Client {
+export function channelTo(url: URL, { tls = {}, maxResponseLength }: GrpcOptions): Client {
   const key = JSON.stringify([url.origin, tls, maxResponseLength]);
   const known = channels.get(key);
   if (known) return known;

@@ -3,7 +3,7 @@ import { type CallOptions, type ClientReadableStream, Metadata, type StatusObjec
 import { A2AError, invalidParams, messageOf } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { protocolOf } from '../../protocol/versions.ts';
-import type { GrpcLink, Peer, Transport, TransportOptions } from '../transport.ts';
+import type { GrpcOptions, Peer, Transport, TransportOptions } from '../transport.ts';
 import { Watchdog } from '../watchdog.ts';
 import { channelTo, connected } from './channels.ts';
 import { decode, encode, type GrpcMethod, methodsOf } from './schema.ts';
@@ -11,7 +11,7 @@ import { errorOfStatus } from './status.ts';
 
 const asIs = (bytes: Buffer) => bytes;
 
-export function grpcTransport({ url: address, version, quirks }: Peer, link: GrpcLink): Transport {
+export function grpcTransport({ url: address, version, quirks }: Peer, settings: GrpcOptions): Transport {
   const url = new URL(address);
   const dialect = protocolOf(version).protoDialect(quirks);
   const methods = new Map(methodsOf(version).map((method) => [method.operation, method]));
@@ -39,18 +39,18 @@ export function grpcTransport({ url: address, version, quirks }: Peer, link: Grp
   async function* answers(
     operation: Operation,
     request: object,
-    { signal, patient, position, headers }: TransportOptions,
+    { signal, noIdleTimeout, position, headers }: TransportOptions,
     call: CallOptions,
   ) {
     const params = dialect.writeRequest(operation, request);
     const method = methods.get(operation) as GrpcMethod;
     const bytes = requestBytes(method, params);
-    const metadata = Metadata.fromHttp2Headers({ ...(await link.headers()), ...headers });
-    const client = channelTo(url, link);
-    const watchdog = new Watchdog(signal, patient ? undefined : link.idleTimeoutMs);
+    const metadata = Metadata.fromHttp2Headers({ ...(await settings.headers()), ...headers });
+    const client = channelTo(url, settings);
+    const watchdog = new Watchdog(signal, noIdleTimeout ? undefined : settings.idleTimeoutMs);
     let stream: ClientReadableStream<Buffer> | undefined;
     try {
-      await Promise.race([connected(client, url, link.connectTimeoutMs), watchdog.aborted()]);
+      await Promise.race([connected(client, url, settings.connectTimeoutMs), watchdog.aborted()]);
       stream = client.makeServerStreamRequest(method.path, asIs, asIs, bytes, metadata, call);
       // The stream's own iterator would drop the answers that it holds when a failure follows them.
       const messages = on(stream, 'data', { close: ['end'], highWaterMark: 16, signal: watchdog.signal });
@@ -75,7 +75,7 @@ export function grpcTransport({ url: address, version, quirks }: Peer, link: Grp
 
   return {
     async call(operation, request, options) {
-      const deadline = options.patient ? undefined : Date.now() + link.idleTimeoutMs;
+      const deadline = options.noIdleTimeout ? undefined : Date.now() + settings.idleTimeoutMs;
       let result: unknown;
       for await (result of answers(operation, request, options, { deadline }));
       return result;

@@ -3,13 +3,17 @@ import type { Task } from '../../protocol/types.ts';
 import { type Check, CURRENT, onEach } from '../check.ts';
 import { fail, listed, pass, untestable } from '../finding.ts';
 import { reachable } from '../scenarios/probe.ts';
-import { contentOf, resultOf, whatCameOf } from '../scenarios/shared.ts';
+import { contentOf, describeOutcome, resultOf } from '../scenarios/shared.ts';
 import { plainTask } from '../scenarios/tasks.ts';
 import type { Subject } from '../subject.ts';
 import type { Link } from '../wire/link.ts';
 
 /** The next interface that reaches the same tasks as the same caller. Going round compares them all. */
-function neighbourOf(link: Link, { links, callers }: Subject, scope = (_other: Link) => true): Promise<Link> {
+function nextInterface(
+  link: Link,
+  { links, callers }: Subject,
+  scope = (_other: Link) => true,
+): Promise<Link> {
   const isWithheld = ({ url }: Link) => callers.first.credentials.withheldFrom(url);
   const alike = links.filter((other) => scope(other) && isWithheld(other) === isWithheld(link));
   const next = alike[(alike.indexOf(link) + 1) % alike.length];
@@ -27,11 +31,11 @@ export const AGREEMENT: Check[] = [
     section: '5.1',
     fix: 'Put one handler and one store behind all bindings and versions.',
     run: onEach(async (link, subject) => {
-      const other = await neighbourOf(link, subject);
+      const other = await nextInterface(link, subject);
       const { id } = await plainTask(link);
       const [here, there] = [await link.call('GetTask', { id }), await other.call('GetTask', { id })];
       if (!isSettled(resultOf(here).status.state)) untestable('The task is still at work');
-      if (!there.results[0]) return fail(`On ${other.name}, ${whatCameOf(there)}`, here, there);
+      if (!there.results[0]) return fail(`On ${other.name}, ${describeOutcome(there)}`, here, there);
       const [one, two] = [viewOf(resultOf(here)), viewOf(there.results[0])];
       const differing = Object.keys(one).filter((name) => one[name] !== two[name]);
       return differing.length > 0
@@ -45,7 +49,7 @@ export const AGREEMENT: Check[] = [
     section: '5.1',
     fix: 'Have each binding identify the caller and read the filters in the same way.',
     run: onEach(async (link, subject) => {
-      const other = await neighbourOf(link, subject, CURRENT.has);
+      const other = await nextInterface(link, subject, CURRENT.has);
       const { contextId = untestable('The agent gave no context') } = await plainTask(link);
       const request = { contextId, historyLength: 0 };
       const [here, there] = [await link.call('ListTasks', request), await other.call('ListTasks', request)];

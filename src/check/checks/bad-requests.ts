@@ -2,18 +2,18 @@ import type { ErrorReason } from '../../protocol/errors.ts';
 import type { Metadata } from '../../protocol/types.ts';
 import { both, type Check, CURRENT, JSON_RPC, onEach, REST } from '../check.ts';
 import { unknownTask } from '../scenarios/probe.ts';
-import { says } from '../scenarios/shared.ts';
+import { userMessage } from '../scenarios/shared.ts';
 import { expectError } from '../wire/expect-error.ts';
 
 const INVALID = 'Validate the request first, and answer -32602, HTTP 400 or INVALID_ARGUMENT.';
 
-function spoiledCall(
-  spoil: (call: Metadata) => Metadata | string,
+function malformedCall(
+  corrupt: (call: Metadata) => Metadata | string,
   ...reasons: [ErrorReason, ...ErrorReason[]]
 ) {
   function rewrite(body: string) {
-    const spoiled = spoil(JSON.parse(body));
-    return typeof spoiled === 'string' ? spoiled : JSON.stringify(spoiled);
+    const corrupted = corrupt(JSON.parse(body));
+    return typeof corrupted === 'string' ? corrupted : JSON.stringify(corrupted);
   }
   return onEach(
     async (link) => expectError(link, await link.call('GetTask', unknownTask(), { rewrite }), ...reasons),
@@ -21,10 +21,10 @@ function spoiledCall(
   );
 }
 
-function spoiledMessage(fields: object) {
+function malformedMessage(fields: object) {
   return onEach(async (link, { settings }) => {
-    const answer = await link.call('SendMessage', { message: says(settings.prompt, fields) });
-    answer.isSpoiled = true;
+    const answer = await link.call('SendMessage', { message: userMessage(settings.prompt, fields) });
+    answer.isMalformed = true;
     return expectError(link, answer, 'INVALID_PARAMS', 'INVALID_REQUEST');
   }, CURRENT);
 }
@@ -35,28 +35,28 @@ export const BAD_REQUESTS: Check[] = [
     title: 'Broken JSON gives -32700',
     section: '9.5',
     fix: "Turn the body parser's failure into a JSON-RPC error with the code -32700.",
-    run: spoiledCall(() => '{"jsonrpc": "2.0", "id": 1, ', 'PARSE_ERROR'),
+    run: malformedCall(() => '{"jsonrpc": "2.0", "id": 1, ', 'PARSE_ERROR'),
   },
   {
     id: 'jsonrpc-invalid-request',
     title: 'A request with no method gives -32600',
     section: '9.5',
     fix: 'Answer -32600 to JSON that is not a JSON-RPC request.',
-    run: spoiledCall((call) => ({ ...call, method: undefined }), 'INVALID_REQUEST'),
+    run: malformedCall((call) => ({ ...call, method: undefined }), 'INVALID_REQUEST'),
   },
   {
     id: 'jsonrpc-unknown-method',
     title: 'An unknown method gives -32601',
     section: '9.5',
     fix: 'Answer -32601 to a method that is not served.',
-    run: spoiledCall((call) => ({ ...call, method: 'NoSuchMethod' }), 'METHOD_NOT_FOUND'),
+    run: malformedCall((call) => ({ ...call, method: 'NoSuchMethod' }), 'METHOD_NOT_FOUND'),
   },
   {
     id: 'jsonrpc-invalid-params',
     title: 'Parameters of the wrong type give -32602',
     section: '9.5',
     fix: INVALID,
-    run: spoiledCall((call) => ({ ...call, params: { id: { not: 'text' } } }), 'INVALID_PARAMS'),
+    run: malformedCall((call) => ({ ...call, params: { id: { not: 'text' } } }), 'INVALID_PARAMS'),
   },
   {
     id: 'rest-broken-body',
@@ -67,7 +67,7 @@ export const BAD_REQUESTS: Check[] = [
       async (link) => {
         const answer = await link.call(
           'SendMessage',
-          { message: says('') },
+          { message: userMessage('') },
           { rewrite: () => '{"message": ' },
         );
         return expectError(link, answer, 'PARSE_ERROR');
@@ -81,7 +81,7 @@ export const BAD_REQUESTS: Check[] = [
     section: '5.7',
     fix: INVALID,
     advisory: true,
-    run: spoiledMessage({ parts: [] }),
+    run: malformedMessage({ parts: [] }),
   },
   {
     id: 'message-needs-id',
@@ -89,6 +89,6 @@ export const BAD_REQUESTS: Check[] = [
     section: '5.7',
     fix: INVALID,
     advisory: true,
-    run: spoiledMessage({ messageId: undefined }),
+    run: malformedMessage({ messageId: undefined }),
   },
 ];

@@ -1,9 +1,9 @@
-import { describeUrl } from '../../client/addresses.ts';
 import { addressesOn } from '../../client/interfaces.ts';
 import { quote } from '../../protocol/errors.ts';
 import { isRecord } from '../../support/json.ts';
+import { describeUrl } from '../../support/urls.ts';
 import type { Check } from '../check.ts';
-import { type Finding, fail, orSkip, pass, skip, untestable, type Witnessed, warn } from '../finding.ts';
+import { type Finding, fail, type HasEvidence, orSkip, pass, skip, untestable, warn } from '../finding.ts';
 import { isSameHost, rangeOf } from '../hosts.ts';
 import { anonymousProbe, isFromService } from '../scenarios/probe.ts';
 import { SECRET_PARAMETER } from '../secrets.ts';
@@ -16,11 +16,11 @@ import { extendedCard } from './card-serving.ts';
 interface Address {
   url: URL;
   isGrpc: boolean;
-  source: Witnessed;
+  source: HasEvidence;
 }
 
 /** Those that 1.0 clients read, and those that 0.3 clients do. A rewriting proxy often forgets one set. */
-function addressesIn(document: unknown, source: Witnessed, cardUrl: string): Address[] {
+function addressesIn(document: unknown, source: HasEvidence, cardUrl: string): Address[] {
   if (!isRecord(document)) return [];
   const { supportedInterfaces: _current, ...old } = document;
   return [document, old].flatMap((fields) => {
@@ -51,7 +51,7 @@ async function allAddresses(subject: Subject): Promise<Address[]> {
 }
 
 /** Interfaces elsewhere that serve anyone, though the given address or the card asks for credentials. */
-async function openBackDoors({ url, links, card }: Subject): Promise<Finding[]> {
+async function unguardedInterfaces({ url, links, card }: Subject): Promise<Finding[]> {
   const probes = await Promise.all(links.map(async (link) => ({ link, answer: await anonymousProbe(link) })));
   const here = probes.filter(({ link }) => link.url.origin === url.origin);
   const isGuarded =
@@ -70,7 +70,7 @@ const isInternal = (url: URL) => /^(loopback|private|uniqueLocal|linkLocal)$/.te
 
 async function bypasses(subject: Subject): Promise<Finding[]> {
   const { url: given, served } = subject;
-  const found = await openBackDoors(subject);
+  const found = await unguardedInterfaces(subject);
   for (const { url, isGrpc, source } of await allAddresses(subject)) {
     // gRPC commonly has a port of its own.
     if (isSameHost(url, given) && (isGrpc || url.port === given.port)) continue;

@@ -14,7 +14,7 @@ export function documentOf({ served }: Subject): Metadata {
   return served.document ?? untestable('The card is not a JSON object');
 }
 
-export function isOldCard(document: Metadata): boolean {
+export function isLegacyCard(document: Metadata): boolean {
   return 'url' in document && !('supportedInterfaces' in document || 'supported_interfaces' in document);
 }
 

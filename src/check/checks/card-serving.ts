@@ -2,16 +2,16 @@ import { CARD_PATH } from '../../protocol/read-card.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import { type Check, onEach } from '../check.ts';
 import { fail, listed, pass, skip } from '../finding.ts';
-import { needs, scenario, whatCameOf } from '../scenarios/shared.ts';
+import { describeOutcome, requireCapability, scenario } from '../scenarios/shared.ts';
 import { contentTypeOf } from '../wire/http.ts';
+import { legacyCardProblems } from '../wire/legacy-shape.ts';
 import type { Link } from '../wire/link.ts';
-import { oldCardProblems } from '../wire/old-shape.ts';
 import { getOrSkip, unversionedCard } from './card-rule.ts';
 
 export const JSON_TYPES = ['application/json', 'application/a2a+json'];
 
 export const extendedCard = scenario(async (link: Link) => {
-  needs(link, 'extendedAgentCard');
+  requireCapability(link, 'extendedAgentCard');
   return link.call('GetExtendedAgentCard', {});
 });
 
@@ -90,7 +90,7 @@ export const CARD_SERVING: Check[] = [
       )
         return skip('The card has no 0.3 interface');
       const fetched = await unversionedCard(subject);
-      const problems = oldCardProblems(fetched.frames[0]);
+      const problems = legacyCardProblems(fetched.frames[0]);
       return problems.length > 0
         ? fail(listed(problems), fetched)
         : pass('It has the fields of 0.3', fetched);
@@ -105,7 +105,7 @@ export const CARD_SERVING: Check[] = [
       const answer = await extendedCard(link);
       // Tasuki's schema of 0.3 has too little of a card to validate one.
       const isServed = link.isLegacy && link.binding === 'GRPC' ? answer.payloads[0] : answer.results[0];
-      return isServed ? pass('It is served', answer) : fail(whatCameOf(answer), answer);
+      return isServed ? pass('It is served', answer) : fail(describeOutcome(answer), answer);
     }),
   },
 ];

@@ -3,14 +3,14 @@ import { isRecord, scalarText } from '../../support/json.ts';
 import type { Check } from '../check.ts';
 import { fail, pass, untestable } from '../finding.ts';
 import { at, itemsAt } from '../wire/answer.ts';
-import { oldCardProblems } from '../wire/old-shape.ts';
-import { cardFlaws, cardRule, isOldCard } from './card-rule.ts';
+import { legacyCardProblems } from '../wire/legacy-shape.ts';
+import { cardFlaws, cardRule, isLegacyCard } from './card-rule.ts';
 
 const isAboutSecurity = (flaw: string) => /^(skills\[\]\.)?security/.test(flaw);
 const MEDIA_TYPE = /^[\w*.+-]+\/[\w*.+-]+\s*(;.*)?$/;
 
-function needsCurrentCard(document: Record<string, unknown>): void {
-  if (isOldCard(document)) untestable('It is a 0.3 card');
+function requireCurrentCard(document: Record<string, unknown>): void {
+  if (isLegacyCard(document)) untestable('It is a 0.3 card');
 }
 
 export const CARD_SHAPE: Check[] = [
@@ -28,7 +28,7 @@ export const CARD_SHAPE: Check[] = [
     section: '4.4.1',
     fix: 'Write each required field, even where its value is empty.',
     run: cardRule('All are there', (document) =>
-      isOldCard(document) ? oldCardProblems(document) : cardFlaws(document, 'required'),
+      isLegacyCard(document) ? legacyCardProblems(document) : cardFlaws(document, 'required'),
     ),
   },
   {
@@ -37,7 +37,7 @@ export const CARD_SHAPE: Check[] = [
     section: '5.5',
     fix: 'Write the card as ProtoJSON, with camelCase names.',
     run: cardRule('All are as the schema has them', (document) => {
-      needsCurrentCard(document);
+      requireCurrentCard(document);
       return cardFlaws(document, 'naming', 'type').filter((flaw) => !isAboutSecurity(flaw));
     }),
   },
@@ -87,7 +87,7 @@ export const CARD_SHAPE: Check[] = [
     fix: 'Name a binding JSONRPC, HTTP+JSON, GRPC or by a URI, and a version as major.minor.',
     advisory: true,
     run: cardRule('All do', (document) => {
-      needsCurrentCard(document);
+      requireCurrentCard(document);
       return itemsAt(document, 'supportedInterfaces').flatMap((listed) => {
         const [binding, version] = [
           scalarText(at(listed, 'protocolBinding')),
@@ -125,11 +125,11 @@ export const CARD_SHAPE: Check[] = [
     // The specification's own sample card has the form of 0.3.
     advisory: true,
     run: cardRule('They do', (document) => {
-      needsCurrentCard(document);
+      requireCurrentCard(document);
       if (!document.securitySchemes) untestable('The card has no security schemes');
-      const isOldForm = document.security && !document.securityRequirements;
+      const isLegacyForm = document.security && !document.securityRequirements;
       return [
-        ...(isOldForm ? ['security should be securityRequirements'] : []),
+        ...(isLegacyForm ? ['security should be securityRequirements'] : []),
         ...cardFlaws(document, 'naming', 'type', 'oneof').filter(isAboutSecurity),
         ...cardFlaws(document, 'unknown').flatMap((path) =>
           path.includes('securityRequirements[].') ? `${path} is not in the schema` : [],

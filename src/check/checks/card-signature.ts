@@ -1,8 +1,8 @@
 import { decodeProtectedHeader } from 'jose';
-import { parseHttpUrl } from '../../client/addresses.ts';
 import { checkCard } from '../../client/card-trust.ts';
 import { A2AError, messageOf } from '../../protocol/errors.ts';
 import type { CardSignature } from '../../protocol/signing/verify-card.ts';
+import { parseHttpUrl } from '../../support/urls.ts';
 import type { Check } from '../check.ts';
 import { fail, listed, pass, skip, untestable, warn } from '../finding.ts';
 import { scenario } from '../scenarios/shared.ts';
@@ -35,7 +35,11 @@ const verification = scenario(async (subject: Subject): Promise<CardSignature | 
   const trustedKeys = settings.connect.trustedKeys ?? (await keysNamedOnCard(subject));
   try {
     const options = { trustedKeys, signal: settings.signal };
-    const { signature } = await checkCard({ card, document: documentOf(subject) }, options, callers.sendBare);
+    const { signature } = await checkCard(
+      { card, document: documentOf(subject) },
+      options,
+      callers.sendWithoutCredentials,
+    );
     return signature as CardSignature;
   } catch (error) {
     const isCardsFault = error instanceof A2AError && /^(The agent card|No trusted key)/.test(error.message);

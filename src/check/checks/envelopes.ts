@@ -4,7 +4,7 @@ import { type Answer, at, codeOf } from '../wire/answer.ts';
 import { isA2aError } from '../wire/expect-error.ts';
 import { contentTypeOf } from '../wire/http.ts';
 import { JSON_TYPES } from './card-serving.ts';
-import { everyAnswer } from './heard.ts';
+import { everyAnswer } from './every-answer.ts';
 
 const when = (isWrong: unknown, problem: string) => (isWrong ? [problem] : []);
 

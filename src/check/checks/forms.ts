@@ -1,12 +1,14 @@
-import { both, type Check, CURRENT, JSON_RPC, OLD, OVER_HTTP, REST, type Scope } from '../check.ts';
+import { both, type Check, CURRENT, JSON_RPC, LEGACY, OVER_HTTP, REST, type Scope } from '../check.ts';
 import type { Answer } from '../wire/answer.ts';
-import { oldResultProblems } from '../wire/old-shape.ts';
+import { legacyResultProblems } from '../wire/legacy-shape.ts';
 import { type Rule, resultFlaws } from '../wire/shape.ts';
-import { everyAnswer } from './heard.ts';
+import { everyAnswer } from './every-answer.ts';
 
 /** Cards have their own checks, and the answer to a delete is up to the agent. */
-function objectsIn({ operation, payloads, isSpoiled }: Answer): unknown[] | undefined {
-  return isSpoiled || payloads.length === 0 || /^(GetExtended|Delete)/.test(operation) ? undefined : payloads;
+function objectsIn({ operation, payloads, isMalformed }: Answer): unknown[] | undefined {
+  return isMalformed || payloads.length === 0 || /^(GetExtended|Delete)/.test(operation)
+    ? undefined
+    : payloads;
 }
 
 /** `needed` is what an answer must hold for the rules to have anything to say. */
@@ -78,8 +80,8 @@ export const FORMS: Check[] = [
     section: '3.6.2',
     fix: 'Write kind on each object, and states and roles in lower case.',
     ...everyAnswer(
-      (answer) => objectsIn(answer)?.flatMap((one) => oldResultProblems(answer.operation, one)),
-      both(JSON_RPC, OLD),
+      (answer) => objectsIn(answer)?.flatMap((one) => legacyResultProblems(answer.operation, one)),
+      both(JSON_RPC, LEGACY),
     ),
   },
   {
@@ -89,6 +91,6 @@ export const FORMS: Check[] = [
     fix: "Write the 0.3 .proto file's ProtoJSON, which is what 0.3 clients read.",
     // 0.3 asks only for an equivalent structure.
     advisory: true,
-    ...schemaRules(['required', 'naming', 'enum', 'type', 'oneof'], both(REST, OLD)),
+    ...schemaRules(['required', 'naming', 'enum', 'type', 'oneof'], both(REST, LEGACY)),
   },
 ];

@@ -4,22 +4,22 @@ import type { Caller } from '../callers.ts';
 import { type Check, CURRENT, onEach } from '../check.ts';
 import { fail, pass, skip, untestable, warn } from '../finding.ts';
 import { isFromService, unknownTask } from '../scenarios/probe.ts';
-import { needs, resultOf, says, scenario, whatCameOf } from '../scenarios/shared.ts';
+import { describeOutcome, requireCapability, resultOf, scenario, userMessage } from '../scenarios/shared.ts';
 import { plainTask } from '../scenarios/tasks.ts';
 import { isRefusal, outcomeOf } from '../wire/answer.ts';
 import type { Link } from '../wire/link.ts';
 
 /** A caller who is refused everything would seem perfectly isolated. */
 const secondCaller = scenario(async (link: Link): Promise<Caller> => {
-  const { first, second } = link.around.callers;
+  const { first, second } = link.context.callers;
   if (!second) return untestable('Give a second caller, with --second-bearer or its like');
   if (!second.credentials.trusts(link.url))
     untestable(`Credentials go to ${link.url.origin} only with --trusted-origin`);
-  if (isDeepStrictEqual(await first.proofFor(link.url), await second.proofFor(link.url)))
+  if (isDeepStrictEqual(await first.authFor(link.url), await second.authFor(link.url)))
     untestable('The two callers have the same credentials');
   const answer = await link.call('GetTask', unknownTask(), { as: second });
   if (isRefusal(answer) || !isFromService(link, answer))
-    untestable(`The second caller is not served: ${whatCameOf(answer)}`, answer);
+    untestable(`The second caller is not served: ${describeOutcome(answer)}`, answer);
   return second;
 });
 
@@ -36,7 +36,7 @@ function hidden(operation: Operation, requestFor: (id: string, link: Link) => ob
       onResult: () => operation === 'SubscribeToTask' && leave.abort(),
     });
     const [real, unknown] = [outcomeOf(answer), outcomeOf(control)];
-    if (answer.problem) return skip(whatCameOf(answer), answer);
+    if (answer.problem) return skip(describeOutcome(answer), answer);
     if (!answer.error) {
       const isEmpty = real === unknown && isDeepStrictEqual(answer.payloads, control.payloads);
       return isEmpty
@@ -84,21 +84,21 @@ export const ISOLATION: Check[] = [
   {
     ...about('isolation-subscribe', 'Another caller cannot subscribe to a task'),
     run: hidden('SubscribeToTask', (id, link) => {
-      needs(link, 'streaming');
+      requireCapability(link, 'streaming');
       return { id };
     }),
   },
   {
     ...about('isolation-webhooks', "Another caller cannot list a task's webhooks"),
     run: hidden('ListTaskPushNotificationConfigs', (taskId, link) => {
-      needs(link, 'pushNotifications');
+      requireCapability(link, 'pushNotifications');
       return { taskId };
     }),
   },
   {
     ...about('isolation-send', 'Another caller cannot write to a task'),
-    run: hidden('SendMessage', (taskId, { around }) => ({
-      message: says(around.settings.prompt, { taskId }),
+    run: hidden('SendMessage', (taskId, { context }) => ({
+      message: userMessage(context.settings.prompt, { taskId }),
     })),
   },
   {

@@ -2,8 +2,8 @@ import type { ListTasksRequest, Task } from '../../protocol/types.ts';
 import { both, type Check, CURRENT, OVER_HTTP, onEach } from '../check.ts';
 import { fail, listed, pass, untestable } from '../finding.ts';
 import { unknownTask } from '../scenarios/probe.ts';
-import { resultOf, scenario, taskIn, whatCameOf } from '../scenarios/shared.ts';
-import { plainTask, secondSend, settled } from '../scenarios/tasks.ts';
+import { describeOutcome, resultOf, scenario, taskIn } from '../scenarios/shared.ts';
+import { plainTask, pollUntilSettled, secondSend } from '../scenarios/tasks.ts';
 import { at, itemsAt } from '../wire/answer.ts';
 import { expectError } from '../wire/expect-error.ts';
 import type { Link } from '../wire/link.ts';
@@ -19,7 +19,7 @@ const emptyPage = scenario((link: Link) => list(link, { contextId: unknownTask()
 /** A context with two tasks at rest, so that nobody else's work changes the lists. */
 const ownContext = scenario(async (link: Link) => {
   const first = await plainTask(link);
-  const { task: second } = await settled(link, taskIn((await secondSend(link)).answer).id);
+  const { task: second } = await pollUntilSettled(link, taskIn((await secondSend(link)).answer).id);
   const { contextId } = first;
   if (!contextId || second.contextId !== contextId || second.id === first.id)
     untestable('The agent did not make two tasks in one context');
@@ -53,7 +53,7 @@ export const LISTING: Check[] = [
     ),
     run: onEach(async (link) => {
       const empty = await emptyPage(link);
-      if (!empty.results[0]) return fail(whatCameOf(empty), empty);
+      if (!empty.results[0]) return fail(describeOutcome(empty), empty);
       const { whole, first, second } = await ownContext(link);
       const ids = resultOf(whole).tasks.map(({ id }) => id);
       return ids.includes(first.id) && ids.includes(second.id)

@@ -3,13 +3,13 @@ import type { Operation } from '../../protocol/service.ts';
 import { both, type Check, CURRENT, JSON_RPC, OVER_HTTP, onEach } from '../check.ts';
 import { fail, pass, untestable } from '../finding.ts';
 import { unknownTask, unknownTaskAnswer } from '../scenarios/probe.ts';
-import { says } from '../scenarios/shared.ts';
+import { userMessage } from '../scenarios/shared.ts';
 import { outcomeOf } from '../wire/answer.ts';
 import { expectError } from '../wire/expect-error.ts';
 import type { CallOptions, Link } from '../wire/link.ts';
 
 /** A call that differs from the usual one in a way that must not matter. */
-async function servedAlike(link: Link, difference: string, options: CallOptions) {
+async function servedTheSame(link: Link, difference: string, options: CallOptions) {
   const [usual, answer] = [await unknownTaskAnswer(link), await link.call('GetTask', unknownTask(), options)];
   return outcomeOf(answer) === outcomeOf(usual)
     ? pass(`A call with ${difference} is served`, answer)
@@ -41,7 +41,7 @@ export const NEGOTIATION: Check[] = [
     title: 'A patch number plays no part in negotiation',
     section: '3.6',
     fix: 'Compare only the major and minor numbers.',
-    run: onEach((link) => servedAlike(link, 'the version 1.0.99', { version: '1.0.99' }), CURRENT),
+    run: onEach((link) => servedTheSame(link, 'the version 1.0.99', { version: '1.0.99' }), CURRENT),
   },
   {
     id: 'version-in-query',
@@ -50,7 +50,7 @@ export const NEGOTIATION: Check[] = [
     fix: 'Read A2A-Version from the query when the header is absent.',
     advisory: true,
     run: onEach(
-      (link) => servedAlike(link, '?A2A-Version=1.0', { version: null, query: { 'A2A-Version': '1.0' } }),
+      (link) => servedTheSame(link, '?A2A-Version=1.0', { version: null, query: { 'A2A-Version': '1.0' } }),
       both(OVER_HTTP, CURRENT),
     ),
   },
@@ -63,7 +63,7 @@ export const NEGOTIATION: Check[] = [
     run: onEach(
       (link) => {
         const rewrite = (body: string) => body.replace('"params":{', '$&"fromLaterVersion":1,');
-        return servedAlike(link, 'an unknown field', { rewrite });
+        return servedTheSame(link, 'an unknown field', { rewrite });
       },
       both(JSON_RPC, CURRENT),
     ),
@@ -75,7 +75,7 @@ export const NEGOTIATION: Check[] = [
     fix: 'Go on without an extension that the agent does not have.',
     advisory: true,
     run: onEach((link) =>
-      servedAlike(link, 'an unknown extension', {
+      servedTheSame(link, 'an unknown extension', {
         extensions: [...link.extensions, 'urn:tasuki:check:unknown'],
       }),
     ),
@@ -88,7 +88,11 @@ export const NEGOTIATION: Check[] = [
     run: onEach(async (link, { card, settings }) => {
       if (!card.capabilities.extensions?.some(({ required }) => required))
         untestable('The card requires no extension');
-      const answer = await link.call('SendMessage', { message: says(settings.prompt) }, { extensions: [] });
+      const answer = await link.call(
+        'SendMessage',
+        { message: userMessage(settings.prompt) },
+        { extensions: [] },
+      );
       return expectError(link, answer, 'EXTENSION_SUPPORT_REQUIRED');
     }, CURRENT),
   },
@@ -97,9 +101,9 @@ export const NEGOTIATION: Check[] = [
     title: 'Streaming that is not declared is refused',
     section: '3.3.4',
     fix: 'Answer UnsupportedOperationError, or declare capabilities.streaming.',
-    run: undeclared('streaming', 'UNSUPPORTED_OPERATION', ({ around }) => [
+    run: undeclared('streaming', 'UNSUPPORTED_OPERATION', ({ context }) => [
       'SendStreamingMessage',
-      { message: says(around.settings.prompt) },
+      { message: userMessage(context.settings.prompt) },
     ]),
   },
   {

@@ -2,8 +2,8 @@ import { isTerminal } from '../../protocol/task-state.ts';
 import { type Check, CURRENT, onEach } from '../check.ts';
 import { fail, orSkip, pass, untestable } from '../finding.ts';
 import { unknownTask } from '../scenarios/probe.ts';
-import { configLife, create, newConfig } from '../scenarios/push.ts';
-import { whatCameOf } from '../scenarios/shared.ts';
+import { configLifecycle, create, newConfig } from '../scenarios/push.ts';
+import { describeOutcome } from '../scenarios/shared.ts';
 import { expectError } from '../wire/expect-error.ts';
 
 export const PUSH_CONFIGS: Check[] = [
@@ -17,7 +17,7 @@ export const PUSH_CONFIGS: Check[] = [
       if (created.error?.meaning === 'UNSUPPORTED_OPERATION' && isTerminal(task.status.state))
         untestable('The agent takes no webhook for a finished task', created);
       const [config] = created.results;
-      if (!config) return fail(whatCameOf(created), created);
+      if (!config) return fail(describeOutcome(created), created);
       return config.id && config.url === hook.config.url
         ? pass('It does', created)
         : fail('It has no id, or another url', created);
@@ -29,9 +29,9 @@ export const PUSH_CONFIGS: Check[] = [
     section: '3.1.8',
     fix: 'Find the configuration by its task and its id.',
     run: onEach(async (link, subject) => {
-      const { url, read } = await configLife(link, subject);
+      const { url, read } = await configLifecycle(link, subject);
       if (read.results[0]?.url === url) return pass('It can', read);
-      return fail(read.results[0] ? 'It has another url' : whatCameOf(read), read);
+      return fail(read.results[0] ? 'It has another url' : describeOutcome(read), read);
     }),
   },
   {
@@ -40,9 +40,9 @@ export const PUSH_CONFIGS: Check[] = [
     section: '3.1.9',
     fix: 'List every configuration of the task.',
     run: onEach(async (link, subject) => {
-      const { url, listed: page } = await configLife(link, subject);
+      const { url, listed: page } = await configLifecycle(link, subject);
       if (page.results[0]?.configs.some((config) => config.url === url)) return pass('They are', page);
-      return fail(page.results[0] ? 'The new one is missing' : whatCameOf(page), page);
+      return fail(page.results[0] ? 'The new one is missing' : describeOutcome(page), page);
     }),
   },
   {
@@ -51,8 +51,8 @@ export const PUSH_CONFIGS: Check[] = [
     section: '3.1.10',
     fix: 'Remove the configuration, and answer TaskNotFoundError when it is read.',
     run: onEach(async (link, subject) => {
-      const { deleted, readAfter } = await configLife(link, subject);
-      if (deleted.error || deleted.problem) return fail(whatCameOf(deleted), deleted);
+      const { deleted, readAfter } = await configLifecycle(link, subject);
+      if (deleted.error || deleted.problem) return fail(describeOutcome(deleted), deleted);
       return readAfter.error
         ? pass('It is', deleted, readAfter)
         : fail('It can still be read', deleted, readAfter);
@@ -64,10 +64,10 @@ export const PUSH_CONFIGS: Check[] = [
     section: '3.1.10',
     fix: 'Answer a repeated delete as the first was answered.',
     run: onEach(async (link, subject) => {
-      const { deleted, deletedAgain: again } = await configLife(link, subject);
-      if (deleted.error) untestable(whatCameOf(deleted), deleted);
+      const { deleted, deletedAgain: again } = await configLifecycle(link, subject);
+      if (deleted.error) untestable(describeOutcome(deleted), deleted);
       const isHarmless = !again.problem && (!again.error || again.error.meaning === 'TASK_NOT_FOUND');
-      return (isHarmless ? pass : fail)(whatCameOf(again), again);
+      return (isHarmless ? pass : fail)(describeOutcome(again), again);
     }, CURRENT),
   },
   {

@@ -3,14 +3,14 @@ import { isTerminal, statusOf } from '../../protocol/task-state.ts';
 import { type Check, onEach } from '../check.ts';
 import { fail, listed, pass, skip, untestable, warn } from '../finding.ts';
 import { longTask } from '../scenarios/long-task.ts';
-import { deliveriesOn, eventIn, heardOfRest, sendWithHook } from '../scenarios/push.ts';
-import { needs, taskIn, whatCameOf } from '../scenarios/shared.ts';
+import { deliveriesOn, eventIn, receivedSettledState, sendWithHook } from '../scenarios/push.ts';
+import { describeOutcome, requireCapability, taskIn } from '../scenarios/shared.ts';
 import type { Subject } from '../subject.ts';
-import { oldResultProblems } from '../wire/old-shape.ts';
+import { legacyResultProblems } from '../wire/legacy-shape.ts';
 import { resultFlaws } from '../wire/shape.ts';
 
 /** Time for a notification that should not come, once its twin has. */
-const STRAGGLER_MS = 300;
+const LATE_DELIVERY_MS = 300;
 
 /** The sender is the same behind every interface, so one is enough. */
 async function retries(subject: Subject) {
@@ -46,7 +46,7 @@ export const PUSH: Check[] = [
       for (const delivery of deliveries) {
         const event = eventIn(delivery);
         const problems = link.isLegacy
-          ? oldResultProblems('GetTask', delivery.body)
+          ? legacyResultProblems('GetTask', delivery.body)
           : resultFlaws('1.0', 'SubscribeToTask', delivery.body).flatMap(({ rule, text }) =>
               rule === 'unknown' ? [] : text,
             );
@@ -94,7 +94,7 @@ export const PUSH: Check[] = [
     fix: "Send a webhook's next notification only once the one before is acknowledged.",
     run: onEach(async (link, subject) => {
       const { deliveries } = await deliveriesOn(link, subject);
-      await subject.receiver.until(() => false, STRAGGLER_MS);
+      await subject.receiver.until(() => false, LATE_DELIVERY_MS);
       // A repeat is allowed, and tells nothing of order.
       const fresh = deliveries.filter(
         ({ text }, index) => deliveries.findIndex((one) => one.text === text) === index,
@@ -123,14 +123,14 @@ export const PUSH: Check[] = [
     section: '3.1.10',
     fix: 'Read the configurations when an event happens, not when the task starts.',
     run: onEach(async (link, subject) => {
-      needs(link, 'pushNotifications');
+      requireCapability(link, 'pushNotifications');
       const { hooks } = await longTask(link, subject);
       if ('verdict' in hooks) return hooks;
       const { kept, deleted, deletion } = hooks;
-      if (deletion.error) untestable(whatCameOf(deletion), deletion);
-      if (!(await subject.receiver.until(() => heardOfRest(kept.hook))))
+      if (deletion.error) untestable(describeOutcome(deletion), deletion);
+      if (!(await subject.receiver.until(() => receivedSettledState(kept.hook))))
         untestable('The webhook that was kept did not hear of the end either');
-      const late = await subject.receiver.until(() => heardOfRest(deleted.hook), STRAGGLER_MS);
+      const late = await subject.receiver.until(() => receivedSettledState(deleted.hook), LATE_DELIVERY_MS);
       return late
         ? fail('It heard of the end', deletion, ...deleted.hook.deliveries)
         : pass('Only the webhook that was kept heard of the end', deletion);

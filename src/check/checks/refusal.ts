@@ -10,7 +10,7 @@ export function requiresCredentials({ securityRequirements = [] }: AgentCard): b
   );
 }
 
-export function needsDeclaredAuthentication(card: AgentCard): void {
+export function requireDeclaredAuthentication(card: AgentCard): void {
   if (!requiresCredentials(card)) untestable('The card requires no credentials');
 }
 
@@ -21,7 +21,7 @@ export async function expectRefusal(link: Link, answer: Answer, lacking: string)
   const seen = `${operation} ${lacking} got ${outcomeOf(answer)}`;
   if (
     ending === 'broken' &&
-    link.around.settings.connect.tls?.cert &&
+    link.context.settings.connect.tls?.cert &&
     (await probe(link)).ending === 'closed'
   )
     return pass('The connection is refused without the client certificate', answer);

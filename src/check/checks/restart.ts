@@ -8,14 +8,14 @@ import { cancelOwnTasks } from '../clean-up.ts';
 import { type Finding, fail, orSkip, pass, skip, untestable } from '../finding.ts';
 import type { RememberedTask } from '../options.ts';
 import { isFromService } from '../scenarios/probe.ts';
-import { contentOf, resultOf, whatCameOf } from '../scenarios/shared.ts';
+import { contentOf, describeOutcome, resultOf } from '../scenarios/shared.ts';
 import { plainTask } from '../scenarios/tasks.ts';
 import type { Subject } from '../subject.ts';
 import type { Link } from '../wire/link.ts';
 
 const RETRY_MS = 250;
 
-function memoryOf(link: Link, task: Task): RememberedTask {
+function rememberedTask(link: Link, task: Task): RememberedTask {
   const state = describeState(task.status.state);
   return { via: link.name, id: task.id, state, artifacts: hash('sha256', contentOf(task)) };
 }
@@ -30,7 +30,7 @@ async function remember(subject: Subject) {
     const answer = await link.call('GetTask', { id: (await plainTask(link)).id });
     const task = resultOf(answer);
     if (!isSettled(task.status.state)) untestable('The task is still at work', answer);
-    tasks.push(memoryOf(link, task));
+    tasks.push(rememberedTask(link, task));
     return pass('');
   })(subject);
   return { tasks, missing: findings.filter(({ verdict }) => verdict === 'skip') };
@@ -41,13 +41,13 @@ async function lookFor(before: RememberedTask, { links, settings }: Subject): Pr
   const deadline = Date.now() + settings.waitMs;
   let answer = await link.call('GetTask', { id: before.id });
   while (!isFromService(link, answer)) {
-    if (Date.now() > deadline) return skip(`The agent did not come back: ${whatCameOf(answer)}`, answer);
+    if (Date.now() > deadline) return skip(`The agent did not come back: ${describeOutcome(answer)}`, answer);
     await sleep(RETRY_MS, undefined, { signal: settings.signal });
     answer = await link.call('GetTask', { id: before.id });
   }
   const [task] = answer.results;
-  if (!task) return fail(`After the restart, ${whatCameOf(answer)}`, answer);
-  const { state, artifacts } = memoryOf(link, task);
+  if (!task) return fail(`After the restart, ${describeOutcome(answer)}`, answer);
+  const { state, artifacts } = rememberedTask(link, task);
   if (state !== before.state) return fail(`The task was ${before.state}, and is now ${state}`, answer);
   if (artifacts !== before.artifacts)
     return fail('The task is there, but its artifacts have changed', answer);

@@ -2,7 +2,7 @@ import { describeState, isSettled, isTerminal } from '../../protocol/task-state.
 import { type Check, CURRENT, onEach } from '../check.ts';
 import { fail, pass, skip, untestable, warn } from '../finding.ts';
 import { longSend, longTask } from '../scenarios/long-task.ts';
-import { contentOf, resultOf, taskIn, whatCameOf } from '../scenarios/shared.ts';
+import { contentOf, describeOutcome, resultOf, taskIn } from '../scenarios/shared.ts';
 import { plainSend, plainTask, secondSend } from '../scenarios/tasks.ts';
 
 export const SENDING: Check[] = [
@@ -19,8 +19,8 @@ export const SENDING: Check[] = [
         return skip('The agent took too long. Give a quicker --prompt or more --wait', answer);
       const isDeclined = /^(INVALID_PARAMS|CONTENT_TYPE_NOT_SUPPORTED)$/.test(answer.error?.meaning ?? '');
       return isDeclined
-        ? warn(`${whatCameOf(answer)}. Give a --prompt that it takes`, answer)
-        : fail(whatCameOf(answer), answer);
+        ? warn(`${describeOutcome(answer)}. Give a --prompt that it takes`, answer)
+        : fail(describeOutcome(answer), answer);
     }),
   },
   {
@@ -41,7 +41,7 @@ export const SENDING: Check[] = [
     fix: 'Answer as soon as the task exists.',
     run: onEach(async (link) => {
       const answer = await longSend(link);
-      if (answer.ending === 'timeout') return fail(whatCameOf(answer), answer);
+      if (answer.ending === 'timeout') return fail(describeOutcome(answer), answer);
       const { state } = taskIn(answer, '--long-prompt').status;
       if (!isSettled(state)) return pass('It returned while the task was running', answer);
       return warn(
@@ -61,7 +61,7 @@ export const SENDING: Check[] = [
       const answer = await link.call('GetTask', { id: given.id });
       const [task] = answer.results;
       if (task?.id !== given.id)
-        return fail(task ? 'It gave another task' : whatCameOf(answer), sent, answer);
+        return fail(task ? 'It gave another task' : describeOutcome(answer), sent, answer);
       const isSame = task.status.state === given.status.state && contentOf(task) === contentOf(given);
       return isSame || !isTerminal(given.status.state)
         ? pass('It is the task that the send gave', answer)
@@ -107,7 +107,7 @@ export const SENDING: Check[] = [
         untestable('The task ended first. Give a longer --long-prompt');
       if (canceled.error?.meaning === 'TASK_NOT_CANCELABLE')
         return warn('The agent will not cancel a running task, which it may choose', canceled);
-      if (!canceled.results[0] || !after) return fail(whatCameOf(canceled), canceled);
+      if (!canceled.results[0] || !after) return fail(describeOutcome(canceled), canceled);
       const { state } = after.status;
       if (state === 'TASK_STATE_CANCELED') return pass('It is canceled', canceled);
       const claimed = canceled.results[0].status.state === 'TASK_STATE_CANCELED';
@@ -128,7 +128,7 @@ export const SENDING: Check[] = [
       const isHarmless = again.error
         ? /^TASK_NOT_/.test(again.error.meaning)
         : again.results[0]?.status.state === 'TASK_STATE_CANCELED';
-      return (isHarmless ? pass : fail)(whatCameOf(again), again);
+      return (isHarmless ? pass : fail)(describeOutcome(again), again);
     }, CURRENT),
   },
 ];

@@ -2,9 +2,9 @@ import { quote } from '../../protocol/errors.ts';
 import { TaskFold } from '../../protocol/task-fold.ts';
 import { describeState, isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
-import { both, type Check, JSON_RPC, OLD, OVER_HTTP, onEach } from '../check.ts';
+import { both, type Check, JSON_RPC, LEGACY, OVER_HTTP, onEach } from '../check.ts';
 import { fail, listed, pass, untestable, warn } from '../finding.ts';
-import { contentOf, resultOf, taskIn, whatCameOf } from '../scenarios/shared.ts';
+import { contentOf, describeOutcome, resultOf, taskIn } from '../scenarios/shared.ts';
 import { streamedSend } from '../scenarios/tasks.ts';
 import { at } from '../wire/answer.ts';
 import { contentTypeOf } from '../wire/http.ts';
@@ -17,7 +17,7 @@ export function lastState(events: StreamResponse[]) {
 /** For checks that need events to look at. */
 async function stream(link: Link) {
   const answer = await streamedSend(link);
-  if (!answer.results[0] || answer.unreadable) untestable(whatCameOf(answer), answer);
+  if (!answer.results[0] || answer.unreadable) untestable(describeOutcome(answer), answer);
   return answer;
 }
 
@@ -49,7 +49,7 @@ export const STREAMS: Check[] = [
     run: onEach(async (link) => {
       const answer = await streamedSend(link);
       const [first] = answer.results;
-      if (!first) return fail(`The card declares streaming, but ${whatCameOf(answer)}`, answer);
+      if (!first) return fail(`The card declares streaming, but ${describeOutcome(answer)}`, answer);
       if (first.task || first.message) return pass('It does', answer);
       return link.isLegacy
         ? warn('It begins with an update, which 0.3 allows', answer)
@@ -63,7 +63,7 @@ export const STREAMS: Check[] = [
     fix: 'Send text/event-stream, with one JSON object in each event and no end marker.',
     run: onEach(async (link) => {
       const answer = await streamedSend(link);
-      if (!answer.http || (answer.error && !answer.results[0])) untestable(whatCameOf(answer), answer);
+      if (!answer.http || (answer.error && !answer.results[0])) untestable(describeOutcome(answer), answer);
       const type = contentTypeOf(answer);
       if (type !== 'text/event-stream') return fail(`Its type is ${type || 'not given'}`, answer);
       if (answer.frames.length === 0) return fail('It has no whole event', answer);
@@ -125,7 +125,7 @@ export const STREAMS: Check[] = [
         untestable('The task did not finish', answer);
       if (answer.ending === 'closed' && !answer.error) return pass('It closed', answer);
       return fail(
-        answer.ending === 'lingered' ? 'It stayed open' : `It ended badly: ${whatCameOf(answer)}`,
+        answer.ending === 'lingered' ? 'It stayed open' : `It ended badly: ${describeOutcome(answer)}`,
         answer,
       );
     }),
@@ -166,7 +166,7 @@ export const STREAMS: Check[] = [
           ? fail(`final is ${wrong.final} when the task is ${describeState(wrong.state)}`, answer)
           : pass('It is', answer);
       },
-      both(JSON_RPC, OLD),
+      both(JSON_RPC, LEGACY),
     ),
   },
 ];

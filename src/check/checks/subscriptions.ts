@@ -3,19 +3,19 @@ import { describeState, isTerminal } from '../../protocol/task-state.ts';
 import { type Check, CURRENT, onEach } from '../check.ts';
 import { fail, pass, untestable } from '../finding.ts';
 import { longTask } from '../scenarios/long-task.ts';
-import { needs, resultOf, whatCameOf } from '../scenarios/shared.ts';
+import { describeOutcome, requireCapability, resultOf } from '../scenarios/shared.ts';
 import type { Subject } from '../subject.ts';
 import type { Answer } from '../wire/answer.ts';
 import type { Link } from '../wire/link.ts';
 import { lastState } from './streams.ts';
 
 async function subscribed(link: Link, subject: Subject) {
-  needs(link, 'streaming');
-  const played = await longTask(link, subject);
-  const streams = played.streams as [Answer<'SubscribeToTask'>, Answer<'SubscribeToTask'>];
-  if (isTerminal(resultOf(played.before).status.state) && streams.some(({ error }) => error))
+  requireCapability(link, 'streaming');
+  const outcome = await longTask(link, subject);
+  const streams = outcome.streams as [Answer<'SubscribeToTask'>, Answer<'SubscribeToTask'>];
+  if (isTerminal(resultOf(outcome.before).status.state) && streams.some(({ error }) => error))
     untestable('The task ended first. Give a longer --long-prompt');
-  return { ...played, streams };
+  return { ...outcome, streams };
 }
 
 export const SUBSCRIPTIONS: Check[] = [
@@ -28,7 +28,7 @@ export const SUBSCRIPTIONS: Check[] = [
       const { id, streams } = await subscribed(link, subject);
       const [best = streams[0]] = streams.filter(({ results }) => results[0]);
       if (best.results[0]?.task?.id === id) return pass('It does', best);
-      return fail(best.results[0] ? 'It begins with something else' : whatCameOf(best), best);
+      return fail(best.results[0] ? 'It begins with something else' : describeOutcome(best), best);
     }, CURRENT),
   },
   {
@@ -40,7 +40,7 @@ export const SUBSCRIPTIONS: Check[] = [
       const { isOver, streams } = await subscribed(link, subject);
       if (!isOver) untestable('The task did not end');
       const [best = streams[0]] = streams.filter(({ results }) => isTerminal(lastState(results)));
-      if (best.error && !best.results[0]) untestable(whatCameOf(best), best);
+      if (best.error && !best.results[0]) untestable(describeOutcome(best), best);
       if (!isTerminal(lastState(best.results))) return fail('It never told that the task had ended', best);
       return best.ending === 'closed' ? pass('It did', best) : fail('It did not close cleanly', best);
     }),
@@ -54,7 +54,7 @@ export const SUBSCRIPTIONS: Check[] = [
       const { isOver, streams } = await subscribed(link, subject);
       if (!isOver) untestable('The task did not end');
       const refused = streams.find(({ error, results }) => error && !results[0]);
-      if (refused) untestable(`The agent need not take several: ${whatCameOf(refused)}`, refused);
+      if (refused) untestable(`The agent need not take several: ${describeOutcome(refused)}`, refused);
       // They joined at different moments, so one may have more at the start.
       const [one = [], other = []] = streams.map(({ results }) => results.filter(({ task }) => !task));
       const shared = Math.min(one.length, other.length);
@@ -70,7 +70,7 @@ export const SUBSCRIPTIONS: Check[] = [
     section: '3.5.2',
     fix: "Do not tie the task's work to a connection.",
     run: onEach(async (link, subject) => {
-      needs(link, 'streaming');
+      requireCapability(link, 'streaming');
       const { left, before } = await longTask(link, subject);
       if (left?.ending !== 'left') return untestable('No subscription was open to leave');
       const { state } = resultOf(before).status;

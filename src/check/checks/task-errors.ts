@@ -1,8 +1,8 @@
-import { mediaTypesOverlap } from '../../protocol/parts.ts';
+import { mediaTypesOverlap } from '../../support/media-types.ts';
 import { type Check, CURRENT, onEach } from '../check.ts';
 import { untestable } from '../finding.ts';
 import { unknownTask, unknownTaskAnswer } from '../scenarios/probe.ts';
-import { needs, says } from '../scenarios/shared.ts';
+import { requireCapability, userMessage } from '../scenarios/shared.ts';
 import { finishedTask } from '../scenarios/tasks.ts';
 import { expectError } from '../wire/expect-error.ts';
 
@@ -34,7 +34,7 @@ export const TASK_ERRORS: Check[] = [
     section: '3.1.6',
     fix: NOT_FOUND,
     run: onEach(async (link) => {
-      needs(link, 'streaming');
+      requireCapability(link, 'streaming');
       return expectError(link, await link.call('SubscribeToTask', unknownTask()), 'TASK_NOT_FOUND');
     }, CURRENT),
   },
@@ -44,7 +44,7 @@ export const TASK_ERRORS: Check[] = [
     section: '3.4.2',
     fix: `${NOT_FOUND} A client cannot choose the id of a new task.`,
     run: onEach(async (link, { settings }) => {
-      const message = says(settings.prompt, { taskId: unknownTask().id });
+      const message = userMessage(settings.prompt, { taskId: unknownTask().id });
       return expectError(link, await link.call('SendMessage', { message }), 'TASK_NOT_FOUND');
     }, CURRENT),
   },
@@ -54,7 +54,7 @@ export const TASK_ERRORS: Check[] = [
     section: '3.1.1',
     fix: UNSUPPORTED,
     run: onEach(async (link, { settings }) => {
-      const message = says(settings.prompt, { taskId: (await finishedTask(link)).id });
+      const message = userMessage(settings.prompt, { taskId: (await finishedTask(link)).id });
       return expectError(link, await link.call('SendMessage', { message }), 'UNSUPPORTED_OPERATION');
     }, CURRENT),
   },
@@ -64,7 +64,7 @@ export const TASK_ERRORS: Check[] = [
     section: '3.1.6',
     fix: UNSUPPORTED,
     run: onEach(async (link) => {
-      needs(link, 'streaming');
+      requireCapability(link, 'streaming');
       const { id } = await finishedTask(link);
       return expectError(link, await link.call('SubscribeToTask', { id }), 'UNSUPPORTED_OPERATION');
     }, CURRENT),
@@ -79,7 +79,9 @@ export const TASK_ERRORS: Check[] = [
     run: onEach(async (link, { card, settings }) => {
       const modes = [...card.defaultInputModes, ...card.skills.flatMap(({ inputModes = [] }) => inputModes)];
       if (modes.some((mode) => mediaTypesOverlap(mode, ODD_TYPE))) untestable('The agent takes any type');
-      const message = says('', { parts: [{ text: settings.prompt }, { raw: 'AA==', mediaType: ODD_TYPE }] });
+      const message = userMessage('', {
+        parts: [{ text: settings.prompt }, { raw: 'AA==', mediaType: ODD_TYPE }],
+      });
       return expectError(link, await link.call('SendMessage', { message }), 'CONTENT_TYPE_NOT_SUPPORTED');
     }, CURRENT),
   },

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Check, CURRENT, onEach } from '../check.ts';
 import { fail, pass, untestable, warn } from '../finding.ts';
-import { resultOf, scenario, taskIn, whatCameOf } from '../scenarios/shared.ts';
+import { describeOutcome, resultOf, scenario, taskIn } from '../scenarios/shared.ts';
 import { conversation, plainTask } from '../scenarios/tasks.ts';
 import type { Link } from '../wire/link.ts';
 
 /** The task with the longest history to be had. */
 const withHistory = scenario(async (link: Link) => {
-  const { id } = link.around.settings.askPrompt ? (await conversation(link)).task : await plainTask(link);
+  const { id } = link.context.settings.askPrompt ? (await conversation(link)).task : await plainTask(link);
   const answer = await link.call('GetTask', { id, historyLength: 100 });
   return { id, answer, messageIds: resultOf(answer).history?.map(({ messageId }) => messageId) ?? [] };
 });
@@ -21,7 +21,7 @@ export const TURNS: Check[] = [
     run: onEach(async (link) => {
       const { task, answered } = await conversation(link);
       const [result] = answered.results;
-      if (!result) return fail(whatCameOf(answered), answered);
+      if (!result) return fail(describeOutcome(answered), answered);
       return (result.task?.id ?? result.message?.taskId ?? task.id) === task.id
         ? pass('The same task went on', answered)
         : fail('The answer started another task', answered);
@@ -47,7 +47,7 @@ export const TURNS: Check[] = [
     run: onEach(async (link) => {
       const { mismatched } = await conversation(link);
       const verdict = !mismatched.error ? fail : mismatched.error.meaning === 'INTERNAL_ERROR' ? warn : pass;
-      return verdict(whatCameOf(mismatched), mismatched);
+      return verdict(describeOutcome(mismatched), mismatched);
     }, CURRENT),
   },
   {

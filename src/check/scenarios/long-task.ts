@@ -3,13 +3,16 @@ import { orSkip, untestable } from '../finding.ts';
 import type { Subject } from '../subject.ts';
 import type { Link } from '../wire/link.ts';
 import { register } from './push.ts';
-import { says, scenario, taskIn } from './shared.ts';
-import { settled } from './tasks.ts';
+import { scenario, taskIn, userMessage } from './shared.ts';
+import { pollUntilSettled } from './tasks.ts';
 
 export const longSend = scenario(async (link: Link) => {
-  const { longPrompt } = link.around.settings;
+  const { longPrompt } = link.context.settings;
   if (!longPrompt) return untestable('Give a --long-prompt that keeps the agent working');
-  return link.call('SendMessage', { message: says(longPrompt), configuration: { returnImmediately: true } });
+  return link.call('SendMessage', {
+    message: userMessage(longPrompt),
+    configuration: { returnImmediately: true },
+  });
 });
 
 /** Resolves at the first event, or when the stream ends without one. */
@@ -20,7 +23,7 @@ async function subscribe(link: Link, id: string) {
     onResult = resolve;
   });
   const ended = link.call('SubscribeToTask', { id }, { leave: leave.signal, onResult });
-  const timer = setTimeout(onResult, link.around.settings.briefWaitMs);
+  const timer = setTimeout(onResult, link.context.settings.briefWaitMs);
   await Promise.race([opened, ended]).finally(() => clearTimeout(timer));
   return { ended, leave: () => leave.abort() };
 }
@@ -38,23 +41,23 @@ export const longTask = scenario(async (link: Link, subject: Subject) => {
   if (isSettled(status.state))
     untestable(`After --long-prompt the task is ${describeState(status.state)} at once`, sent);
   const count = subject.card.capabilities.streaming ? 3 : 0;
-  const [leaver, ...stayers] = await Promise.all(Array.from({ length: count }, () => subscribe(link, id)));
+  const [leaving, ...staying] = await Promise.all(Array.from({ length: count }, () => subscribe(link, id)));
   try {
-    leaver?.leave();
-    const left = await leaver?.ended;
+    leaving?.leave();
+    const left = await leaving?.ended;
     const hooks = await orSkip(() => keptAndDeleted(link, subject, id));
     const before = await link.call('GetTask', { id });
     const canceled = await link.call('CancelTask', { id });
-    const after = canceled.error ? before.results[0] : (await settled(link, id, isTerminal)).task;
+    const after = canceled.error ? before.results[0] : (await pollUntilSettled(link, id, isTerminal)).task;
     const again = await link.call('CancelTask', { id });
     const isOver = after !== undefined && isTerminal(after.status.state);
     const timer = setTimeout(
-      () => stayers.map(({ leave }) => leave()),
+      () => staying.map(({ leave }) => leave()),
       isOver ? subject.settings.waitMs / 2 : 0,
     );
-    const streams = await Promise.all(stayers.map(({ ended }) => ended)).finally(() => clearTimeout(timer));
+    const streams = await Promise.all(staying.map(({ ended }) => ended)).finally(() => clearTimeout(timer));
     return { id, left, hooks, before, canceled, after, again, isOver, streams };
   } finally {
-    for (const { leave } of stayers) leave();
+    for (const { leave } of staying) leave();
   }
 });

@@ -9,14 +9,14 @@ export const unknownTask = () => ({ id: randomUUID() });
 
 /** The most harmless call there is. */
 export const probe = scenario((link: Link) =>
-  link.call('GetTask', unknownTask(), { as: link.around.callers.first }),
+  link.call('GetTask', unknownTask(), { as: link.context.callers.first }),
 );
 
 /** The same call, for checks that cannot judge a refusal. */
 export const unknownTaskAnswer = scenario((link: Link) => link.call('GetTask', unknownTask()));
 
 export const anonymousProbe = scenario((link: Link) =>
-  link.call('GetTask', unknownTask(), { as: link.around.callers.anonymous }),
+  link.call('GetTask', unknownTask(), { as: link.context.callers.anonymous }),
 );
 
 /** Whether this came from an A2A service of the link's binding and version, be it right or wrong. */

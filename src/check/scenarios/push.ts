@@ -9,8 +9,8 @@ import type { Delivery, Hook } from '../receiver.ts';
 import type { Subject } from '../subject.ts';
 import type { Answer } from '../wire/answer.ts';
 import type { Link } from '../wire/link.ts';
-import { needs, resultOf, says, scenario, taskIn } from './shared.ts';
-import { plainTask, settled } from './tasks.ts';
+import { requireCapability, resultOf, scenario, taskIn, userMessage } from './shared.ts';
+import { plainTask, pollUntilSettled } from './tasks.ts';
 
 /** §13.2 tells agents to refuse private addresses, so a refusal is no fault. Nor does it show that push works. */
 function skipIfAddressRefused(answer: Answer): void {
@@ -30,14 +30,14 @@ export function eventIn({ body }: Delivery): StreamResponse | undefined {
   );
 }
 
-export function heardOfRest({ deliveries }: Hook): boolean {
+export function receivedSettledState({ deliveries }: Hook): boolean {
   return deliveries.some((delivery) =>
     isSettled(statusOf(eventIn(delivery) ?? ({} as StreamResponse))?.state ?? 0),
   );
 }
 
 export async function create(link: Link, { receiver }: Subject, taskId: string) {
-  needs(link, 'pushNotifications');
+  requireCapability(link, 'pushNotifications');
   const hook = await receiver.open();
   const created = await link.call('CreateTaskPushNotificationConfig', {
     ...hook.config,
@@ -54,11 +54,11 @@ export async function register(link: Link, subject: Subject, taskId: string) {
 }
 
 export async function sendWithHook(link: Link, { receiver, settings }: Subject, failsOnce = false) {
-  needs(link, 'pushNotifications');
+  requireCapability(link, 'pushNotifications');
   if (settings.readOnly) untestable('Read-only mode does not call SendMessage');
   const hook = await receiver.open(failsOnce);
   const configuration = { returnImmediately: true, taskPushNotificationConfig: hook.config };
-  const sent = await link.call('SendMessage', { message: says(settings.prompt), configuration });
+  const sent = await link.call('SendMessage', { message: userMessage(settings.prompt), configuration });
   skipIfAddressRefused(sent);
   return { hook, sent };
 }
@@ -67,8 +67,8 @@ export async function sendWithHook(link: Link, { receiver, settings }: Subject, 
 export const pushedTask = scenario(async (link: Link, subject: Subject) => {
   const { hook, sent } = await sendWithHook(link, subject);
   if (sent.error?.meaning === 'PUSH_NOTIFICATION_NOT_SUPPORTED') return { hook, sent };
-  const { task } = await settled(link, taskIn(sent).id);
-  await subject.receiver.until(() => heardOfRest(hook));
+  const { task } = await pollUntilSettled(link, taskIn(sent).id);
+  await subject.receiver.until(() => receivedSettledState(hook));
   return { hook, sent, task };
 });
 
@@ -79,13 +79,13 @@ export async function deliveriesOn(link: Link, subject: Subject) {
 }
 
 export const newConfig = scenario(async (link: Link, subject: Subject) => {
-  needs(link, 'pushNotifications');
+  requireCapability(link, 'pushNotifications');
   const task = await plainTask(link);
   return { task, ...(await create(link, subject, task.id)) };
 });
 
 /** One configuration is read, listed, and deleted twice. */
-export const configLife = scenario(async (link: Link, subject: Subject) => {
+export const configLifecycle = scenario(async (link: Link, subject: Subject) => {
   const { task, hook, created } = await newConfig(link, subject);
   const name = {
     taskId: task.id,

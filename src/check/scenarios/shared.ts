@@ -8,21 +8,21 @@ import type { Link } from '../wire/link.ts';
 
 /** Played once for each interface, however many checks look at it. That keeps the tasks few. */
 export function scenario<Key extends object, Rest extends unknown[], Result>(
-  play: (key: Key, ...rest: Rest) => Promise<Result>,
+  run: (key: Key, ...rest: Rest) => Promise<Result>,
 ): (key: Key, ...rest: Rest) => Promise<Result> {
-  const played = new WeakMap<Key, Promise<Result>>();
+  const results = new WeakMap<Key, Promise<Result>>();
   return (key, ...rest) => {
-    const result = played.get(key) ?? play(key, ...rest);
-    played.set(key, result);
+    const result = results.get(key) ?? run(key, ...rest);
+    results.set(key, result);
     return result;
   };
 }
 
-export function says(text: string, fields: Partial<Message> = {}): Message {
+export function userMessage(text: string, fields: Partial<Message> = {}): Message {
   return { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }], ...fields };
 }
 
-export function whatCameOf(answer: Answer): string {
+export function describeOutcome(answer: Answer): string {
   const said = answer.error?.message;
   return `${answer.operation} got ${outcomeOf(answer)}${said ? `: ${quote(said)}` : ''}`;
 }
@@ -30,7 +30,7 @@ export function whatCameOf(answer: Answer): string {
 /** For a step that a check depends on, and does not judge. */
 export function resultOf<Name extends Operation>(answer: Answer<Name>): ResultOf<Name> {
   const [result] = answer.results;
-  return result && !answer.error ? result : untestable(whatCameOf(answer), answer);
+  return result && !answer.error ? result : untestable(describeOutcome(answer), answer);
 }
 
 export function taskIn(answer: Answer<'SendMessage' | 'SendStreamingMessage'>, flag = '--prompt'): Task {
@@ -40,8 +40,11 @@ export function taskIn(answer: Answer<'SendMessage' | 'SendStreamingMessage'>, f
   );
 }
 
-export function needs({ around }: Link, capability: 'streaming' | 'pushNotifications' | 'extendedAgentCard') {
-  if (!around.card.capabilities[capability]) untestable(`The card does not declare ${capability}`);
+export function requireCapability(
+  { context }: Link,
+  capability: 'streaming' | 'pushNotifications' | 'extendedAgentCard',
+) {
+  if (!context.card.capabilities[capability]) untestable(`The card does not declare ${capability}`);
 }
 
 /** What every version and binding can carry of a task's artifacts, however it was cut into chunks. */

@@ -3,13 +3,13 @@ import { describeState, isSettled, isTerminal } from '../../protocol/task-state.
 import type { Task } from '../../protocol/types.ts';
 import { untestable } from '../finding.ts';
 import type { Link } from '../wire/link.ts';
-import { needs, resultOf, says, scenario, taskIn } from './shared.ts';
+import { requireCapability, resultOf, scenario, taskIn, userMessage } from './shared.ts';
 
 const POLL_MS = 200;
 
 /** Polls while the task is at work. It may still be so when the wait is over. */
-export async function settled(link: Link, id: string, isDone = isSettled) {
-  const { waitMs, signal } = link.around.settings;
+export async function pollUntilSettled(link: Link, id: string, isDone = isSettled) {
+  const { waitMs, signal } = link.context.settings;
   const deadline = Date.now() + waitMs;
   for (let pause = POLL_MS; ; pause = Math.min(pause * 2, 2000)) {
     const answer = await link.call('GetTask', { id });
@@ -20,19 +20,19 @@ export async function settled(link: Link, id: string, isDone = isSettled) {
 }
 
 export const plainSend = scenario((link: Link) =>
-  link.call('SendMessage', { message: says(link.around.settings.prompt) }),
+  link.call('SendMessage', { message: userMessage(link.context.settings.prompt) }),
 );
 
 /** The task of the plain send, once it has come to rest. */
 export const plainTask = scenario(async (link: Link): Promise<Task> => {
   const task = taskIn(await plainSend(link));
-  return isSettled(task.status.state) ? task : (await settled(link, task.id)).task;
+  return isSettled(task.status.state) ? task : (await pollUntilSettled(link, task.id)).task;
 });
 
 /** The plain task if it finishes, or else the one whose question was answered. */
 export const finishedTask = scenario(async (link: Link): Promise<Task> => {
   let task = await plainTask(link);
-  if (!isTerminal(task.status.state) && link.around.settings.askPrompt)
+  if (!isTerminal(task.status.state) && link.context.settings.askPrompt)
     task = (await conversation(link)).answered.results[0]?.task ?? task;
   if (isTerminal(task.status.state)) return task;
   return untestable(
@@ -44,22 +44,25 @@ export const finishedTask = scenario(async (link: Link): Promise<Task> => {
 export const secondSend = scenario(async (link: Link) => {
   const { task, message } = resultOf(await plainSend(link));
   const { contextId } = task ?? message;
-  const { card, settings } = link.around;
+  const { card, settings } = link.context;
   const operation = card.capabilities.streaming ? 'SendStreamingMessage' : 'SendMessage';
-  return { contextId, answer: await link.call(operation, { message: says(settings.prompt, { contextId }) }) };
+  return {
+    contextId,
+    answer: await link.call(operation, { message: userMessage(settings.prompt, { contextId }) }),
+  };
 });
 
 export async function streamedSend(link: Link) {
-  needs(link, 'streaming');
+  requireCapability(link, 'streaming');
   return (await secondSend(link)).answer;
 }
 
 async function ask(link: Link) {
-  const { askPrompt } = link.around.settings;
+  const { askPrompt } = link.context.settings;
   if (!askPrompt) return untestable('Give an --ask-prompt that makes the agent ask a question');
-  const message = says(askPrompt);
+  const message = userMessage(askPrompt);
   const asked = await link.call('SendMessage', { message });
-  const { task } = await settled(link, taskIn(asked, '--ask-prompt').id);
+  const { task } = await pollUntilSettled(link, taskIn(asked, '--ask-prompt').id);
   if (task.status.state !== 'TASK_STATE_INPUT_REQUIRED')
     untestable(`After --ask-prompt the task is ${describeState(task.status.state)}, and asks nothing`, asked);
   return { task, message };
@@ -67,14 +70,14 @@ async function ask(link: Link) {
 
 /** A question, an answer in the wrong context, and then one with no context. */
 export const conversation = scenario(async (link: Link) => {
-  const { answer } = link.around.settings;
+  const { answer } = link.context.settings;
   let { task, message } = await ask(link);
-  const astray = says(answer, { taskId: task.id, contextId: crypto.randomUUID() });
-  const mismatched = await link.call('SendMessage', { message: astray });
+  const inWrongContext = userMessage(answer, { taskId: task.id, contextId: crypto.randomUUID() });
+  const mismatched = await link.call('SendMessage', { message: inWrongContext });
   const after = await link.call('GetTask', { id: task.id });
   if (!mismatched.error || after.results[0]?.status.state !== task.status.state)
     ({ task, message } = await ask(link));
-  const reply = says(answer, { taskId: task.id });
+  const reply = userMessage(answer, { taskId: task.id });
   const answered = await link.call('SendMessage', { message: reply });
   return { task, mismatched, answered, messageIds: [message.messageId, reply.messageId] };
 });

@@ -41,7 +41,7 @@ export interface Answer<Name extends Operation = Operation> extends Exchange {
   /** Of the message that was sent. */
   messageId?: unknown;
   /** The request was invalid on purpose, so an echo of it is not held against the agent. */
-  isSpoiled?: boolean;
+  isMalformed?: boolean;
   error?: WireError;
   /** The results as sent, less the JSON-RPC envelope. gRPC's are ProtoJSON. */
   payloads: unknown[];

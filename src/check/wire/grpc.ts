@@ -17,8 +17,8 @@ export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: num
   return async ({ request, caller, headers, signal, onPayload }, answer) => {
     const { path, input, output } = methods.get(answer.operation) as GrpcMethod;
     const params = protocolOf(version).protoDialect(quirks).writeRequest(answer.operation, request);
-    const proof = await caller.proofFor(url);
-    answer.evidence.request = `gRPC ${url.host}${path}\n${headerLines(headers, proof.headers)}\n${JSON.stringify(params)}`;
+    const auth = await caller.authFor(url);
+    answer.evidence.request = `gRPC ${url.host}${path}\n${headerLines(headers, auth.headers)}\n${JSON.stringify(params)}`;
     const client = channelTo(url, {
       tls: caller.tlsFor(url),
       headers: async () => headers,
@@ -29,7 +29,7 @@ export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: num
     await connected(client, url, timeoutMs);
     signal.throwIfAborted();
 
-    const metadata = Metadata.fromHttp2Headers({ ...proof.headers, ...headers });
+    const metadata = Metadata.fromHttp2Headers({ ...auth.headers, ...headers });
     const stream = client.makeServerStreamRequest(path, asIs, asIs, encode(input, params), metadata);
     let [length, failure]: [number, Error?] = [0];
     signal.addEventListener('abort', () => stream.cancel());

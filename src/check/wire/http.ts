@@ -2,9 +2,9 @@ import { peerError } from '../../bindings/peer-error.ts';
 import { readEvents, readText } from '../../bindings/read-body.ts';
 import type { ClientCodec, HttpRequest } from '../../bindings/transport.ts';
 import { A2AError, ERROR_INFO } from '../../protocol/errors.ts';
-import { essenceOf } from '../../protocol/parts.ts';
 import { isStreaming } from '../../protocol/service.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../../support/json.ts';
+import { essenceOf } from '../../support/media-types.ts';
 import type { Caller } from '../callers.ts';
 import { REDACTED } from '../secrets.ts';
 import { at, type Exchange, type HttpHead, MAX_ANSWER_LENGTH, record, type Wire } from './answer.ts';
@@ -54,9 +54,9 @@ export async function exchangeHttp(
   onFrame?: (frame: unknown, text: string, head: HttpHead, isErrorEvent: boolean) => void,
 ): Promise<void> {
   const { method, url, headers = {}, body = '' } = request;
-  const proof = await caller.proofFor(new URL(url));
-  exchange.evidence.request = `${method} ${url}\n${headerLines(headers, proof.headers)}\n${body}`.trim();
-  const { chunks, ...head } = await caller.send({ ...request, patient: true });
+  const auth = await caller.authFor(new URL(url));
+  exchange.evidence.request = `${method} ${url}\n${headerLines(headers, auth.headers)}\n${body}`.trim();
+  const { chunks, ...head } = await caller.send({ ...request, noIdleTimeout: true });
   exchange.http = head;
   const shown = Object.fromEntries(SHOWN_HEADERS.map((name) => [name, head.headers.get(name)]));
   record(exchange, `HTTP ${head.status}\n${headerLines(shown)}\n`);

@@ -17,7 +17,7 @@ import { type Answer, at, type Call, codeOf, isRefusal, newExchange, record, typ
 import { grpcWire } from './grpc.ts';
 import { httpWire } from './http.ts';
 
-export interface Surroundings {
+export interface CheckContext {
   card: AgentCard;
   callers: Callers;
   settings: CheckSettings;
@@ -45,34 +45,34 @@ export class Link {
   readonly version: Version;
   readonly isLegacy: boolean;
   readonly url: URL;
-  readonly around: Surroundings;
-  readonly journal: Answer[] = [];
+  readonly context: CheckContext;
+  readonly answers: Answer[] = [];
   name: string;
   readonly #tenant: string | undefined;
   readonly #wire: Wire;
   readonly #dialect: Dialect;
 
-  constructor(listed: AgentInterface, url: URL, version: Version, around: Surroundings) {
+  constructor(listed: AgentInterface, url: URL, version: Version, context: CheckContext) {
     this.binding = listed.protocolBinding;
     this.version = version;
     this.url = url;
-    this.around = around;
+    this.context = context;
     this.name = `${this.binding} ${version}`;
     this.#tenant = listed.tenant;
-    const peer = { url: url.href, version, quirks: { base64Twice: around.settings.connect.base64Twice } };
+    const peer = { url: url.href, version, quirks: { base64Twice: context.settings.connect.base64Twice } };
     const isJsonRpc = this.binding === 'JSONRPC';
     const { jsonDialect, protoDialect, isLegacy } = protocolOf(version);
     this.isLegacy = isLegacy;
     this.#dialect = isJsonRpc ? jsonDialect : protoDialect(peer.quirks);
     this.#wire =
       this.binding === 'GRPC'
-        ? grpcWire(peer, around.settings.briefWaitMs)
+        ? grpcWire(peer, context.settings.briefWaitMs)
         : httpWire((isJsonRpc ? jsonRpcCodec : restCodec)(peer), isJsonRpc);
   }
 
   /** The user's, and those that the card requires. */
   get extensions(): string[] {
-    const { card, settings } = this.around;
+    const { card, settings } = this.context;
     const required =
       card.capabilities.extensions?.flatMap(({ uri, required }) => (required ? uri : [])) ?? [];
     return [
@@ -82,14 +82,14 @@ export class Link {
 
   /** Throws `Untestable` if the call may not be made, or if the agent would not look at it. */
   async call<Name extends Operation>(operation: Name, request: object, options: CallOptions = {}) {
-    const { settings } = this.around;
+    const { settings } = this.context;
     if (settings.readOnly && CHANGES_SOMETHING.test(operation))
       untestable(`Read-only mode does not call ${operation}`);
     const messageId = at(request, 'message', 'messageId');
     const answer: Answer<Name> = { ...newExchange(), operation, messageId, payloads: [], results: [] };
     const stop = options.isCleanup ? undefined : settings.signal;
     stop?.throwIfAborted();
-    this.journal.push(answer);
+    this.answers.push(answer);
     await this.#exchange(answer, request, options, stop);
     stop?.throwIfAborted();
     const { error } = answer;
@@ -100,9 +100,9 @@ export class Link {
   }
 
   #whyRefused({ operation, error }: Answer): string {
-    if (this.around.callers.first.credentials.withheldFrom(this.url))
+    if (this.context.callers.first.credentials.withheldFrom(this.url))
       return `Credentials go to ${this.url.origin} only with --trusted-origin`;
-    const { connect } = this.around.settings;
+    const { connect } = this.context.settings;
     return error?.meaning === 'UNAUTHENTICATED' && kindsGiven(connect).length === 0
       ? 'The agent wants credentials. Give them with --bearer or another connection flag'
       : `The agent refuses ${operation} to this caller`;
@@ -119,7 +119,7 @@ export class Link {
   }
 
   async #exchange(answer: Answer, given: object, options: CallOptions, stop?: AbortSignal): Promise<void> {
-    const { settings, callers } = this.around;
+    const { settings, callers } = this.context;
     const { operation } = answer;
     const giveUp = new AbortController();
     const endIn = (ms: number, ending: Answer['ending'], why: string) =>

@@ -1,5 +1,5 @@
-import { describeUrl } from '../../client/addresses.ts';
 import { connect, findCard } from '../../client/connect.ts';
+import { describeUrl } from '../../support/urls.ts';
 import { connectOptions } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { printJson, remark } from '../output.ts';

@@ -1,7 +1,7 @@
-import { parseHttpUrl } from '../../client/addresses.ts';
 import { findCard } from '../../client/connect.ts';
 import { parseCard } from '../../protocol/read-card.ts';
 import { readTextFile } from '../../server/options/files.ts';
+import { parseHttpUrl } from '../../support/urls.ts';
 import { connectOptions } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { asUsage, UsageError } from '../exit.ts';

@@ -3,11 +3,11 @@ import type { AgentClient } from '../../client/agent-client.ts';
 import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import type { Part, Task } from '../../protocol/types.ts';
 import { activity } from '../activity.ts';
-import { connectBy } from '../connect-options.ts';
+import { connectWithFlags } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { EXIT, reportFailure } from '../exit.ts';
 import { filePart } from '../message-parts.ts';
-import { remarkOn } from '../next-step.ts';
+import { printNextStep } from '../next-step.ts';
 import { printJson, remark } from '../output.ts';
 import { Transcript } from '../transcript.ts';
 
@@ -93,7 +93,7 @@ class Conversation {
 
 /** A person may try again after an error. Piped lines would go on blindly, so they stop at the first. */
 export async function chatCommand(url: string, flags: ChatFlags): Promise<void> {
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const conversation = new Conversation(agent, flags, signal);
   const terminal = process.stdin.isTTY === true;
   const lines = createInterface({
@@ -117,5 +117,5 @@ export async function chatCommand(url: string, flags: ChatFlags): Promise<void> 
     prompt();
   }
   lines.close();
-  if (conversation.task) remarkOn(conversation.task, url, flags);
+  if (conversation.task) printNextStep(conversation.task, url, flags);
 }

@@ -8,11 +8,11 @@ import { asJunit } from '../../check/formats/junit.ts';
 import { asText } from '../../check/formats/text.ts';
 import { type CheckOptions, type Report, runChecks } from '../../check/index.ts';
 import { countVerdicts, summaryOf } from '../../check/report.ts';
-import { requireHttpUrl } from '../../client/addresses.ts';
-import { allowedHosts } from '../../mcp/allowed-hosts.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { readJsonFile } from '../../server/options/files.ts';
+import { allowedHosts } from '../../support/allowed-hosts.ts';
 import { printable } from '../../support/printable.ts';
+import { requireHttpUrl } from '../../support/urls.ts';
 import { connectOptions, credentialsFrom } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { asUsage, EXIT } from '../exit.ts';
@@ -38,17 +38,17 @@ type CheckFlags = Omit<ConnectionFlags, 'output'> &
 const PERSISTENCE = 'tasks-survive-restart';
 const RESTART_COMMAND_MS = 300_000;
 
-const memory = z.object({
+const rememberedTasks = z.object({
   tasks: z.array(z.object({ via: z.string(), id: z.string(), state: z.string(), artifacts: z.string() })),
 });
 
-function readMemory(file: string) {
-  const tasks = memory.safeParse(readJsonFile(file, 'the remembered tasks')).data?.tasks;
+function readRememberedTasks(file: string) {
+  const tasks = rememberedTasks.safeParse(readJsonFile(file, 'the remembered tasks')).data?.tasks;
   if (tasks) return tasks;
   throw new Error(`${file} was not written by --before-restart`);
 }
 
-function memoryWriter(file: string): CheckOptions['beforeRestart'] {
+function rememberedTasksWriter(file: string): CheckOptions['beforeRestart'] {
   try {
     appendFileSync(file, '');
   } catch (cause) {
@@ -100,8 +100,8 @@ async function optionsFrom(url: string, flags: CheckFlags): Promise<CheckOptions
     isAllowed: allowedHosts(flags.allowHost ?? []),
     webhook: webhookFrom(flags),
     restart: restartCommand ? () => runShell(restartCommand) : undefined,
-    beforeRestart: beforeRestart ? memoryWriter(beforeRestart) : undefined,
-    afterRestart: afterRestart ? readMemory(afterRestart) : undefined,
+    beforeRestart: beforeRestart ? rememberedTasksWriter(beforeRestart) : undefined,
+    afterRestart: afterRestart ? readRememberedTasks(afterRestart) : undefined,
     waitMs: flags.wait && Math.ceil(flags.wait * 1000),
     // With --timeout, that is the only limit.
     budgetMs: flags.timeout && Number.POSITIVE_INFINITY,

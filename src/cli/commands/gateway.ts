@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { remoteAgent } from '../../server/agents/served-agents.ts';
 import { readOptions } from '../../server/options/options.ts';
 import { upstreamSchema } from '../../server/options/upstream.ts';
-import { BINDINGS, type ConnectionFlags } from '../connection-flags.ts';
+import { BINDING_OF_FLAG, type ConnectionFlags } from '../connection-flags.ts';
 import { runServer, type ServerFlags } from '../run-server.ts';
 
 type GatewayFlags = ServerFlags &
@@ -26,7 +26,7 @@ export function gatewayCommand(url: string, flags: GatewayFlags): Promise<void> 
     forwardIdentity,
     trustedKeys,
     versions: a2aVersion,
-    bindings: transport && BINDINGS[transport],
+    bindings: transport && BINDING_OF_FLAG[transport],
   };
   return runServer(
     async () => ({

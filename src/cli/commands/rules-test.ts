@@ -1,8 +1,8 @@
 import { loadRules } from '../../auth/rules/load.ts';
-import type { Rules, SkillsInPlay } from '../../auth/rules/rules.ts';
+import type { ReachableSkills, Rules } from '../../auth/rules/rules.ts';
 import { isOperation } from '../../protocol/read-request.ts';
 import type { Caller } from '../../protocol/service.ts';
-import { factsOf, possibleSkills, skillsInPlay } from '../../server/access/authorization.ts';
+import { factsOf, possibleSkills, reachableSkills } from '../../server/access/authorization.ts';
 import { loadAgent } from '../../server/agents/load-agent.ts';
 import { resolveAgents, type ServedAgent } from '../../server/agents/served-agents.ts';
 import { readConfigFile } from '../../server/options/config-file.ts';
@@ -76,10 +76,10 @@ async function readCall(file: string | undefined, flags: RulesFlags) {
       ? await skillsOf(served, rules).catch((error) => (skill ? [skill] : Promise.reject(error)))
       : [];
   const facts = factsOf(name, { caller: callerFrom(flags, settings), tenant, version }, method, message);
-  return { rules, facts, skills: skillsInPlay(all, { message }, skill) };
+  return { rules, facts, skills: reachableSkills(all, { message }, skill) };
 }
 
-function trials(rules: Rules, facts: ReturnType<typeof factsOf>, { ids }: SkillsInPlay) {
+function trials(rules: Rules, facts: ReturnType<typeof factsOf>, { ids }: ReachableSkills) {
   return (rules.mentionSkill ? ids : ['']).map((skill) => ({
     skill,
     rules: rules.list.map(({ effect, text, test }) => {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { A2AError } from '../../protocol/errors.ts';
 import { activity } from '../activity.ts';
-import { connectBy } from '../connect-options.ts';
+import { connectWithFlags } from '../connect-options.ts';
 import { asUsage } from '../exit.ts';
 import { objectIn, type PartFlag, readParts } from '../message-parts.ts';
 import { remark, shellWord } from '../output.ts';
@@ -27,7 +27,7 @@ async function readMessage(given: PartFlag[], flags: SendFlags) {
 
 export async function sendCommand(url: string, given: PartFlag[], flags: SendFlags): Promise<void> {
   const message = await asUsage(() => readMessage(given, flags));
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const { taskId, contextId, skill, messageId = randomUUID() } = flags;
   const options = { taskId, contextId, skill, messageId, signal };
   // A person at a terminal sees progress unasked. The form of JSON never depends on who reads it.

@@ -6,7 +6,7 @@ import { UsageError } from '../exit.ts';
 import { remark } from '../output.ts';
 
 const SOURCE = /\.([cm]?[jt]sx?|json|ya?ml)$/;
-const SETTLE_MS = 100;
+const DEBOUNCE_MS = 100;
 
 /** Serves in a child process, since a module that has been loaded cannot be unloaded. */
 export async function watchCommand(file: string | undefined, { config }: { config?: string }): Promise<void> {
@@ -37,14 +37,14 @@ export async function watchCommand(file: string | undefined, { config }: { confi
   start();
 
   let last: Promise<unknown> = Promise.resolve();
-  let settling: NodeJS.Timeout | undefined;
+  let debounce: NodeJS.Timeout | undefined;
   watcher.on('all', (_event, path) => {
     if (!SOURCE.test(path)) return;
-    clearTimeout(settling);
-    settling = setTimeout(() => {
+    clearTimeout(debounce);
+    debounce = setTimeout(() => {
       remark(`${relative('.', path)} has changed. Starting again.`);
       last = last.then(stop).then(start);
-    }, SETTLE_MS);
+    }, DEBOUNCE_MS);
   });
   for (const signal of ['SIGINT', 'SIGTERM'])
     process.once(signal, () => last.then(stop).then(() => process.exit()));

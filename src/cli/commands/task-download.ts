@@ -2,7 +2,6 @@ import { type FileHandle, mkdir, open, rm, writeFile } from 'node:fs/promises';
 import { extname, join, parse } from 'node:path';
 import filenamify from 'filenamify';
 import mime from 'mime';
-import { describeUrl, parseHttpUrl } from '../../client/addresses.ts';
 import { connect } from '../../client/connect.ts';
 import { Credentials } from '../../client/credentials.ts';
 import { type ConnectOptions, withDefaults } from '../../client/options.ts';
@@ -11,6 +10,7 @@ import { messageOf } from '../../protocol/errors.ts';
 import { mediaTypeOf, textOf } from '../../protocol/parts.ts';
 import { describeState, isTerminal } from '../../protocol/task-state.ts';
 import type { Artifact, Part } from '../../protocol/types.ts';
+import { describeUrl, parseHttpUrl } from '../../support/urls.ts';
 import { activity } from '../activity.ts';
 import { connectOptions } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
@@ -74,7 +74,7 @@ async function fetchFile(
   const { status, body } = await request({
     method: 'GET',
     url: url.href,
-    headers: (await credentials.proofFor(url)).headers,
+    headers: (await credentials.authFor(url)).headers,
     signal,
   });
   if (status === 200) return body;

@@ -2,7 +2,7 @@ import { quote } from '../../protocol/errors.ts';
 import { textOf } from '../../protocol/parts.ts';
 import { describeState, TASK_STATES } from '../../protocol/task-state.ts';
 import type { TaskState } from '../../protocol/types.ts';
-import { connectBy } from '../connect-options.ts';
+import { connectWithFlags } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { UsageError } from '../exit.ts';
 import { printJson, printTable, remark, shellWord } from '../output.ts';
@@ -41,7 +41,7 @@ export async function listCommand(url: string, flags: ListFlags): Promise<void> 
   const { contextId, pageSize, pageToken, withArtifacts: includeArtifacts } = flags;
   const status = flags.status === undefined ? undefined : stateNamed(flags.status);
   const statusTimestampAfter = flags.since === undefined ? undefined : timestampOf(flags.since);
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const page = await agent.listTasks({
     contextId,
     status,

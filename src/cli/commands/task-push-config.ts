@@ -1,5 +1,5 @@
 import type { TaskPushNotificationConfig } from '../../protocol/types.ts';
-import { connectBy } from '../connect-options.ts';
+import { connectWithFlags } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { UsageError } from '../exit.ts';
 import { printJson, printTable, remark } from '../output.ts';
@@ -24,7 +24,7 @@ export async function createCommand(
   const [, scheme, credentials] = /^(\S+) +(\S.*)$/.exec(flags.auth ?? '') ?? [];
   if (flags.auth !== undefined && !scheme)
     throw new UsageError('--auth takes a scheme and credentials, such as "Bearer abc"');
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const config = {
     url: webhook,
     id: flags.id,
@@ -36,7 +36,7 @@ export async function createCommand(
 }
 
 export async function listCommand(url: string, taskId: string, flags: ConnectionFlags): Promise<void> {
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const page = await agent.listPushConfigs(taskId, { signal });
   show(page.configs, page, flags);
   if (page.nextPageToken) remark('The agent has more webhooks than it has listed.');
@@ -48,7 +48,7 @@ export async function getCommand(
   id: string,
   flags: ConnectionFlags,
 ): Promise<void> {
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const config = await agent.getPushConfig(taskId, id, { signal });
   show([config], config, flags);
 }
@@ -59,7 +59,7 @@ export async function deleteCommand(
   id: string,
   flags: ConnectionFlags,
 ): Promise<void> {
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   await agent.deletePushConfig(taskId, id, { signal });
   if (flags.output === 'json') printJson({});
   else remark(`Deleted the webhook ${id}`);

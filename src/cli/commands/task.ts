@@ -2,7 +2,7 @@ import { A2AError } from '../../protocol/errors.ts';
 import { withHistoryLength } from '../../protocol/task-fold.ts';
 import { isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import { activity } from '../activity.ts';
-import { connectBy } from '../connect-options.ts';
+import { connectWithFlags } from '../connect-options.ts';
 import { print } from '../output.ts';
 import { type ShowFlags, showResult, showStream } from '../show-task.ts';
 import { describeParts } from '../transcript.ts';
@@ -12,7 +12,7 @@ export async function getCommand(
   id: string,
   flags: ShowFlags & { history?: number; wait?: boolean },
 ): Promise<void> {
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const task = flags.wait
     ? withHistoryLength(await activity.during(() => agent.wait(id, { signal })), flags.history)
     : await agent.getTask(id, { signal, historyLength: flags.history });
@@ -29,7 +29,7 @@ export async function getCommand(
 }
 
 export async function cancelCommand(url: string, id: string, flags: ShowFlags): Promise<void> {
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const task = await agent.cancelTask(id, { signal });
   showResult({ task }, url, flags, task);
 }
@@ -40,7 +40,7 @@ export async function subscribeCommand(
   id: string,
   flags: ShowFlags & { toEnd?: boolean },
 ): Promise<void> {
-  const { agent, signal } = await connectBy(url, flags);
+  const { agent, signal } = await connectWithFlags(url, flags);
   const events = agent.subscribe(id, { signal });
   await showStream(events, url, flags, ({ status }) => !flags.toEnd && isInterrupted(status.state)).catch(
     async (error) => {

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { CURRENT_VERSION, VERSIONS } from '../../protocol/version-names.ts';
-import { BINDINGS, collect, outputOption } from '../connection-flags.ts';
+import { BINDING_OF_FLAG, collect, outputOption } from '../connection-flags.ts';
 
 function withServerFlags(command: Command): Command {
   return command
@@ -42,7 +42,7 @@ export function addServingCommands(program: Command): void {
     )
     .addOption(
       new Option('--transport <binding>', 'the binding to call the upstream by').choices(
-        Object.keys(BINDINGS),
+        Object.keys(BINDING_OF_FLAG),
       ),
     )
     .addOption(new Option('--a2a-version <version>', 'the version to call the upstream in').choices(VERSIONS))

@@ -43,7 +43,9 @@ export async function relayCall(remote: Remote, context: Context): Promise<Respo
     const given = readRequest(operation, params, MAX_PARTS);
     if (!isStreaming(operation))
       return json(
-        codec.encode(await remote.call(operation, given, { signal, patient: operation === 'SendMessage' })),
+        codec.encode(
+          await remote.call(operation, given, { signal, noIdleTimeout: operation === 'SendMessage' }),
+        ),
       );
 
     const events =

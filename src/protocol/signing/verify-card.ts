@@ -11,7 +11,7 @@ import type { Metadata } from '../types.ts';
 import { PARTIAL } from './sign-card.ts';
 import { type SignedFormName, signedForms } from './signed-forms.ts';
 
-const MOST_SIGNATURES = 32;
+const MAX_SIGNATURES = 32;
 
 export interface CardSignature {
   /** The key that signed. */
@@ -50,7 +50,7 @@ export async function verifyCard(
 ): Promise<{ signature: CardSignature; covered: Metadata }> {
   const { signatures: listed, ...card } = document;
   if (!isSigned(document)) throw new A2AError('UNTRUSTED_CARD', 'The agent card is not signed');
-  const signatures = (listed as unknown[]).slice(0, MOST_SIGNATURES).filter(isRecord);
+  const signatures = (listed as unknown[]).slice(0, MAX_SIGNATURES).filter(isRecord);
   const keys = trusted.keys.map((key) => ({ key, resolve: createLocalJWKSet({ keys: [key] }) }));
 
   for (const { name, payload, covered } of signedForms(card)) {

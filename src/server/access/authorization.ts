@@ -1,6 +1,6 @@
 import type { Profile } from '../../agent/define-agent.ts';
 import { isInScope } from '../../agent/request.ts';
-import type { RuleFacts, Rules, SkillsInPlay, Verdict } from '../../auth/rules/rules.ts';
+import type { ReachableSkills, RuleFacts, Rules, Verdict } from '../../auth/rules/rules.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { type CallContext, type Operation, ownerOf } from '../../protocol/service.ts';
 import type { Message, Metadata } from '../../protocol/types.ts';
@@ -31,11 +31,11 @@ export function possibleSkills(
 }
 
 /** A message that names no skill of the agent's could be taken for any of them. One to a task has the task's as well. */
-export function skillsInPlay(
+export function reachableSkills(
   all: string[],
   { message, metadata }: { message?: Pick<Message, 'metadata' | 'taskId'>; metadata?: Metadata },
   ofTask?: string,
-): SkillsInPlay {
+): ReachableSkills {
   if (!message) return { needs: 'some', ids: ofTask === undefined ? all : [ofTask] };
   const chosen = message.taskId === undefined ? all.find((id) => id === message.metadata?.skillId) : ofTask;
   // An upstream may read the request's metadata in place of the message's.
@@ -69,7 +69,7 @@ export async function judgeCall(
   const about = message ? message.taskId : (taskId ?? id);
   const head = rules.mentionSkill && about !== undefined ? await store.head(about) : undefined;
   const isOwn = head && isInScope(head, { agent: endpoint.id, owner: ownerOf(asker.caller, asker.tenant) });
-  const skills = skillsInPlay(
+  const skills = reachableSkills(
     possibleSkills(rules, endpoint),
     { message, metadata },
     isOwn ? head.skill : undefined,

@@ -3,7 +3,7 @@ import { type Memos, slotOf } from '../../agent/journal/journal.ts';
 import { type Mark, openingText, type TaskLines, type TaskLogPage } from '../../console/api.ts';
 import { taskNotFound } from '../../protocol/errors.ts';
 import { requireScopes } from '../../protocol/scopes.ts';
-import { namesIn, ownerOf } from '../../protocol/service.ts';
+import { ownerOf, parseOwner } from '../../protocol/service.ts';
 import { TASK_STATES } from '../../protocol/task-state.ts';
 import type { Memo, TaskHead } from '../../store/task-store.ts';
 import { parseJson } from '../../support/json.ts';
@@ -41,7 +41,7 @@ export async function answerTasks(services: ServerServices, http: Exchange): Pro
       state,
       statusAt,
       text: openingText(opening),
-      ...namesIn(owner),
+      ...parseOwner(owner),
     })),
     counts,
     next: next && JSON.stringify(next),
@@ -93,7 +93,7 @@ export async function answerTaskLog(services: ServerServices, http: Exchange): P
   const { id, after } = await readParams(services, http, logSchema);
   const head = await store.head(id);
   if (!head) throw taskNotFound(id);
-  const names = namesIn(head.owner);
+  const names = parseOwner(head.owner);
   const isViewer = head.owner === ownerOf(caller, names.tenant);
   if (!isOperator(caller)) {
     if (!isViewer) throw taskNotFound(id);

@@ -1,6 +1,6 @@
 import { A2AError, messageOf, quote } from '../../protocol/errors.ts';
-import { essenceOf } from '../../protocol/parts.ts';
 import { nestsDeeperThan } from '../../support/json.ts';
+import { essenceOf } from '../../support/media-types.ts';
 import type { Settings } from '../options/options.ts';
 import type { Exchange } from './exchange.ts';
 

@@ -1,14 +1,14 @@
-import { type Directory, type Introduction, patienceForCard } from '../../mcp/agent.ts';
+import { type CardSummary, type Directory, waitForCard } from '../../mcp/agent.ts';
 import { toolNames } from '../../mcp/tool-names.ts';
 import { hasScopes } from '../../protocol/scopes.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
 import { OwnAgent } from './endpoint-agent.ts';
 import type { Visit } from './request.ts';
 
-async function introduce(visit: Visit, endpoint: Endpoint): Promise<Introduction | undefined> {
+async function summarize(visit: Visit, endpoint: Endpoint): Promise<CardSummary | undefined> {
   const { site, http, caller, tenant } = visit;
   if (!hasScopes(caller, endpoint.scopesFor(tenant))) return undefined;
-  await patienceForCard(endpoint.learn());
+  await waitForCard(endpoint.learn());
   const card = endpoint.card({ serverUrl: site.serverUrl(http), caller, tenant });
   return card.skills.length > 0 ? card : undefined;
 }
@@ -23,7 +23,7 @@ export function ownDirectory(visit: Visit): Directory {
   const listings = endpoints.map((endpoint, index) => ({
     tool: names[index] as string,
     agent: new OwnAgent(visit, endpoint),
-    introduce: () => introduce(visit, endpoint),
+    summarize: () => summarize(visit, endpoint),
   }));
   return {
     list: async () => listings,

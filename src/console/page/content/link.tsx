@@ -1,4 +1,4 @@
-import { parseHttpUrl } from '../../../client/addresses.ts';
+import { parseHttpUrl } from '../../../support/urls.ts';
 
 /** An address from an agent. Only the web's own schemes become links. */
 export function RemoteLink({ url, children = url }: { url: string; children?: string }) {

@@ -1,7 +1,7 @@
 import DOMPurify from 'dompurify';
 import { Marked } from 'marked';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { parseHttpUrl } from '../../../client/addresses.ts';
+import { parseHttpUrl } from '../../../support/urls.ts';
 import { eastAsianRules } from './east-asian.ts';
 import { PICTURE } from './files.ts';
 

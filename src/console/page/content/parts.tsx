@@ -1,8 +1,9 @@
 import { useMemo } from 'preact/hooks';
-import { parseHttpUrl } from '../../../client/addresses.ts';
-import { essenceOf, joinChunks, textOf } from '../../../protocol/parts.ts';
+import { joinChunks, textOf } from '../../../protocol/parts.ts';
 import type { Artifact, Part } from '../../../protocol/types.ts';
 import { parseJson } from '../../../support/json.ts';
+import { essenceOf } from '../../../support/media-types.ts';
+import { parseHttpUrl } from '../../../support/urls.ts';
 import { size } from '../ui/format.ts';
 import { byteLengthOf, bytesOf, PICTURE, save, textIn } from './files.ts';
 import { Json } from './json.tsx';

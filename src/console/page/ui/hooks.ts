@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { pause } from '../../../client/pause.ts';
+import { pause } from '../../../support/pause.ts';
 
 /** As a `ref`, it focuses an element when that appears. */
 export function focus(element: HTMLElement | null): void {

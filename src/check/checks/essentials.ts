@@ -4,8 +4,8 @@ import { describeState, isSettled } from '../../protocol/task-state.ts';
 import { type Check, OVER_HTTP, onEach } from '../check.ts';
 import { type Finding, fail, orSkip, pass, skip, untestable, warn } from '../finding.ts';
 import { anonymousProbe, isFromService, probe, unknownTask } from '../scenarios/probe.ts';
-import { heardOfRest, pushedTask } from '../scenarios/push.ts';
-import { needs, says, whatCameOf } from '../scenarios/shared.ts';
+import { pushedTask, receivedSettledState } from '../scenarios/push.ts';
+import { describeOutcome, requireCapability, userMessage } from '../scenarios/shared.ts';
 import { finishedTask } from '../scenarios/tasks.ts';
 import type { Subject } from '../subject.ts';
 import { isRefusal, outcomeOf } from '../wire/answer.ts';
@@ -14,7 +14,7 @@ import type { Link } from '../wire/link.ts';
 import { expectRefusal, requiresCredentials } from './refusal.ts';
 import { checkPersistence } from './restart.ts';
 
-async function refusesStrangers(link: Link, { card, callers, settings }: Subject): Promise<Finding> {
+async function refusesAnonymous(link: Link, { card, callers, settings }: Subject): Promise<Finding> {
   if (Object.keys(card.securitySchemes ?? {}).length === 0 && !requiresCredentials(card))
     untestable('The card declares no authentication');
   const first = await expectRefusal(link, await anonymousProbe(link), 'without credentials');
@@ -30,7 +30,11 @@ async function refusesStrangers(link: Link, { card, callers, settings }: Subject
   const calls: [Operation, object, unknown][] = [
     ['ListTasks', { pageSize: 1, historyLength: 0 }, !link.isLegacy],
     ['SubscribeToTask', unknownTask(), card.capabilities.streaming],
-    ['SendMessage', { message: says(settings.prompt, { taskId: unknownTask().id }) }, !settings.readOnly],
+    [
+      'SendMessage',
+      { message: userMessage(settings.prompt, { taskId: unknownTask().id }) },
+      !settings.readOnly,
+    ],
     ['CancelTask', unknownTask(), !settings.readOnly],
   ];
   for (const [operation, request] of calls.filter(([, , applies]) => applies)) {
@@ -45,10 +49,10 @@ async function answers(link: Link): Promise<Finding> {
   const answer = await probe(link);
   if (isRefusal(answer))
     return skip('Something there wants credentials, which hides whether it is the agent', answer);
-  return isFromService(link, answer) ? pass('It answers', answer) : fail(whatCameOf(answer), answer);
+  return isFromService(link, answer) ? pass('It answers', answer) : fail(describeOutcome(answer), answer);
 }
 
-async function readsNoVersionAsOld(link: Link): Promise<Finding> {
+async function readsNoVersionAsLegacy(link: Link): Promise<Finding> {
   const answer = await link.call('GetTask', unknownTask(), { version: null });
   const isServed = isFromService(link, answer) && outcomeOf(answer) === outcomeOf(await probe(link));
   if (link.isLegacy)
@@ -66,10 +70,11 @@ async function readsNoVersionAsOld(link: Link): Promise<Finding> {
 
 async function delivers(link: Link, subject: Subject): Promise<Finding> {
   const { hook, sent, task } = await pushedTask(link, subject);
-  if (!task) return fail(`The card declares push, but ${whatCameOf(sent)}`, sent);
+  if (!task) return fail(`The card declares push, but ${describeOutcome(sent)}`, sent);
   const last = hook.deliveries.at(-1);
   const state = describeState(task.status.state);
-  if (last && heardOfRest(hook)) return pass(`The webhook heard that the task is ${state}`, sent, last);
+  if (last && receivedSettledState(hook))
+    return pass(`The webhook heard that the task is ${state}`, sent, last);
   if (!isSettled(task.status.state)) return skip(`The task is still ${state}`, sent);
   const wait = `${subject.settings.briefWaitMs / 1000} s`;
   return last
@@ -77,13 +82,13 @@ async function delivers(link: Link, subject: Subject): Promise<Finding> {
     : fail(`The webhook was accepted, and not called within ${wait} of the task being ${state}`, sent);
 }
 
-export const SEVEN: Check[] = [
+export const ESSENTIALS: Check[] = [
   {
     id: 'auth-enforced',
     title: 'Declared authentication is enforced',
     section: '7.4',
     fix: 'Verify credentials on every route of every binding. Declaring a scheme on the card enforces nothing.',
-    run: onEach(refusesStrangers),
+    run: onEach(refusesAnonymous),
   },
   {
     id: 'extended-card-needs-auth',
@@ -91,7 +96,7 @@ export const SEVEN: Check[] = [
     section: '13.3',
     fix: 'Refuse GetExtendedAgentCard without credentials, or do not offer an extended card.',
     run: onEach(async (link, { callers }) => {
-      needs(link, 'extendedAgentCard');
+      requireCapability(link, 'extendedAgentCard');
       const answer = await link.call('GetExtendedAgentCard', {}, { as: callers.anonymous });
       return expectRefusal(link, answer, 'without credentials');
     }),
@@ -102,7 +107,7 @@ export const SEVEN: Check[] = [
     section: '3.6.2',
     fix: 'Read an absent A2A-Version as 0.3. Answer a 1.0 call that lacks it with VersionNotSupportedError.',
     // The name of a gRPC service says its version.
-    run: onEach(readsNoVersionAsOld, OVER_HTTP),
+    run: onEach(readsNoVersionAsLegacy, OVER_HTTP),
   },
   {
     id: 'interfaces-answer',

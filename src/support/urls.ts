@@ -1,4 +1,4 @@
-import { quote } from '../protocol/errors.ts';
+import { quote } from './text.ts';
 
 export function parseHttpUrl(text: string, base?: string | URL): URL | undefined {
   const url = URL.canParse(text, base) ? new URL(text, base) : undefined;

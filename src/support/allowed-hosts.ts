@@ -1,5 +1,5 @@
-import { parseHttpUrl } from '../client/addresses.ts';
-import { quote } from '../protocol/errors.ts';
+import { quote } from './text.ts';
+import { parseHttpUrl } from './urls.ts';
 
 const PATTERN = /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/?#@*\\]+)(?::(\d{1,5}))?$/i;
 

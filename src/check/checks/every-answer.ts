@@ -15,7 +15,7 @@ export function everyAnswer(rule: AnswerRule, scope?: Scope) {
     await unknownTaskAnswer(link);
     await orSkip(() => secondSend(link));
     // A refusal may be a proxy's, and is in its form.
-    const judged = link.journal
+    const judged = link.answers
       .filter((answer) => !isRefusal(answer) && answer.error?.meaning !== 'RESOURCE_EXHAUSTED')
       .flatMap((answer) => {
         const problems = rule(answer, link);

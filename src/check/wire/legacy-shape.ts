@@ -66,6 +66,6 @@ function problemsIn(schema: z.ZodType | undefined, value: unknown): string[] {
   return error ? violationsOf(error).map(({ field, description }) => `${field} ${description}`.trim()) : [];
 }
 
-export const oldResultProblems = (operation: Operation, result: unknown) =>
+export const legacyResultProblems = (operation: Operation, result: unknown) =>
   problemsIn(RESULTS[operation], result).map((problem) => `${operation}: ${problem}`);
-export const oldCardProblems = (document: unknown) => problemsIn(card, document);
+export const legacyCardProblems = (document: unknown) => problemsIn(card, document);
