@@ -47,7 +47,7 @@ async function load(name: string) {
 }
 
 /** Answers one of `FILE_PATHS`. The files are public, and hold no data. */
-export async function answerFile(path: string, ifNoneMatch: string | undefined): Promise<FileReply> {
+export async function serveFile(path: string, ifNoneMatch: string | undefined): Promise<FileReply> {
   const [name, type] = FILES[path as keyof typeof FILES] ?? [];
   // The page's addresses are relative, so that it works under any prefix.
   if (!name) return { status: 308, headers: { location: `..${CONSOLE_PATH}` } };

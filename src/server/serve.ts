@@ -2,8 +2,8 @@ import type { Socket } from 'node:net';
 import type { AgentDefinition } from '../agent/types.ts';
 import { resolveAgents } from './agents/served-agents.ts';
 import type { GrpcServer } from './grpc/grpc-server.ts';
+import { isLoopback, originOf } from './http/addresses.ts';
 import { nodeListener } from './http/node-listener.ts';
-import { isLoopback, originOf } from './http/origins.ts';
 import { Port } from './http/port.ts';
 import { tlsOptions } from './http/tls.ts';
 import {
@@ -24,7 +24,7 @@ export interface AgentServer extends Controls {
   close(): Promise<void>;
 }
 
-/** Nothing says that a proxy carries gRPC, so behind one it is listed only if it has an address of its own. */
+/** A proxy may not carry gRPC, so behind one the card lists gRPC only if `publicAddress` is set. */
 function grpcAddressFor(
   { publicUrl }: Settings,
   publicAddress: string | undefined,
@@ -37,7 +37,7 @@ function grpcAddressFor(
   };
 }
 
-/** Listens for services that are open. Closing the server closes them, and so does a failure here. */
+/** Opens the ports. The services are closed when the server closes, or if this fails. */
 export async function listen(services: ServerServices, listening: Listening): Promise<AgentServer> {
   const { settings, log } = services;
   const { host, grpc } = listening;
@@ -45,7 +45,7 @@ export async function listen(services: ServerServices, listening: Listening): Pr
   let grpcServer: GrpcServer | undefined;
   const close = () => {
     if (!services.closing) grpcServer?.drain(settings.drainMs + 1000);
-    return services.close(async () => void (await Promise.all(ports.map((port) => port.hangUp()))));
+    return services.close(async () => void (await Promise.all(ports.map((port) => port.close()))));
   };
 
   try {

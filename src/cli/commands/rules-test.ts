@@ -2,7 +2,7 @@ import { loadRules } from '../../auth/rules/load.ts';
 import type { ReachableSkills, Rules } from '../../auth/rules/rules.ts';
 import { isOperation } from '../../protocol/read-request.ts';
 import type { Caller } from '../../protocol/service.ts';
-import { factsOf, possibleSkills, reachableSkills } from '../../server/access/authorization.ts';
+import { factsOf, possibleSkills, reachableSkills } from '../../server/access/rule-inputs.ts';
 import { loadAgent } from '../../server/agents/load-agent.ts';
 import { resolveAgents, type ServedAgent } from '../../server/agents/served-agents.ts';
 import { readConfigFile } from '../../server/options/config-file.ts';

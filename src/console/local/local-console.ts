@@ -13,9 +13,9 @@ import { A2AError } from '../../protocol/errors.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import { describeUrl } from '../../support/urls.ts';
-import type { SessionAnswer } from '../api.ts';
+import type { SessionAnswer } from '../api/types.ts';
 import { createChecker } from '../checker.ts';
-import { answerFile, CONSOLE_PATH, FILE_PATHS } from '../files.ts';
+import { CONSOLE_PATH, FILE_PATHS, serveFile } from '../files.ts';
 import { asA2AError, relayCall } from './relay.ts';
 
 const HOST = '127.0.0.1';
@@ -66,7 +66,7 @@ export async function openLocalConsole(
       return next();
     })
     .on('GET', FILE_PATHS, async ({ req }) => {
-      const { body, ...init } = await answerFile(req.path, req.header('if-none-match'));
+      const { body, ...init } = await serveFile(req.path, req.header('if-none-match'));
       return new Response(body, init);
     })
     .get(`${CONSOLE_PATH}/api/session`, (context) => {

@@ -6,7 +6,7 @@ import { A2AError } from '../../protocol/errors.ts';
 import { readCard } from '../../protocol/read-card.ts';
 import { CURRENT_VERSION, VERSION_HEADER } from '../../protocol/version-names.ts';
 import { parseJson } from '../../support/json.ts';
-import type { AgentEntry, Session } from '../api.ts';
+import type { AgentEntry, Session } from '../api/types.ts';
 
 /** This script is at `<server>/console/main.js`. */
 const SERVER_URL = new URL('..', import.meta.url).href.slice(0, -1);

@@ -1,4 +1,4 @@
-import type { SessionAnswer, SignInMethod } from '../api.ts';
+import type { SessionAnswer, SignInMethod } from '../api/types.ts';
 import { API, type Credentials, Server, type Viewer } from './server.ts';
 
 /** Several servers may share an origin. */

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { SignInMethod } from '../api.ts';
+import type { SignInMethod } from '../api/types.ts';
 import { credentialsFor, type Entry, enter } from './session.ts';
 import { Brand } from './ui/brand.tsx';
 import { focus } from './ui/hooks.ts';

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import type { AgentEntry } from '../api.ts';
+import type { AgentEntry } from '../api/types.ts';
 import { Calls } from './operate/calls.tsx';
 import { Checks } from './operate/checks.tsx';
 import { Webhooks } from './operate/webhooks.tsx';

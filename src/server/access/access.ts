@@ -1,25 +1,26 @@
 import type { Authenticator } from '../../auth/authenticator.ts';
 import type { GeneratedToken } from '../../auth/generated-token.ts';
 import { loadRules } from '../../auth/rules/load.ts';
-import type { Rules } from '../../auth/rules/rules.ts';
+import type { TaskStore } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
-import { type ServedAgent, scopesOf } from '../agents/served-agents.ts';
 import type { Settings } from '../options/options.ts';
 import { setUpAuthentication } from './authentication.ts';
+import { Authorizer } from './authorizer.ts';
 
-/** Who gets in, and what they may do. It is replaced whole, so no call sees half of a reload. */
+/** A reload replaces both members together. */
 export interface Access {
   readonly authenticator: Authenticator;
-  readonly rules: Rules | undefined;
+  readonly authorizer: Authorizer;
 }
 
+/** Each agent's `scopes` include those of its skills. */
 export async function setUpAccess(
   settings: Pick<Settings, 'auth' | 'rules' | 'tenants'>,
-  agents: ServedAgent[],
-  { generated, log }: { generated: GeneratedToken | undefined; log: Log },
+  agents: { name: string; scopes: string[] }[],
+  { generated, log, store }: { generated: GeneratedToken | undefined; log: Log; store: TaskStore },
 ): Promise<Access> {
   const scopes = [
-    ...agents.flatMap(scopesOf),
+    ...agents.flatMap((agent) => agent.scopes),
     ...Object.values(settings.tenants).flatMap((tenant) => tenant.scopes ?? []),
   ];
   const rules = await loadRules(settings.rules);
@@ -31,5 +32,8 @@ export async function setUpAccess(
   }
   if (rules?.list.every(({ effect }) => effect === 'deny'))
     log.warn({}, 'no rule allows anything, so every call is denied');
-  return { authenticator: setUpAuthentication(settings, [...new Set(scopes)], generated), rules };
+  return {
+    authenticator: setUpAuthentication(settings, [...new Set(scopes)], generated),
+    authorizer: new Authorizer(rules, settings, store),
+  };
 }

@@ -9,7 +9,7 @@ import { isPostgresUrl } from '../../store/open-store.ts';
 import { IN_MEMORY } from '../../store/sqlite/open.ts';
 import type { TaskStore } from '../../store/task-store.ts';
 import { DEFAULT_STORE, type Settings } from '../options/options.ts';
-import { OPERATOR_SCOPE } from './authorization.ts';
+import { OPERATOR_SCOPE } from './authorizer.ts';
 
 /** The caller who holds the generated token. */
 const OWNER = 'owner';
@@ -21,7 +21,7 @@ export function tokenFileOf(store: string): string {
 
 export const TOKEN_SETTING = 'token';
 
-/** The token that stands in when no authentication is configured. Replicas share theirs through the database. */
+/** The token that is used when no authentication is configured. Replicas share theirs through the database. */
 export async function generateToken(
   { store: location }: Settings,
   store: TaskStore,
@@ -41,7 +41,7 @@ function issuerVerifiers(name: string, issuers: OidcOptions[] = []) {
   return issuers.map((options, index) => jwtVerifier(index === 0 ? name : `${name}${index + 1}`, options));
 }
 
-/** `scopes` are all that anything on the server asks for. The generated token has them, and is an operator's. */
+/** `scopes` are all the scopes that the server uses. The generated token has them all, and the operator's scope. */
 export function setUpAuthentication(
   { auth }: Pick<Settings, 'auth'>,
   scopes: string[],

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { A2AError } from '../../protocol/errors.ts';
 import { type Caller, ownerOf } from '../../protocol/service.ts';
 
-/** A bucket for each caller, which holds a minute's requests and fills evenly. Each replica has its own. */
+/** A token bucket for each caller, which holds one minute's requests. Each replica counts on its own. */
 export function rateLimiter(perMinute: number): (caller: Caller) => void {
   const msEach = 60_000 / perMinute;
   const fullAt = new LRUCache<string, number>({ max: 100_000 });

@@ -3,14 +3,14 @@ import type { Authenticator } from '../../auth/authenticator.ts';
 import type { AgentCard, AgentInterface } from '../../protocol/card-types.ts';
 import { throughJson } from '../../support/json.ts';
 
-export interface CardSources {
+interface CardSources {
   profile: Profile;
   authenticator: Authenticator;
   interfaces: AgentInterface[];
-  /** What every call needs. */
+  /** The scopes that every call needs. */
   scopes: string[];
   push: boolean;
-  /** Makes it the extended card, of a caller who may use the skills with these ids. */
+  /** If given, the card is an extended card that lists the skills with these ids. */
   usableSkills?: string[];
 }
 

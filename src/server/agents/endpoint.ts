@@ -3,47 +3,53 @@ import type { Upstream } from '../../adapters/gateway/upstream.ts';
 import type { Agent, Profile } from '../../agent/define-agent.ts';
 import { serveLocalAgent } from '../../agent/driver.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
-import { invalidParams, quote } from '../../protocol/errors.ts';
-import { hasScopes } from '../../protocol/scopes.ts';
 import type { AgentService } from '../../protocol/service.ts';
-import { type Asker, maySend } from '../access/authorization.ts';
-import type { ServerServices } from '../services/services.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import type { Log } from '../../support/log.ts';
+import type { Access } from '../access/access.ts';
+import type { Target } from '../access/authorizer.ts';
+import type { Subject } from '../access/rule-inputs.ts';
+import type { Settings } from '../options/options.ts';
 import { deriveCard } from './card.ts';
 import { interfacesAt } from './interfaces.ts';
 import type { ServedAgent } from './served-agents.ts';
 
-/** What an endpoint takes from its server. The verifiers and the rules may change while it runs. */
-export type Surroundings = Pick<
-  ServerServices,
-  'settings' | 'log' | 'runtime' | 'push' | 'access' | 'grpcAddress' | 'sign'
->;
+/** What an endpoint needs from its server. A reload replaces `access`. */
+interface EndpointServices {
+  readonly settings: Settings;
+  readonly log: Log;
+  readonly runtime: Runtime;
+  readonly access: Access;
+  grpcAddress(serverUrl: string): string | undefined;
+  sign(card: AgentCard, serverUrl: string): Promise<AgentCard>;
+}
 
 /** One agent as it is served, whether it runs here or elsewhere. */
-export class Endpoint {
-  /** As its tasks are stored. */
+export class Endpoint implements Target {
+  /** The id under which its tasks are stored. */
   readonly id: string;
-  /** As the rules know it. */
+  /** The name that the rules use. */
   readonly name: string;
-  /** Below the server's address: empty, or `/agents/<id>`. */
+  /** Relative to the server's URL: empty, or `/agents/<name>`. */
   readonly path: string;
   readonly service: AgentService;
+  readonly definition: Agent | undefined;
   readonly upstream: Upstream | undefined;
-  /** What a caller needs for any operation. */
+  /** The scopes that every operation needs. */
   scopes: string[];
-  readonly #services: Surroundings;
-  readonly #agent: Agent | undefined;
+  readonly #services: EndpointServices;
 
-  constructor(services: Surroundings, served: ServedAgent) {
+  constructor(services: EndpointServices, served: ServedAgent) {
     this.id = served.id;
     this.name = served.name;
     this.path = served.path;
     this.scopes = served.scopes;
     this.#services = services;
     const extendedCard = services.access.authenticator.enabled
-      ? (context: Asker & { serverUrl: string }) => services.sign(this.card(context), context.serverUrl)
+      ? (context: Subject & { serverUrl: string }) => services.sign(this.card(context), context.serverUrl)
       : undefined;
     if ('agent' in served) {
-      this.#agent = served.agent;
+      this.definition = served.agent;
       const { executor } = served.agent;
       this.service = executor
         ? serveExecutor(services.runtime, served.agent, executor, extendedCard)
@@ -65,41 +71,30 @@ export class Endpoint {
   }
 
   get profile(): Profile {
-    return this.#agent ?? (this.upstream as Upstream).profile;
+    return this.definition ?? (this.upstream as Upstream).profile;
   }
 
-  /** Gives a promise only if `profile` is a stand-in, and one more try might read the upstream's card. */
-  learn(): Promise<void> | undefined {
+  /** Tries to read the upstream's card if it is still unread. Until then, `profile` is a placeholder. */
+  loadCard(): Promise<void> | undefined {
     return this.upstream?.known === false ? this.upstream.refresh() : undefined;
   }
 
-  /** Throws for a tenant that does not exist. */
-  scopesFor(tenant: string | undefined): string[] {
-    const { tenants } = this.#services.settings;
-    if (tenant === undefined) return this.scopes;
-    if (Object.hasOwn(tenants, tenant)) return [...this.scopes, ...(tenants[tenant]?.scopes ?? [])];
-    throw invalidParams({ field: 'tenant', description: `there is no tenant ${quote(tenant)}` });
-  }
-
-  /** The ids of the skills that this caller's scopes and the rules let it use. */
-  skillsFor(asker: Asker): string[] {
-    const { skills, extendedSkills } = this.profile;
-    return [...skills, ...extendedSkills].flatMap(({ id, scopes }) =>
-      hasScopes(asker.caller, scopes) && maySend(this.#services.access.rules, this.name, asker, id) ? id : [],
-    );
-  }
-
-  /** Not signed. With a caller, it is the extended card. */
-  card({ serverUrl, tenant, caller, version }: Partial<Asker> & { serverUrl: string }): AgentCard {
-    const { access, settings, push } = this.#services;
-    const place = { serverUrl, grpcAddress: this.#services.grpcAddress(serverUrl), path: this.path, tenant };
+  /** The unsigned card. If a caller is given, it is that caller's extended card. */
+  card({ serverUrl, tenant, caller, version }: Partial<Subject> & { serverUrl: string }): AgentCard {
+    const { access, settings } = this.#services;
+    const address = {
+      serverUrl,
+      grpcAddress: this.#services.grpcAddress(serverUrl),
+      path: this.path,
+      tenant,
+    };
     return deriveCard({
       profile: this.profile,
       authenticator: access.authenticator,
-      interfaces: interfacesAt(place, settings.versions),
-      scopes: this.scopesFor(tenant),
-      push: Boolean(push),
-      usableSkills: caller && this.skillsFor({ caller, tenant, version }),
+      interfaces: interfacesAt(address, settings.versions),
+      scopes: access.authorizer.agentScopes(this, tenant),
+      push: Boolean(settings.push),
+      usableSkills: caller && access.authorizer.usableSkills({ caller, tenant, version }, this),
     });
   }
 }

@@ -6,8 +6,7 @@ import { PROTOCOLS } from '../../protocol/versions.ts';
 
 export const HTTP_BINDINGS: HttpBinding[] = [jsonRpcBinding, restBinding];
 
-/** Where a card's reader finds one agent. */
-export interface Place {
+interface AgentAddress {
   serverUrl: string;
   /** `host:port`, if gRPC can be reached. */
   grpcAddress: string | undefined;
@@ -16,24 +15,24 @@ export interface Place {
 }
 
 /** gRPC has no path to tell agents apart by, so the tenant field carries it: `agents/desk` or `agents/desk/north`. */
-function grpcTenant({ path, tenant }: Place): string | undefined {
+function grpcTenant({ path, tenant }: AgentAddress): string | undefined {
   return [path.slice(1), tenant].filter(Boolean).join('/') || undefined;
 }
 
-export function splitGrpcTenant(given: string | undefined): Pick<Place, 'path' | 'tenant'> {
+export function splitGrpcTenant(given: string | undefined): Pick<AgentAddress, 'path' | 'tenant'> {
   const [, path, tenant] = /^(agents\/[^/]+)(?:\/(.+))?$/s.exec(given ?? '') ?? [];
   return path ? { path: `/${path}`, tenant } : { path: '', tenant: given };
 }
 
-/** What is listening, best first. A version with no tenant field is left out where one is needed. */
-export function interfacesAt(place: Place, versions: readonly string[]): AgentInterface[] {
-  const { serverUrl, grpcAddress, path, tenant } = place;
+/** The interfaces for the card, in order of preference. A version with no tenant field is left out where one is needed. */
+export function interfacesAt(agent: AgentAddress, versions: readonly string[]): AgentInterface[] {
+  const { serverUrl, grpcAddress, path, tenant } = agent;
   const addresses = HTTP_BINDINGS.map((binding) => ({
     url: serverUrl + path + binding.path,
     protocolBinding: binding.name,
     tenant,
   }));
-  if (grpcAddress) addresses.push({ url: grpcAddress, protocolBinding: 'GRPC', tenant: grpcTenant(place) });
+  if (grpcAddress) addresses.push({ url: grpcAddress, protocolBinding: 'GRPC', tenant: grpcTenant(agent) });
   return PROTOCOLS.filter(({ version }) => versions.includes(version)).flatMap(({ version, hasTenants }) =>
     addresses
       .filter((address) => hasTenants || address.tenant === undefined)

@@ -6,7 +6,7 @@ import { messageOf } from '../../protocol/errors.ts';
 import { isRecord } from '../../support/json.ts';
 
 /** The line of the stack that is in the user's own file, if there is one. */
-function placeIn(path: string, error: unknown): string {
+function stackFrameIn(path: string, error: unknown): string {
   const frames = error instanceof Error ? (error.stack ?? '').split('\n') : [];
   const frame = frames.find((line) => /^\s+at /.test(line) && line.includes(path));
   return frame ? `\n${frame}` : '';
@@ -31,6 +31,6 @@ export async function loadAgent(
     if (!isRecord(definition)) throw new Error('its default export must be the result of defineAgent');
     return defineAgent(definition as unknown as AgentDefinition);
   } catch (cause) {
-    throw new Error(`Cannot load ${file}: ${messageOf(cause)}${placeIn(path, cause)}`, { cause });
+    throw new Error(`Cannot load ${file}: ${messageOf(cause)}${stackFrameIn(path, cause)}`, { cause });
   }
 }

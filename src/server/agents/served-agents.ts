@@ -6,45 +6,45 @@ import type { Settings } from '../options/options.ts';
 import { type UpstreamEntry, upstreamSettingsOf } from '../options/upstream.ts';
 import { loadAgent } from './load-agent.ts';
 
-interface Placed {
+interface ServedAgentBase {
   id: string;
   /** Its key under `agents`, or else its id. */
   name: string;
-  /** Below the server's address: empty, or `/agents/<name>`. */
+  /** Relative to the server's URL: empty, or `/agents/<name>`. */
   path: string;
   scopes: string[];
 }
 
 /** The gateway's code, and the client with it, is loaded only if there is an upstream. */
-export type RemoteServed = Placed & {
+export type ServedRemoteAgent = ServedAgentBase & {
   upstream: UpstreamSettings;
   gateway: typeof import('../../adapters/gateway/index.ts');
 };
-export type ServedAgent = (Placed & { agent: Agent }) | RemoteServed;
+export type ServedAgent = (ServedAgentBase & { agent: Agent }) | ServedRemoteAgent;
 
 export async function remoteAgent(
   name: string,
   entry: UpstreamEntry,
   path = `/agents/${name}`,
-): Promise<RemoteServed> {
+): Promise<ServedRemoteAgent> {
   const gateway = await import('../../adapters/gateway/index.ts');
   return { id: name, name, path, scopes: entry.scopes ?? [], upstream: upstreamSettingsOf(entry), gateway };
 }
 
-/** Refuses a list that could not be served. */
+/** Throws if the list is empty or two agents have the same id. */
 export function checkAgents(served: ServedAgent[]): ServedAgent[] {
   if (served.length === 0)
     throw new TypeError('There is no agent to serve: give one, or list some under agents');
   const ids = served.map(({ id }) => id);
-  const twice = ids.find((id, index) => ids.indexOf(id) !== index);
-  if (twice !== undefined)
-    throw new TypeError(`Two agents have the id ${quote(twice)}, and would share their tasks`);
+  const duplicate = ids.find((id, index) => ids.indexOf(id) !== index);
+  if (duplicate !== undefined)
+    throw new TypeError(`Two agents have the id ${quote(duplicate)}, and would share their tasks`);
   return served;
 }
 
 /** The agent at the root, if there is one, and those of `agents`. `modules` are what their files may import. */
 export async function resolveAgents(
-  root: AgentDefinition | RemoteServed | undefined,
+  root: AgentDefinition | ServedRemoteAgent | undefined,
   entries: Settings['agents'] = {},
   modules?: Record<string, object>,
 ): Promise<ServedAgent[]> {
@@ -75,4 +75,8 @@ export async function resolveAgents(
 export function scopesOf(served: ServedAgent): string[] {
   const skills = 'agent' in served ? [...served.agent.skills, ...served.agent.extendedSkills] : [];
   return [...served.scopes, ...skills.flatMap((skill) => skill.scopes ?? [])];
+}
+
+export function namesAndScopes(agents: ServedAgent[]) {
+  return agents.map((served) => ({ name: served.name, scopes: scopesOf(served) }));
 }

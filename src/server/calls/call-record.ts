@@ -7,7 +7,7 @@ import { Traced, type TraceHeaders } from '../../support/trace.ts';
 import type { ServerServices } from '../services/services.ts';
 
 /** What is known of a call by the time that it ends. */
-export interface CallFacts {
+interface CallFacts {
   agent: string;
   binding: string;
   version: string | undefined;
@@ -19,7 +19,7 @@ export interface CallFacts {
 /** `OK`, `LEFT` if the caller went away, or the error that it was given. */
 export type Outcome = 'OK' | 'LEFT' | Pick<A2AError, 'reason' | 'code'>;
 
-/** One call's log line, metrics and span. They go by what the caller was told, whatever the HTTP status. */
+/** One call's log line, metrics and span. They report the A2A outcome, not the HTTP status. */
 export class CallRecord {
   readonly traced: Traced;
   operation: Operation | undefined;
@@ -35,7 +35,7 @@ export class CallRecord {
   }
 
   /** Takes a result, or one event of a stream. */
-  saw(result: StreamResponse | Task): void {
+  observe(result: StreamResponse | Task): void {
     const { task, message, statusUpdate } =
       'status' in result ? ({ task: result } as StreamResponse) : result;
     const holder = task ?? message ?? statusUpdate;
@@ -50,7 +50,7 @@ export class CallRecord {
     { log, metrics }: ServerServices,
     facts: CallFacts,
     ending: Outcome,
-    trouble?: { err: unknown; reference?: string },
+    errorFields?: { err: unknown; reference?: string },
   ): void {
     const ms = performance.now() - this.#startedAt;
     const error = typeof ending === 'string' ? undefined : ending;
@@ -84,7 +84,7 @@ export class CallRecord {
     };
     if (this.operation) this.traced.span.updateName(this.operation);
     this.traced.end(fields, error?.reason);
-    if (trouble) log.error({ ...fields, ...trouble }, 'call failed');
+    if (errorFields) log.error({ ...fields, ...errorFields }, 'call failed');
     else log.info(fields, 'call');
   }
 }

@@ -3,7 +3,6 @@ import type { Credentials } from '../../auth/verifier.ts';
 import type { Quirks } from '../../protocol/dialect.ts';
 import { A2AError, infoOf, invalidParams, isOwnError, quote } from '../../protocol/errors.ts';
 import { readRequest } from '../../protocol/read-request.ts';
-import { requireScopes } from '../../protocol/scopes.ts';
 import type {
   AgentService,
   CallContext,
@@ -18,68 +17,68 @@ import { IMPLIED_VERSION, majorMinor, VERSION_HEADER } from '../../protocol/vers
 import { PROTOCOLS, type Protocol, protocolOf } from '../../protocol/versions.ts';
 import { shuttingDown } from '../../runtime/runtime.ts';
 import { type TraceHeaders, traceIn } from '../../support/trace.ts';
-import { type Authorizable, denial, judgeCall } from '../access/authorization.ts';
+import type { RequestFields } from '../access/authorizer.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
 import { splitGrpcTenant } from '../agents/interfaces.ts';
 import type { ServerServices } from '../services/services.ts';
 import { CallRecord, type Outcome } from './call-record.ts';
 
-/** What a listener knows of a request, whichever binding carries it. */
-export interface Arrival extends Credentials {
-  readonly binding: string;
-  /** The agent, if the request's address tells. Otherwise its tenant field does. */
-  readonly endpoint?: Endpoint;
-  /** As the request gave it, if it did. */
+/** What a call needs from the HTTP, gRPC or MCP request that carries it. */
+export interface TransportRequest extends Credentials {
+  /** The protocol version that the request names, if it names one. */
   readonly version: string | undefined;
   readonly serverUrl: string;
-  /** Whether the caller has gone. Cheaper than `signal`. */
-  readonly left: boolean;
+  /** Headers that go with any response, including an error. */
+  readonly replyHeaders: Record<string, string>;
+  /** Whether the caller has disconnected. It is cheaper to read than `signal`. */
+  readonly disconnected: boolean;
   readonly signal: AbortSignal;
 }
 
-const UNRULED = { allowed: true };
-
 type Method<Result> = (request: object, context: CallContext) => Result;
 
-/** The WWW-Authenticate that goes with an error, if any does. */
+/** The WWW-Authenticate header for an error, if it needs one. */
 export function challengeFor(services: ServerServices, error: A2AError): string | undefined {
   if (error.reason === 'UNAUTHENTICATED') return services.access.authenticator.challenge || undefined;
   const scope = infoOf(error, 'missingScope');
   return scope && `Bearer realm="a2a", error="insufficient_scope", scope="${scope}"`;
 }
 
-/** The steps of one call that are the same on every binding. It must be finished, once. */
+/** The steps of one call that are the same on every binding. Each call ends with exactly one `finish` or `fail`. */
 export class Call implements CallContext {
   readonly version: string;
   readonly protocol: Protocol;
-  /** For the answer, whatever it turns out to be. */
-  readonly replyHeaders: Record<string, string>;
   caller!: Caller;
   tenant: string | undefined;
   extensions: string[] = [];
   readonly #services: ServerServices;
-  readonly #arrival: Arrival;
+  readonly #binding: string;
+  readonly #transport: TransportRequest;
+  readonly #versionAssumed: boolean;
   readonly #record: CallRecord;
   #endpoint: Endpoint | undefined;
   #releaseStream: (() => void) | undefined;
 
-  constructor(services: ServerServices, arrival: Arrival, replyHeaders: Record<string, string> = {}) {
+  /** Without `endpoint`, the request's tenant field selects the agent. */
+  constructor(services: ServerServices, binding: string, transport: TransportRequest, endpoint?: Endpoint) {
+    const { version } = transport;
     this.#services = services;
-    this.#endpoint = arrival.endpoint;
-    this.#arrival = arrival;
-    this.#record = new CallRecord(traceIn((name) => arrival.header(name)));
-    this.version = arrival.version ? majorMinor(arrival.version) : IMPLIED_VERSION;
+    this.#binding = binding;
+    this.#transport = transport;
+    this.#endpoint = endpoint;
+    this.#record = new CallRecord(traceIn((name) => transport.header(name)));
+    this.#versionAssumed = !version;
+    this.version = version ? majorMinor(version) : IMPLIED_VERSION;
     this.protocol = protocolOf(this.version);
-    this.replyHeaders = replyHeaders;
-    if (!arrival.version) replyHeaders['a2a-version'] = IMPLIED_VERSION;
+    if (!version) transport.replyHeaders['a2a-version'] = IMPLIED_VERSION;
   }
 
   get serverUrl(): string {
-    return this.#arrival.serverUrl;
+    return this.#transport.serverUrl;
   }
 
   get signal(): AbortSignal {
-    return this.#arrival.signal;
+    return this.#transport.signal;
   }
 
   get trace(): TraceHeaders | undefined {
@@ -87,7 +86,7 @@ export class Call implements CallContext {
   }
 
   get resumeAfter(): number | undefined {
-    const id = this.#arrival.header('last-event-id') ?? '';
+    const id = this.#transport.header('last-event-id') ?? '';
     return this.protocol.hasEventIds && /^[1-9]\d{0,9}$/.test(id) ? Number(id) : undefined;
   }
 
@@ -96,48 +95,43 @@ export class Call implements CallContext {
   }
 
   async authenticate(): Promise<void> {
-    this.caller = await this.#services.access.authenticator.authenticate(this.#arrival);
+    this.caller = await this.#services.access.authenticator.authenticate(this.#transport);
     this.#services.checkRate?.(this.caller);
   }
 
   checkVersion(): void {
     const { versions } = this.#services.settings;
     if (!versions.some((served) => served === this.version)) {
-      const cause = this.#arrival.version
-        ? `${VERSION_HEADER} ${quote(this.version)} is not supported`
-        : `The request has no ${VERSION_HEADER} header, which means ${IMPLIED_VERSION}`;
+      const cause = this.#versionAssumed
+        ? `The request has no ${VERSION_HEADER} header, which means ${IMPLIED_VERSION}`
+        : `${VERSION_HEADER} ${quote(this.version)} is not supported`;
       throw new A2AError('VERSION_NOT_SUPPORTED', `${cause}. Send "${VERSION_HEADER}: ${versions[0]}"`);
     }
-    this.replyHeaders['a2a-version'] = this.version;
+    this.#transport.replyHeaders['a2a-version'] = this.version;
   }
 
   /** Validates a request, finds its agent and checks that the caller may make it. */
   async admit(operation: Operation, params: unknown): Promise<object> {
-    const { access, store, settings, closing } = this.#services;
+    const { access, settings, closing } = this.#services;
     const record = this.#record;
     record.operation = operation;
     if (closing) throw shuttingDown();
-    const request: Authorizable & { tenant?: string } = readRequest(operation, params, settings.limits.parts);
+    const request: RequestFields & { tenant?: string } = readRequest(
+      operation,
+      params,
+      settings.limits.parts,
+    );
     const endpoint = this.#route(request.tenant);
     record.taskId = request.message ? request.message.taskId : (request.taskId ?? request.id);
-    requireScopes(this.caller, endpoint.scopesFor(this.tenant));
-    if (endpoint.upstream && (request.message || operation === 'GetExtendedAgentCard'))
-      await endpoint.learn();
-    const { rules } = access;
-    // The card may be read a moment later, and the message must not then go up on a verdict that was blind to it.
-    if (rules?.mentionSkill && request.message && endpoint.upstream?.known === false)
-      throw new A2AError('UNAVAILABLE', 'The upstream agent cannot be reached', { retryAfterSeconds: 1 });
-    record.verdict = rules
-      ? await judgeCall({ rules, store }, endpoint, this, [operation, request])
-      : UNRULED;
-    if (rules && !record.verdict.allowed) throw denial(rules, operation, request.message);
+    await access.authorizer.authorize(this, endpoint, operation, request, record);
     if (endpoint.profile.extensions.length > 0) this.#activateExtensions(endpoint.profile);
+    if (request.message) await access.authorizer.requireSkillScopes(this, endpoint, request.message);
     return request;
   }
 
   async unary(operation: UnaryOperation, request: object): Promise<object> {
     const result = await (this.#service[operation] as Method<Promise<StreamResponse>>)(request, this);
-    this.saw(result);
+    this.observe(result);
     return result;
   }
 
@@ -146,22 +140,22 @@ export class Call implements CallContext {
     return (this.#service[operation] as Method<AsyncIterable<LogEntry>>)(request, this);
   }
 
-  /** Each event of a stream is to be shown here, for the log. */
-  saw(event: StreamResponse): void {
-    this.#record.saw(event);
+  /** A binding passes each streamed event here, so that the log has the task's last state. */
+  observe(event: StreamResponse): void {
+    this.#record.observe(event);
   }
 
   finish(): void {
-    this.#end(this.#arrival.left ? 'LEFT' : 'OK');
+    this.#end(this.#transport.disconnected ? 'LEFT' : 'OK');
   }
 
-  /** Finishes the call, and gives what the caller may be told. An unforeseen error stays in the log. */
+  /** Ends the call, and returns the error to send. The details of an unexpected error go only to the log. */
   fail(error: unknown): A2AError {
     if (isOwnError(error)) {
       this.#end(error, error.cause === undefined ? undefined : { err: error });
       return error;
     }
-    if (this.#arrival.left && error === this.signal.reason) {
+    if (this.#transport.disconnected && error === this.signal.reason) {
       this.#end('LEFT');
       return new A2AError('CONNECTION_LOST', 'The caller has left');
     }
@@ -189,11 +183,11 @@ export class Call implements CallContext {
   }
 
   #activateExtensions({ extensions }: Endpoint['profile']): void {
-    const listed = PROTOCOLS.map(({ extensionsHeader }) => this.#arrival.header(extensionsHeader)).join();
+    const listed = PROTOCOLS.map(({ extensionsHeader }) => this.#transport.header(extensionsHeader)).join();
     const asked = new Set(listed.split(',').map((uri) => uri.trim()));
     this.extensions = extensions.flatMap(({ uri }) => (asked.has(uri) ? uri : []));
     if (this.extensions.length > 0)
-      this.replyHeaders[this.protocol.extensionsHeader] = this.extensions.join(', ');
+      this.#transport.replyHeaders[this.protocol.extensionsHeader] = this.extensions.join(', ');
     const missing = extensions
       .filter(({ uri, required }) => required && !asked.has(uri))
       .map(({ uri }) => uri);
@@ -204,16 +198,16 @@ export class Call implements CallContext {
     );
   }
 
-  #end(outcome: Outcome, trouble?: { err: unknown; reference?: string }): void {
+  #end(outcome: Outcome, errorFields?: { err: unknown; reference?: string }): void {
     this.#releaseStream?.();
     const facts = {
       agent: this.#endpoint?.name ?? '',
-      binding: this.#arrival.binding,
-      version: this.replyHeaders['a2a-version'],
-      versionAssumed: !this.#arrival.version,
+      binding: this.#binding,
+      version: this.#transport.replyHeaders['a2a-version'],
+      versionAssumed: this.#versionAssumed,
       caller: this.caller?.id,
       tenant: this.tenant,
     };
-    this.#record.end(this.#services, facts, outcome, trouble);
+    this.#record.end(this.#services, facts, outcome, errorFields);
   }
 }

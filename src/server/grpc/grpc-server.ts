@@ -4,14 +4,14 @@ import { HealthImplementation } from 'grpc-health-check';
 import { methodsOf } from '../../bindings/grpc/schema.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { ServerServices } from '../services/services.ts';
-import { answerGrpcCall, type GrpcStream } from './handle-call.ts';
+import { type GrpcStream, handleGrpcCall } from './handle-call.ts';
 
-const asIs = (bytes: Buffer) => bytes;
+const identity = (bytes: Buffer) => bytes;
 
 export interface GrpcServer {
   /** Takes a connection that speaks HTTP/2. If it has TLS, that is set up already. */
   accept(connection: Duplex): void;
-  /** Tells health checks, and asks clients to go elsewhere. Calls under way go on. */
+  /** Fails health checks and sends GOAWAY. Calls in progress continue. */
   drain(graceMs: number): void;
 }
 
@@ -24,8 +24,8 @@ export function createGrpcServer(services: ServerServices, serverUrl: string): G
   });
   // Every method is registered as a two-way stream, which is the same on the wire, and lets us choose when to read.
   for (const method of versions.flatMap(methodsOf)) {
-    const answer = (stream: GrpcStream) => void answerGrpcCall(services, method, stream, serverUrl);
-    server.register(method.path, answer, asIs, asIs, 'bidi');
+    const handler = (stream: GrpcStream) => void handleGrpcCall(services, method, stream, serverUrl);
+    server.register(method.path, handler, identity, identity, 'bidi');
   }
   const names = ['', ...versions.map((version) => protocolOf(version).grpcService)];
   const health = new HealthImplementation(Object.fromEntries(names.map((name) => [name, 'SERVING'])));

@@ -6,13 +6,13 @@ import { A2AError } from '../../protocol/errors.ts';
 import { isStreaming } from '../../protocol/service.ts';
 import { protocolOf, wrongVersion } from '../../protocol/versions.ts';
 import { drained } from '../../support/drained.ts';
-import { type Arrival, Call, challengeFor } from '../calls/call.ts';
+import { Call, challengeFor, type TransportRequest } from '../calls/call.ts';
 import type { ServerServices } from '../services/services.ts';
 
 export type GrpcStream = ServerDuplexStream<Buffer, Buffer>;
 
-class GrpcArrival implements Arrival {
-  readonly binding = 'GRPC';
+class GrpcRequest implements TransportRequest {
+  readonly replyHeaders = {};
   readonly version: string | undefined;
   readonly serverUrl: string;
   readonly #stream: GrpcStream;
@@ -24,7 +24,7 @@ class GrpcArrival implements Arrival {
     this.serverUrl = serverUrl;
   }
 
-  get left(): boolean {
+  get disconnected(): boolean {
     return this.#stream.cancelled;
   }
 
@@ -34,7 +34,7 @@ class GrpcArrival implements Arrival {
       this.#controller = new AbortController();
       this.#stream.once('cancelled', () => this.#controller?.abort());
     }
-    if (this.left) this.#controller.abort();
+    if (this.disconnected) this.#controller.abort();
     return this.#controller.signal;
   }
 
@@ -60,7 +60,7 @@ function firstMessage(stream: GrpcStream): Promise<Buffer> {
 }
 
 /** Never rejects. The request is not read until the caller is known. */
-export async function answerGrpcCall(
+export async function handleGrpcCall(
   services: ServerServices,
   method: GrpcMethod,
   stream: GrpcStream,
@@ -68,8 +68,8 @@ export async function answerGrpcCall(
 ): Promise<void> {
   const { operation, version, path } = method;
   const { jsonDepth, stalledReaderMs } = services.settings.limits;
-  const call = new Call(services, new GrpcArrival(stream, serverUrl));
-  const sendHeaders = () => stream.sendMetadata(Metadata.fromHttp2Headers(call.replyHeaders));
+  const transport = new GrpcRequest(stream, serverUrl);
+  const call = new Call(services, 'GRPC', transport);
   try {
     await call.authenticate();
     call.checkVersion();
@@ -77,10 +77,10 @@ export async function answerGrpcCall(
       throw wrongVersion(path, version, call.version);
     const codec = openGrpcCodec(method, call.quirks);
     const request = await call.admit(operation, codec.decode(await firstMessage(stream), jsonDepth));
-    sendHeaders();
+    stream.sendMetadata(Metadata.fromHttp2Headers(transport.replyHeaders));
     if (isStreaming(operation)) {
       for await (const { event } of call.stream(operation, request)) {
-        call.saw(event);
+        call.observe(event);
         let stalled = false;
         if (!stream.write(codec.encode(event)) && !stream.destroyed)
           await drained(stream, stalledReaderMs, () => (stalled = true));

@@ -2,10 +2,23 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { PassThrough, Readable, type Writable } from 'node:stream';
 import type { PeerCertificate, TLSSocket } from 'node:tls';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
+import { VERSION_HEADER } from '../../protocol/version-names.ts';
+import type { TransportRequest } from '../calls/call.ts';
+import { ownOrigin } from './addresses.ts';
 
 export interface NodeBindings {
   incoming?: IncomingMessage;
   outgoing?: ServerResponse;
+}
+
+export interface App {
+  fetch(request: Request, node?: NodeBindings): Response | Promise<Response>;
+}
+
+interface ExchangeOptions {
+  basePath: string;
+  publicUrl: string | undefined;
+  signsCards: boolean;
 }
 
 export interface HttpReply {
@@ -16,26 +29,27 @@ export interface HttpReply {
 }
 
 /**
- * One HTTP request and its answer. On Node it goes straight to the socket's objects, since the
- * web-standard ones cost more than the rest of a call.
+ * One HTTP request and its response. On Node it uses `IncomingMessage` and `ServerResponse` directly, since the
+ * web-standard objects cost more than the rest of a call.
  */
-export class Exchange {
+export class Exchange implements TransportRequest {
   readonly request: Request;
   readonly method: string;
   /** The origin that the request was addressed to. */
   readonly origin: string;
   readonly pathname: string;
   readonly query: string;
-  /** Sent with whatever the answer turns out to be. */
+  readonly options: ExchangeOptions;
   readonly replyHeaders: Record<string, string> = {};
   readonly #node: NodeBindings;
   #controller: AbortController | undefined;
-  #streamCut = false;
+  #streamAborted = false;
 
-  constructor(request: Request, node: NodeBindings = {}) {
+  constructor(options: ExchangeOptions, request: Request, node: NodeBindings = {}) {
     const { url } = request;
     const pathStart = url.indexOf('/', 8);
     const queryStart = url.indexOf('?', pathStart);
+    this.options = options;
     this.request = request;
     this.method = request.method;
     this.origin = url.slice(0, pathStart);
@@ -44,7 +58,20 @@ export class Exchange {
     this.#node = node;
   }
 
-  /** Unknown to a web-standard handler. */
+  /** The URL at which this request's sender reaches the server, with no trailing slash. */
+  get serverUrl(): string {
+    const { publicUrl, signsCards, basePath } = this.options;
+    return publicUrl ?? ownOrigin(this.origin, this.socket, signsCards) + basePath;
+  }
+
+  get version(): string | undefined {
+    const inHeader = this.header('a2a-version');
+    if (inHeader || !this.query) return inHeader || undefined;
+    const query = new URLSearchParams(this.query);
+    return (query.get(VERSION_HEADER) ?? query.get(VERSION_HEADER.toLowerCase())) || undefined;
+  }
+
+  /** A web-standard handler has no socket. */
   get socket(): IncomingMessage['socket'] | undefined {
     return this.#node.incoming?.socket;
   }
@@ -62,24 +89,24 @@ export class Exchange {
       : undefined;
   }
 
-  get left(): boolean {
+  get disconnected(): boolean {
     const { outgoing } = this.#node;
     return outgoing
       ? outgoing.destroyed && !outgoing.writableFinished
-      : this.#streamCut || this.request.signal.aborted;
+      : this.#streamAborted || this.request.signal.aborted;
   }
 
   get signal(): AbortSignal {
     if (!this.#controller) {
       this.#controller = new AbortController();
-      if (this.#node.outgoing) this.#node.outgoing.once('close', () => this.#abortIfLeft());
-      else this.request.signal.addEventListener('abort', () => this.#abortIfLeft());
+      if (this.#node.outgoing) this.#node.outgoing.once('close', () => this.#abortIfDisconnected());
+      else this.request.signal.addEventListener('abort', () => this.#abortIfDisconnected());
     }
-    this.#abortIfLeft();
+    this.#abortIfDisconnected();
     return this.#controller.signal;
   }
 
-  /** Gives nothing if this is not Node's own request, or if a framework has read it. */
+  /** Returns nothing if this is not a Node request, or if a framework has already read the body. */
   readUnreadBody(): Promise<Uint8Array> | undefined {
     const { incoming } = this.#node;
     if (!incoming || incoming.readableDidRead || incoming.readableEnded || incoming.destroyed)
@@ -119,14 +146,14 @@ export class Exchange {
 
   #webStream(write: (out: Writable) => void): ReadableStream {
     const pipe = new PassThrough().once('close', () => {
-      this.#streamCut = !pipe.readableEnded;
-      this.#abortIfLeft();
+      this.#streamAborted = !pipe.readableEnded;
+      this.#abortIfDisconnected();
     });
     write(pipe);
     return Readable.toWeb(pipe, { strategy: { highWaterMark: 1 } }) as ReadableStream;
   }
 
-  #abortIfLeft(): void {
-    if (this.left) this.#controller?.abort();
+  #abortIfDisconnected(): void {
+    if (this.disconnected) this.#controller?.abort();
   }
 }

@@ -1,54 +1,13 @@
 import type { HttpBinding, ServerCodec } from '../../bindings/http-binding.ts';
 import { isStreaming, type LogEntry } from '../../protocol/service.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
-import { type Arrival, Call } from '../calls/call.ts';
+import { Call } from '../calls/call.ts';
 import type { ServerServices } from '../services/services.ts';
 import { EventWriter, HEARTBEAT_MS } from './event-writer.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { readJsonBody } from './json-body.ts';
-import { refuseWebPages } from './origins.ts';
+import { checkOrigin } from './origins.ts';
 import { errorReply } from './replies.ts';
-import { requestedVersion, type Site } from './requests.ts';
-
-class HttpArrival implements Arrival {
-  readonly binding: string;
-  readonly endpoint: Endpoint;
-  readonly version: string | undefined;
-  readonly #site: Site;
-  readonly #http: Exchange;
-
-  constructor(site: Site, endpoint: Endpoint, binding: HttpBinding, http: Exchange) {
-    this.binding = binding.name;
-    this.endpoint = endpoint;
-    this.version = requestedVersion(http);
-    this.#site = site;
-    this.#http = http;
-  }
-
-  get serverUrl(): string {
-    return this.#site.serverUrl(this.#http);
-  }
-
-  get certificate() {
-    return this.#http.certificate;
-  }
-
-  get certificateError() {
-    return this.#http.certificateError;
-  }
-
-  get left(): boolean {
-    return this.#http.left;
-  }
-
-  get signal(): AbortSignal {
-    return this.#http.signal;
-  }
-
-  header(name: string): string | undefined {
-    return this.#http.header(name);
-  }
-}
 
 /** Waits for the first event, so that a refusal gets its own HTTP status, but never longer than a heartbeat. */
 async function streamReply(
@@ -70,7 +29,7 @@ async function streamReply(
       first = undefined;
       for (; !next.done && writer.open; next = await events.next()) {
         const { event, seq } = next.value;
-        call.saw(event);
+        call.observe(event);
         const id = seq !== undefined && call.protocol.hasEventIds ? `id: ${seq}\n` : '';
         const backlog = writer.write(codec.encode(event), id);
         if (backlog) await backlog;
@@ -95,23 +54,22 @@ async function streamReply(
 }
 
 /** Never rejects. The body is not read until the caller is known. */
-export async function answerCall(
-  site: Site,
+export async function handleCall(
+  services: ServerServices,
   endpoint: Endpoint,
   binding: HttpBinding,
   http: Exchange,
 ): Promise<HttpReply> {
-  const { services } = site;
-  const call = new Call(services, new HttpArrival(site, endpoint, binding, http), http.replyHeaders);
+  const call = new Call(services, binding.name, http, endpoint);
   const codec = binding.open({
     method: http.method,
-    path: http.pathname.slice(site.basePath.length + endpoint.path.length + binding.path.length),
+    path: http.pathname.slice(http.options.basePath.length + endpoint.path.length + binding.path.length),
     query: http.query,
     version: call.version,
     header: (name) => http.header(name),
   });
   try {
-    if (!services.access.authenticator.enabled) refuseWebPages(http, services.settings);
+    checkOrigin(services, http);
     await call.authenticate();
     codec.accept(await readJsonBody(http, services.settings.limits));
     call.checkVersion();

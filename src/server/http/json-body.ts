@@ -14,7 +14,7 @@ function checkSize(bytes: number, limit: number): void {
 async function readBytes(http: Exchange, limit: number): Promise<Uint8Array> {
   const declared = http.header('content-length');
   checkSize(Number(declared ?? 0), limit);
-  // Node holds a request to its declared length, and this way of reading is much the cheaper.
+  // Node enforces the declared length, and reading its stream directly is much cheaper.
   const direct = declared === undefined ? undefined : http.readUnreadBody();
   if (direct) return direct;
   const chunks: Uint8Array[] = [];

@@ -2,12 +2,11 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { encodeStatus } from '../../bindings/rest/server.ts';
 import { A2AError } from '../../protocol/errors.ts';
-import type { App } from '../routes.ts';
-import type { NodeBindings } from './exchange.ts';
+import type { App, NodeBindings } from './exchange.ts';
 
 export type NodeListener = (request: IncomingMessage, response: ServerResponse) => void;
 
-/** What Express and its like add to a request. */
+/** What frameworks such as Express add to a request. */
 interface FrameworkRequest extends IncomingMessage {
   originalUrl?: string;
   body?: unknown;
@@ -25,7 +24,7 @@ function restore(request: FrameworkRequest): void {
 }
 
 /** For a request that is not even a URL, such as one with a malformed Host. */
-function answerMalformed(): Response {
+function malformedResponse(): Response {
   const { status, body } = encodeStatus(new A2AError('INVALID_REQUEST', 'The Host or the path is not valid'));
   return new Response(body, { status, headers: { 'content-type': 'application/json' } });
 }
@@ -33,7 +32,7 @@ function answerMalformed(): Response {
 export function nodeListener(app: App): NodeListener {
   const listener = getRequestListener((request, node) => app.fetch(request, node as NodeBindings), {
     overrideGlobalObjects: false,
-    errorHandler: answerMalformed,
+    errorHandler: malformedResponse,
   });
   return (request, response) => {
     restore(request);

@@ -8,18 +8,18 @@ import { messageOf } from '../../protocol/errors.ts';
 /** Longer than the minute for which load balancers keep an idle connection. */
 const KEEP_ALIVE_MS = 65_000;
 
-/** How long a new connection may keep silent about what it speaks. */
+/** How long a new connection may take to send the first bytes, which show its protocol. */
 const PEEK_TIMEOUT_MS = 60_000;
 
-/** How long the last answers get to reach their readers. */
-const FAREWELL_MS = 1000;
+/** How long the last responses may take before their connections are destroyed. */
+const CLOSE_GRACE_MS = 1000;
 
 /** HTTP/2 opens with `PRI * HTTP/2.0`, and no method of HTTP/1 begins like that. */
 const HTTP2_START = 'PRI';
 
-function peek(socket: Socket, decided: (isHttp2: boolean) => void): void {
+function detectProtocol(socket: Socket, onDetected: (isHttp2: boolean) => void): void {
   const drop = () => socket.destroy();
-  const look = () => {
+  const onReadable = () => {
     const start: Buffer | null = socket.read(HTTP2_START.length);
     if (!start) return;
     socket
@@ -27,19 +27,19 @@ function peek(socket: Socket, decided: (isHttp2: boolean) => void): void {
       .off('timeout', drop)
       .off('error', drop)
       .off('end', drop)
-      .off('readable', look)
+      .off('readable', onReadable)
       .unshift(start);
-    decided(start.toString('latin1') === HTTP2_START);
+    onDetected(start.toString('latin1') === HTTP2_START);
   };
   socket
     .setTimeout(PEEK_TIMEOUT_MS)
     .on('timeout', drop)
     .on('error', drop)
     .on('end', drop)
-    .on('readable', look);
+    .on('readable', onReadable);
 }
 
-export interface PortUse {
+interface PortOptions {
   tls?: TlsOptions;
   http: RequestListener;
   /** Gets the connections that speak HTTP/2. */
@@ -51,9 +51,9 @@ export class Port {
   readonly #server: Server;
   readonly #sockets = new Set<Socket>();
 
-  constructor({ tls, http, http2 }: PortUse) {
+  constructor({ tls, http, http2 }: PortOptions) {
     const options = { keepAliveTimeout: KEEP_ALIVE_MS };
-    // A client that speaks both gets HTTP/1.1, so HTTP/2 is left to those who speak nothing else, as gRPC does.
+    // A client that offers both gets HTTP/1.1, so only clients that need HTTP/2, such as gRPC's, use it.
     const ALPNProtocols = http2 ? ['http/1.1', 'h2'] : ['http/1.1'];
     const server = tls
       ? createSecureServer({ ...options, ...tls, ALPNProtocols }, http)
@@ -61,11 +61,11 @@ export class Port {
     if (http2) {
       const event = tls ? 'secureConnection' : 'connection';
       const [http1] = server.listeners(event) as ((socket: Socket) => void)[];
-      const hand = (socket: Socket, isHttp2: boolean) =>
+      const dispatch = (socket: Socket, isHttp2: boolean) =>
         isHttp2 ? http2(socket) : http1?.call(server, socket);
       server.removeAllListeners(event).on(event, (socket: TLSSocket) => {
-        if (tls) hand(socket, socket.alpnProtocol === 'h2');
-        else peek(socket, (isHttp2) => hand(socket, isHttp2));
+        if (tls) dispatch(socket, socket.alpnProtocol === 'h2');
+        else detectProtocol(socket, (isHttp2) => dispatch(socket, isHttp2));
       });
     }
     this.#server = server.on('connection', (socket) => {
@@ -84,13 +84,13 @@ export class Port {
     return this.#server.on('error', onError).address() as AddressInfo;
   }
 
-  /** Closes each connection once it is idle, and after a moment the rest. */
-  async hangUp(): Promise<void> {
+  /** Closes each connection once it is idle, and destroys the rest after the grace period. */
+  async close(): Promise<void> {
     const closed = new Promise((resolve) => this.#server.close(resolve));
     const sweep = setInterval(() => this.#server.closeIdleConnections(), 5);
     const deadline = setTimeout(() => {
       for (const socket of this.#sockets) socket.destroy();
-    }, FAREWELL_MS);
+    }, CLOSE_GRACE_MS);
     await closed;
     clearInterval(sweep);
     clearTimeout(deadline);

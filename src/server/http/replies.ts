@@ -5,12 +5,20 @@ import { challengeFor } from '../calls/call.ts';
 import type { ServerServices } from '../services/services.ts';
 import type { HttpReply } from './exchange.ts';
 
-const OUTSIDE_A_BINDING = { contentType: 'application/json', encodeError: encodeStatus };
+const DEFAULT_CODEC = { contentType: 'application/json', encodeError: encodeStatus };
+
+export function jsonReply(value: unknown): HttpReply {
+  return {
+    status: 200,
+    headers: { 'content-type': 'application/json', 'cache-control': 'no-store' },
+    body: JSON.stringify(value),
+  };
+}
 
 export function errorReply(
   services: ServerServices,
   error: A2AError,
-  codec: Pick<ServerCodec, 'contentType' | 'encodeError'> = OUTSIDE_A_BINDING,
+  codec: Pick<ServerCodec, 'contentType' | 'encodeError'> = DEFAULT_CODEC,
 ): HttpReply {
   const headers: Record<string, string> = { 'content-type': codec.contentType };
   const challenge = challengeFor(services, error);

@@ -1,35 +1,29 @@
+import type * as z from 'zod';
+import { invalidParams } from '../../protocol/errors.ts';
 import type { Caller } from '../../protocol/service.ts';
-import { VERSION_HEADER } from '../../protocol/version-names.ts';
+import { violationsOf } from '../../protocol/violations.ts';
 import type { ServerServices } from '../services/services.ts';
-import type { Exchange, HttpReply } from './exchange.ts';
-import { refuseWebPages } from './origins.ts';
-
-/** A server at its place in an application's paths. */
-export interface Site {
-  services: ServerServices;
-  basePath: string;
-  /** The address under which this request's sender reaches the server, with no trailing slash. */
-  serverUrl(http: Exchange): string;
-}
-
-export function requestedVersion(http: Exchange): string | undefined {
-  const inQuery = () => {
-    const query = new URLSearchParams(http.query);
-    return query.get(VERSION_HEADER) ?? query.get(VERSION_HEADER.toLowerCase());
-  };
-  return http.header('a2a-version') || (http.query && inQuery()) || undefined;
-}
+import type { Exchange } from './exchange.ts';
+import { readJsonBody } from './json-body.ts';
+import { checkOrigin } from './origins.ts';
 
 /** For routes outside the bindings. */
-export function callerOf(services: ServerServices, http: Exchange): Promise<Caller> {
-  if (!services.access.authenticator.enabled) refuseWebPages(http, services.settings);
+export function authenticate(services: ServerServices, http: Exchange): Promise<Caller> {
+  checkOrigin(services, http);
   return services.access.authenticator.authenticate(http);
 }
 
-export function jsonReply(value: unknown): HttpReply {
-  return {
-    status: 200,
-    headers: { 'content-type': 'application/json', 'cache-control': 'no-store' },
-    body: JSON.stringify(value),
-  };
+/** Reads the body of a POST, or else the query. The body must be JSON, which no form on another site can send. */
+export async function readParams<Output>(
+  services: ServerServices,
+  http: Exchange,
+  schema: z.ZodType<Output>,
+): Promise<Output> {
+  const result = schema.safeParse(
+    http.method === 'POST'
+      ? await readJsonBody(http, services.settings.limits)
+      : Object.fromEntries(new URLSearchParams(http.query)),
+  );
+  if (result.success) return result.data;
+  throw invalidParams(...violationsOf(result.error));
 }

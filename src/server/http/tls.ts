@@ -22,6 +22,6 @@ export function tlsOptions({ tls }: Listening, { auth }: Settings): TlsOptions |
       `tls.certFile and tls.keyFile are not a PEM certificate and its key: ${messageOf(cause)}`,
     );
   }
-  // A client with no good certificate may still read the card, or show other credentials.
+  // A client with no valid certificate may still read the card, or send other credentials.
   return { ...identity, requestCert: Boolean(mtls), rejectUnauthorized: false };
 }

@@ -1,15 +1,14 @@
 import { type CardSummary, type Directory, waitForCard } from '../../mcp/agent.ts';
 import { toolNames } from '../../mcp/tool-names.ts';
-import { hasScopes } from '../../protocol/scopes.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
-import { OwnAgent } from './endpoint-agent.ts';
-import type { Visit } from './request.ts';
+import { EndpointAgent } from './endpoint-agent.ts';
+import type { McpRequest } from './request.ts';
 
-async function summarize(visit: Visit, endpoint: Endpoint): Promise<CardSummary | undefined> {
-  const { site, http, caller, tenant } = visit;
-  if (!hasScopes(caller, endpoint.scopesFor(tenant))) return undefined;
-  await waitForCard(endpoint.learn());
-  const card = endpoint.card({ serverUrl: site.serverUrl(http), caller, tenant });
+async function summarize(mcpRequest: McpRequest, endpoint: Endpoint): Promise<CardSummary | undefined> {
+  const { services, http, caller, tenant } = mcpRequest;
+  if (!services.access.authorizer.hasAgentScopes(mcpRequest, endpoint)) return undefined;
+  await waitForCard(endpoint.loadCard());
+  const card = endpoint.card({ serverUrl: http.serverUrl, caller, tenant });
   return card.skills.length > 0 ? card : undefined;
 }
 
@@ -17,13 +16,13 @@ async function summarize(visit: Visit, endpoint: Endpoint): Promise<CardSummary 
  * The server's agents, as they are at this request. Tools are named from the configuration, so that every caller
  * and replica has the same names. A call to one that is not offered is refused, and logged, like any other.
  */
-export function ownDirectory(visit: Visit): Directory {
-  const endpoints = [...visit.site.services.endpoints.values()];
+export function endpointDirectory(mcpRequest: McpRequest): Directory {
+  const endpoints = [...mcpRequest.services.endpoints.values()];
   const names = toolNames(endpoints.map(({ id, name }) => ({ key: id, name })));
   const listings = endpoints.map((endpoint, index) => ({
     tool: names[index] as string,
-    agent: new OwnAgent(visit, endpoint),
-    summarize: () => summarize(visit, endpoint),
+    agent: new EndpointAgent(mcpRequest, endpoint),
+    summarize: () => summarize(mcpRequest, endpoint),
   }));
   return {
     list: async () => listings,

@@ -3,9 +3,9 @@ import { createMcpHandler } from '@modelcontextprotocol/server';
 import { bridgeServer } from '../../mcp/bridge-server.ts';
 import { drained } from '../../support/drained.ts';
 import type { HttpReply } from '../http/exchange.ts';
-import { ownDirectory } from './directory.ts';
+import { endpointDirectory } from './directory.ts';
 import { watchCancellation } from './legacy-cancellation.ts';
-import type { Visit } from './request.ts';
+import type { McpRequest } from './request.ts';
 
 /** A large event goes in slices, so that a slow reader is not taken for a stalled one. */
 const SLICE_BYTES = 64 * 1024;
@@ -21,19 +21,19 @@ async function pump(events: ReadableStream<Uint8Array>, out: Writable, stalledMs
   out.end();
 }
 
-/** Hands an admitted request to an MCP server of its own. */
-export async function serveVisit(visit: Visit, waitMs: number): Promise<HttpReply> {
-  const { http, body } = visit;
-  const { log, settings } = visit.site.services;
+/** Passes an authenticated request to a new MCP server. */
+export async function dispatch(mcpRequest: McpRequest, waitMs: number): Promise<HttpReply> {
+  const { http, body } = mcpRequest;
+  const { log, settings } = mcpRequest.services;
   const report = (err: unknown) => log.debug({ err }, 'MCP request failed');
-  const cancellation = watchCancellation(visit);
+  const cancellation = watchCancellation(mcpRequest);
   const handler = createMcpHandler(
     ({ era }) =>
       bridgeServer({
-        directory: ownDirectory(visit),
+        directory: endpointDirectory(mcpRequest),
         waitMs,
         report,
-        // Since 2026-07-28, hanging up is how a client cancels. Before, it must not be taken for that.
+        // Since 2026-07-28, a client cancels by disconnecting. In earlier versions a disconnect is not a cancellation.
         isCancellation: () => era === 'modern' || cancellation.signal.aborted,
       }),
     { onerror: report },
@@ -41,8 +41,8 @@ export async function serveVisit(visit: Visit, waitMs: number): Promise<HttpRepl
 
   const { url, method, headers } = http.request;
   const signal = AbortSignal.any([http.signal, cancellation.signal]);
-  const request = new Request(url, { method, headers, signal });
-  const response = await handler.fetch(request, { parsedBody: body });
+  const webRequest = new Request(url, { method, headers, signal });
+  const response = await handler.fetch(webRequest, { parsedBody: body });
   const reply = {
     status: response.status,
     headers: { ...Object.fromEntries(response.headers), 'cache-control': 'no-store, no-transform' },

@@ -1,21 +1,21 @@
 import type { BridgedAgent } from '../../mcp/agent.ts';
 import type { ResultOf, StreamingOperation, UnaryOperation } from '../../protocol/service.ts';
 import type { Message, StreamResponse, Task } from '../../protocol/types.ts';
-import { judgeCall } from '../access/authorization.ts';
+import { SEND_OPERATIONS } from '../access/authorizer.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
-import { startCall, type Visit } from './request.ts';
+import { type McpRequest, startCall } from './request.ts';
 
 type Send = ['SendStreamingMessage' | 'SendMessage', Message];
 
-/** One of the server's agents as one caller has it. Each operation is a call like those of the bindings. */
-export class OwnAgent implements BridgedAgent {
+/** Presents an endpoint to the MCP bridge, for one caller. Each operation is a `Call`, as on the other bindings. */
+export class EndpointAgent implements BridgedAgent {
   readonly key: string;
-  readonly #visit: Visit;
+  readonly #mcpRequest: McpRequest;
   readonly #endpoint: Endpoint;
 
-  constructor(visit: Visit, endpoint: Endpoint) {
+  constructor(mcpRequest: McpRequest, endpoint: Endpoint) {
     this.key = endpoint.id.replaceAll('%', '%25').replaceAll('#', '%23');
-    this.#visit = visit;
+    this.#mcpRequest = mcpRequest;
     this.#endpoint = endpoint;
   }
 
@@ -24,7 +24,7 @@ export class OwnAgent implements BridgedAgent {
   }
 
   async *send(given: Message, signal: AbortSignal): AsyncGenerator<StreamResponse> {
-    // A failure here recurs in the call, which logs it.
+    // If this fails, the call below fails in the same way and logs the error.
     const allowed = await this.#allowedSend(given).catch(() => undefined);
     const [operation, message] = allowed ?? ['SendStreamingMessage', given];
     if (operation === 'SendMessage') yield await this.#unary(operation, { message }, signal);
@@ -43,20 +43,16 @@ export class OwnAgent implements BridgedAgent {
     return this.#unary('CancelTask', { id });
   }
 
-  /** An MCP client cannot choose the method, and need not name the only skill that the rules leave it. */
+  /** Finds a way to send that the rules allow, since an MCP client cannot choose the method and may leave out the skill. */
   async #allowedSend(message: Message): Promise<Send | undefined> {
-    const { access, store } = this.#visit.site.services;
-    const { rules } = access;
-    if (!rules) return undefined;
-    await this.#endpoint.learn();
-    const [skillId, another] = this.#endpoint.skillsFor(this.#visit);
+    const { authorizer } = this.#mcpRequest.services.access;
+    if (!authorizer.rules) return undefined;
+    await this.#endpoint.loadCard();
+    const [skillId, another] = authorizer.usableSkills(this.#mcpRequest, this.#endpoint);
     const isImplied = skillId && !another && !message.metadata && !message.taskId;
     for (const one of isImplied ? [message, { ...message, metadata: { skillId } }] : [message]) {
-      for (const operation of ['SendStreamingMessage', 'SendMessage'] as const) {
-        const verdict = await judgeCall({ rules, store }, this.#endpoint, this.#visit, [
-          operation,
-          { message: one },
-        ]);
+      for (const operation of SEND_OPERATIONS) {
+        const verdict = await authorizer.judge(this.#mcpRequest, this.#endpoint, operation, { message: one });
         if (verdict.allowed) return [operation, one];
       }
     }
@@ -64,9 +60,9 @@ export class OwnAgent implements BridgedAgent {
   }
 
   async #unary<Name extends UnaryOperation>(operation: Name, params: object, signal?: AbortSignal) {
-    const call = startCall(this.#visit, this.#endpoint, signal);
+    const call = startCall(this.#mcpRequest, this.#endpoint, signal);
     try {
-      const request = await call.admit(operation, { ...params, tenant: this.#visit.tenant });
+      const request = await call.admit(operation, { ...params, tenant: this.#mcpRequest.tenant });
       const result = await call.unary(operation, request);
       call.finish();
       return result as ResultOf<Name>;
@@ -76,12 +72,12 @@ export class OwnAgent implements BridgedAgent {
   }
 
   async *#stream(operation: StreamingOperation, params: object, signal: AbortSignal) {
-    const call = startCall(this.#visit, this.#endpoint, signal);
+    const call = startCall(this.#mcpRequest, this.#endpoint, signal);
     let failed = false;
     try {
-      const request = await call.admit(operation, { ...params, tenant: this.#visit.tenant });
+      const request = await call.admit(operation, { ...params, tenant: this.#mcpRequest.tenant });
       for await (const { event } of call.stream(operation, request)) {
-        call.saw(event);
+        call.observe(event);
         yield event;
       }
     } catch (error) {

@@ -1,18 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { ownerOf } from '../../protocol/service.ts';
 import { isRecord } from '../../support/json.ts';
-import { paramsOf, type Visit } from './request.ts';
+import { type McpRequest, paramsOf } from './request.ts';
 
 const SESSION_HEADER = 'mcp-session-id';
 
 const running = new Map<string, AbortController>();
 
 /**
- * Before 2026-07-28 a client cancels by a second request, which names the first by an id that only this client
- * keeps apart. So `initialize` gives it a session id. Nothing is stored under that, and any replica takes it.
- * The signal aborts when this visit is canceled so.
+ * Before 2026-07-28, a client cancels by sending the first request's id in a second request. Those ids are unique only
+ * within one client, so `initialize` gives each client a session id. It has no stored state, so any replica accepts it.
+ * The returned signal aborts when this request is canceled in that way.
  */
-export function watchCancellation({ http, caller, body }: Visit): { signal: AbortSignal; release(): void } {
+export function watchCancellation({ http, caller, body }: McpRequest): {
+  signal: AbortSignal;
+  release(): void;
+} {
   const controller = new AbortController();
   const session = http.header(SESSION_HEADER);
   const { method, id } = isRecord(body) ? body : ({} as Record<string, unknown>);

@@ -4,30 +4,32 @@ import { isRecord } from '../../support/json.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
 import { Call } from '../calls/call.ts';
 import type { Exchange } from '../http/exchange.ts';
-import { callerOf, type Site } from '../http/requests.ts';
+import { authenticate } from '../http/requests.ts';
+import type { ServerServices } from '../services/services.ts';
 
 /** One request to `/mcp`. It is authenticated once, and may make several calls. */
-export interface Visit {
-  readonly site: Site;
+export interface McpRequest {
+  readonly services: ServerServices;
   readonly http: Exchange;
   readonly caller: Caller;
   readonly tenant: string | undefined;
   body?: unknown;
 }
 
-export async function admitVisitor(site: Site, http: Exchange): Promise<Visit> {
-  const caller = await callerOf(site.services, http);
+export async function authenticateRequest(services: ServerServices, http: Exchange): Promise<McpRequest> {
+  const caller = await authenticate(services, http);
   const tenant = new URLSearchParams(http.query).get('tenant') ?? undefined;
   // Throws for a tenant that does not exist.
-  for (const endpoint of site.services.endpoints.values()) endpoint.scopesFor(tenant);
-  return { site, http, caller, tenant };
+  for (const endpoint of services.endpoints.values())
+    services.access.authorizer.agentScopes(endpoint, tenant);
+  return { services, http, caller, tenant };
 }
 
 export function paramsOf(body: unknown): Record<string, unknown> {
   return isRecord(body) && isRecord(body.params) ? body.params : {};
 }
 
-/** MCP carries the trace in `_meta`, and its Last-Event-ID is no place in a task's log. */
+/** MCP carries the trace in `_meta`, and its Last-Event-ID is not a position in a task's log. */
 function headerOf(http: Exchange, body: unknown, name: string): string | undefined {
   if (name === 'last-event-id') return undefined;
   const { _meta } = paramsOf(body);
@@ -37,24 +39,23 @@ function headerOf(http: Exchange, body: unknown, name: string): string | undefin
 
 /** Without `signal` the call outlasts the request, as a cancellation must. */
 export function startCall(
-  { site, http, caller, body }: Pick<Visit, 'site' | 'http'> & Partial<Visit>,
+  { services, http, caller, body }: Pick<McpRequest, 'services' | 'http'> & Partial<McpRequest>,
   endpoint?: Endpoint,
   signal = new AbortController().signal,
 ): Call {
-  const call = new Call(site.services, {
-    binding: 'MCP',
+  const transport = {
     version: CURRENT_VERSION,
-    endpoint,
+    replyHeaders: { 'a2a-version': CURRENT_VERSION },
     signal,
-    header: (name) => headerOf(http, body, name),
+    header: (name: string) => headerOf(http, body, name),
     get serverUrl() {
-      return site.serverUrl(http);
+      return http.serverUrl;
     },
-    get left() {
+    get disconnected() {
       return signal.aborted;
     },
-  });
-  call.replyHeaders['a2a-version'] = CURRENT_VERSION;
+  };
+  const call = new Call(services, 'MCP', transport, endpoint);
   if (caller) call.caller = caller;
   return call;
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { orOff, wholeNumber } from './values.ts';
+import { wholeNumber } from '../../support/whole-number.ts';
+import { orOff } from './values.ts';
 
 export interface McpOptions {
   /** How long a tool call waits for a task before it gives a handle. */

@@ -6,12 +6,13 @@ import { violationsOf } from '../../protocol/violations.ts';
 import { isPostgresUrl } from '../../store/open-store.ts';
 import { isRecord } from '../../support/json.ts';
 import type { Log } from '../../support/log.ts';
+import { wholeNumber } from '../../support/whole-number.ts';
 import { type AgentEntry, agentsInCode, agentsInFile, type TenantOptions, tenantsSchema } from './agents.ts';
 import { type AuthOptions, authInCode, authInFile } from './auth.ts';
 import { type McpOptions, mcpSchema } from './mcp.ts';
 import { type PushOptions, pushSchema } from './push.ts';
 import { rulesSchema } from './rules.ts';
-import { flag, httpUrl, oneOrMany, orOff, text, wholeNumber } from './values.ts';
+import { flag, httpUrl, oneOrMany, orOff, text } from './values.ts';
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 

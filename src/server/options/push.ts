@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { isAllowEntry } from '../../push/address-guard.ts';
-import { oneOrMany, orOff, text, wholeNumber } from './values.ts';
+import { wholeNumber } from '../../support/whole-number.ts';
+import { oneOrMany, orOff, text } from './values.ts';
 
 export interface PushOptions {
   /** Private addresses, ranges and host names that webhooks may use. */

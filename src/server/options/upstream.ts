@@ -3,8 +3,9 @@ import type { UpstreamSettings } from '../../adapters/gateway/upstream.ts';
 import { scopes } from '../../agent/define-agent.ts';
 import { BINDINGS, type BindingName } from '../../protocol/binding-names.ts';
 import { VERSIONS, type Version } from '../../protocol/version-names.ts';
+import { wholeNumber } from '../../support/whole-number.ts';
 import { readJsonFile, readTextFile } from './files.ts';
-import { flag, httpUrl, oneOrMany, secret, text, wholeNumber } from './values.ts';
+import { flag, httpUrl, oneOrMany, secret, text } from './values.ts';
 
 /** A remote agent to serve as one of ours. docs/gateway.md gives the defaults. */
 export interface UpstreamOptions {

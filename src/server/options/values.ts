@@ -9,16 +9,6 @@ export const flag = z.preprocess(
   z.boolean({ error: 'expected true or false' }),
 );
 
-export function wholeNumber(min: number, max = 2 ** 31 - 1) {
-  return z.preprocess(
-    (value) => (typeof value === 'string' && /^\s*\d+(\.0+)?\s*$/.test(value) ? Number(value) : value),
-    z
-      .int({ error: `expected a whole number from ${min} to ${max}` })
-      .min(min)
-      .max(max),
-  );
-}
-
 export const httpUrl = z.url({ protocol: /^https?$/, error: 'expected an http:// or https:// URL' });
 
 /** Trimmed, since a secret that was read from a file often ends in a newline. */

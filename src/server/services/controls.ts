@@ -8,15 +8,15 @@ import type { ServerServices } from './services.ts';
 
 export const MAX_DELIVERIES = 1000;
 
-/** What the application may do to any caller's tasks, whoever owns the port. */
+/** What the application may do to any caller's tasks, with either `serve` or `createHandler`. */
 export interface Controls {
   /** The generated bearer token, if no `auth` was configured. */
   token?: string;
   /** Ends the task's wait in `task.authorize(name)`, which gets `value`. Rejects if the task is not waiting there. */
   grant(taskId: string, name: string, value?: unknown): Promise<void>;
-  /** Deletes every task of a caller, with its webhooks, at every agent and tenant. Gives how many. */
+  /** Deletes every task of a caller, with its webhooks, at every agent and tenant. Returns how many. */
   erase(caller: Pick<Caller, 'scheme' | 'issuer' | 'id'>): Promise<number>;
-  /** How the latest 1,000 webhooks that match stand. */
+  /** The delivery state of the latest 1,000 webhooks that match. */
   listDeliveries(filter?: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
   /** Tries a webhook that is retrying or given up again now, from the first event that it missed. */
   retryDelivery(webhook: { taskId: string; id: string }): Promise<void>;

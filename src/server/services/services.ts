@@ -14,7 +14,7 @@ import { type Access, setUpAccess } from '../access/access.ts';
 import { generateToken } from '../access/authentication.ts';
 import { rateLimiter } from '../access/rate-limit.ts';
 import { Endpoint } from '../agents/endpoint.ts';
-import type { ServedAgent } from '../agents/served-agents.ts';
+import { namesAndScopes, type ServedAgent } from '../agents/served-agents.ts';
 import { readSigningKey } from '../options/files.ts';
 import { DEFAULT_STORE, type Settings } from '../options/options.ts';
 import { createLogger } from '../telemetry/logger.ts';
@@ -23,7 +23,7 @@ import { type Push, setUpPush } from './push.ts';
 
 export const JWKS_PATH = '/.well-known/jwks.json';
 
-/** What the services take from the world outside. */
+/** What `open` prepares for the constructor. */
 interface Resources {
   store: TaskStore;
   resolve: Resolver;
@@ -33,7 +33,7 @@ interface Resources {
   access: Access;
 }
 
-/** Everything of a server that lies behind its listeners. It owns the store. */
+/** The state that all of a server's listeners share. It owns the store. */
 export class ServerServices {
   readonly settings: Settings;
   readonly log: Log;
@@ -48,11 +48,11 @@ export class ServerServices {
   readonly store: TaskStore;
   readonly push: Push | undefined;
   readonly runtime: Runtime;
-  /** By path. A reload puts a new map in its place. */
+  /** Keyed by path. A reload replaces the map. */
   endpoints = new Map<string, Endpoint>();
-  /** Also those that a reload has removed, whose tasks are still followed. */
-  readonly #everServed = new Map<string, Endpoint>();
-  /** Set by a listener that serves gRPC: its `host:port` for a caller who reaches the server at this URL. */
+  /** Includes the endpoints that a reload has removed, since their tasks may still be running. */
+  readonly #allEndpoints = new Map<string, Endpoint>();
+  /** The gRPC `host:port` for a caller who reaches the server at this URL. `listen` sets it. */
   grpcAddress: (serverUrl: string) => string | undefined = () => undefined;
   #closed: Promise<void> | undefined;
 
@@ -99,7 +99,7 @@ export class ServerServices {
   static async open(
     settings: Settings,
     agents: ServedAgent[],
-    given: Partial<Resources> = {},
+    given: Partial<Pick<Resources, 'store' | 'resolve'>> = {},
   ): Promise<ServerServices> {
     const signingKeys = await Promise.all((settings.signing?.keyFiles ?? []).map(readSigningKey));
     if (settings.store === DEFAULT_STORE) keepOutOfGit(dirname(DEFAULT_STORE));
@@ -109,7 +109,7 @@ export class ServerServices {
       const log = settings.logger ?? createLogger(settings.logLevel);
       return new ServerServices(settings, agents, {
         log,
-        access: await setUpAccess(settings, agents, { generated, log }),
+        access: await setUpAccess(settings, namesAndScopes(agents), { generated, log, store }),
         store,
         signingKeys,
         generated,
@@ -125,34 +125,38 @@ export class ServerServices {
     return this.#closed !== undefined;
   }
 
-  /** Calls under way go on as they were admitted. */
+  endpointById(id: string | undefined): Endpoint | undefined {
+    return [...this.endpoints.values()].find((endpoint) => endpoint.id === id);
+  }
+
+  /** Calls that are already in progress are not affected. */
   replace(agents: ServedAgent[], access: Access): void {
     this.access = access;
     this.agents = agents;
     this.endpoints = new Map(
       agents.map((served) => {
-        const endpoint = this.#everServed.get(served.path) ?? new Endpoint(this, served);
+        const endpoint = this.#allEndpoints.get(served.path) ?? new Endpoint(this, served);
         endpoint.scopes = served.scopes;
         if ('upstream' in served) endpoint.upstream?.configure(served.upstream);
-        this.#everServed.set(served.path, endpoint);
+        this.#allEndpoints.set(served.path, endpoint);
         return [served.path, endpoint];
       }),
     );
-    for (const [path, { upstream }] of this.#everServed) if (!this.endpoints.has(path)) upstream?.close();
+    for (const [path, { upstream }] of this.#allEndpoints) if (!this.endpoints.has(path)) upstream?.close();
   }
 
-  /** Gives the card as it is if there is no key. */
+  /** Returns the card unchanged if there is no signing key. */
   async sign(card: AgentCard, serverUrl: string): Promise<AgentCard> {
     return this.signingKeys.length > 0 ? signCard(card, this.signingKeys, serverUrl + JWKS_PATH) : card;
   }
 
-  /** `lastReads` runs once no turn is left, and while the store is still open. */
-  close(lastReads?: () => Promise<void>): Promise<void> {
+  /** `closeListeners` runs after the last turn has ended and before the store is closed. */
+  close(closeListeners?: () => Promise<void>): Promise<void> {
     const { drainMs } = this.settings;
     for (const { upstream } of this.endpoints.values()) upstream?.close();
     this.#closed ??= this.runtime
       .close(drainMs)
-      .finally(() => Promise.all([lastReads?.(), this.push?.sender.close(Math.min(drainMs, 1000))]))
+      .finally(() => Promise.all([closeListeners?.(), this.push?.sender.close(Math.min(drainMs, 1000))]))
       .finally(() => this.store.close());
     return this.#closed;
   }

@@ -39,16 +39,27 @@ export function createMetrics(readings: Readings) {
     labelNames: ['state'],
     registers,
   });
+  const calls = new Counter({
+    name: 'tasuki_calls_total',
+    help: 'Finished calls, by outcome: OK, LEFT or the reason of the error.',
+    labelNames: ['agent', 'binding', 'method', 'outcome'],
+    registers,
+  });
+  const recentCalls = new RecentCalls();
   return {
     registry,
-    recentCalls: new RecentCalls(),
+    recentCalls,
+    /** For the console. */
+    async callCounts() {
+      const totals = (await calls.get()).values.map(({ labels, value }) => ({
+        method: String(labels.method),
+        outcome: String(labels.outcome),
+        count: value,
+      }));
+      return { ...recentCalls.read(), totals };
+    },
     countStatus: (state: TaskState) => statuses.inc({ state: typeof state === 'string' ? state : 'other' }),
-    calls: new Counter({
-      name: 'tasuki_calls_total',
-      help: 'Finished calls, by outcome: OK, LEFT or the reason of the error.',
-      labelNames: ['agent', 'binding', 'method', 'outcome'],
-      registers,
-    }),
+    calls,
     callSeconds: new Histogram({
       name: 'tasuki_call_duration_seconds',
       help: 'How long calls took. A stream lasts until its last event.',

@@ -1,4 +1,4 @@
-import type { CallCounts } from '../../console/api.ts';
+import type { CallCounts } from '../../console/api/types.ts';
 
 const BUCKET_MS = 10_000;
 const BUCKETS = 360;

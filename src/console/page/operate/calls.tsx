@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { CallCounts } from '../../api.ts';
+import type { CallCounts } from '../../api/types.ts';
 import { API, type Server } from '../server.ts';
 import { Badge } from '../ui/badge.tsx';
 import { Choices } from '../ui/choices.tsx';

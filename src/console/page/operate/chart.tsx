@@ -1,4 +1,4 @@
-import type { CallCounts } from '../../api.ts';
+import type { CallCounts } from '../../api/types.ts';
 import { counted, moment, percent } from '../ui/format.ts';
 
 /** The least round number, with a whole half, that is not below this one. */

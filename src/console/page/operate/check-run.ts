@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { describeViolations } from '../../../protocol/errors.ts';
 import { violationsOf } from '../../../protocol/violations.ts';
 import { parseJson } from '../../../support/json.ts';
-import type { AgentEntry } from '../../api.ts';
+import type { AgentEntry } from '../../api/types.ts';
 import { API, type Server } from '../server.ts';
 import { Model } from '../ui/model.ts';
 

@@ -1,5 +1,5 @@
 import { useRef, useState } from 'preact/hooks';
-import type { AgentEntry } from '../../api.ts';
+import type { AgentEntry } from '../../api/types.ts';
 import { save } from '../content/files.ts';
 import type { Viewer } from '../server.ts';
 import { useModel } from '../ui/model.ts';

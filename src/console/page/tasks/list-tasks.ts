@@ -1,6 +1,6 @@
 import { A2AError, type ErrorReason } from '../../../protocol/errors.ts';
 import type { Task, TaskState } from '../../../protocol/types.ts';
-import { openingText, type TaskLine, type TaskLines } from '../../api.ts';
+import { openingText, type TaskLine, type TaskLines } from '../../api/types.ts';
 import type { Conversation } from '../talk/conversation.ts';
 import { timeOf } from '../ui/format.ts';
 

@@ -7,7 +7,7 @@ import {
   statusOf,
 } from '../../../protocol/task-state.ts';
 import type { TaskState } from '../../../protocol/types.ts';
-import type { Mark } from '../../api.ts';
+import type { Mark } from '../../api/types.ts';
 import type { SeenEvent } from '../content/events.tsx';
 import { type Tone, toneOf } from '../ui/badge.tsx';
 import { counted, moment, timeOf } from '../ui/format.ts';

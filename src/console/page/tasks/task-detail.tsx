@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { isTerminal } from '../../../protocol/task-state.ts';
-import { openingText } from '../../api.ts';
+import { openingText } from '../../api/types.ts';
 import { EventList } from '../content/events.tsx';
 import { ArtifactView, Parts } from '../content/parts.tsx';
 import type { Viewer } from '../server.ts';

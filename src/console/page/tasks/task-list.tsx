@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { describeState, TASK_STATES } from '../../../protocol/task-state.ts';
 import type { TaskState } from '../../../protocol/types.ts';
-import type { TaskLine } from '../../api.ts';
+import type { TaskLine } from '../../api/types.ts';
 import { API, type Viewer } from '../server.ts';
 import type { Conversation } from '../talk/conversation.ts';
 import { StateBadge } from '../ui/badge.tsx';

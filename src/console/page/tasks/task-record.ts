@@ -2,7 +2,7 @@ import { A2AError } from '../../../protocol/errors.ts';
 import { TaskFold } from '../../../protocol/task-fold.ts';
 import { isTerminal } from '../../../protocol/task-state.ts';
 import type { Task } from '../../../protocol/types.ts';
-import type { Mark, TaskLogPage } from '../../api.ts';
+import type { Mark, TaskLogPage } from '../../api/types.ts';
 import type { SeenEvent } from '../content/events.tsx';
 import { API, type Server } from '../server.ts';
 import type { Conversation } from '../talk/conversation.ts';

@@ -1,15 +1,15 @@
 import { CARD_PATH } from '../../../protocol/read-card.ts';
-import { hasScopes } from '../../../protocol/scopes.ts';
+import type { ServerServices } from '../../services/services.ts';
 import type { Exchange, HttpReply } from '../exchange.ts';
-import { callerOf, jsonReply, type Site } from '../requests.ts';
+import { jsonReply } from '../replies.ts';
+import { authenticate } from '../requests.ts';
 
 /** The agents that the caller may use, each with the skills and tenants that it may use. */
-export async function answerCatalogue({ services, serverUrl }: Site, http: Exchange): Promise<HttpReply> {
-  const caller = await callerOf(services, http);
-  const server = serverUrl(http);
+export async function getCatalogue(services: ServerServices, http: Exchange): Promise<HttpReply> {
+  const caller = await authenticate(services, http);
+  const server = http.serverUrl;
   const agents = [...services.endpoints.values()].flatMap((endpoint) => {
-    const mayUse = (tenant?: string) =>
-      hasScopes(caller, endpoint.scopesFor(tenant)) && endpoint.skillsFor({ caller, tenant }).length > 0;
+    const mayUse = (tenant?: string) => services.access.authorizer.mayUse({ caller, tenant }, endpoint);
     if (!mayUse()) return [];
     const { name, description, skills } = endpoint.card({ serverUrl: server, caller });
     const url = server + endpoint.path;

@@ -1,20 +1,19 @@
-import { hasScopes, requireScopes } from '../../../protocol/scopes.ts';
 import { shuttingDown } from '../../../runtime/runtime.ts';
 import { storeUnavailable } from '../../../store/task-store.ts';
-import { METRICS_SCOPE, OPERATOR_SCOPE } from '../../access/authorization.ts';
 import type { ServerServices } from '../../services/services.ts';
+import { isLoopback } from '../addresses.ts';
 import type { Exchange, HttpReply } from '../exchange.ts';
-import { cameByLoopback, isLoopback } from '../origins.ts';
-import { callerOf } from '../requests.ts';
+import { arrivedOnLoopback } from '../origins.ts';
+import { authenticate } from '../requests.ts';
 
-export function answerHealth(): HttpReply {
+export function getHealth(): HttpReply {
   return { status: 200, headers: { 'content-type': 'application/json' }, body: '{"status":"ok"}' };
 }
 
-export async function answerReadiness(services: ServerServices): Promise<HttpReply> {
+export async function getReadiness(services: ServerServices): Promise<HttpReply> {
   if (services.closing) throw shuttingDown();
   await services.store.positions([]).catch((cause) => Promise.reject(storeUnavailable(cause)));
-  return answerHealth();
+  return getHealth();
 }
 
 const PROXY_HEADERS = [
@@ -32,14 +31,17 @@ function isLocal(services: ServerServices, http: Exchange): boolean {
     services.settings.publicUrl !== undefined ||
     PROXY_HEADERS.some((name) => http.header(name) !== undefined);
   return (
-    !proxied && http.socket !== undefined && cameByLoopback(http) && isLoopback(new URL(http.origin).hostname)
+    !proxied &&
+    http.socket !== undefined &&
+    arrivedOnLoopback(http) &&
+    isLoopback(new URL(http.origin).hostname)
   );
 }
 
-export async function answerMetrics(services: ServerServices, http: Exchange): Promise<HttpReply> {
+export async function getMetrics(services: ServerServices, http: Exchange): Promise<HttpReply> {
   if (!isLocal(services, http)) {
-    const caller = await callerOf(services, http);
-    if (!hasScopes(caller, [OPERATOR_SCOPE])) requireScopes(caller, [METRICS_SCOPE]);
+    const caller = await authenticate(services, http);
+    services.access.authorizer.requirePermission(caller, 'seeCalls');
   }
   const { registry } = services.metrics;
   return { status: 200, headers: { 'content-type': registry.contentType }, body: await registry.metrics() };

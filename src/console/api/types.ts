@@ -1,6 +1,6 @@
 /** What the console's page is told, under `/console/api/`. The page ships with its server, so this may change freely. */
-import { textOf } from '../protocol/parts.ts';
-import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
+import { textOf } from '../../protocol/parts.ts';
+import type { StreamResponse, Task, TaskState } from '../../protocol/types.ts';
 
 /** `link` is the key in the address that `tasuki console` prints. */
 export type SignInMethod = { kind: 'bearer' | 'basic' | 'link' } | { kind: 'apiKey'; header: string };

@@ -1,18 +1,13 @@
 import * as z from 'zod';
 import { type Memos, slotOf } from '../../agent/journal/journal.ts';
-import { type Mark, openingText, type TaskLines, type TaskLogPage } from '../../console/api.ts';
 import { taskNotFound } from '../../protocol/errors.ts';
-import { requireScopes } from '../../protocol/scopes.ts';
 import { ownerOf, parseOwner } from '../../protocol/service.ts';
 import { TASK_STATES } from '../../protocol/task-state.ts';
-import type { Memo, TaskHead } from '../../store/task-store.ts';
+import type { Memo } from '../../store/task-store.ts';
 import { parseJson } from '../../support/json.ts';
-import { type Asker, denial, judgeCall } from '../access/authorization.ts';
-import type { Exchange, HttpReply } from '../http/exchange.ts';
-import { callerOf, jsonReply } from '../http/requests.ts';
-import { wholeNumber } from '../options/values.ts';
-import type { ServerServices } from '../services/services.ts';
-import { isOperator, readParams, requireOperator, text } from './requests.ts';
+import { wholeNumber } from '../../support/whole-number.ts';
+import { type ConsoleContext, text } from './context.ts';
+import { type Mark, openingText, type TaskLines, type TaskLogPage } from './types.ts';
 
 const PAGE_SIZE = 50;
 const LOG_PAGE_BYTES = 1024 * 1024;
@@ -30,11 +25,11 @@ const filterSchema = z.object({
 const logSchema = z.object({ id: text, after: wholeNumber(0, 2 ** 30).default(0) });
 
 /** Every caller's tasks. Others list their own with ListTasks. */
-export async function answerTasks(services: ServerServices, http: Exchange): Promise<HttpReply> {
-  await requireOperator(services, http);
-  const filter = await readParams(services, http, filterSchema);
-  const { tasks, counts, next } = await services.store.overview({ ...filter, limit: PAGE_SIZE });
-  return jsonReply({
+export async function listTasks(context: ConsoleContext): Promise<TaskLines> {
+  await context.authenticate('operate');
+  const filter = await context.params(filterSchema);
+  const { tasks, counts, next } = await context.store.overview({ ...filter, limit: PAGE_SIZE });
+  return {
     tasks: tasks.map(({ id, agent, owner, state, statusAt, opening }) => ({
       id,
       agent,
@@ -45,7 +40,7 @@ export async function answerTasks(services: ServerServices, http: Exchange): Pro
     })),
     counts,
     next: next && JSON.stringify(next),
-  } satisfies TaskLines);
+  };
 }
 
 /** A step's result is never shown, since it may be a secret. */
@@ -69,44 +64,29 @@ function markOf([key, value]: Memo): Mark | [] {
   };
 }
 
-/** A caller reads its own task's log under the scopes and rules of GetTask. */
-async function authorizeOwner(
-  services: ServerServices,
-  asker: Asker,
-  { id, agent }: TaskHead,
-): Promise<void> {
-  const endpoint = [...services.endpoints.values()].find((served) => served.id === agent);
-  if (!endpoint) throw taskNotFound(id);
-  requireScopes(asker.caller, endpoint.scopesFor(asker.tenant));
-  const { rules } = services.access;
-  if (
-    rules &&
-    !(await judgeCall({ rules, store: services.store }, endpoint, asker, ['GetTask', { id }])).allowed
-  )
-    throw denial(rules, 'GetTask');
-}
-
-/** A page of one task's log. Steps are the agent's inner workings, so only an operator gets them. */
-export async function answerTaskLog(services: ServerServices, http: Exchange): Promise<HttpReply> {
-  const { store } = services;
-  const caller = await callerOf(services, http);
-  const { id, after } = await readParams(services, http, logSchema);
+/** A page of one task's log. Its owner needs the same access as for GetTask. Only an operator sees the steps. */
+export async function getTaskLog(context: ConsoleContext): Promise<TaskLogPage> {
+  const { store, authorizer } = context;
+  const caller = await context.authenticate();
+  const isOperator = authorizer.permissions(caller).operate;
+  const { id, after } = await context.params(logSchema);
   const head = await store.head(id);
   if (!head) throw taskNotFound(id);
   const names = parseOwner(head.owner);
   const isViewer = head.owner === ownerOf(caller, names.tenant);
-  if (!isOperator(caller)) {
-    if (!isViewer) throw taskNotFound(id);
-    await authorizeOwner(services, { caller, tenant: names.tenant }, head);
+  if (!isOperator) {
+    const agent = context.agents.find((served) => served.id === head.agent);
+    if (!isViewer || !agent) throw taskNotFound(id);
+    await authorizer.authorize({ caller, tenant: names.tenant }, agent, 'GetTask', { id });
   }
   const events = await store.events(id, after, LOG_PAGE_BYTES);
   const more = after + events.length < head.seq;
   const marks = more ? [] : (await store.memos(id)).flatMap(markOf);
-  return jsonReply({
+  return {
     owner: { agent: head.agent, ...names, isViewer },
     events,
     more,
-    marks: marks.filter(({ kind }) => kind === 'artifact' || isOperator(caller)),
+    marks: marks.filter(({ kind }) => kind === 'artifact' || isOperator),
     now: Date.now(),
-  } satisfies TaskLogPage);
+  };
 }
