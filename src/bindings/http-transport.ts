@@ -7,7 +7,7 @@ import { isUnrouted, peerError } from './peer-error.ts';
 import { readEvents, readText } from './read-body.ts';
 import type { ClientCodec, HttpResponse, SendHttp, Transport, TransportOptions } from './transport.ts';
 
-export interface HttpOptions {
+interface HttpOptions {
   send: SendHttp;
   /** Sent with every request. */
   headers: Record<string, string>;

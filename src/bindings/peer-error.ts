@@ -1,4 +1,10 @@
-import { A2AError, ERROR_INFO, ERROR_TABLE, type ErrorDetail, type ErrorReason } from '../protocol/errors.ts';
+import {
+  A2AError,
+  ERROR_TABLE,
+  type ErrorDetail,
+  type ErrorReason,
+  errorInfoIn,
+} from '../protocol/errors.ts';
 import { isRecord } from '../support/json.ts';
 
 const REASONS = Object.keys(ERROR_TABLE) as ErrorReason[];
@@ -68,7 +74,7 @@ export function peerError(
   const outer = isRecord(body) ? body : {};
   const error = isRecord(outer.error) ? outer.error : outer;
   const attached = [error.details ?? error.data].flat().filter(isRecord);
-  const info = attached.find((detail) => detail['@type'] === ERROR_INFO) ?? attached[0];
+  const info = errorInfoIn(attached) ?? attached[0];
   const code = typeof error.code === 'number' && error.code < 0 ? error.code : undefined;
   const status =
     response.status === 200 && !code && typeof error.code === 'number' ? error.code : response.status;

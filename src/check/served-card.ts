@@ -12,7 +12,7 @@ import type { CheckSettings } from './options.ts';
 import { type Exchange, type HttpHead, newExchange } from './wire/answer.ts';
 import { exchangeHttp } from './wire/http.ts';
 
-export type Fetched = Exchange & { http: HttpHead };
+type Fetched = Exchange & { http: HttpHead };
 
 export interface ServedCard extends Fetched {
   /** Where it was asked for, less any query. */

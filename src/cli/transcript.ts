@@ -20,7 +20,7 @@ export class Transcript {
     for (const artifact of task?.artifacts ?? []) this.#showArtifact(artifact);
     if (artifactUpdate) {
       if (!artifactUpdate.append && this.#shown.has(artifactUpdate.artifact.artifactId)) {
-        this.#endLine();
+        this.endLine();
         remark('[the agent has replaced that output with what follows]');
       }
       this.#showArtifact(artifactUpdate.artifact);
@@ -30,23 +30,18 @@ export class Transcript {
     if (status) this.#showStatus(status, task !== undefined);
   }
 
-  /** Ends the last line. */
-  end(): void {
-    this.#endLine();
-  }
-
   #showStatus({ state, message }: TaskStatus, isSnapshot: boolean): void {
     if (!message) return;
     if (state !== 'TASK_STATE_WORKING') this.#showLine(describeParts(message.parts));
     else if (!isSnapshot) {
-      this.#endLine();
+      this.endLine();
       remark(`… ${describeParts(message.parts)}`);
     }
   }
 
   #showArtifact({ artifactId, parts }: Artifact): void {
     this.#shown.add(artifactId);
-    if (artifactId !== this.#openArtifact) this.#endLine();
+    if (artifactId !== this.#openArtifact) this.endLine();
     for (const part of parts) {
       if (part.text === undefined) this.#showLine(describePart(part));
       else if (part.text) {
@@ -57,11 +52,11 @@ export class Transcript {
   }
 
   #showLine(text: string): void {
-    this.#endLine();
+    this.endLine();
     print(`${text}\n`);
   }
 
-  #endLine(): void {
+  endLine(): void {
     if (this.#openArtifact !== undefined) print('\n');
     this.#openArtifact = undefined;
   }

@@ -16,7 +16,7 @@ import { platformHttp } from './platform.ts';
 import { overFetch, type RawHttp } from './raw-http.ts';
 import { RemoteAgent } from './remote-agent.ts';
 
-export interface FoundCard {
+interface FoundCard {
   card: AgentCard;
   /** The card's JSON as it was written. */
   document: Metadata;

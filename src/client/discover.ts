@@ -19,7 +19,7 @@ export function cardUrlsFor(url: URL): string[] {
   return [...new Set(url.pathname === '/' ? usual : [...usual, url.href])];
 }
 
-export interface Discovery {
+interface Discovery {
   send: SendHttp;
   signal?: AbortSignal;
   /** Absent if the cache is not to be used. */

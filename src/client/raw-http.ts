@@ -1,4 +1,4 @@
-export interface RawRequest {
+interface RawRequest {
   method: string;
   url: string;
   headers: Record<string, string>;

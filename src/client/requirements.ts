@@ -1,7 +1,7 @@
 import type { AgentCard, SecurityScheme } from '../protocol/card-types.ts';
 import type { ConnectOptions } from './options.ts';
 
-export type CredentialKind = 'bearer' | 'basic' | 'apiKey' | 'oauth' | 'certificate';
+type CredentialKind = 'bearer' | 'basic' | 'apiKey' | 'oauth' | 'certificate';
 
 /** A credential to send, with what the card says about it. */
 export interface CredentialChoice {

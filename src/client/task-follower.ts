@@ -1,7 +1,7 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import { A2AError, aboutTask, isRetryable, markAsRemoteError } from '../protocol/errors.ts';
 import { missedUpdates } from '../protocol/missed-updates.ts';
-import { TaskFold } from '../protocol/task-fold.ts';
+import { firstTask, TaskFold } from '../protocol/task-fold.ts';
 import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
 import { pause } from '../support/pause.ts';
@@ -116,7 +116,8 @@ export class TaskFollower implements TaskStream {
       const fold = this.#fold;
       for (const update of fold && event.task ? missedUpdates(fold, event.task) : [event]) {
         this.#pauseMs = FIRST_PAUSE_MS;
-        this.#apply(update);
+        this.#fold ??= new TaskFold(firstTask(update));
+        this.#fold.apply(update);
         yield update;
       }
       if (fold && event.task) fold.apply(event);
@@ -131,18 +132,6 @@ export class TaskFollower implements TaskStream {
     // Peers may close a stream at any interrupted state. A lone snapshot that may be stale proves nothing.
     const trusted = this.#lostAt === undefined && !mayBeStale;
     this.#done = trusted && this.#fold !== undefined && isInterrupted(this.#fold.status.state);
-  }
-
-  #apply(event: StreamResponse): void {
-    const update = event.statusUpdate ?? event.artifactUpdate;
-    this.#fold ??= new TaskFold(
-      event.task ?? {
-        id: update?.taskId ?? '',
-        contextId: update?.contextId,
-        status: { state: 'TASK_STATE_WORKING' },
-      },
-    );
-    this.#fold.apply(event);
   }
 
   #endsAt(event: StreamResponse, mayBeStale: boolean): boolean {

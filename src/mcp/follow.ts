@@ -1,8 +1,8 @@
-import { TaskFold } from '../protocol/task-fold.ts';
+import { firstTask, TaskFold } from '../protocol/task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
 
-export interface FollowOptions {
+interface FollowOptions {
   waitMs: number;
   /** Ends the wait early. */
   signal?: AbortSignal;
@@ -14,12 +14,7 @@ export interface FollowOptions {
 }
 
 /** `failure` is what broke the stream after the task was known. */
-export type FollowResult = { reply: Message } | { task: Task; failure?: unknown };
-
-function firstTask({ task, statusUpdate, artifactUpdate }: StreamResponse): Task {
-  const { taskId = '', contextId } = statusUpdate ?? artifactUpdate ?? {};
-  return task ?? { id: taskId, contextId, status: { state: 'TASK_STATE_WORKING' } };
-}
+type FollowResult = { reply: Message } | { task: Task; failure?: unknown };
 
 /** Reads events until the task is settled or the wait is over. The wait lasts at least until there is a task to name. */
 export async function follow(

@@ -13,7 +13,7 @@ import type { ToolCall, ToolResult } from './tool-call.ts';
 
 type About = Pick<ToolDefinition, 'title' | 'description' | 'annotations'>;
 
-export interface Tool {
+interface Tool {
   name: string;
   /** Gives nothing for a tool that is not offered to this caller. */
   define(): Promise<ToolDefinition | undefined>;

@@ -94,15 +94,19 @@ export class A2AError extends Error {
 export const ERROR_INFO = 'type.googleapis.com/google.rpc.ErrorInfo';
 const BAD_REQUEST = 'type.googleapis.com/google.rpc.BadRequest';
 
+export function errorInfoIn<Detail extends Metadata>(details: Detail[]): Detail | undefined {
+  return details.find((detail) => detail['@type'] === ERROR_INFO);
+}
+
 /** A value in the metadata of an error's ErrorInfo. */
 export function infoOf({ details }: A2AError, name: string): string | undefined {
-  const metadata = details.find((detail) => detail['@type'] === ERROR_INFO)?.metadata;
+  const metadata = errorInfoIn(details)?.metadata;
   return isRecord(metadata) && typeof metadata[name] === 'string' ? metadata[name] : undefined;
 }
 
 /** The details to send with an error: its ErrorInfo, then the rest. */
 export function wireDetails(error: A2AError): ErrorDetail[] {
-  const given = error.details.find((detail) => detail['@type'] === ERROR_INFO);
+  const given = errorInfoIn(error.details);
   const info = { ...given, '@type': ERROR_INFO, reason: error.reason, domain: 'a2a-protocol.org' };
   return [info, ...error.details.filter((detail) => detail !== given)];
 }

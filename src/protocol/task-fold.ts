@@ -18,6 +18,12 @@ function isEmptyLastChunk({ lastChunk, artifact: { parts } }: TaskArtifactUpdate
   return lastChunk === true && parts.length === 1 && parts[0]?.text === '';
 }
 
+/** The task to start a fold from. A 0.3 stream may begin with an update, and not with the task. */
+export function firstTask({ task, statusUpdate, artifactUpdate }: StreamResponse): Task {
+  const { taskId = '', contextId } = statusUpdate ?? artifactUpdate ?? {};
+  return task ?? { id: taskId, contextId, status: { state: 'TASK_STATE_WORKING' } };
+}
+
 /**
  * Builds a task from a snapshot and the events after it, at a constant cost for each event.
  * Events are never changed, so readers may share them.

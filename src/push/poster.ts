@@ -3,7 +3,7 @@ import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
 import type { AddressGuard } from './address-guard.ts';
 import type { WebhookTarget } from './sealer.ts';
 
-export interface Post {
+interface Post {
   target: WebhookTarget;
   deliveryId: string;
   contentType: string;

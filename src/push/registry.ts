@@ -11,7 +11,7 @@ import type { PushSender } from './sender.ts';
 const LOOKUP_TIMEOUT_MS = 2000;
 const MAX_WEBHOOKS_PER_TASK = 10;
 
-export interface PushRegistryOptions {
+interface PushRegistryOptions {
   store: WebhookStore;
   guard: AddressGuard;
   sealer: Sealer;

@@ -19,7 +19,7 @@ const LONGEST_RETRY_MS = 10 * 60_000;
 /** How much longer than an attempt a claim lasts. */
 const CLAIM_MARGIN_MS = 2000;
 
-export interface PushSenderOptions {
+interface PushSenderOptions {
   store: TaskStore;
   sealer: Sealer;
   poster: Poster;

@@ -6,7 +6,10 @@ import type { GrpcOptions } from '../transport.ts';
 /** Shared, so that clients need no closing. A channel that is dropped from here disconnects once it is idle. */
 const channels = new LRUCache<string, Client>({ max: 200 });
 
-export function channelTo(url: URL, { tls = {}, maxResponseLength }: GrpcOptions): Client {
+export function channelTo(
+  url: URL,
+  { tls = {}, maxResponseLength }: Pick<GrpcOptions, 'tls' | 'maxResponseLength'>,
+): Client {
   const key = JSON.stringify([url.origin, tls, maxResponseLength]);
   const known = channels.get(key);
   if (known) return known;

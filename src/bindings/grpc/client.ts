@@ -6,10 +6,8 @@ import { protocolOf } from '../../protocol/versions.ts';
 import type { GrpcOptions, Peer, Transport, TransportOptions } from '../transport.ts';
 import { Watchdog } from '../watchdog.ts';
 import { channelTo, connected } from './channels.ts';
-import { decode, encode, type GrpcMethod, methodsOf } from './schema.ts';
+import { asIs, decode, encode, type GrpcMethod, methodsOf } from './schema.ts';
 import { errorOfStatus } from './status.ts';
-
-const asIs = (bytes: Buffer) => bytes;
 
 export function grpcTransport({ url: address, version, quirks }: Peer, settings: GrpcOptions): Transport {
   const url = new URL(address);

@@ -34,6 +34,9 @@ export function methodsOf(version: Version): GrpcMethod[] {
   }));
 }
 
+/** The serializer to give grpc-js, since messages are encoded here. */
+export const asIs = (bytes: Buffer) => bytes;
+
 /** A level of JSON takes up to three of protobuf. */
 const MAX_MESSAGE_DEPTH = 3 * 256;
 

@@ -1,7 +1,6 @@
-import { decodeProtectedHeader } from 'jose';
 import { checkCard } from '../../client/card-trust.ts';
 import { A2AError, messageOf } from '../../protocol/errors.ts';
-import type { CardSignature } from '../../protocol/signing/verify-card.ts';
+import { type CardSignature, headerOf } from '../../protocol/signing/verify-card.ts';
 import { parseHttpUrl } from '../../support/urls.ts';
 import type { Check } from '../check.ts';
 import { fail, listed, pass, skip, untestable, warn } from '../finding.ts';
@@ -13,13 +12,7 @@ import { cardRule, documentOf, getOrSkip } from './card-rule.ts';
 function headersOf(subject: Subject) {
   const signatures = itemsAt(documentOf(subject), 'signatures');
   if (signatures.length === 0) untestable('The card is not signed');
-  return signatures.map((signature) => {
-    try {
-      return decodeProtectedHeader(signature as object);
-    } catch {
-      return undefined;
-    }
-  });
+  return signatures.map(headerOf);
 }
 
 async function keysNamedOnCard(subject: Subject): Promise<object> {

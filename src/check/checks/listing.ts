@@ -19,7 +19,7 @@ const emptyPage = scenario((link: Link) => list(link, { contextId: unknownTask()
 /** A context with two tasks at rest, so that nobody else's work changes the lists. */
 const ownContext = scenario(async (link: Link) => {
   const first = await plainTask(link);
-  const { task: second } = await pollUntilSettled(link, taskIn((await secondSend(link)).answer).id);
+  const second = await pollUntilSettled(link, taskIn((await secondSend(link)).answer).id);
   const { contextId } = first;
   if (!contextId || second.contextId !== contextId || second.id === first.id)
     untestable('The agent did not make two tasks in one context');

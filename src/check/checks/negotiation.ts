@@ -3,7 +3,7 @@ import type { Operation } from '../../protocol/service.ts';
 import { both, type Check, CURRENT, JSON_RPC, OVER_HTTP, onEach } from '../check.ts';
 import { fail, pass, untestable } from '../finding.ts';
 import { unknownTask, unknownTaskAnswer } from '../scenarios/probe.ts';
-import { userMessage } from '../scenarios/shared.ts';
+import { type Capability, userMessage } from '../scenarios/shared.ts';
 import { outcomeOf } from '../wire/answer.ts';
 import { expectError } from '../wire/expect-error.ts';
 import type { CallOptions, Link } from '../wire/link.ts';
@@ -15,8 +15,6 @@ async function servedTheSame(link: Link, difference: string, options: CallOption
     ? pass(`A call with ${difference} is served`, answer)
     : fail(`A call with ${difference} got ${outcomeOf(answer)}, not ${outcomeOf(usual)}`, answer);
 }
-
-type Capability = 'streaming' | 'pushNotifications' | 'extendedAgentCard';
 
 function undeclared(capability: Capability, reason: ErrorReason, call: (link: Link) => [Operation, object]) {
   return onEach(async (link, { card }) => {

@@ -1,12 +1,11 @@
+import { printable } from '../../support/printable.ts';
 import { type CheckResult, type Report, summaryOf, type Verdict } from '../report.ts';
 
 const COLOURS: Record<Verdict, number> = { pass: 32, fail: 31, warn: 33, skip: 90 };
 
-export interface TextStyle {
+interface TextStyle {
   /** Also gives the details of passes, and the evidence of faults. */
   verbose?: boolean;
-  /** Makes the agent's text safe for where it is going. */
-  clean(text: string): string;
   colour?: boolean;
 }
 
@@ -35,16 +34,16 @@ function recapOf({ checks }: Report): string[] {
   ];
 }
 
-export function asText(report: Report, { verbose, clean, colour }: TextStyle): string {
+export function asText(report: Report, { verbose, colour }: TextStyle): string {
   const width = Math.max(...report.checks.map(({ id }) => id.length));
   const rows = report.checks.flatMap((check) => {
     const word = check.verdict.toUpperCase();
     const verdict = colour ? `\x1b[${COLOURS[check.verdict]}m${word}\x1b[0m` : word;
     return [
       `${verdict}  ${check.id.padEnd(width)}  ${`§${check.section}`.padEnd(7)}  ${check.title}`,
-      ...notesOn(check, verbose).map((note) => clean(note).replace(/^/gm, '        ')),
+      ...notesOn(check, verbose).map((note) => printable(note).replace(/^/gm, '        ')),
     ];
   });
-  const heading = clean(`${report.agent ?? 'The agent'} at ${report.url}`.replace(/\s+/g, ' '));
-  return [heading, '', ...rows, '', ...recapOf(report).map(clean), summaryOf(report), ''].join('\n');
+  const heading = printable(`${report.agent ?? 'The agent'} at ${report.url}`.replace(/\s+/g, ' '));
+  return [heading, '', ...rows, '', ...recapOf(report).map(printable), summaryOf(report), ''].join('\n');
 }

@@ -48,7 +48,7 @@ export const longTask = scenario(async (link: Link, subject: Subject) => {
     const hooks = await orSkip(() => keptAndDeleted(link, subject, id));
     const before = await link.call('GetTask', { id });
     const canceled = await link.call('CancelTask', { id });
-    const after = canceled.error ? before.results[0] : (await pollUntilSettled(link, id, isTerminal)).task;
+    const after = canceled.error ? before.results[0] : await pollUntilSettled(link, id, isTerminal);
     const again = await link.call('CancelTask', { id });
     const isOver = after !== undefined && isTerminal(after.status.state);
     const timer = setTimeout(

@@ -67,7 +67,7 @@ export async function sendWithHook(link: Link, { receiver, settings }: Subject, 
 export const pushedTask = scenario(async (link: Link, subject: Subject) => {
   const { hook, sent } = await sendWithHook(link, subject);
   if (sent.error?.meaning === 'PUSH_NOTIFICATION_NOT_SUPPORTED') return { hook, sent };
-  const { task } = await pollUntilSettled(link, taskIn(sent).id);
+  const task = await pollUntilSettled(link, taskIn(sent).id);
   await subject.receiver.until(() => receivedSettledState(hook));
   return { hook, sent, task };
 });

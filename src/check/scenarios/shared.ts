@@ -40,10 +40,9 @@ export function taskIn(answer: Answer<'SendMessage' | 'SendStreamingMessage'>, f
   );
 }
 
-export function requireCapability(
-  { context }: Link,
-  capability: 'streaming' | 'pushNotifications' | 'extendedAgentCard',
-) {
+export type Capability = 'streaming' | 'pushNotifications' | 'extendedAgentCard';
+
+export function requireCapability({ context }: Link, capability: Capability) {
   if (!context.card.capabilities[capability]) untestable(`The card does not declare ${capability}`);
 }
 

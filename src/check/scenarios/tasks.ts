@@ -12,9 +12,8 @@ export async function pollUntilSettled(link: Link, id: string, isDone = isSettle
   const { waitMs, signal } = link.context.settings;
   const deadline = Date.now() + waitMs;
   for (let pause = POLL_MS; ; pause = Math.min(pause * 2, 2000)) {
-    const answer = await link.call('GetTask', { id });
-    const task = resultOf(answer);
-    if (isDone(task.status.state) || Date.now() + pause > deadline) return { task, answer };
+    const task = resultOf(await link.call('GetTask', { id }));
+    if (isDone(task.status.state) || Date.now() + pause > deadline) return task;
     await sleep(pause, undefined, { signal });
   }
 }
@@ -26,7 +25,7 @@ export const plainSend = scenario((link: Link) =>
 /** The task of the plain send, once it has come to rest. */
 export const plainTask = scenario(async (link: Link): Promise<Task> => {
   const task = taskIn(await plainSend(link));
-  return isSettled(task.status.state) ? task : (await pollUntilSettled(link, task.id)).task;
+  return isSettled(task.status.state) ? task : pollUntilSettled(link, task.id);
 });
 
 /** The plain task if it finishes, or else the one whose question was answered. */
@@ -62,7 +61,7 @@ async function ask(link: Link) {
   if (!askPrompt) return untestable('Give an --ask-prompt that makes the agent ask a question');
   const message = userMessage(askPrompt);
   const asked = await link.call('SendMessage', { message });
-  const { task } = await pollUntilSettled(link, taskIn(asked, '--ask-prompt').id);
+  const task = await pollUntilSettled(link, taskIn(asked, '--ask-prompt').id);
   if (task.status.state !== 'TASK_STATE_INPUT_REQUIRED')
     untestable(`After --ask-prompt the task is ${describeState(task.status.state)}, and asks nothing`, asked);
   return { task, message };

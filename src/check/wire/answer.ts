@@ -6,7 +6,7 @@ import type { Caller } from '../callers.ts';
 import type { Evidence } from '../report.ts';
 
 /** An error as it was sent. */
-export interface WireError {
+interface WireError {
   /** The JSON-RPC code, the HTTP status or the name of the gRPC status. */
   code: unknown;
   /** Its `google.rpc.ErrorInfo`. */

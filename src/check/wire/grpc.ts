@@ -1,14 +1,12 @@
 import { Metadata, type StatusObject, status } from '@grpc/grpc-js';
 import { channelTo, connected } from '../../bindings/grpc/channels.ts';
-import { decode, encode, type GrpcMethod, methodsOf } from '../../bindings/grpc/schema.ts';
+import { asIs, decode, encode, type GrpcMethod, methodsOf } from '../../bindings/grpc/schema.ts';
 import { errorOfStatus } from '../../bindings/grpc/status.ts';
 import type { Peer } from '../../bindings/transport.ts';
-import { ERROR_INFO, messageOf } from '../../protocol/errors.ts';
+import { errorInfoIn, messageOf } from '../../protocol/errors.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import { MAX_ANSWER_LENGTH, record, type Wire } from './answer.ts';
 import { headerLines } from './http.ts';
-
-const asIs = (bytes: Buffer) => bytes;
 
 export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: number): Wire {
   const url = new URL(address);
@@ -19,13 +17,7 @@ export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: num
     const params = protocolOf(version).protoDialect(quirks).writeRequest(answer.operation, request);
     const auth = await caller.authFor(url);
     answer.evidence.request = `gRPC ${url.host}${path}\n${headerLines(headers, auth.headers)}\n${JSON.stringify(params)}`;
-    const client = channelTo(url, {
-      tls: caller.tlsFor(url),
-      headers: async () => headers,
-      connectTimeoutMs: timeoutMs,
-      idleTimeoutMs: timeoutMs,
-      maxResponseLength: MAX_ANSWER_LENGTH,
-    });
+    const client = channelTo(url, { tls: caller.tlsFor(url), maxResponseLength: MAX_ANSWER_LENGTH });
     await connected(client, url, timeoutMs);
     signal.throwIfAborted();
 
@@ -57,7 +49,7 @@ export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: num
     if (ended.code === status.OK) return;
     const { reason, message, details } = errorOfStatus(ended);
     record(answer, headerLines({ 'grpc-message': ended.details, details: JSON.stringify(details) }));
-    const info = details.find((detail) => detail['@type'] === ERROR_INFO);
+    const info = errorInfoIn(details);
     answer.error = { code: status[ended.code], info, message, meaning: reason };
   };
 }

@@ -1,7 +1,7 @@
 import { peerError } from '../../bindings/peer-error.ts';
 import { readEvents, readText } from '../../bindings/read-body.ts';
 import type { ClientCodec, HttpRequest } from '../../bindings/transport.ts';
-import { A2AError, ERROR_INFO } from '../../protocol/errors.ts';
+import { A2AError, errorInfoIn } from '../../protocol/errors.ts';
 import { isStreaming } from '../../protocol/service.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../../support/json.ts';
 import { essenceOf } from '../../support/media-types.ts';
@@ -80,7 +80,7 @@ export function httpWire(codec: ClientCodec, isJsonRpc: boolean): Wire {
     return {
       // Inside a stream, only the body can give a status.
       code: (isJsonRpc || head.status < 300 ? sent : undefined) ?? head.status,
-      info: attached.find((detail) => detail['@type'] === ERROR_INFO),
+      info: errorInfoIn(attached),
       message,
       meaning: head.status === 401 ? 'UNAUTHENTICATED' : head.status === 403 ? 'PERMISSION_DENIED' : reason,
     };

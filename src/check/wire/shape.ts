@@ -8,7 +8,7 @@ import { isRecord, scalarText } from '../../support/json.ts';
 
 export type Rule = 'required' | 'naming' | 'type' | 'enum' | 'timestamp' | 'oneof' | 'unknown';
 
-export interface Flaw {
+interface Flaw {
   rule: Rule;
   /** Begins with the path of the field. */
   text: string;

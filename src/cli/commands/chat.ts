@@ -71,7 +71,7 @@ class Conversation {
       if (!stop.signal.aborted) throw error;
     } finally {
       this.#running = undefined;
-      transcript.end();
+      transcript.endLine();
       if (events.task) this.#note(events.task);
     }
     if (stop.signal.aborted && events.task) await this.#cancel();

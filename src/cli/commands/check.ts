@@ -11,7 +11,6 @@ import { countVerdicts, summaryOf } from '../../check/report.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { readJsonFile } from '../../server/options/files.ts';
 import { allowedHosts } from '../../support/allowed-hosts.ts';
-import { printable } from '../../support/printable.ts';
 import { requireHttpUrl } from '../../support/urls.ts';
 import { connectOptions, credentialsFrom } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
@@ -114,7 +113,7 @@ function showProgress(text: string): void {
 
 function show(report: Report, { output, verbose }: CheckFlags): void {
   const colour = process.stdout.isTTY && process.stdout.hasColors();
-  if (output === 'text') process.stdout.write(asText(report, { verbose, colour, clean: printable }));
+  if (output === 'text') process.stdout.write(asText(report, { verbose, colour }));
   else if (output === 'json') printJson(report);
   else print(output === 'html' ? asHtml(report) : asJunit(report));
   if (output !== 'text') remark(summaryOf(report));

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { withConnectionFlags } from '../connection-flags.ts';
+import { agentCommand } from '../connection-flags.ts';
 
 function portNumber(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);
@@ -7,9 +7,7 @@ function portNumber(text: string): number {
 }
 
 export function addConsoleCommand(program: Command): void {
-  withConnectionFlags(program.command('console'))
-    .description('open the web console on any agent')
-    .argument('<url>', "the agent's address, or its card's")
+  agentCommand(program, 'console', 'open the web console on any agent')
     .option('--port <number>', 'the port on this machine (default: a free one)', portNumber)
     .option('--no-open', 'print the link, and start no browser')
     .action(async (url, flags) => (await import('../commands/console.ts')).consoleCommand(url, flags));

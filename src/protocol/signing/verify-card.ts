@@ -31,9 +31,9 @@ function unsignedFields(whole: unknown, covered: unknown, path = ''): string[] {
   });
 }
 
-function headerOf(signature: Metadata) {
+export function headerOf(signature: unknown) {
   try {
-    return decodeProtectedHeader(signature);
+    return decodeProtectedHeader(signature as object);
   } catch {
     return undefined;
   }

@@ -68,18 +68,7 @@ const send: Translation<'SendStreamingMessage'> = {
       returnImmediately: given.blocking === false,
     }))(params.configuration),
   })),
-  writeRequest({ message, metadata, configuration = {} }) {
-    const { returnImmediately, taskPushNotificationConfig: webhook, ...rest } = configuration;
-    return {
-      message: write.message(message),
-      metadata,
-      configuration: {
-        ...rest,
-        blocking: !returnImmediately,
-        pushNotificationConfig: webhook && writeWebhook(webhook),
-      },
-    };
-  },
+  writeRequest: (request) => write.sendRequest(request, 'pushNotificationConfig'),
 };
 
 const sameRequest = { readRequest: (params: unknown) => params, writeRequest: (request: object) => request };

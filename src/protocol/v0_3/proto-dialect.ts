@@ -128,18 +128,7 @@ function build(quirks: Quirks): Dialect {
           given.pushNotification ?? given.push_notification ?? given.pushNotificationConfig,
       }))(params.configuration),
     })),
-    writeRequest({ message, metadata, configuration = {} }) {
-      const { returnImmediately, taskPushNotificationConfig: webhook, ...rest } = configuration;
-      return {
-        message: write.message(message),
-        metadata,
-        configuration: {
-          ...rest,
-          blocking: !returnImmediately,
-          pushNotification: webhook && writeWebhook(webhook),
-        },
-      };
-    },
+    writeRequest: (request) => write.sendRequest(request, 'pushNotification'),
   };
 
   const taskResult = { ...taskRequest, readResult: read.task, writeResult: write.task };

@@ -7,6 +7,7 @@ import type {
   Message,
   Part,
   Role,
+  SendMessageRequest,
   StreamResponse,
   Task,
   TaskPushNotificationConfig,
@@ -16,7 +17,7 @@ import type {
 import { WRAPPED_DATA } from './read-objects.ts';
 
 /** What differs between the two 0.3 dialects. */
-export interface Spelling {
+interface Spelling {
   part(part: Part): object;
   state(state: TaskState): unknown;
   /** Adds the role and the parts to the rest of a message. */
@@ -82,5 +83,15 @@ export function objectWriters(spelling: Spelling) {
     };
   }
 
-  return { message, task, event };
+  function sendRequest(request: SendMessageRequest, webhookField: string) {
+    const { returnImmediately, taskPushNotificationConfig: webhook, ...rest } = request.configuration ?? {};
+    const configuration = {
+      ...rest,
+      blocking: !returnImmediately,
+      [webhookField]: webhook && writeWebhook(webhook),
+    };
+    return { message: message(request.message), metadata: request.metadata, configuration };
+  }
+
+  return { message, task, event, sendRequest };
 }

@@ -1,12 +1,10 @@
 import type { Duplex } from 'node:stream';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { HealthImplementation } from 'grpc-health-check';
-import { methodsOf } from '../../bindings/grpc/schema.ts';
+import { asIs, methodsOf } from '../../bindings/grpc/schema.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { ServerServices } from '../services/services.ts';
 import { type GrpcStream, handleGrpcCall } from './handle-call.ts';
-
-const identity = (bytes: Buffer) => bytes;
 
 export interface GrpcServer {
   /** Takes a connection that speaks HTTP/2. If it has TLS, that is set up already. */
@@ -25,7 +23,7 @@ export function createGrpcServer(services: ServerServices, serverUrl: string): G
   // Every method is registered as a two-way stream, which is the same on the wire, and lets us choose when to read.
   for (const method of versions.flatMap(methodsOf)) {
     const handler = (stream: GrpcStream) => void handleGrpcCall(services, method, stream, serverUrl);
-    server.register(method.path, handler, identity, identity, 'bidi');
+    server.register(method.path, handler, asIs, asIs, 'bidi');
   }
   const names = ['', ...versions.map((version) => protocolOf(version).grpcService)];
   const health = new HealthImplementation(Object.fromEntries(names.map((name) => [name, 'SERVING'])));
