@@ -5,7 +5,7 @@ import { type Credentials, callerNamed, type Verifier } from './verifier.ts';
 
 const ANONYMOUS = callerNamed('none', 'anonymous');
 
-/** Any one of its verifiers may vouch for a caller. With no verifier, everyone is the same anonymous caller. */
+/** A caller is accepted if any one verifier accepts it. With no verifier, everyone is the same anonymous caller. */
 export class Authenticator {
   readonly #verifiers: Verifier[];
   /** For WWW-Authenticate. */
@@ -34,7 +34,7 @@ export class Authenticator {
     return schemes;
   }
 
-  /** Any one scheme will do, with these scopes. */
+  /** The card's requirements: any one scheme is enough, with these scopes. */
   requirements(scopes: string[]): AgentCard['securityRequirements'] {
     return this.enabled
       ? this.#verifiers.map(({ name }) => ({ schemes: { [name]: { list: scopes } } }))

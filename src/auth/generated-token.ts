@@ -32,7 +32,7 @@ function write(file: string, token: string, publish: (draft: string, file: strin
   }
 }
 
-/** The token that a file keeps. Of two processes that start together, one wins. */
+/** Reads the token in a file, and creates it if needed. Processes that start together get the same token. */
 export function tokenInFile(file: string): GeneratedToken {
   const fresh = freshToken();
   if (!existsSync(file)) write(file, fresh, linkSync);
@@ -42,7 +42,7 @@ export function tokenInFile(file: string): GeneratedToken {
   return { token, file, isNew: token === fresh };
 }
 
-/** Leaves a copy of a token that is kept elsewhere. A container's disk may be read-only, and then there is none. */
+/** Writes a copy of a token that is stored elsewhere. Returns nothing if that fails, as on a read-only disk. */
 export function copyToFile(token: string, file: string): string | undefined {
   try {
     write(file, token, renameSync);

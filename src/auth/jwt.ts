@@ -25,7 +25,7 @@ export interface JwtOptions extends OidcOptions {
 
 const CLOCK_TOLERANCE_SECONDS = 5;
 
-/** As long as the key set is cached, so that a withdrawn key takes its tokens with it. */
+/** A verified token is cached no longer than the key set, so that the tokens of a withdrawn key stop working. */
 const MAX_CACHE_MS = 10 * 60_000;
 
 const DISCOVERY_TIMEOUT_MS = 5000;
@@ -53,7 +53,7 @@ function discoveredKeys(issuer: string): JWTVerifyGetKey {
   };
 }
 
-/** Keys that cannot be fetched are our trouble, not the caller's: 503, never 401. */
+/** A failure to fetch the keys is not the caller's fault, so it gives 503 and never 401. */
 function keysOf(options: OidcOptions | JwtOptions): JWTVerifyGetKey {
   const keys = 'jwksUrl' in options ? keysAt(options.jwksUrl) : discoveredKeys(options.issuer);
   return (header, token) =>
@@ -102,7 +102,7 @@ function schemeOf(options: OidcOptions | JwtOptions): SecurityScheme {
 export function jwtVerifier(name: string, options: OidcOptions | JwtOptions): Verifier {
   const { issuer, audience } = options;
   const keys = keysOf(options);
-  // One signature check costs as much as a whole request.
+  // Verified tokens are cached, because one signature check costs as much as a whole request.
   const verified = new LRUCache<string, Caller>({ max: 10_000 });
 
   async function verify(token: string): Promise<Caller | undefined> {

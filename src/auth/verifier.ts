@@ -20,7 +20,7 @@ export interface Verifier {
   readonly challenge?: string;
   /** The header that carries its credentials, in lower case. */
   readonly header?: string;
-  /** Gives nothing if the request has no credentials that this verifier knows. Throws to say why some are bad. */
+  /** Returns nothing if the request has no credentials that this verifier knows. Throws if they are invalid. */
   verify(credentials: Credentials): Caller | undefined | Promise<Caller | undefined>;
 }
 

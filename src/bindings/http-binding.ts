@@ -15,7 +15,7 @@ export interface HttpCall {
 /** Translates one HTTP request and its answer. It does no I/O, and knows nothing of what the call does. */
 export interface ServerCodec {
   readonly contentType: string;
-  /** Takes in the parsed body, if there is one. From then on, errors can name the request that they answer. */
+  /** Receives the parsed body, if there is one. After this, an error can carry the id of its request. */
   accept(body: unknown): void;
   /** The parameters are in 1.0's shape, whatever the version. */
   decode(quirks: Quirks): { operation: Operation; params: unknown };

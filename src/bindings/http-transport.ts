@@ -15,7 +15,7 @@ interface HttpOptions {
   maxResponseLength: number;
 }
 
-/** Far above any server's limit on what it takes, and far below what overflows the stack of whatever reads it. */
+/** This is far above what any server accepts, and far below the depth at which a reader's stack overflows. */
 const MAX_DEPTH = 512;
 
 function parseAnswer(text: string): unknown {

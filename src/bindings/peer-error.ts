@@ -50,7 +50,7 @@ export function reasonNamed(name: unknown): ErrorReason | undefined {
   return REASONS.find((reason) => reason === wanted);
 }
 
-/** -32000 stands for many reasons, and so for none. */
+/** Many reasons share the code -32000, so it identifies none of them. */
 function reasonOfCode(code: number | undefined): ErrorReason | undefined {
   return code === -32000 ? undefined : REASONS.find((reason) => ERROR_TABLE[reason].code === code);
 }

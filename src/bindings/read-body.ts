@@ -17,7 +17,7 @@ export async function readText(chunks: AsyncIterable<string>, limit: number): Pr
   return text;
 }
 
-/** The server-sent events that carry data. One that the stream's end cuts short is not given. */
+/** Yields the server-sent events that carry data. An incomplete event at the end of the stream is dropped. */
 export async function* readEvents(
   chunks: AsyncIterable<string>,
   limit: number,

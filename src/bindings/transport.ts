@@ -5,14 +5,14 @@ import type { Version } from '../protocol/version-names.ts';
 
 export interface TransportOptions {
   signal?: AbortSignal;
-  /** The answer may take as long as the task does, so silence is no fault. */
+  /** Set when the answer may take as long as the task does. */
   noIdleTimeout?: boolean;
   position?: StreamPosition;
   /** For this call only, with their names in lower case. */
   headers?: Record<string, string>;
 }
 
-/** A reader's place in a task's events, kept from one stream to the next. */
+/** A reader's position in a task's events, kept from one stream to the next. */
 export interface StreamPosition {
   /** The id of the last event that was given, if it had one. A subscription asks for what follows it. */
   lastEventId?: string;
@@ -50,7 +50,7 @@ export interface HttpResponse {
   chunks: AsyncIterable<string>;
 }
 
-/** Adds credentials and timeouts. Failures to reach or to hear the peer are `A2AError`s. */
+/** Sends a request with credentials and timeouts. Network failures are `A2AError`s. */
 export type SendHttp = (request: HttpRequest) => Promise<HttpResponse>;
 
 /** One request of a binding, and how to read the answers to it. */

@@ -18,7 +18,7 @@ export class Watchdog {
     return this.#controller.signal;
   }
 
-  /** Never resolves. */
+  /** Rejects when the exchange is aborted, and never resolves. */
   aborted(): Promise<never> {
     return new Promise((_resolve, reject) =>
       this.signal.addEventListener('abort', () => reject(this.signal.reason)),

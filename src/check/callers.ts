@@ -27,7 +27,7 @@ export interface Callers {
   /** Has a made-up credential of each kind that can be made up. */
   forged: Caller;
   second?: Caller;
-  /** For addresses that the user named in an option, which need no allowing. */
+  /** For addresses that the user named in an option. These need no `--allow-host`. */
   sendWithoutCredentials: SendHttp;
 }
 

@@ -11,7 +11,10 @@ export interface Check {
   fix: string;
   /** The specification only recommends it, so its faults are warnings. */
   advisory?: true;
-  /** 1: it judges what the others heard, so it runs after them. 2: it may stop the agent, so it runs last. */
+  /**
+   * Phase 1 inspects the answers that other checks got, so it runs after them. Phase 2 may stop the agent, so it is
+   * last.
+   */
   phase?: 1 | 2;
   run(subject: Subject): Finding | Finding[] | Promise<Finding | Finding[]>;
 }

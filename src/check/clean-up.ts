@@ -8,7 +8,7 @@ import type { Link } from './wire/link.ts';
 const CLEANUP = { isCleanup: true };
 const isSend = ({ operation }: Answer) => operation.startsWith('Send');
 
-/** A send that was given up on has not named its task. The message in a task's history gives it away. */
+/** A send that timed out never returned its task's id. The task is found by the message in its history. */
 async function tasksOfUnansweredSends(link: Link, { links }: Subject): Promise<string[]> {
   const unanswered = link.answers.filter((one) => isSend(one) && one.ending !== 'closed' && !one.results[0]);
   const lister = links.find((other) => !other.isLegacy && other.answers.some(({ frames }) => frames[0]));

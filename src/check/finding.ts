@@ -23,7 +23,7 @@ const finding =
 
 export const [pass, fail, warn, skip] = [finding('pass'), finding('fail'), finding('warn'), finding('skip')];
 
-/** Ends a check with a skip, from however deep. */
+/** Thrown to skip a check from any depth of calls. */
 export class Untestable extends Error {
   readonly finding: Finding;
 

@@ -33,9 +33,9 @@ export interface CheckOptions {
   webhook?: { host: string; port: number; url?: string };
   /** Restarts the agent. It need not wait until the agent is back. */
   restart?: () => Promise<void>;
-  /** The first phase round a restart that the user does. */
+  /** Receives the remembered tasks, before a restart that the user performs. */
   beforeRestart?: (tasks: RememberedTask[]) => void;
-  /** The second phase. */
+  /** The remembered tasks to look for after that restart. */
   afterRestart?: RememberedTask[];
   /** The longest wait for a task or a restart, 30 s by default. Anything else gets a third of it. */
   waitMs?: number;

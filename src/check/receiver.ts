@@ -56,7 +56,7 @@ export class Receiver {
     return hook;
   }
 
-  /** Waits for deliveries until `isEnough` holds, and returns whether it came to. */
+  /** Waits for deliveries until `isEnough` is true or time runs out. Returns `isEnough()`. */
   async until(isEnough: () => boolean, waitMs = this.#settings.briefWaitMs): Promise<boolean> {
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), waitMs);
@@ -90,7 +90,7 @@ export class Receiver {
     const { method, url = '', headers } = request;
     const hook = this.#hooks.get(url.slice(url.lastIndexOf('/') + 1));
     if (!hook) return 404;
-    // Some agents prove a webhook with a GET first.
+    // Some agents verify a webhook with a GET first.
     if (method !== 'POST' || hook.deliveries.length === MAX_DELIVERIES) return 204;
     const text = await readText(request.setEncoding('utf8'), MAX_BODY_LENGTH);
     const status = hook.failsOnce && hook.deliveries.length === 0 ? 503 : 200;

@@ -24,7 +24,7 @@ async function refuseWrongCredentials({ links, callers, settings }: Subject): Pr
     throw new A2AError('UNAUTHENTICATED', 'The agent refuses the credentials on every interface');
 }
 
-/** An answer that trips one check must not cost the whole report. */
+/** An exception in one check must not lose the whole report. */
 function run(check: Check, subject: Subject): Promise<Finding | Finding[]> {
   return orSkip(() => check.run(subject)).catch((error) => skip(`The check broke off: ${messageOf(error)}`));
 }

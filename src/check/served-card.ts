@@ -17,7 +17,7 @@ type Fetched = Exchange & { http: HttpHead };
 export interface ServedCard extends Fetched {
   /** Where it was asked for, less any query. */
   askedUrl: string;
-  /** Those that asked for it. */
+  /** The headers of the request that fetched it. */
   headers: Record<string, string>;
   /** The JSON as sent, if it is an object. */
   document?: Metadata;
@@ -49,7 +49,7 @@ export async function get(
   }
 }
 
-/** Keeps each member that can be read, so that one fault in a card does not hide the agent's others. */
+/** Keeps each field that can be read, so that one fault in the card does not hide the agent's other faults. */
 function readableFields(document: Metadata): AgentCard {
   const empty = { name: '?', supportedInterfaces: [{ url: '?', protocolBinding: '?' }] };
   const sound = Object.entries(document)

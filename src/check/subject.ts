@@ -57,7 +57,7 @@ export async function openSubject(url: URL, settings: CheckSettings, secrets: Se
   const { card } = served;
   for (const address of addressesOn(card, served.http.url)) if (address) secrets.addFromQuery(address);
   const callers = callersFor(url, settings, secrets, card);
-  // A token that cannot be had is the user's trouble, and not a fault of the agent.
+  // Failing to get a token is an error in the user's setup, not a fault of the agent.
   await callers.first.authFor(url);
   const receiver = new Receiver(url, settings, secrets);
   const subject: Subject = { url, served, card, callers, settings, receiver, links: [], unlinked: [] };

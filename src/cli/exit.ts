@@ -6,7 +6,7 @@ export const EXIT = { ok: 0, failed: 1, usage: 2, unreachable: 3, refused: 4, ti
 /** The command line, or a file that it names, is wrong. */
 export class UsageError extends Error {}
 
-/** Whatever goes wrong in `read` is the fault of the command line or of a file that it names. */
+/** Runs `read`, and reports any failure as a `UsageError`. */
 export async function asUsage<Result>(read: () => Result | Promise<Result>): Promise<Result> {
   try {
     return await read();

@@ -35,7 +35,7 @@ addStoreCommands(program);
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>
   process.exit(error.code === 'EPIPE' ? EXIT.ok : reportFailure(error)),
 );
-// With nowhere to put remarks, the command still does its job.
+// The command continues if standard error is closed.
 process.stderr.on('error', () => {});
 
 try {

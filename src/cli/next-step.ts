@@ -23,7 +23,7 @@ const REPEATED = [
 
 const flagOf = (name: string) => `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
-/** The flags that reach the agent again. A secret is never shown: its place is held by its variable. */
+/** The flags needed to call the agent again. A secret is replaced by the name of its environment variable. */
 function connectionWords(flags: ConnectionFlags): string[] {
   const secrets = Object.entries(SECRETS).flatMap(([name, variable]) => {
     const given = flags[name as keyof typeof SECRETS];
@@ -39,7 +39,7 @@ function connectionWords(flags: ConnectionFlags): string[] {
   return [...plain, ...headers, ...secrets];
 }
 
-/** Says where a task stands and, unless it is over, the command that goes on with it. */
+/** Prints the task's state and, unless it is finished, the command that continues it. */
 export function printNextStep(task: Task, url: string, flags: ConnectionFlags): void {
   const { state } = task.status;
   const context = task.contextId === undefined ? '' : `, context ${task.contextId}`;

@@ -6,10 +6,10 @@ import type { ServeOptions } from '../server/options/options.ts';
 import type { Controls } from '../server/services/controls.ts';
 import type { Log } from '../support/log.ts';
 
-/** Polling sees through the symbolic links by which Kubernetes swaps a mounted file. */
+/** Polling follows the symbolic links that Kubernetes uses to swap a mounted file. */
 const POLL_MS = 200;
 
-/** A file must have stood still for this long, so that one which is half written is not read. */
+/** The file must be unchanged for this long, so that a half-written file is not read. */
 const DEBOUNCE_MS = 500;
 
 const RELOADED = ['auth', 'rules', 'agents'];

@@ -49,7 +49,7 @@ export async function runServer(
   const server = await listen(services, settings);
   if (config !== undefined) reloadOnChange(config, fromFile, server, services.log);
 
-  // One agent's forgotten promise must not take every other task down with it.
+  // An unhandled rejection in one agent must not end every other task.
   process.on('unhandledRejection', (err) =>
     services.log.error({ err }, 'a promise was rejected and nothing handled it'),
   );

@@ -56,7 +56,7 @@ export class AgentClient {
     const result = await this.#remote
       .call('SendMessage', request, { signal, noIdleTimeout: !returnImmediately })
       .catch((error): SendMessageResponse => {
-        // A server that has to stop in mid-wait says which task the message began.
+        // A server that shuts down during a blocking send names the task that the message started.
         const id = isRetryable(error) && error.reason === 'UNAVAILABLE' && !returnImmediately && error.taskId;
         if (id) return { task: { id, status: { state: 'TASK_STATE_WORKING' } } };
         throw withMessageId(error, request.message.messageId);

@@ -51,7 +51,7 @@ export class ClientCredentials {
     return this.#fetching;
   }
 
-  /** After a refusal. Returns whether a new token might do better: one that is fresh, or has the scope that was missing. */
+  /** Called after a refusal. Returns whether a new token might be accepted: a fresh one, or one with the missing scope. */
   renewAfter(error: A2AError): boolean {
     const missing = this.#options.scopes ? [] : (infoOf(error, 'missingScope')?.split(' ') ?? []);
     const wanted = missing.filter((scope) => this.#offered.has(scope) && !this.#scopes.includes(scope));
@@ -121,7 +121,7 @@ export class ClientCredentials {
       const why = body.error
         ? quote([body.error, body.error_description].filter(Boolean).join(': '))
         : `HTTP status ${status}`;
-      // A scope that the provider will not grant must not spoil the calls that need none.
+      // A scope that the provider refuses must not break the calls that do not need it.
       this.#scopes = this.#options.scopes ?? this.#choice.scopes ?? [];
       throw new A2AError(
         status >= 500 ? 'UNAVAILABLE' : 'UNAUTHENTICATED',

@@ -45,7 +45,7 @@ export function senderTo(url: URL, options: ConnectOptions): SendHttp {
 async function fetchCard(url: URL, settings: ClientSettings): Promise<FoundCard> {
   const origins = [url.origin];
   const credentials = new Credentials(settings, origins);
-  // Another `fetch` may lead to another network.
+  // A custom `fetch` may reach another network, so its cards are not cached.
   const cached = settings.cardCache !== false && !settings.fetch;
   const cacheKey = cached ? JSON.stringify([url, await credentials.authFor(url), settings.tls]) : undefined;
   return {
@@ -54,7 +54,7 @@ async function fetchCard(url: URL, settings: ClientSettings): Promise<FoundCard>
   };
 }
 
-/** Whoever hands over a card together with credentials has chosen the card's addresses. */
+/** A user who passes a card together with credentials trusts the addresses on that card. */
 function givenCard(document: object): FoundCard {
   const card = readCard(document);
   return {

@@ -11,7 +11,7 @@ export interface RequestAuth {
   query?: [name: string, value: string];
 }
 
-/** The platform's own complaint about a bad header would quote the secret. */
+/** The platform's own error for a bad header would quote the secret. */
 function requireHeaderText(secret: string, what: string): string {
   if (/^[ -~]*$/.test(secret.trim())) return secret.trim();
   throw new TypeError(`${what} must be printable ASCII on one line`);
@@ -46,7 +46,7 @@ export class Credentials {
     return this.#trusted.has(url.origin);
   }
 
-  /** Whether a request to this address would have to go without them. */
+  /** Whether there are credentials that must not be sent to this address. */
   withheldFrom(url: URL): boolean {
     return (
       kindsGiven(this.#options).length + Object.keys(this.#options.headers ?? {}).length > 0 &&
@@ -54,7 +54,7 @@ export class Credentials {
     );
   }
 
-  /** After a refusal. Returns whether another try would have a new token. */
+  /** Called after a refusal. Returns whether a retry would use a new token. */
   renewAfter(error: A2AError): boolean {
     return this.#tokens?.renewAfter(error) ?? false;
   }

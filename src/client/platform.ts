@@ -21,7 +21,7 @@ async function checkIdentity(tls: TlsIdentity): Promise<void> {
   }
 }
 
-/** A stream is left at its last event, when its end is about to come. Waiting for that keeps the connection for reuse. */
+/** A reader stops at the last event, just before the body ends. Waiting for the end lets the connection be reused. */
 async function* chunksIn(body: Readable): AsyncGenerator<Uint8Array> {
   try {
     yield* body.iterator({ destroyOnReturn: false });
@@ -44,7 +44,7 @@ export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity):
   dispatchers.set(key, dispatcher);
   return async ({ url, ...init }) => {
     const { statusCode, headers, body } = await request(url, { ...init, dispatcher });
-    // Leaving a body unread aborts it, and that is no news to us.
+    // Leaving a body unread aborts it. That error is expected.
     body.on('error', () => {});
     return {
       status: statusCode,

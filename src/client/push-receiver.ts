@@ -45,7 +45,7 @@ async function digestOf(text: string): Promise<Uint8Array> {
   return new Uint8Array(await crypto.subtle.digest('SHA-256', utf8.encode(text)));
 }
 
-/** Compares digests, and all of them, so that the time taken says nothing about the secret. */
+/** Compares every byte of the two digests, so that the time taken reveals nothing about the secret. */
 async function isSecret(given: string, secret: string): Promise<boolean> {
   const [one, other] = await Promise.all([digestOf(given), digestOf(secret)]);
   return one.reduce((difference, byte, index) => difference | (byte ^ (other[index] ?? 0)), 0) === 0;
@@ -94,7 +94,10 @@ export function createPushReceiver(options: PushReceiverOptions): PushReceiver {
     throw new TypeError('expects and onEvent must be functions');
   const handled = new LRUCache<string, { mark: string; done: Promise<unknown> }>({ max: 10_000 });
 
-  /** With no delivery id, a duplicate is a repeat of the task's last event. A chunk may rightly repeat, so it never is. */
+  /**
+   * With no delivery id, a repeat of the task's last event is a duplicate. Appended chunks may repeat, so they never
+   * are.
+   */
   async function once(
     event: StreamResponse,
     taskId: string,

@@ -16,7 +16,7 @@ export interface RawResponse {
 /** One HTTP exchange. It follows no redirect, and has no time limit once it is connected. */
 export type RawHttp = (request: RawRequest) => Promise<RawResponse>;
 
-/** By a reader, since Safari cannot iterate over a stream. */
+/** Uses a reader, because Safari cannot iterate over a stream. */
 export async function* chunksOf(body: ReadableStream<Uint8Array> | null): AsyncGenerator<Uint8Array> {
   const reader = body?.getReader();
   if (!reader) return;

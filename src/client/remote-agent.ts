@@ -40,10 +40,10 @@ function inSpan(operation: Operation, given: TransportOptions) {
   };
 }
 
-/** What following a task needs of an agent. */
+/** The part of a remote agent that is needed to follow a task. */
 export type Remote = Pick<RemoteAgent, 'call' | 'stream' | 'interface'>;
 
-/** The protocol's operations on a remote agent, each made once. It keeps to the last interface that worked. */
+/** The protocol's operations on a remote agent. A call is never repeated. The last interface that worked is tried first. */
 export class RemoteAgent {
   readonly #routes: Route[];
   readonly #renewCredentials: (refusal: A2AError) => boolean;

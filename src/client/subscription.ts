@@ -8,8 +8,8 @@ import type { Remote } from './remote-agent.ts';
 const SNAPSHOT_WAIT_MS = 500;
 
 /**
- * 0.3 does not promise that a subscription starts with the task. Without that, nothing says which events a fetched
- * task already holds, so each event is only taken as a cue to fetch the task again.
+ * 0.3 does not promise that a subscription starts with the task. It is then unknown which events a fetched task
+ * already holds, so each event only triggers another fetch of the task.
  */
 async function* withSnapshots(
   remote: Remote,

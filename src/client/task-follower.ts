@@ -49,7 +49,7 @@ function isFromBeforeAnswer({ status, history = [] }: Task, messageId: string | 
   );
 }
 
-/** Reads a task to its end. When a source stops short of that, it subscribes again or polls. */
+/** Reads a task to its end. If a stream ends early, it subscribes again or polls. */
 export class TaskFollower implements TaskStream {
   readonly #options: FollowOptions;
   readonly #events: AsyncGenerator<StreamResponse>;
@@ -58,7 +58,7 @@ export class TaskFollower implements TaskStream {
   #done = false;
   #pauseMs = 0;
   #lostAt: number | undefined;
-  /** Until then a status that seems older than the answer is waited out. Zero once another has come. */
+  /** Until this time, a status that seems older than the sent answer is ignored. It is zero once a newer one has come. */
   #mayBeStaleUntil: number;
 
   readonly #position: StreamPosition = {
@@ -129,7 +129,7 @@ export class TaskFollower implements TaskStream {
       this.#done = this.#endsAt(event, mayBeStale);
       if (this.#done) return;
     }
-    // Peers may close a stream at any interrupted state. A lone snapshot that may be stale proves nothing.
+    // Peers may close a stream at any interrupted state. A single snapshot that may be stale does not show that.
     const trusted = this.#lostAt === undefined && !mayBeStale;
     this.#done = trusted && this.#fold !== undefined && isInterrupted(this.#fold.status.state);
   }
@@ -158,7 +158,7 @@ export class TaskFollower implements TaskStream {
         // A task that has finished meanwhile refuses subscribers.
         if (!(error instanceof A2AError) || isRetryable(error)) throw error;
       }
-      // A stream that resumes has no snapshot, and so may rightly be empty. The next one is to have a snapshot.
+      // A resumed stream has no snapshot, so it may be empty. The next stream starts afresh, with a snapshot.
       this.#canStream = this.#position.lastEventId !== undefined;
       this.#position.lastEventId = undefined;
     }

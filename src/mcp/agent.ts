@@ -3,7 +3,7 @@ import type { Message, StreamResponse, Task } from '../protocol/types.ts';
 
 /** What the tools need of an agent, wherever it runs. Aborting a signal ends the call, never the task. */
 export interface BridgedAgent {
-  /** Stands for the agent in handles, so it is the same in every process. It has no `#`. */
+  /** Identifies the agent in handles, so it is the same in every process. It has no `#`. */
   readonly key: string;
   /** For people. It may come from a card. */
   readonly name: string;

@@ -67,7 +67,7 @@ export class ConnectedAgent implements BridgedAgent {
     return this.#client;
   }
 
-  /** It may come back with other addresses on its card. */
+  /** Drops the connection if the agent cannot be reached, because it may return with other addresses on its card. */
   #fail(error: unknown): never {
     if (error instanceof A2AError && ['UNREACHABLE', 'METHOD_NOT_FOUND'].includes(error.reason))
       this.#client = undefined;

@@ -42,7 +42,7 @@ function blockOf(part: Part, output: Output, index: number): ContentBlock {
   return fileBlock(part.raw, part.mediaType || 'application/octet-stream', uri);
 }
 
-/** A client refuses a whole result for one block of a type that came after its revision. */
+/** Converts block types that the client's revision lacks, because one such block makes it refuse the whole result. */
 export function inRevision(revision: string, block: ContentBlock): ContentBlock {
   if (block.type === 'resource_link' && revision < '2025-06-18')
     return textBlock(`${block.name}: ${block.uri}`);

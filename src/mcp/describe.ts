@@ -4,7 +4,7 @@ import type { CardSummary } from './agent.ts';
 const MAX_DESCRIPTION_LENGTH = 2000;
 const ROOM_FOR_COUNT = 40;
 
-/** Someone else's text on one line of bounded length, with nothing that a model would read and a person not see. */
+/** Untrusted text as one line of limited length, without invisible characters that a model would still read. */
 export function oneLine(text: string, maxLength: number): string {
   const visible = text
     .slice(0, maxLength * 4)
@@ -21,7 +21,7 @@ function skillLine({ id, name, description, examples: [example] = [] }: AgentSki
   return example ? `${line} For example: ${quoted(example, 100)}` : line;
 }
 
-/** The card's words are all in quotation marks, and are said to be the agent's. */
+/** All text from the card is quoted, and attributed to the agent. */
 export function describeAgent({ name, description, skills }: CardSummary): string {
   let text = [
     `Hands work to the agent ${quoted(name, 80)}, in plain language.`,

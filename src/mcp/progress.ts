@@ -4,7 +4,7 @@ import { describeState } from '../protocol/task-state.ts';
 import type { TaskStatus } from '../protocol/types.ts';
 import { oneLine } from './describe.ts';
 
-/** A talkative agent gets this many notes at once, and then one in each interval. */
+/** This many progress notifications may be sent at once, and then one in each interval. */
 const BURST = 50;
 const INTERVAL_MS = 100;
 

@@ -61,7 +61,7 @@ export function responseTo(
   throw new ProtocolError(ProtocolErrorCode.InvalidParams, 'An accepted form needs the text "answer"');
 }
 
-/** Its id follows from the question, so that an agent that deduplicates takes a repeated response once. */
+/** The message id is derived from the question, so that an agent can deduplicate a repeated response. */
 export function answerMessage(taskId: string, key: string, text: string): Message {
   return { messageId: fingerprint(`${taskId} ${key}`, 32), taskId, role: 'ROLE_USER', parts: [{ text }] };
 }

@@ -10,7 +10,7 @@ import { answerMessage, questionOf, responseTo, showsForms } from './questions.t
 import { explain, taskResult } from './results.ts';
 
 const POLL_INTERVAL_MS = 2000;
-/** Long enough for most agents to leave the question behind before the client polls again. */
+/** Long enough for most agents to leave the input-required state before the client polls again. */
 const ANSWER_WAIT_MS = 500;
 
 /** When it was made, whether its client shows forms, and the handle. */
@@ -74,7 +74,7 @@ export class TaskViews implements TaskStore {
       const question = questionOf(agent, await agent.get(id));
       const response = question && responseTo(question.key, responses);
       if (!response) return true;
-      // An MCP task cannot put the same question twice, so with no answer it could only hang.
+      // An MCP task cannot ask the same question twice, so an unanswered one would wait for ever.
       if (response.text === undefined) await cancelUnlessOver({ agent, id });
       else {
         const message = answerMessage(id, question.key, response.text);

@@ -24,7 +24,7 @@ export interface Bridge {
   waitMs: number;
   /** Whether a request that was aborted for this reason was canceled, rather than just cut off. */
   isCancellation(reason: unknown): boolean;
-  /** For a failure that no client is left to hear of. */
+  /** Reports a failure when there is no client to return it to. */
   report(error: unknown): void;
 }
 
@@ -36,7 +36,7 @@ const FORM_TIMEOUT_MS = 10 * 60_000;
 /** A task can be canceled only once the agent has told its id. */
 const CANCEL_GRACE_MS = 10_000;
 
-/** It allows nothing that `answer_task` does not, so it is not signed. */
+/** This state is not signed, because it permits nothing that `answer_task` does not. */
 const requestState = z.object({ handle: z.string(), key: z.string(), forms: z.int() });
 
 /** One call of a tool, from its message to the result that this client can take. */
@@ -122,7 +122,7 @@ export class ToolCall {
       const state = JSON.stringify({ handle, key, forms });
       return inputRequired({ inputRequests: { [key]: request }, requestState: state });
     }
-    // The SDK could put the form to an older client by itself, but would lose the handle if that failed.
+    // The SDK could send the form to an older client itself, but it would lose the handle if that failed.
     let text: string | undefined;
     try {
       text = responseTo(key, { [key]: await send(request, { signal, timeout: FORM_TIMEOUT_MS }) })?.text;

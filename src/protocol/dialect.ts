@@ -26,7 +26,7 @@ export function missingOperation(version: string, operation: Operation): never {
   throw new A2AError('UNSUPPORTED_OPERATION', `A2A ${version} has no way to ${inWords}`);
 }
 
-/** The habits of a peer that cannot be told from what it sends. */
+/** Deviations of a peer that cannot be detected from what it sends, and so must be configured. */
 export interface Quirks {
   /** Its 0.3 protobuf messages hold a file as base64 text where the bytes should be. */
   base64Twice?: boolean;

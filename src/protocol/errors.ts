@@ -85,7 +85,7 @@ export class A2AError extends Error {
     return infoOf(this, 'taskId');
   }
 
-  /** Goes by a brand, so that an error keeps its type between two copies of the package. */
+  /** Checks a brand symbol, so that `instanceof` works between two copies of the package. */
   static override [Symbol.hasInstance](value: unknown): value is A2AError {
     return typeof value === 'object' && value !== null && BRAND in value;
   }
@@ -148,7 +148,7 @@ export function messageOf(error: unknown): string {
 
 const REMOTE = Symbol.for('tasuki.A2AError.borrowed');
 
-/** Marks the failure of a call to another agent, which must not pass for this agent's own answer. */
+/** Marks the failure of a call to another agent, so that it is not mistaken for this agent's own error. */
 export function markAsRemoteError<Thrown>(error: Thrown): Thrown {
   return error instanceof A2AError ? Object.defineProperty(error, REMOTE, { value: true }) : error;
 }

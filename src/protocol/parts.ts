@@ -14,7 +14,7 @@ export function mediaTypeOf(part: Part): string | undefined {
   return part.data === undefined ? undefined : 'application/json';
 }
 
-/** What a task has to show. Some agents leave their answer only in the history. */
+/** The output of a task. Some agents leave their answer only in the history. */
 export function outputOf({ status, artifacts = [], history = [] }: Task): (Artifact | Message)[] {
   const said = status.message ? [status.message] : [];
   if (!isSettled(status.state)) return said;

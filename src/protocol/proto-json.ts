@@ -43,7 +43,7 @@ export function exactlyOneOf(...names: string[]) {
 /** Passed through untouched: its keys are the user's own. */
 export const struct = z.custom<Metadata>(isRecord, { error: 'expected an object' });
 
-/** One complaint for the whole list, however long a bad list is. */
+/** Reports one error for the whole list, however many of its items are bad. */
 export const stringList = z.custom<string[]>(
   (value) => Array.isArray(value) && value.every((item) => typeof item === 'string'),
   { error: 'expected a list of strings' },

@@ -47,7 +47,7 @@ const extension = protoMessage({
   params: struct.optional(),
 });
 
-/** The addresses of a 0.3 card, as 1.0 lists them. */
+/** Converts the addresses of a 0.3 card to the interfaces of 1.0. */
 function interfacesOfOldCard(card: Metadata): Metadata[] | undefined {
   if (card.url === undefined) return undefined;
   const others = Array.isArray(card.additionalInterfaces) ? card.additionalInterfaces.filter(isRecord) : [];

@@ -19,7 +19,7 @@ const stateFilter = z
   }, z.enum(TASK_STATES))
   .transform((state) => (state === 'TASK_STATE_UNSPECIFIED' ? undefined : state));
 
-/** 0.3 and the examples of 1.0.0 have another name for it. */
+/** 0.3 and the examples of 1.0.0 use another name for `taskPushNotificationConfig`. */
 function withWebhookRenamed(configuration: unknown): unknown {
   const webhook =
     isRecord(configuration) &&

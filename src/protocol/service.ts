@@ -15,7 +15,7 @@ import type {
 /** Who made a call. Two callers are the same only if `scheme`, `issuer` and `id` all agree. */
 export interface Caller {
   readonly id: string;
-  /** What vouched for the caller, such as `token`, `apiKey` or `jwt`; `none` without authentication. */
+  /** How the caller was authenticated, such as `token`, `apiKey` or `jwt`. It is `none` without authentication. */
   readonly scheme: string;
   readonly issuer?: string;
   readonly scopes: readonly string[];
@@ -73,8 +73,8 @@ export type RequestOf<Name extends Operation> = Operations[Name][0] & { tenant?:
 export type ResultOf<Name extends Operation> = Operations[Name][1];
 
 /**
- * The waist between bindings and agents. Requests are valid, canonical 1.0; failures are `A2AError`s.
- * A stream does nothing until it is read, and reports a refusal in place of its first event.
+ * The one interface between bindings and agents. Requests are valid, canonical 1.0, and failures are `A2AError`s. A
+ * stream does nothing until it is read, and throws any refusal from its first read.
  */
 export type AgentService = {
   [Name in Operation]: (

@@ -13,7 +13,7 @@ export function historyEntryOf(event: StreamResponse): Message | undefined {
   return event.message ?? (status?.state === 'TASK_STATE_WORKING' ? undefined : status?.message);
 }
 
-/** An artifact must have a part, so a stream that has nothing left to say closes with empty text. */
+/** An artifact must have a part, so a stream with no more content sends empty text as its last chunk. */
 function isEmptyLastChunk({ lastChunk, artifact: { parts } }: TaskArtifactUpdateEvent): boolean {
   return lastChunk === true && parts.length === 1 && parts[0]?.text === '';
 }

@@ -33,10 +33,10 @@ export function isSettled(state: TaskState): boolean {
   return isTerminal(state) || isInterrupted(state);
 }
 
-/** In the metadata of a request for authorization whose grant is to come by another way (§7.6.1). */
+/** A metadata key. It marks a request for authorization whose grant arrives outside A2A (§7.6.1). */
 export const OUT_OF_BAND = 'tasuki/outOfBand';
 
-/** A send's stream ends once the task is settled, unless the task may go on without a word from its caller. */
+/** A send's stream ends once the task is settled, unless the task can continue without a message from its caller. */
 export function endsSendStream({ state, message }: TaskStatus): boolean {
   return (
     isSettled(state) && !(state === 'TASK_STATE_AUTH_REQUIRED' && message?.metadata?.[OUT_OF_BAND] === true)

@@ -10,7 +10,7 @@ function fieldPath(path: readonly PropertyKey[]): string {
     .join('');
 }
 
-/** Of a union's alternatives, those that the value at least has the type of. */
+/** Keeps the alternatives of a union whose type matches that of the value. */
 function plausible(alternatives: z.core.$ZodIssue[][]): z.core.$ZodIssue[][] {
   const isOtherType = ({ path, code }: z.core.$ZodIssue) =>
     path.length === 0 && (code === 'invalid_type' || code === 'invalid_value');
@@ -32,7 +32,7 @@ function violationsOfIssue(issue: z.core.$ZodIssue, parent: readonly PropertyKey
   return [{ field: fieldPath(path), description }];
 }
 
-/** A schema's complaints, each naming its field. They never quote a value, which may be a secret. */
+/** A schema's errors, each naming its field. They never quote a value, which may be a secret. */
 export function violationsOf(error: z.ZodError): FieldViolation[] {
   return error.issues
     .slice(0, MAX_REPORTED)

@@ -51,13 +51,13 @@ export class AddressGuard {
     return addresses;
   }
 
-  /** A socket looks up no literal address, so this must come before each connection. */
+  /** A socket does not call `lookup` for an IP address, so this must be called before each connection. */
   checkLiteral(hostname: string): void {
     const host = bare(hostname);
     if (ipaddr.isValid(host) && !this.#permits(host)) throw new RefusedAddress();
   }
 
-  /** For a socket: what is checked here is what it connects to, however a name's answer has changed. */
+  /** A socket's DNS lookup. The socket connects to the addresses checked here, even if the DNS answer changes. */
   readonly lookup: LookupFunction = (hostname, { all }, callback) => {
     this.addressesOf(hostname).then(
       (found) => {

@@ -8,7 +8,7 @@ import type { ClaimedWebhook } from '../store/webhook-store.ts';
 
 const BATCH_BYTES = 256 * 1024;
 
-/** What to post for the log up to `seq`. With no body, there is only the place to record. */
+/** What to post for the log up to `seq`. With no body, nothing is posted and only the position is recorded. */
 export interface Notification {
   seq: number;
   body?: string;
@@ -37,9 +37,9 @@ async function foldUpTo(store: TaskStore, taskId: string, end: number): Promise<
 }
 
 /**
- * What a webhook is owed, in order, for as long as the log has more. 1.0 gets each event but the caller's own
- * messages. 0.3 gets the whole task, so it gets one for each change of state, and one for all the progress and
- * artifacts that it is behind by.
+ * Yields a webhook's undelivered notifications in order, until the log has no more. A webhook that takes events gets
+ * each one except the caller's own messages. One that takes whole tasks gets one for each change of state, and one
+ * for all the progress and artifacts since the last.
  */
 export async function* notificationsFor(
   store: TaskStore,

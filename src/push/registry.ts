@@ -18,7 +18,7 @@ interface PushRegistryOptions {
   sender: PushSender;
 }
 
-/** Keeps the webhooks of tasks. Whoever calls it has checked that the task is the caller's. */
+/** Stores the webhooks of tasks. The code that uses it must first check that the caller owns the task. */
 export class PushRegistry {
   readonly #options: PushRegistryOptions;
   readonly #puts = new KeyedMutex();
@@ -27,7 +27,7 @@ export class PushRegistry {
     this.#options = options;
   }
 
-  /** With no id it is named after its URL, so that a caller who repeats it in every message has one webhook. */
+  /** A webhook with no id is named after its URL, so that repeating it in every message registers it once. */
   prepareInline(config: TaskPushNotificationConfig, version: string): Promise<NewWebhook> {
     const id = config.id ?? hash('sha256', config.url).slice(0, 32);
     return this.#prepare({ ...config, id }, version, 'configuration.taskPushNotificationConfig.url');

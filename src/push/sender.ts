@@ -10,13 +10,13 @@ import type { Sealer } from './sealer.ts';
 
 const MAX_CONCURRENT_WEBHOOKS = 1000;
 
-/** An origin with this many posts open gets no more claims, so that a dead one cannot take every place. */
+/** An origin with this many posts open gets no more claims, so that one dead origin cannot use every slot. */
 const CLAIM_SIZE = 50;
 const POLL_MS = 500;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 10 * 60_000;
 
-/** How much longer than an attempt a claim lasts. */
+/** A claim lasts this much longer than the timeout of one attempt. */
 const CLAIM_MARGIN_MS = 2000;
 
 interface PushSenderOptions {
@@ -27,18 +27,18 @@ interface PushSenderOptions {
   count(outcome: 'delivered' | 'failed' | 'given-up'): void;
   timeoutMs: number;
   giveUpAfterMs: number;
-  /** For 1.0. */
+  /** The media type of posts, unless the webhook's version fixes one. */
   contentType: string;
 }
 
-/** Doubles with each failure. It is spread, so that webhooks which failed together do not come back together. */
+/** The delay doubles with each failure. Jitter keeps webhooks that failed together from retrying together. */
 export function retryDelayMs(earlierFailures: number): number {
   return Math.round(
     Math.min(FIRST_RETRY_MS * 2 ** earlierFailures, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2),
   );
 }
 
-/** Empties the outbox. Each webhook is sent to in order, and apart from every other. */
+/** Delivers the outbox. Each webhook gets its notifications in order, independently of the others. */
 export class PushSender {
   readonly #options: PushSenderOptions;
   readonly #ttlMs: number;
@@ -66,7 +66,7 @@ export class PushSender {
       if (webhook.taskId === taskId && webhook.id === id) stop.abort();
   }
 
-  /** Gives what is due `graceMs` to go out. The rest stays in the outbox. */
+  /** Waits up to `graceMs` for deliveries that are in progress. The rest stays in the outbox. */
   async close(graceMs: number): Promise<void> {
     await this.#claiming.stop();
     const stopAll = setTimeout(() => {

@@ -17,7 +17,7 @@ export class BackgroundJob {
     return this.#stopped;
   }
 
-  /** Now, or once more after the run that is under way. */
+  /** Runs the job now. If it is already running, it runs once more afterwards. */
   run(): void {
     if (this.#stopped) return;
     this.#again = this.#running !== undefined;

@@ -2,7 +2,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** A peer's string or number as text, and anything else as none. `String` throws for an object with a field `toString`. */
+/** Returns a string or number as text, and '' for anything else. `String` can throw for an untrusted object. */
 export function scalarText(value: unknown): string {
   return typeof value === 'string' || typeof value === 'number' ? String(value) : '';
 }

@@ -1,4 +1,4 @@
-/** Runs work that has the same key in turn, so that a check and the write that it guards are not split by another. */
+/** Runs work with the same key one at a time, so that nothing comes between a check and the write that it guards. */
 export class KeyedMutex {
   readonly #last = new Map<string, Promise<unknown>>();
 

@@ -1,7 +1,7 @@
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what this finds
 const CONTROL_CHARACTERS = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
-/** Text that cannot steer a terminal. Controls other than tab and newline are shown as JSON escapes. */
+/** Makes text safe for a terminal. Control characters other than tab and newline become JSON escapes. */
 export function printable(text: string): string {
   return text
     .replaceAll('\r\n', '\n')

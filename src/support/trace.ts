@@ -10,10 +10,10 @@ import {
   trace,
 } from '@opentelemetry/api';
 
-/** A place in a trace, as the headers that name it. It is plain JSON, so it can be stored with a turn. */
+/** The headers that identify a span. They are plain JSON, so they can be stored with a turn. */
 export type TraceHeaders = Record<string, string>;
 
-/** A client's method that gives the same client, with its calls placed in a trace. */
+/** The key of a client method that returns a copy of the client whose calls join the given trace. */
 export const WITH_TRACE = Symbol.for('tasuki.withTrace');
 
 const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
@@ -26,7 +26,7 @@ export function traceIn(header: (name: string) => string | undefined): TraceHead
   return TRACESTATE.test(tracestate) ? { traceparent, tracestate } : { traceparent };
 }
 
-/** An OpenTelemetry span. With no SDK in the process it records nothing, and hands its parent on. */
+/** An OpenTelemetry span. With no SDK in the process, it records nothing and propagates its parent's headers. */
 export class Traced {
   readonly span: Span;
   readonly #parent: TraceHeaders | undefined;
@@ -34,7 +34,7 @@ export class Traced {
   /** Without `parent`, it is a child of the active span, or with `detached` a root. */
   constructor(name: string, kind: SpanKind, parent: TraceHeaders | undefined, { detached = false } = {}) {
     const fallback = detached ? ROOT_CONTEXT : context.active();
-    // A kept tracer would miss an SDK that registers later through another copy of the API.
+    // A cached tracer would miss an SDK that registers later through another copy of the API.
     const tracer = trace.getTracer('tasuki');
     this.span = tracer.startSpan(
       name,
@@ -44,7 +44,7 @@ export class Traced {
     this.#parent = parent;
   }
 
-  /** What makes other work a child of this span. */
+  /** The headers that make other work a child of this span. */
   get headers(): TraceHeaders | undefined {
     if (!trace.isSpanContextValid(this.span.spanContext())) return this.#parent;
     const headers: TraceHeaders = {};

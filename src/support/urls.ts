@@ -14,7 +14,7 @@ export function requireHttpUrl(text: string | URL): URL {
   return url;
 }
 
-/** For messages. A query may hold a key. */
+/** The URL for use in messages. It leaves out the query, which may hold a key. */
 export function describeUrl(url: string | URL): string {
   const { origin, pathname } = new URL(url);
   return origin + pathname;

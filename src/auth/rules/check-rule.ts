@@ -6,7 +6,7 @@ const VARIABLES = ['caller', 'agent', 'method', 'skill', 'tenant', 'version', 'm
 const CALLER_FIELDS = ['id', 'scheme', 'issuer', 'scopes', 'claims'];
 const TYPE_NAMES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'null_type', 'string', 'type', 'uint'];
 
-/** Throws for a name that could only ever make the rule fail or never match, which a `deny` must not do unnoticed. */
+/** Throws for a name that would make the rule always fail or never match. In a `deny`, that could go unnoticed. */
 export function checkRule(root: Expr, env: CelEnv): Mentions {
   const mentions: Mentions = { variables: new Set(), agents: [], skills: [] };
 

@@ -7,7 +7,7 @@ import { type Rule, type RuleFacts, type RuleSource, Rules } from './rules.ts';
 
 const env = celEnv({ funcs: strings });
 
-/** As maps, since CEL would take an object with the wrong key for a protobuf message. */
+/** Objects become maps, because CEL would mistake an object with certain keys for a protobuf message. */
 function toCel(value: unknown): CelInput {
   if (Array.isArray(value)) return value.map(toCel);
   if (!isRecord(value)) return (value ?? null) as CelInput;

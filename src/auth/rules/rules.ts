@@ -5,7 +5,7 @@ import type { Mentions } from './check-comparison.ts';
 /** A CEL expression that gives true or false. */
 export type RuleSource = { allow: string } | { deny: string };
 
-/** The variables of a rule. What a call lacks is empty. */
+/** The variables of a rule. A variable that does not apply to the call is empty. */
 export interface RuleFacts {
   caller: Caller;
   agent: string;
@@ -25,7 +25,7 @@ export interface Rule {
 
 export interface Verdict {
   allowed: boolean;
-  /** The place of the rule that decided, from 0. There is none if nothing matched. */
+  /** The index of the rule that decided. It is absent if no rule matched. */
   rule?: number;
   /** Set if that rule could not be evaluated. */
   failed?: true;
@@ -37,7 +37,7 @@ export interface ReachableSkills {
   ids: string[];
 }
 
-/** Deny wins, a rule that fails denies, and so does no match. */
+/** A call is denied if a `deny` matches, if a rule throws, or if no rule matches. */
 export class Rules {
   readonly list: readonly Rule[];
   readonly mentionSkill: boolean;

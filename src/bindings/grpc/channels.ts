@@ -32,7 +32,7 @@ export function channelTo(
   return client;
 }
 
-/** A channel tells why it is down only to a call, so this makes a harmless one. */
+/** A channel reports why it is down only through a failed call, so this makes a harmless one. */
 function whyDown(client: Client): Promise<string> {
   const empty = () => Buffer.alloc(0);
   return new Promise((resolve) => {

@@ -42,7 +42,7 @@ function route({ method, path, version }: HttpCall) {
   throw new A2AError('METHOD_NOT_FOUND', `A2A ${version} has no path ${quote(path)}`);
 }
 
-/** The error as `google.rpc.Status` (§11.6), and `beside` it. */
+/** Encodes the error as `google.rpc.Status` (§11.6). The fields of `beside` are added at the top level. */
 export function encodeStatus(failure: A2AError, beside?: object): { status: number; body: string } {
   const { httpStatus: code, message } = failure;
   const error = { code, status: ERROR_TABLE[failure.reason].status, message, details: wireDetails(failure) };

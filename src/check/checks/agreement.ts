@@ -8,7 +8,7 @@ import { plainTask } from '../scenarios/tasks.ts';
 import type { Subject } from '../subject.ts';
 import type { Link } from '../wire/link.ts';
 
-/** The next interface that reaches the same tasks as the same caller. Going round compares them all. */
+/** The next interface that reaches the same tasks as the same caller. Comparing each with its next covers them all. */
 function nextInterface(
   link: Link,
   { links, callers }: Subject,

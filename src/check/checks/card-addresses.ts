@@ -19,7 +19,7 @@ interface Address {
   source: HasEvidence;
 }
 
-/** Those that 1.0 clients read, and those that 0.3 clients do. A rewriting proxy often forgets one set. */
+/** The card's addresses for both 1.0 and 0.3 clients. A proxy that rewrites the card often forgets one set. */
 function addressesIn(document: unknown, source: HasEvidence, cardUrl: string): Address[] {
   if (!isRecord(document)) return [];
   const { supportedInterfaces: _current, ...old } = document;
@@ -50,7 +50,7 @@ async function allAddresses(subject: Subject): Promise<Address[]> {
   ];
 }
 
-/** Interfaces elsewhere that serve anyone, though the given address or the card asks for credentials. */
+/** Finds interfaces on other origins that need no credentials, although the given address or the card requires them. */
 async function unguardedInterfaces({ url, links, card }: Subject): Promise<Finding[]> {
   const probes = await Promise.all(links.map(async (link) => ({ link, answer: await anonymousProbe(link) })));
   const here = probes.filter(({ link }) => link.url.origin === url.origin);
@@ -119,7 +119,7 @@ export const CARD_ADDRESSES: Check[] = [
         ({ url }) => !/^(loopback|unspecified)$/.test(rangeOf(url)),
       );
       if (remote.length === 0) return skip('Every address is on this machine');
-      // Only production must, and a private network may be anything.
+      // The specification requires TLS only in production, and a private address may not be production.
       return remote.map(({ url, source }) =>
         url.protocol === 'https:'
           ? pass('They use TLS', source)

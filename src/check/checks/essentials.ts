@@ -1,4 +1,4 @@
-/** What teams that adopt A2A are told to check, because SDKs leave it to them. */
+/** The checks that matter most, because SDKs leave these duties to their users. */
 import type { Operation } from '../../protocol/service.ts';
 import { describeState, isSettled } from '../../protocol/task-state.ts';
 import { type Check, OVER_HTTP, onEach } from '../check.ts';
@@ -118,7 +118,7 @@ export const ESSENTIALS: Check[] = [
       const found = links.map(async (link) => ({ ...(await orSkip(() => answers(link))), via: link.name }));
       const all = [...(await Promise.all(found)), ...unlinked];
       if (all.length === 0) return fail('The card lists no interface that can be read', served);
-      // This check speaks for every interface, so one that was not called keeps it from passing.
+      // This check covers every interface, so it cannot pass if one was not called.
       const untried = all.filter(({ verdict, detail }) => verdict === 'skip' && detail !== 'Not chosen');
       return untried.length > 0 ? all.filter(({ verdict }) => verdict !== 'pass') : all;
     },

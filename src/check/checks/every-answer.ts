@@ -8,13 +8,13 @@ import type { Link } from '../wire/link.ts';
 /** Gives what is wrong with an answer, or `undefined` if the rule says nothing about it. */
 type AnswerRule = (answer: Answer, link: Link) => string[] | undefined;
 
-/** Holds every answer of the whole run to one rule. */
+/** Applies one rule to every answer that the run has received. */
 export function everyAnswer(rule: AnswerRule, scope?: Scope) {
   const run = onEach(async (link) => {
     // So that there is something to look at when the check runs alone.
     await unknownTaskAnswer(link);
     await orSkip(() => secondSend(link));
-    // A refusal may be a proxy's, and is in its form.
+    // A refusal may come from a proxy, in the proxy's own format.
     const judged = link.answers
       .filter((answer) => !isRefusal(answer) && answer.error?.meaning !== 'RESOURCE_EXHAUSTED')
       .flatMap((answer) => {

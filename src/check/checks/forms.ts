@@ -11,7 +11,7 @@ function objectsIn({ operation, payloads, isMalformed }: Answer): unknown[] | un
     : payloads;
 }
 
-/** `needed` is what an answer must hold for the rules to have anything to say. */
+/** The check is skipped unless some answer contains the text `needed`. */
 function schemaRules(rules: Rule[], scope: Scope, needed = '{"') {
   return everyAnswer((answer, { version }) => {
     const objects = objectsIn(answer);

@@ -16,7 +16,7 @@ const list = (link: Link, request: ListTasksRequest) =>
 
 const emptyPage = scenario((link: Link) => list(link, { contextId: unknownTask().id, pageSize: 5 }));
 
-/** A context with two tasks at rest, so that nobody else's work changes the lists. */
+/** A context with two settled tasks, so that nobody else's work changes the lists. */
 const ownContext = scenario(async (link: Link) => {
   const first = await plainTask(link);
   const second = await pollUntilSettled(link, taskIn((await secondSend(link)).answer).id);

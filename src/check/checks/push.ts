@@ -9,7 +9,7 @@ import type { Subject } from '../subject.ts';
 import { legacyResultProblems } from '../wire/legacy-shape.ts';
 import { resultFlaws } from '../wire/shape.ts';
 
-/** Time for a notification that should not come, once its twin has. */
+/** How long to wait for a notification that must not arrive, once the expected one has. */
 const LATE_DELIVERY_MS = 300;
 
 /** The sender is the same behind every interface, so one is enough. */

@@ -5,7 +5,7 @@ import { describeOutcome, resultOf, scenario, taskIn } from '../scenarios/shared
 import { conversation, plainTask } from '../scenarios/tasks.ts';
 import type { Link } from '../wire/link.ts';
 
-/** The task with the longest history to be had. */
+/** The task with the longest history that the checker can produce. */
 const withHistory = scenario(async (link: Link) => {
   const { id } = link.context.settings.askPrompt ? (await conversation(link)).task : await plainTask(link);
   const answer = await link.call('GetTask', { id, historyLength: 100 });

@@ -7,7 +7,7 @@ import { scenario } from './shared.ts';
 /** A UUID, since some stores take nothing else for an id. */
 export const unknownTask = () => ({ id: randomUUID() });
 
-/** The most harmless call there is. */
+/** A call that changes nothing: it reads a task that does not exist. */
 export const probe = scenario((link: Link) =>
   link.call('GetTask', unknownTask(), { as: link.context.callers.first }),
 );
@@ -19,7 +19,7 @@ export const anonymousProbe = scenario((link: Link) =>
   link.call('GetTask', unknownTask(), { as: link.context.callers.anonymous }),
 );
 
-/** Whether this came from an A2A service of the link's binding and version, be it right or wrong. */
+/** Whether the answer, correct or not, came from an A2A service of the link's binding and version. */
 export function isFromService({ binding }: Link, answer: Answer): boolean {
   const { error, frames } = answer;
   if (!error) return answer.results.length > 0;
@@ -27,7 +27,7 @@ export function isFromService({ binding }: Link, answer: Answer): boolean {
     return false;
   if (binding === 'JSONRPC' && typeof at(frames[0], 'error', 'code') !== 'number') return false;
   if (binding === 'HTTP+JSON' && frames[0] === undefined) return false;
-  // A router's own 404 names a path, if anything. An agent's names a task.
+  // A 404 from an HTTP router mentions a path at most. One from an agent mentions a task.
   return error.meaning !== 'METHOD_NOT_FOUND' || (binding === 'HTTP+JSON' && /\btask\b/i.test(error.message));
 }
 

@@ -22,7 +22,7 @@ function skipIfAddressRefused(answer: Answer): void {
   );
 }
 
-/** In whichever version it was written. */
+/** Reads a delivery as a 1.0 event, whichever version it was written in. */
 export function eventIn({ body }: Delivery): StreamResponse | undefined {
   return (
     streamResponse.safeParse(body).data ??

@@ -6,7 +6,7 @@ import { untestable } from '../finding.ts';
 import { type Answer, outcomeOf } from '../wire/answer.ts';
 import type { Link } from '../wire/link.ts';
 
-/** Played once for each interface, however many checks look at it. That keeps the tasks few. */
+/** Runs once for each interface, however many checks use the result, so that few tasks are created. */
 export function scenario<Key extends object, Rest extends unknown[], Result>(
   run: (key: Key, ...rest: Rest) => Promise<Result>,
 ): (key: Key, ...rest: Rest) => Promise<Result> {

@@ -7,7 +7,7 @@ import { requireCapability, resultOf, scenario, taskIn, userMessage } from './sh
 
 const POLL_MS = 200;
 
-/** Polls while the task is at work. It may still be so when the wait is over. */
+/** Polls until the task is settled or the wait is over, and returns it in either case. */
 export async function pollUntilSettled(link: Link, id: string, isDone = isSettled) {
   const { waitMs, signal } = link.context.settings;
   const deadline = Date.now() + waitMs;
@@ -22,7 +22,7 @@ export const plainSend = scenario((link: Link) =>
   link.call('SendMessage', { message: userMessage(link.context.settings.prompt) }),
 );
 
-/** The task of the plain send, once it has come to rest. */
+/** The task of the plain send, once it has settled. */
 export const plainTask = scenario(async (link: Link): Promise<Task> => {
   const task = taskIn(await plainSend(link));
   return isSettled(task.status.state) ? task : pollUntilSettled(link, task.id);

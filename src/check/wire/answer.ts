@@ -12,7 +12,7 @@ interface WireError {
   /** Its `google.rpc.ErrorInfo`. */
   info?: Metadata;
   message: string;
-  /** What a tolerant client makes of it. This steers a run, and never decides that a code is right. */
+  /** How a tolerant client would classify it. This guides the run, but never decides whether a code is right. */
   meaning: ErrorReason;
 }
 
@@ -25,7 +25,7 @@ export interface HttpHead {
 
 export interface Exchange {
   evidence: Evidence;
-  /** `left` is the checker's own doing, and `lingered` a stream that stayed open after the task had settled. */
+  /** `left` means that the checker closed it. `lingered` means that a stream stayed open after the task had settled. */
   ending: 'closed' | 'left' | 'lingered' | 'timeout' | 'broken';
   /** Why it ended in `timeout` or `broken`. */
   problem?: string;
@@ -45,7 +45,7 @@ export interface Answer<Name extends Operation = Operation> extends Exchange {
   error?: WireError;
   /** The results as sent, less the JSON-RPC envelope. gRPC's are ProtoJSON. */
   payloads: unknown[];
-  /** Those that could be read, in canonical 1.0. They serve to judge behaviour, never form. */
+  /** The payloads that could be read, as canonical 1.0. Checks of behaviour use these, and checks of format never do. */
   results: ResultOf<Name>[];
   /** Why one could not be read. */
   unreadable?: string;
@@ -98,7 +98,7 @@ export function codeOf({ code, info }: Pick<WireError, 'code' | 'info'>): string
   return info?.reason && info.reason !== code ? `${name} ${info.reason}` : name;
 }
 
-/** What came back, to follow the word "got". */
+/** Describes the answer, in words that can follow "got". */
 export function outcomeOf({ error, problem, unreadable, payloads }: Answer): string {
   if (error) return codeOf(error);
   if (problem) return `no whole answer (${problem})`;

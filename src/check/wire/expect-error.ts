@@ -39,7 +39,7 @@ export function expectError(
   const mismatch = `Expected ${wanted}, got ${outcomeOf(answer)}`;
   if (!error) return fail(mismatch, answer);
 
-  // Several errors share a status, so there the reason must agree too. Whether there is one is another check's matter.
+  // Several errors share a status, so the reason must match too. Another check tests that a reason is present.
   const named = link.binding === 'JSONRPC' ? undefined : error.info?.reason;
   const plausible = reasons.filter((reason) =>
     isA2aError(reason) ? (named ?? reason) === reason : !isA2aError(named),

@@ -24,12 +24,12 @@ export interface CheckContext {
 }
 
 export interface CallOptions extends Pick<Call, 'query' | 'rewrite'> {
-  /** With a caller named, a refusal is an answer like any other. */
+  /** If a caller is named, a refusal is returned as an answer and does not skip the check. */
   as?: Caller;
   /** `null` sends none. */
   version?: string | null;
   extensions?: string[];
-  /** Hangs up. */
+  /** Closes the call when it aborts. */
   leave?: AbortSignal;
   onResult?: () => void;
   /** Goes ahead even though the run was stopped. */
@@ -39,7 +39,7 @@ export interface CallOptions extends Pick<Call, 'query' | 'rewrite'> {
 const CHANGES_SOMETHING = /^(Send|Cancel|Create|Delete)/;
 const MAX_LINGER_MS = 3000;
 
-/** One interface of the agent. It retries nothing, falls back on nothing, and keeps all that it heard. */
+/** A client for one interface of the agent. It never retries or falls back, and it records every answer. */
 export class Link {
   readonly binding: string;
   readonly version: Version;
@@ -70,7 +70,7 @@ export class Link {
         : httpWire((isJsonRpc ? jsonRpcCodec : restCodec)(peer), isJsonRpc);
   }
 
-  /** The user's, and those that the card requires. */
+  /** The extensions that the user asked for, and those that the card requires. */
   get extensions(): string[] {
     const { card, settings } = this.context;
     const required =
@@ -80,7 +80,7 @@ export class Link {
     ];
   }
 
-  /** Throws `Untestable` if the call may not be made, or if the agent would not look at it. */
+  /** Throws `Untestable` if the call is not permitted, or if the agent refuses or rate-limits the caller. */
   async call<Name extends Operation>(operation: Name, request: object, options: CallOptions = {}) {
     const { settings } = this.context;
     if (settings.readOnly && CHANGES_SOMETHING.test(operation))

@@ -91,7 +91,7 @@ class Conversation {
   }
 }
 
-/** A person may try again after an error. Piped lines would go on blindly, so they stop at the first. */
+/** On a terminal the user may try again after an error. Piped input stops at the first error. */
 export async function chatCommand(url: string, flags: ChatFlags): Promise<void> {
   const { agent, signal } = await connectWithFlags(url, flags);
   const conversation = new Conversation(agent, flags, signal);

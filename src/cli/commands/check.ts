@@ -56,7 +56,7 @@ function rememberedTasksWriter(file: string): CheckOptions['beforeRestart'] {
   return (tasks) => writeFileSync(file, `${JSON.stringify({ tasks }, null, 2)}\n`);
 }
 
-/** It gets none of our streams, since an agent that it leaves running would hold them open. */
+/** The command inherits no standard streams, because an agent that it leaves running would hold them open. */
 async function runShell(command: string): Promise<void> {
   const child = spawn(command, { shell: true, stdio: 'ignore', timeout: RESTART_COMMAND_MS });
   const [code, signal] = await once(child, 'exit');

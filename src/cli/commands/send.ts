@@ -30,7 +30,7 @@ export async function sendCommand(url: string, given: PartFlag[], flags: SendFla
   const { agent, signal } = await connectWithFlags(url, flags);
   const { taskId, contextId, skill, messageId = randomUUID() } = flags;
   const options = { taskId, contextId, skill, messageId, signal };
-  // A person at a terminal sees progress unasked. The form of JSON never depends on who reads it.
+  // On a terminal, text output streams by default. JSON output is the same on a terminal and in a pipe.
   if (flags.stream || (activity.visible && flags.output === 'text' && !flags.async))
     return showStream(agent.stream(message, options), url, flags);
   try {

@@ -4,7 +4,7 @@ import type { ConnectionFlags } from '../connection-flags.ts';
 import { UsageError } from '../exit.ts';
 import { printJson, printTable, remark } from '../output.ts';
 
-/** Text says only which secrets a webhook has. JSON is what the agent returned. */
+/** Text output says only which secrets a webhook has. JSON output is what the agent returned. */
 function show(configs: TaskPushNotificationConfig[], returned: object, { output }: ConnectionFlags): void {
   const rows = configs.map(({ id = '', url, token, authentication }) => [
     id,

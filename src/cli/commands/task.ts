@@ -34,7 +34,7 @@ export async function cancelCommand(url: string, id: string, flags: ShowFlags): 
   showResult({ task }, url, flags, task);
 }
 
-/** A task that finished before the user got back to it is shown, though the protocol refuses its subscribers. */
+/** The protocol refuses a subscription to a finished task, so such a task is fetched and shown. */
 export async function subscribeCommand(
   url: string,
   id: string,

@@ -12,7 +12,7 @@ import type { AgentCardSignature } from '../card-types.ts';
 import type { Metadata } from '../types.ts';
 import { signedForms } from './signed-forms.ts';
 
-/** In the protected header of a signature that is only there for verifiers who cannot check the whole card. */
+/** A field of the protected header. It marks a signature made only for verifiers that cannot check the whole card. */
 export const PARTIAL = 'partial';
 
 export interface SigningKey {
@@ -52,7 +52,7 @@ export async function importSigningKey(given: unknown): Promise<SigningKey> {
   };
 }
 
-/** The card with new signatures: by each key, one over each form of it. */
+/** Returns the card with new signatures: one for each key and each signed form. */
 export async function signCard<Card extends object>(
   card: Card,
   keys: SigningKey[],

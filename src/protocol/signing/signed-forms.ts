@@ -1,4 +1,4 @@
-/** The texts that implementations take a card's signature to be over. */
+/** Implementations disagree on which text a card's signature covers. This file builds each of those texts. */
 import canonicalize from 'canonicalize';
 import { isRecord } from '../../support/json.ts';
 import type { Metadata } from '../types.ts';
@@ -90,7 +90,7 @@ interface SignedForm {
   name: SignedFormName;
   /** The part of the card that a signature over this form vouches for. */
   covered: Metadata;
-  /** Whether that may be less than the card says. */
+  /** Whether `covered` may leave out some of the card's fields. */
   partial: boolean;
   payload: string;
 }

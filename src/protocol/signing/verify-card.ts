@@ -57,7 +57,7 @@ export async function verifyCard(
     const encoded = base64url.encode(payload);
     for (const given of signatures) {
       const header = headerOf(given);
-      // Whoever marks a signature as partial has made a whole one too, and only that one counts.
+      // A signer that adds a partial signature also adds a complete one, and only the complete one counts.
       if (!header || header[PARTIAL]) continue;
       const jws = {
         payload: encoded,

@@ -46,7 +46,7 @@ const write = objectWriters({
   tag: (kind) => ({ kind }),
 });
 
-/** By its members and not by `kind`, which some agents leave out. */
+/** Recognises an event by its members, because some agents leave out `kind`. */
 const readEvent = reshaping((event) => {
   if (event.artifact) return { artifactUpdate: read.artifactUpdate(event) };
   if (!event.status) return { message: read.message(event) };

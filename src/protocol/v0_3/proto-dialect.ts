@@ -58,7 +58,7 @@ function idsIn(name: unknown): { taskId?: string; id?: string } {
   return { taskId, id };
 }
 
-/** Zero is all that this schema can say for "not given". */
+/** In this schema, zero means that no length was given. */
 const readLength = ({ historyLength, history_length }: Metadata) => {
   const length = historyLength ?? history_length;
   return length === 0 || length === '0' ? undefined : length;

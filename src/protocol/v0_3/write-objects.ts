@@ -61,7 +61,7 @@ export function objectWriters(spelling: Spelling) {
     history: given.history?.map(message),
   });
 
-  /** Keeps the one member that 1.0 wraps it in. */
+  /** The result keeps the wrapper that 1.0 uses, such as `{ task }`. */
   function event(operation: Operation, given: StreamResponse): Record<string, object> {
     if (given.task) return { task: task(given.task) };
     if (given.message) return { message: message(given.message) };
