@@ -43,7 +43,10 @@ function inSpan(operation: Operation, given: TransportOptions) {
 /** The part of a remote agent that is needed to follow a task. */
 export type Remote = Pick<RemoteAgent, 'call' | 'stream' | 'interface'>;
 
-/** The protocol's operations on a remote agent. A call is never repeated. The last interface that worked is tried first. */
+/**
+ * The protocol's operations on a remote agent. A call that the agent may have acted on is never repeated.
+ * The last interface that worked is tried first.
+ */
 export class RemoteAgent {
   readonly #routes: Route[];
   readonly #renewCredentials: (refusal: A2AError) => boolean;

@@ -2,15 +2,15 @@
 
 export const VERSION_HEADER = 'A2A-Version';
 
-/** Best first. */
-export const VERSIONS = ['1.0', '0.3'] as const;
-export type Version = (typeof VERSIONS)[number];
-
 /** The version that Tasuki's own code speaks. To tell versions apart, ask their descriptions. */
 export const CURRENT_VERSION = '1.0';
 
 /** What a request that names no version means (§3.6.2). */
 export const IMPLIED_VERSION = '0.3';
+
+/** Best first. Each has a description in `versions.ts`. */
+export const VERSIONS = [CURRENT_VERSION, IMPLIED_VERSION] as const;
+export type Version = (typeof VERSIONS)[number];
 
 /** Drops the patch number, which plays no part in negotiation. Other text is left as it is. */
 export function majorMinor(version: string): string {
