@@ -1,18 +1,17 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { statusEvent } from '../protocol/events.ts';
 import { missedUpdates } from '../protocol/missed-updates.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import type { Message, Metadata, StreamResponse, Task, TaskState, TaskStatus } from '../protocol/types.ts';
-import { statusEvent } from '../runtime/log/events.ts';
-import type { Turn } from '../runtime/scheduler/turn.ts';
-import type { Opening } from '../runtime/service/provisional-intake.ts';
+import type { PendingSend, Turn } from '../runtime/driver.ts';
 import { storeUnavailable } from '../store/task-store.ts';
 import { timestampNow } from '../support/clock.ts';
 
-const BEGUN_OR_UNSAID: TaskState[] = ['TASK_STATE_SUBMITTED', 'TASK_STATE_UNSPECIFIED'];
+const MEANS_WORKING: TaskState[] = ['TASK_STATE_SUBMITTED', 'TASK_STATE_UNSPECIFIED'];
 
-const gist = (message: Message | undefined) => [message?.messageId, message?.parts];
+const contentOf = (message: Message | undefined) => [message?.messageId, message?.parts];
 
 /** Writes the events of a task that runs outside the runtime into one turn's log, in our ids and by our clock. */
 export class Mirror {
@@ -20,10 +19,11 @@ export class Mirror {
   readonly #translate: (message: Message) => Message;
   /** Our task's artifacts, against which a snapshot is compared. */
   readonly #seen: TaskFold;
+  readonly #history: Message[];
   #status: TaskStatus;
   #metadata: Metadata | undefined;
-  /** Said outside any status. It goes with the last one, if that has nothing to say. */
-  #aside: Message | undefined;
+  /** A message that came outside any status. It goes with the final status, if that has no message. */
+  #bareMessage: Message | undefined;
   #lastUpdateMetadata: Metadata | undefined;
 
   /** `stored` is our task as the turn begins, unless it is provisional. */
@@ -32,20 +32,21 @@ export class Mirror {
     this.#translate = translate;
     this.#status = stored?.status ?? { state: 'TASK_STATE_SUBMITTED', timestamp: timestampNow() };
     this.#metadata = stored?.metadata;
+    this.#history = stored?.history ?? [];
     this.#seen = new TaskFold(stored ?? { id: turn.id, status: this.#status });
   }
 
   /** Makes a provisional task a real one, and tells the send that waits once that is committed. */
-  acknowledge(opening: Opening, metadata: Metadata | undefined): void {
+  acknowledge(send: PendingSend, metadata: Metadata | undefined): void {
     const { writer } = this.#turn;
-    if (opening.webhook) writer.register(opening.webhook);
-    if (opening.webhook || metadata) this.#snapshot(metadata);
+    if (send.webhook) writer.register(send.webhook);
+    if (send.webhook || metadata) this.#snapshot(metadata);
     this.working();
     // Whatever else has arrived by the next tick shares the commit.
     void nextTick()
       .then(() => writer.flush())
       .then((done) =>
-        done ? opening.resolve({ metadata }) : opening.reject(storeUnavailable(this.#turn.refusal)),
+        done ? send.resolve({ metadata }) : send.reject(storeUnavailable(this.#turn.refusal)),
       );
   }
 
@@ -60,7 +61,7 @@ export class Mirror {
       this.#seen.apply({ artifactUpdate });
       return writer.add({ artifactUpdate: Object.assign({}, artifactUpdate, { taskId, contextId }) });
     }
-    if (message) this.#aside = message;
+    if (message) this.#bareMessage = message;
     if (statusUpdate) this.#lastUpdateMetadata = statusUpdate.metadata;
     if (task?.artifacts) {
       for (const update of missedUpdates(this.#seen, task)) if (update.artifactUpdate) this.apply(update);
@@ -71,19 +72,22 @@ export class Mirror {
 
   /** The event that ends the turn as the other task stands. `redact` is applied to what comes with a failure. */
   settled(task: Task, redact = <Value>(value: Value) => value): StreamResponse {
-    const { state, message = this.#aside ?? this.#replyInHistory(task) } = task.status;
+    const { state, message = this.#bareMessage ?? this.#replyInHistory(task) } = task.status;
     const given = { message, ofTask: task.metadata, ofUpdate: this.#lastUpdateMetadata };
     const shown = state === 'TASK_STATE_FAILED' || state === 'TASK_STATE_REJECTED' ? redact(given) : given;
     if (shown.ofTask && !isDeepStrictEqual(shown.ofTask, this.#metadata)) this.#snapshot(shown.ofTask);
     return this.#statusEvent(state, shown.message, shown.ofUpdate);
   }
 
-  /** Some agents reply only there. Beside an artifact, it would be a note of progress. */
+  /** Whether our task had this message when the turn began. */
+  hasMessage(message: Message | undefined): boolean {
+    return this.#history.some(({ messageId }) => messageId === message?.messageId);
+  }
+
+  /** Some agents put their reply only in the history. If there is an artifact, that message is a progress note. */
   #replyInHistory({ history, artifacts }: Task): Message | undefined {
     const last = history?.at(-1);
-    const isNew =
-      last?.role === 'ROLE_AGENT' &&
-      !this.#turn.history.some(({ messageId }) => messageId === last.messageId);
+    const isNew = last?.role === 'ROLE_AGENT' && !this.hasMessage(last);
     return isNew && !artifacts?.length ? last : undefined;
   }
 
@@ -98,8 +102,8 @@ export class Mirror {
   }
 
   #progress({ state: theirs, message }: TaskStatus, metadata?: Metadata): Promise<unknown> | undefined {
-    const state = BEGUN_OR_UNSAID.includes(theirs) ? 'TASK_STATE_WORKING' : theirs;
-    const isNews = message && !isDeepStrictEqual(gist(message), gist(this.#status.message));
+    const state = MEANS_WORKING.includes(theirs) ? 'TASK_STATE_WORKING' : theirs;
+    const isNews = message && !isDeepStrictEqual(contentOf(message), contentOf(this.#status.message));
     if (state === this.#status.state && !isNews && !metadata) return undefined;
     const event = this.#statusEvent(state, message, metadata);
     this.#status = event.statusUpdate?.status as TaskStatus;

@@ -4,12 +4,12 @@ import { A2AError, type ErrorReason, hasReason, isRetryable } from '../protocol/
 import { outputOf, textOf } from '../protocol/parts.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { SendMessageResponse, Task } from '../protocol/types.ts';
-import type { Turn } from '../runtime/scheduler/turn.ts';
 import { throughJson } from '../support/json.ts';
 import { WITH_TRACE } from '../support/trace.ts';
 import { type DelegateClient, type DelegatedMessage, findBegunTask, hasMessage } from './delegate-client.ts';
 import type { Slot } from './journal/journal.ts';
 import { askQuestion, refusalOf, suspend } from './journal/questions.ts';
+import type { AgentRun } from './journal/run.ts';
 import { keyOf, type Step, startStep } from './journal/steps.ts';
 import type { Authorization, Delegated } from './types.ts';
 
@@ -22,15 +22,15 @@ const BAD_ANSWER: ErrorReason[] = ['CONTENT_TYPE_NOT_SUPPORTED', 'INVALID_PARAMS
 /** The other agent's task, and why it would not take the last answer, if it would not. */
 type Seen = Task & { refusal?: string };
 
-function inTrace(client: DelegateClient, turn: Turn): DelegateClient {
-  const { headers } = turn.traced;
+function inTrace(client: DelegateClient, run: AgentRun): DelegateClient {
+  const { headers } = run.turn.traced;
   const traceable = client as { [WITH_TRACE]?(headers: object): DelegateClient };
   return (headers && traceable[WITH_TRACE]?.(headers)) ?? client;
 }
 
 /** One call of `task.delegate`. Each exchange with the other agent is a step, so a later turn goes on where this one stops. */
 export class Delegation {
-  readonly #turn: Turn;
+  readonly #run: AgentRun;
   readonly #name: string;
   readonly #client: DelegateClient;
   readonly #slot: Slot<'delegate'>;
@@ -40,26 +40,26 @@ export class Delegation {
   /** The opening message's latest attempt, which a cancel has to wait for. */
   #opening: Promise<SendMessageResponse> | undefined;
 
-  constructor(turn: Turn, name: string, client: DelegateClient) {
-    this.#turn = turn;
+  constructor(run: AgentRun, name: string, client: DelegateClient) {
+    this.#run = run;
     this.#name = name;
-    this.#client = inTrace(client, turn);
-    this.#slot = turn.memory.slot('delegate', name);
-    this.#returned = turn.memory.slot('returned', name);
+    this.#client = inTrace(client, run);
+    this.#slot = run.memory.slot('delegate', name);
+    this.#returned = run.memory.slot('returned', name);
     this.#since = this.#slot.recorded?.since ?? Date.now();
   }
 
   async run(message: DelegatedMessage): Promise<Delegated> {
-    const turn = this.#turn;
+    const run = this.#run;
     if (!this.#returned.recorded) {
-      if (turn.unwinding) {
+      if (run.unwinding) {
         if (this.#slot.recorded) void this.cancel();
         return suspend();
       }
-      turn.delegations.add(this);
+      run.delegations.add(this);
     }
     if (!this.#slot.recorded)
-      turn.writer.remember(this.#slot.memo({ since: this.#since, input: turn.input }));
+      run.turn.writer.remember(this.#slot.memo({ since: this.#since, input: run.turn.input }));
 
     const opened = await this.#step<SendMessageResponse>('send', ({ key, attempt }) => {
       this.#opening = this.#open(message, key, attempt > 1 || this.#slot.recorded !== undefined);
@@ -67,20 +67,20 @@ export class Delegation {
     });
     const task = opened.task && (await this.#follow(opened.task));
 
-    turn.delegations.delete(this);
-    if (!this.#returned.recorded) turn.writer.remember(this.#returned.memo({}));
-    await turn.memory.inOrder(this.#returned);
+    run.delegations.delete(this);
+    if (!this.#returned.recorded) run.turn.writer.remember(this.#returned.memo({}));
+    await run.memory.inOrder(this.#returned);
     return task ? this.#resultOf(task) : { text: textOf(opened.message), message: opened.message };
   }
 
   /** Stops waiting for the other agent, so that the turn can end. A later turn takes the wait up again. */
-  lookAway(): void {
+  suspendWait(): void {
     this.#watch.abort();
   }
 
   /** Cancels the other agent's task. Never rejects. */
   async cancel(): Promise<void> {
-    const { log, id: taskId } = this.#turn;
+    const { log, id: taskId } = this.#run.turn;
     for (let attempt = 1; ; attempt++) {
       try {
         const id = await this.#remoteId();
@@ -99,7 +99,7 @@ export class Delegation {
   }
 
   #step<Result>(action: string, work: Step['work']): Promise<Result> {
-    return startStep(this.#turn, {
+    return startStep(this.#run, {
       name: `${this.#name}: ${action}`,
       parent: this.#slot.key,
       work,
@@ -109,21 +109,21 @@ export class Delegation {
 
   /** It takes no signal: a send that was cut off could leave a task whose id nobody knows. */
   async #open(message: DelegatedMessage, messageId: string, mayHaveBegun: boolean) {
-    if (!(await this.#turn.writer.flush())) throw this.#turn.refusal;
+    if (!(await this.#run.turn.writer.flush())) throw this.#run.turn.refusal;
     const id = mayHaveBegun && (await findBegunTask(this.#client, messageId, this.#since));
     if (id) return { task: await this.#client.getTask(id) };
-    if (this.#turn.over) throw this.#turn.refusal;
+    if (this.#run.turn.over) throw this.#run.turn.refusal;
     return this.#client.send(message, { messageId, returnImmediately: true });
   }
 
   async #follow(first: Task): Promise<Task> {
-    const turn = this.#turn;
+    const run = this.#run;
     let task: Seen = first;
     while (!isTerminal(task.status.state)) {
       if (this.#watch.signal.aborted) return suspend();
       const asking = task;
       if (isInterrupted(task.status.state)) {
-        const answer = await (refusalOf(turn) ?? this.#relayQuestion(asking));
+        const answer = await (refusalOf(run) ?? this.#relayQuestion(asking));
         task = await this.#step('answer', ({ key }) => this.#answer(asking, answer, key));
       } else task = await this.#step('wait', () => this.#wait(asking));
     }
@@ -140,7 +140,7 @@ export class Delegation {
   #relayQuestion({ status: { state, message }, refusal }: Seen): Promise<Pick<Authorization, 'message'>> {
     const wantsAuthorization = state === 'TASK_STATE_AUTH_REQUIRED';
     const unspoken = `${this.#client.card.name} needs ${wantsAuthorization ? 'authorization' : 'more input'}.`;
-    return askQuestion(this.#turn, {
+    return askQuestion(this.#run, {
       name: this.#name,
       parts: [
         ...(refusal ? [{ text: refusal }] : []),
@@ -159,7 +159,7 @@ export class Delegation {
     const now = await this.#client.getTask(id);
     if (!message || !isDeepStrictEqual(throughJson(now.status), status) || hasMessage(now, messageId))
       return now;
-    const { signal } = this.#turn;
+    const { signal } = this.#run.turn;
     try {
       const { task } = await this.#client.send(message.parts, { messageId, taskId: id, contextId, signal });
       return task ?? (await this.#client.getTask(id));
@@ -170,12 +170,12 @@ export class Delegation {
   }
 
   async #remoteId(): Promise<string | undefined> {
-    const sent = this.#turn.memory.first('step', `${this.#name}: send`, this.#slot.key);
+    const sent = this.#run.memory.first('step', `${this.#name}: send`, this.#slot.key);
     const opened =
       sent.recorded && 'result' in sent.recorded
         ? (sent.recorded.result as SendMessageResponse)
         : await this.#opening?.catch(() => undefined);
-    return opened ? opened.task?.id : findBegunTask(this.#client, keyOf(this.#turn, sent), this.#since);
+    return opened ? opened.task?.id : findBegunTask(this.#client, keyOf(this.#run, sent), this.#since);
   }
 
   #resultOf(task: Task): Delegated {

@@ -1,25 +1,13 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { textOf } from '../protocol/parts.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Message, Metadata, Task } from '../protocol/types.ts';
-import type { Scope, TaskHead, TaskStore } from '../store/task-store.ts';
-import type { TraceHeaders } from '../support/trace.ts';
+import type { TaskReads, TurnInput } from '../runtime/driver.ts';
+import { isInScope, type Scope } from '../store/task-store.ts';
 import type { AgentRequest } from './types.ts';
 
-/** What a turn knows of the request that began it. Stored with the lease, for whoever takes the turn over. */
-export interface TurnInput {
-  caller: Caller;
-  tenant?: string;
-  extensions: readonly string[];
-  acceptedOutputModes?: string[];
-  metadata?: Metadata;
-  trace?: TraceHeaders;
-  /** If an answer began the turn: it is the first message in the log after this number. */
-  answerAfter?: number;
-}
-
 export interface RequestFacts extends TurnInput {
-  store: TaskStore;
+  store: TaskReads;
   scope: Scope;
   message: Message;
   contextId: string;
@@ -28,8 +16,17 @@ export interface RequestFacts extends TurnInput {
   taskId?: string;
 }
 
-export function isInScope(head: TaskHead, scope: Scope): boolean {
-  return head.agent === scope.agent && head.owner === scope.owner;
+export function conversationKeyOf({ agent, owner }: Scope, contextId: string): string {
+  return hash('sha256', JSON.stringify([agent, owner, contextId]));
+}
+
+export async function readReferencedTasks(store: TaskReads, scope: Scope, message: Message): Promise<Task[]> {
+  const tasks: Task[] = [];
+  for (const id of new Set(message.referenceTaskIds)) {
+    const found = await store.read(id, { artifacts: true });
+    if (found && isInScope(found.head, scope)) tasks.push(found.task);
+  }
+  return tasks;
 }
 
 export class RequestView implements AgentRequest {
@@ -64,10 +61,7 @@ export class RequestView implements AgentRequest {
   }
 
   get conversationKey(): string {
-    const { scope, contextId } = this.#facts;
-    return createHash('sha256')
-      .update(JSON.stringify([scope.agent, scope.owner, contextId]))
-      .digest('hex');
+    return conversationKeyOf(this.#facts.scope, this.contextId);
   }
 
   readonly earlierTasks = async ({ limit = 100 } = {}): Promise<Task[]> => {
@@ -77,13 +71,5 @@ export class RequestView implements AgentRequest {
     return tasks.sort((a, b) => (a.id < b.id ? -1 : 1));
   };
 
-  readonly referencedTasks = async (): Promise<Task[]> => {
-    const { store, scope, message } = this.#facts;
-    const tasks: Task[] = [];
-    for (const id of new Set(message.referenceTaskIds)) {
-      const found = await store.read(id, { artifacts: true });
-      if (found && isInScope(found.head, scope)) tasks.push(found.task);
-    }
-    return tasks;
-  };
+  readonly referencedTasks = () => readReferencedTasks(this.#facts.store, this.#facts.scope, this.message);
 }

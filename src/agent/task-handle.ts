@@ -1,15 +1,15 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { agentMessage, statusEvent } from '../protocol/events.ts';
 import type { Message, TaskState } from '../protocol/types.ts';
-import { agentMessage, statusEvent } from '../runtime/log/events.ts';
-import type { Turn } from '../runtime/scheduler/turn.ts';
 import { toDelegatedMessage } from './delegate-client.ts';
 import { Delegation } from './delegation.ts';
 import { addArtifact, addResult, streamArtifact } from './journal/artifacts.ts';
 import { askQuestion, type Question, refusalOf } from './journal/questions.ts';
+import type { AgentRun } from './journal/run.ts';
 import { millisecondsOf, sleepFor } from './journal/sleeps.ts';
 import { enclosingStep, readRetryPolicy, startStep } from './journal/steps.ts';
 import { checkName, Streamed, toArtifact, toParts, toResultPart } from './outputs.ts';
-import { type RequestFacts, RequestView } from './request.ts';
+import { RequestView } from './request.ts';
 import type { Content, Run, TaskHandle } from './types.ts';
 
 const DONE = Promise.resolve();
@@ -25,27 +25,32 @@ function whenCaughtUp(backlog: Promise<unknown> | undefined): Promise<void> {
 class Handle extends RequestView implements TaskHandle {
   readonly id: string;
   readonly history: readonly Message[];
-  readonly #turn: Turn;
+  readonly #run: AgentRun;
 
-  constructor(turn: Turn, facts: RequestFacts) {
-    super(facts, turn);
-    this.id = turn.id;
-    this.history = turn.history;
-    this.#turn = turn;
+  constructor(run: AgentRun) {
+    const { id: taskId, agent, owner, contextId, skill, input } = run.turn;
+    const message = run.history[0] as Message;
+    super(
+      { store: run.store, scope: { agent, owner }, message, taskId, contextId, skill, ...input },
+      run.turn,
+    );
+    this.id = run.turn.id;
+    this.history = run.history;
+    this.#run = run;
   }
 
   // Late output is dropped after a tick, so that a loop which ignores its signal cannot hog the process.
   readonly progress: TaskHandle['progress'] = (content) => {
-    const turn = this.#turn;
-    const message = agentMessage(turn, toParts(content, 'progress'));
-    if (turn.over) return nextTick();
-    if (turn.memory.replaying) return DONE;
-    return whenCaughtUp(turn.writer.add(statusEvent(turn, 'TASK_STATE_WORKING', message)));
+    const run = this.#run;
+    const message = agentMessage(run.turn, toParts(content, 'progress'));
+    if (run.turn.over) return nextTick();
+    if (run.memory.replaying) return DONE;
+    return whenCaughtUp(run.turn.writer.add(statusEvent(run.turn, 'TASK_STATE_WORKING', message)));
   };
 
   readonly artifact: TaskHandle['artifact'] = (artifact) => {
     const fields = toArtifact(artifact);
-    return this.#turn.over ? nextTick() : whenCaughtUp(addArtifact(this.#turn, fields));
+    return this.#run.turn.over ? nextTick() : whenCaughtUp(addArtifact(this.#run, fields));
   };
 
   readonly stream: TaskHandle['stream'] = (name, chunks) => {
@@ -54,25 +59,25 @@ class Handle extends RequestView implements TaskHandle {
       throw new TypeError('task.stream takes an iterable of strings or parts as its second argument');
     }
     return (
-      refusalOf(this.#turn) ??
-      this.#turn.activities.track(streamArtifact(this.#turn, name, chunks).then((text) => new Streamed(text)))
+      refusalOf(this.#run) ??
+      this.#run.activities.track(streamArtifact(this.#run, name, chunks).then((text) => new Streamed(text)))
     );
   };
 
   readonly step: TaskHandle['step'] = (name, work, { retry } = {}) => {
     checkName(name, 'step');
     if (typeof work !== 'function') throw new TypeError('task.step takes a function as its second argument');
-    return startStep(this.#turn, { name, work, retry: readRetryPolicy(retry) });
+    return startStep(this.#run, { name, work, retry: readRetryPolicy(retry) });
   };
 
   readonly delegate: TaskHandle['delegate'] = (name, client, message, options) => {
-    const turn = this.#turn;
+    const run = this.#run;
     checkName(name, 'delegate');
     if (typeof client?.wait !== 'function')
       throw new TypeError('task.delegate takes a client, from `await connect(url)`, as its second argument');
-    const checked = toDelegatedMessage(turn.id, message, options);
-    if (enclosingStep(turn)) throw new Error('task.delegate cannot be called inside a step');
-    return refusalOf(turn) ?? turn.activities.watch(new Delegation(turn, name, client).run(checked));
+    const checked = toDelegatedMessage(run.turn.id, message, options);
+    if (enclosingStep(run)) throw new Error('task.delegate cannot be called inside a step');
+    return refusalOf(run) ?? run.activities.watch(new Delegation(run, name, client).run(checked));
   };
 
   readonly ask: TaskHandle['ask'] = (name, question) => this.#ask('ask', name, question);
@@ -83,8 +88,8 @@ class Handle extends RequestView implements TaskHandle {
   readonly sleep: TaskHandle['sleep'] = (name, duration) => {
     checkName(name, 'sleep');
     const ms = millisecondsOf(duration, 'task.sleep(name, duration)');
-    if (enclosingStep(this.#turn)) throw new Error('task.sleep cannot be called inside a step');
-    return refusalOf(this.#turn) ?? sleepFor(this.#turn, name, ms);
+    if (enclosingStep(this.#run)) throw new Error('task.sleep cannot be called inside a step');
+    return refusalOf(this.#run) ?? sleepFor(this.#run, name, ms);
   };
 
   readonly reject: TaskHandle['reject'] = (reason) => this.#end('TASK_STATE_REJECTED', reason);
@@ -99,30 +104,33 @@ class Handle extends RequestView implements TaskHandle {
   ): Promise<Answer> {
     checkName(name, method);
     const parts = toParts(question, `question for task.${method}(name, question)`);
-    if (enclosingStep(this.#turn)) throw new Error(`task.${method} cannot be called inside a step`);
-    return refusalOf(this.#turn) ?? askQuestion(this.#turn, { name, parts, authorization });
+    if (enclosingStep(this.#run)) throw new Error(`task.${method} cannot be called inside a step`);
+    return refusalOf(this.#run) ?? askQuestion(this.#run, { name, parts, authorization });
   }
 
   #end(state: TaskState, reason: Content): Promise<void> {
-    const turn = this.#turn;
-    return turn.end(statusEvent(turn, state, agentMessage(turn, toParts(reason, 'reason'))));
+    const run = this.#run;
+    return run.end(statusEvent(run.turn, state, agentMessage(run.turn, toParts(reason, 'reason'))));
   }
 }
 
 /** Runs the agent's code and settles the task by its outcome. Never rejects. */
-export async function runTurn(turn: Turn, run: Run, facts: RequestFacts): Promise<void> {
+export async function runAgentCode(run: AgentRun, code: Run): Promise<void> {
   try {
-    const result = toResultPart(await run(new Handle(turn, facts)));
-    turn.wakeAt = undefined;
-    turn.leaveDelegations();
-    if (turn.activities.busy) await turn.activities.idle();
-    turn.activities.throwUnheeded();
-    if (turn.over || turn.question) return;
-    if (result) addResult(turn, result);
-    await turn.end(statusEvent(turn, 'TASK_STATE_COMPLETED'));
+    const result = toResultPart(await code(new Handle(run)));
+    run.wakeAt = undefined;
+    run.leaveDelegations();
+    if (run.activities.busy) await run.activities.idle();
+    run.activities.throwUnobserved();
+    if (run.turn.over || run.question) return;
+    if (result) addResult(run, result);
+    await run.end(statusEvent(run.turn, 'TASK_STATE_COMPLETED'));
   } catch (error) {
-    if (turn.over || turn.unwinding)
-      turn.log.debug({ err: error, taskId: turn.id }, 'the agent threw after its turn was over');
-    else await turn.crash(error);
+    if (run.turn.over || run.unwinding)
+      run.turn.log.debug({ err: error, taskId: run.turn.id }, 'the agent threw after its turn was over');
+    else {
+      run.sendDiverged();
+      await run.turn.crash(error);
+    }
   }
 }

@@ -1,4 +1,4 @@
-import { A2AError } from '../protocol/errors.ts';
+import { A2AError, taskNotFound } from '../protocol/errors.ts';
 import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
 import type { NewWebhook, WebhookStore } from './webhook-store.ts';
 
@@ -214,4 +214,18 @@ export interface TaskStore {
 
   /** Commits what is pending first. */
   close(): Promise<void>;
+}
+
+export function isInScope(head: TaskHead, scope: Scope): boolean {
+  return head.agent === scope.agent && head.owner === scope.owner;
+}
+
+export async function readSnapshot(
+  store: Pick<TaskStore, 'read'>,
+  taskId: string,
+  view: TaskView,
+): Promise<Snapshot> {
+  const snapshot = await store.read(taskId, view);
+  if (!snapshot) throw taskNotFound(taskId);
+  return snapshot;
 }

@@ -1,10 +1,9 @@
 import { A2AError } from '../../protocol/errors.ts';
+import { failureEvent } from '../../protocol/events.ts';
 import { TaskFold } from '../../protocol/task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../../protocol/task-state.ts';
 import type { Message, Metadata, StreamResponse, Task } from '../../protocol/types.ts';
-import { failureEvent } from '../../runtime/log/events.ts';
-import type { Turn } from '../../runtime/scheduler/turn.ts';
-import type { Opening } from '../../runtime/service/provisional-intake.ts';
+import type { PendingSend, Turn } from '../../runtime/driver.ts';
 import { Mirror } from '../mirror.ts';
 
 const UNFINISHED = 'The agent stopped without finishing the task.';
@@ -19,21 +18,21 @@ export class ExecutorTurn {
   readonly #mirror: Mirror;
   /** The task as the executor sees it. */
   readonly #theirs: TaskFold;
-  readonly #answers: boolean;
-  #opening: Opening | undefined;
+  readonly #hasAnswer: boolean;
+  #pendingSend: PendingSend | undefined;
   #metadata: Metadata | undefined;
 
   /** `seen` is the stored task, with the status of the question if this turn has its answer. */
-  constructor(turn: Turn, from: { opening?: Opening; stored?: Task; seen?: Task }) {
+  constructor(turn: Turn, from: { stored?: Task; seen?: Task }) {
     const { id, contextId } = turn;
     this.turn = turn;
-    this.#opening = from.opening;
+    this.#pendingSend = turn.pendingSend;
     this.#mirror = new Mirror(turn, from.stored, (message) => ({ ...message, taskId: id, contextId }));
     this.#theirs = new TaskFold(from.seen ?? { id, status: { state: 'TASK_STATE_SUBMITTED' } });
-    this.#answers = isInterrupted(this.#theirs.status.state);
+    this.#hasAnswer = isInterrupted(this.#theirs.status.state);
     this.#metadata = from.stored?.metadata;
     turn.signal.addEventListener('abort', () => {
-      if (!this.repliedDirectly) this.#opening?.reject(new A2AError('UNAVAILABLE', turn.refusal.message));
+      if (!this.repliedDirectly) this.#pendingSend?.reject(new A2AError('UNAVAILABLE', turn.refusal.message));
     });
   }
 
@@ -43,19 +42,19 @@ export class ExecutorTurn {
 
   take(event: StreamResponse): void {
     if (!event.message) this.#update(event);
-    else if (this.#opening) this.#replyDirectly(this.#opening, event.message);
+    else if (this.#pendingSend) this.#replyDirectly(this.#pendingSend, event.message);
     else {
       // A Message is an executor's last word. A task that was waiting goes on waiting.
       const { state } = this.#theirs.status;
-      this.#settle({ state: isInterrupted(state) ? state : 'TASK_STATE_COMPLETED', message: event.message });
+      this.#endTurn({ state: isInterrupted(state) ? state : 'TASK_STATE_COMPLETED', message: event.message });
     }
   }
 
   /** Every call of `execute` has returned. */
   finish(wasCanceled: boolean): void {
     this.#acknowledge();
-    if (isSettled(this.#theirs.status.state)) this.#settle();
-    else if (wasCanceled) this.#settle({ state: 'TASK_STATE_CANCELED' });
+    if (isSettled(this.#theirs.status.state)) this.#endTurn();
+    else if (wasCanceled) this.#endTurn({ state: 'TASK_STATE_CANCELED' });
     else void this.turn.end(failureEvent(this.turn, UNFINISHED));
   }
 
@@ -72,27 +71,27 @@ export class ExecutorTurn {
     this.#mirror.apply(event);
     const state = statusOf(event)?.state ?? 'TASK_STATE_WORKING';
     // An executor may begin by publishing the task that it was given, whose question is the old one.
-    if (isSettled(state) && !(event.task && this.#answers && isInterrupted(state))) this.#settle();
+    if (isSettled(state) && !(event.task && this.#hasAnswer && isInterrupted(state))) this.#endTurn();
   }
 
   #acknowledge(): void {
-    if (this.#opening) this.#mirror.acknowledge(this.#opening, this.#metadata);
-    this.#opening = undefined;
+    if (this.#pendingSend) this.#mirror.acknowledge(this.#pendingSend, this.#metadata);
+    this.#pendingSend = undefined;
   }
 
-  #replyDirectly(opening: Opening, message: Message): void {
+  #replyDirectly(send: PendingSend, message: Message): void {
     this.repliedDirectly = true;
     const { taskId: _none, ...direct } = { ...message, contextId: this.turn.contextId };
     this.turn.discard().then(
-      () => opening.resolve({ message: direct }),
+      () => send.resolve({ message: direct }),
       (error) => {
         this.turn.loseStore(error);
-        opening.reject(error);
+        send.reject(error);
       },
     );
   }
 
-  #settle(status = this.#theirs.status): void {
+  #endTurn(status = this.#theirs.status): void {
     this.awaitsAuthorization = status.state === 'TASK_STATE_AUTH_REQUIRED';
     void this.turn.end(this.#mirror.settled({ ...this.#theirs.task, status, metadata: this.#metadata }));
   }

@@ -1,7 +1,8 @@
 import { A2AError, hasReason } from '../../protocol/errors.ts';
 import type { CallContext, RequestOf } from '../../protocol/service.ts';
 import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
-import type { TaskHead, TaskStore } from '../../store/task-store.ts';
+import type { TaskReads } from '../../runtime/driver.ts';
+import type { TaskHead } from '../../store/task-store.ts';
 import { readLink } from './link.ts';
 import type { Upstream } from './upstream.ts';
 import { forLog } from './upstream-errors.ts';
@@ -12,7 +13,7 @@ const CANCEL_TIMEOUT_MS = 10_000;
 /** Returns only if no work goes on upstream for this task, or the upstream has agreed to stop it. */
 export async function cancelUpstream(
   upstream: Upstream,
-  store: TaskStore,
+  store: TaskReads,
   { head, request, context }: { head: TaskHead; request: RequestOf<'CancelTask'>; context: CallContext },
 ): Promise<void> {
   const link = await readLink(store, head.id);

@@ -1,7 +1,7 @@
 import { A2AError, aboutTask } from '../../protocol/errors.ts';
-import type { StreamResponse, Task } from '../../protocol/types.ts';
-import { failureEvent } from '../../runtime/log/events.ts';
-import type { Opening } from '../../runtime/service/provisional-intake.ts';
+import { failureEvent } from '../../protocol/events.ts';
+import type { Message, StreamResponse, Task } from '../../protocol/types.ts';
+import type { PendingSend } from '../../runtime/driver.ts';
 import { earlierContext, inbound } from './outbound.ts';
 import { asksAuthorization, type Relay } from './relay.ts';
 import { wasRefused } from './upstream-errors.ts';
@@ -10,41 +10,38 @@ export const CUT_OFF =
   'The gateway stopped before the upstream agent acknowledged the task, so its work may or may not have been done.';
 
 /** If the upstream may have acted, the task stays as FAILED, so that a retry joins it and is not sent again. */
-async function failOpening({ turn, upstream }: Relay, opening: Opening, error: unknown): Promise<void> {
+async function failOpening({ turn, upstream }: Relay, send: PendingSend, error: unknown): Promise<void> {
   const details = aboutTask(turn.id);
-  if (turn.over) return opening.reject(new A2AError('UNAVAILABLE', CUT_OFF, { details }));
+  if (turn.over) return send.reject(new A2AError('UNAVAILABLE', CUT_OFF, { details }));
   const failure = upstream.explain(error);
-  if (wasRefused(error)) return turn.discard().finally(() => opening.reject(failure));
+  if (wasRefused(error)) return turn.discard().finally(() => send.reject(failure));
   const message = `${failure.message}. Its work may or may not have been done.`;
   await turn.end(failureEvent(turn, message));
-  opening.reject(new A2AError(failure.reason, message, { cause: failure.cause, details }));
+  send.reject(new A2AError(failure.reason, message, { cause: failure.cause, details }));
 }
 
 /** Sends the opening message. If the upstream replies directly or refuses, there was never a task, and ours is discarded. */
-export async function firstTurn(relay: Relay, opening: Opening): Promise<void> {
-  const { turn, facts, mirror } = relay;
-  const ours = { ...facts.scope, id: turn.id, contextId: turn.contextId };
+export async function firstTurn(relay: Relay, send: PendingSend): Promise<void> {
+  const { turn, store, mirror } = relay;
   const { url } = relay.upstream.settings;
   try {
-    const contextId = opening.continues
-      ? await turn.persist(() => earlierContext(facts.store, ours))
-      : undefined;
-    const follower = await relay.send(facts.message, { contextId });
+    const contextId = send.continues ? await turn.withRetry(() => earlierContext(store, turn)) : undefined;
+    const follower = await relay.send(turn.opening as Message, { contextId });
     const events = follower[Symbol.asyncIterator]();
     const first: StreamResponse = (await events.next()).value;
     if (first.message || asksAuthorization(first)) await events.return?.();
     if (first.message) {
       await turn.discard();
-      return opening.resolve({
+      return send.resolve({
         message: inbound(first.message, { contextId: turn.contextId }, relay.references),
       });
     }
     const theirs = follower.task as Task;
     relay.remember({ url, taskId: theirs.id, contextId: theirs.contextId });
-    mirror.acknowledge(opening, theirs.metadata && relay.upstream.concealer.json(theirs.metadata));
+    mirror.acknowledge(send, theirs.metadata && relay.upstream.concealer.json(theirs.metadata));
     mirror.apply(first);
     await relay.follow(follower);
   } catch (error) {
-    await (relay.link ? relay.recover(error) : failOpening(relay, opening, error));
+    await (relay.link ? relay.recover(error) : failOpening(relay, send, error));
   }
 }

@@ -1,34 +1,33 @@
-import type { RequestFacts } from '../../agent/request.ts';
 import { hasReason } from '../../protocol/errors.ts';
+import { agentMessage, failureEvent, statusEvent } from '../../protocol/events.ts';
 import { isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import type { Task, TaskStatus } from '../../protocol/types.ts';
-import { agentMessage, failureEvent, statusEvent } from '../../runtime/log/events.ts';
-import { readSnapshot } from '../../runtime/log/task-reader.ts';
-import { messageAfter } from '../../runtime/log/turn-message.ts';
-import type { Turn } from '../../runtime/scheduler/turn.ts';
+import type { TaskReads, Turn } from '../../runtime/driver.ts';
+import { readSnapshot } from '../../store/task-store.ts';
+import { messageAfter } from '../message-after.ts';
 import { CUT_OFF } from './first-turn.ts';
 import { type Link, readLink } from './link.ts';
 import { Relay } from './relay.ts';
 import type { Upstream } from './upstream.ts';
 import { wasRefused } from './upstream-errors.ts';
 
-/** A look holds a running place, so an upstream that hangs must not be able to take them all. */
-const LOOK_TIMEOUT_MS = 5000;
-const MOST_LOOKS_AT_ONCE = 4;
+/** A poll holds a worker slot, so an upstream that hangs must not be able to take them all. */
+const POLL_TIMEOUT_MS = 5000;
+const MAX_CONCURRENT_POLLS = 4;
 
 /** The upstream's task, if it has left the state that ours waits in. An outage changes nothing. */
-async function look(relay: Relay, { state }: TaskStatus): Promise<Task | undefined> {
+async function poll(relay: Relay, { state }: TaskStatus): Promise<Task | undefined> {
   const { upstream } = relay;
-  if (upstream.looks >= MOST_LOOKS_AT_ONCE) return undefined;
-  upstream.looks++;
+  if (upstream.polls >= MAX_CONCURRENT_POLLS) return undefined;
+  upstream.polls++;
   try {
-    const theirs = await relay.fetch(AbortSignal.timeout(LOOK_TIMEOUT_MS));
+    const theirs = await relay.fetch(AbortSignal.timeout(POLL_TIMEOUT_MS));
     return theirs.status.state === state ? undefined : theirs;
   } catch (error) {
     if (hasReason(error, 'TASK_NOT_FOUND')) throw error;
     return undefined;
   } finally {
-    upstream.looks--;
+    upstream.polls--;
   }
 }
 
@@ -41,11 +40,11 @@ function askAgain(relay: Relay, { status }: Task, why: string): Promise<void> {
   return relay.wait(status, statusEvent(turn, status.state, notice));
 }
 
-/** That the answer may have gone is committed first, so that it goes at most once. */
+/** The attempt is committed before the answer is sent, so that it is sent at most once. */
 async function sendAnswer(relay: Relay, answerAfter: number, theirs: Task): Promise<void> {
-  const { turn, facts } = relay;
+  const { turn, store } = relay;
   const link = relay.link as Link;
-  const answer = await turn.persist(() => messageAfter(facts.store, turn.id, answerAfter));
+  const answer = await turn.withRetry(() => messageAfter(store, turn.id, answerAfter));
   relay.remember({ ...link, answered: answerAfter });
   if (!(await turn.writer.flush())) return;
   const follower = await relay.send(answer, link);
@@ -55,23 +54,22 @@ async function sendAnswer(relay: Relay, answerAfter: number, theirs: Task): Prom
   });
 }
 
-/** Brings an answer, looks at a waiting task, or takes over from a turn that was cut off or lost touch. */
-export async function laterTurn(upstream: Upstream, turn: Turn, facts: RequestFacts): Promise<void> {
-  const [link, { task: stored }] = await turn.persist(() =>
-    Promise.all([readLink(facts.store, turn.id), readSnapshot(facts.store, turn.id, { artifacts: true })]),
+/** Brings an answer, polls a waiting task, or takes over from a turn that was cut off or lost touch. */
+export async function laterTurn(upstream: Upstream, turn: Turn, store: TaskReads): Promise<void> {
+  const [link, { task: stored }] = await turn.withRetry(() =>
+    Promise.all([readLink(store, turn.id), readSnapshot(store, turn.id, { artifacts: true })]),
   );
   if (!link) return turn.end(failureEvent(turn, CUT_OFF));
-  const relay = new Relay(upstream, turn, facts, { link, stored });
+  const relay = new Relay(upstream, turn, store, { link, stored });
   const { answerAfter } = turn.input;
   try {
-    const theirs = await (isInterrupted(stored.status.state) ? look(relay, stored.status) : relay.fetch());
+    const theirs = await (isInterrupted(stored.status.state) ? poll(relay, stored.status) : relay.fetch());
     if (!theirs) return await relay.wait(stored.status);
     relay.mirror.working();
     const { state, message } = theirs.status;
     if (answerAfter === undefined || isTerminal(state)) return await relay.followFrom(theirs);
     if (answerAfter !== link.answered) return await sendAnswer(relay, answerAfter, theirs);
-    const isOldQuestion =
-      isInterrupted(state) && turn.history.some(({ messageId }) => messageId === message?.messageId);
+    const isOldQuestion = isInterrupted(state) && relay.mirror.hasMessage(message);
     await (isOldQuestion
       ? askAgain(relay, theirs, 'The answer may not have arrived')
       : relay.followFrom(theirs));

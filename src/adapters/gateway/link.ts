@@ -1,4 +1,5 @@
-import type { Memo, TaskStore } from '../../store/task-store.ts';
+import type { TaskReads } from '../../runtime/driver.ts';
+import type { Memo } from '../../store/task-store.ts';
 
 /** Ties one of our tasks to the upstream's. Stored tasks depend on this shape and on its name. */
 export interface Link {
@@ -15,6 +16,6 @@ const NAME = 'upstream';
 export const linkMemo = (link: Link): Memo => [NAME, link];
 
 /** There is none until the upstream has acknowledged the task. */
-export async function readLink(store: TaskStore, taskId: string): Promise<Link | undefined> {
+export async function readLink(store: TaskReads, taskId: string): Promise<Link | undefined> {
   return (await store.memos(taskId)).find(([name]) => name === NAME)?.[1] as Link | undefined;
 }

@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
 import { v5 } from 'uuid';
-import { isInScope } from '../../agent/request.ts';
 import type { Message } from '../../protocol/types.ts';
-import type { Scope, TaskStore } from '../../store/task-store.ts';
+import type { TaskReads } from '../../runtime/driver.ts';
+import type { Scope } from '../../store/task-store.ts';
+import { isInScope } from '../../store/task-store.ts';
 import { type Link, readLink } from './link.ts';
 
 export interface Outbound {
@@ -20,7 +21,7 @@ function derivedContext({ agent, owner, contextId }: Owned): string {
 
 /** An upstream may have answered an earlier task of the conversation with a context id of its own choice. */
 export async function earlierContext(
-  store: TaskStore,
+  store: TaskReads,
   { agent, owner, contextId, id }: Owned,
 ): Promise<string | undefined> {
   const query = { agent, owner, contextId, createdBefore: id, artifacts: false, historyLength: 0 };
@@ -30,7 +31,7 @@ export async function earlierContext(
 
 /** A caller's message in the upstream's ids. It can name no task or conversation but the caller's own. */
 export async function outbound(
-  store: TaskStore,
+  store: TaskReads,
   task: Owned,
   message: Message,
   link: Partial<Link>,

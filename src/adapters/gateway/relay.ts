@@ -1,27 +1,26 @@
-import type { RequestFacts, TurnInput } from '../../agent/request.ts';
 import type { StreamPosition } from '../../bindings/transport.ts';
 import { once, TaskFollower } from '../../client/task-follower.ts';
 import { hasReason, isRetryable } from '../../protocol/errors.ts';
+import { failureEvent } from '../../protocol/events.ts';
 import { isSettled, isTerminal } from '../../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
-import { failureEvent } from '../../runtime/log/events.ts';
-import type { Turn } from '../../runtime/scheduler/turn.ts';
+import type { TaskReads, Turn, TurnInput } from '../../runtime/driver.ts';
 import { Mirror } from '../mirror.ts';
 import { type Link, linkMemo } from './link.ts';
 import { inbound, outbound } from './outbound.ts';
-import type { Line, Upstream } from './upstream.ts';
+import type { Upstream, UpstreamClient } from './upstream.ts';
 import { forLog } from './upstream-errors.ts';
 
-/** `troubledSince` is when the upstream first failed to tell of the task, if it has not done so since. */
-type RelayInput = TurnInput & { troubledSince?: number };
+/** `failingSince` is when the current outage of the upstream began. */
+type RelayInput = TurnInput & { failingSince?: number };
 
 const FORGOTTEN = 'The upstream agent no longer knows this task. It may have been restarted.';
 
-/** A longer outage is waited out in the queue, where the task holds no place. */
+/** A longer outage is waited out in the queue, where the task holds no worker slot. */
 const HOLD_THROUGH_MS = 3000;
 
-/** A waiting task is looked at ever more rarely. Authorization may come by another way at any moment (§7.6.1). */
-function nextLookMs({ state }: TaskStatus, waitedMs: number): number {
+/** A waiting task is polled less and less often. Authorization may come by another way at any moment (§7.6.1). */
+function nextPollMs({ state }: TaskStatus, waitedMs: number): number {
   const [least, most] = state === 'TASK_STATE_AUTH_REQUIRED' ? [250, 60_000] : [2000, 3600_000];
   return Math.ceil(Math.min(Math.max(waitedMs / 4, least), most) * (1 - Math.random() / 4));
 }
@@ -33,26 +32,26 @@ export const asksAuthorization = ({ statusUpdate }: StreamResponse) =>
 export class Relay {
   readonly upstream: Upstream;
   readonly turn: Turn;
-  readonly facts: RequestFacts;
-  readonly line: Line;
+  readonly store: TaskReads;
+  readonly client: UpstreamClient;
   readonly mirror: Mirror;
   /** Our id for each of the upstream's tasks that the caller knows. */
   readonly references = new Map<string, string>();
   link: Link | undefined;
-  #troubledSince: number | undefined;
+  #failingSince: number | undefined;
   /** What the stream of our own send ended with, which is the agent's word on its work. */
   #sendFailure: unknown;
 
   /** `known` is absent in a task's first turn. */
-  constructor(upstream: Upstream, turn: Turn, facts: RequestFacts, known?: { link: Link; stored: Task }) {
-    const { caller, tenant, extensions } = facts;
+  constructor(upstream: Upstream, turn: Turn, store: TaskReads, known?: { link: Link; stored: Task }) {
+    const { caller, tenant, extensions } = turn.input;
     this.upstream = upstream;
     this.turn = turn;
-    this.facts = facts;
-    this.line = upstream.for({ caller, tenant, extensions, trace: turn.traced.headers }, known?.link.url);
+    this.store = store;
+    this.client = upstream.for({ caller, tenant, extensions, trace: turn.traced.headers }, known?.link.url);
     this.mirror = new Mirror(turn, known?.stored, (message) => inbound(message, turn, this.references));
     this.link = known?.link;
-    this.#troubledSince = (turn.input as RelayInput).troubledSince;
+    this.#failingSince = (turn.input as RelayInput).failingSince;
     if (known) this.references.set(known.link.taskId, turn.id);
   }
 
@@ -63,34 +62,32 @@ export class Relay {
   }
 
   async fetch(signal = this.turn.signal): Promise<Task> {
-    await this.line.ready();
-    const task = await this.line.call('GetTask', { id: (this.link as Link).taskId }, { signal });
-    this.#troubledSince = undefined;
+    await this.client.ready();
+    const task = await this.client.call('GetTask', { id: (this.link as Link).taskId }, { signal });
+    this.#failingSince = undefined;
     return task;
   }
 
   /** The message goes up once the follower is read. */
   async send(given: Message, to: Partial<Link>): Promise<TaskFollower> {
-    const { turn, line } = this;
-    const { store, scope, acceptedOutputModes, metadata } = this.facts;
-    const { id, contextId, signal } = turn;
-    const { message, references } = await turn.persist(() =>
-      outbound(store, { ...scope, id, contextId }, given, to),
-    );
+    const { turn, client } = this;
+    const { acceptedOutputModes, metadata } = turn.input;
+    const { signal } = turn;
+    const { message, references } = await turn.withRetry(() => outbound(this.store, turn, given, to));
     for (const [theirs, ours] of references) this.references.set(theirs, ours);
     // A process that wakes from a pause must not send what another has taken over.
-    if (turn.inDoubt) await turn.confirmLease();
+    await turn.confirmLease();
     // A poll cannot tell the old question from a new one, so an answer waits for its result.
     const isAnswer = to.taskId !== undefined;
     const request = {
       message,
       metadata,
-      configuration: { acceptedOutputModes, returnImmediately: !line.canStream && !isAnswer },
+      configuration: { acceptedOutputModes, returnImmediately: !client.canStream && !isAnswer },
     };
-    if (!line.canStream)
-      return this.#follower(() => once(() => line.call('SendMessage', request, { signal })));
+    if (!client.canStream)
+      return this.#follower(() => once(() => client.call('SendMessage', request, { signal })));
     const open = (position: StreamPosition) =>
-      this.#watched(line.stream('SendStreamingMessage', request, { signal, position }));
+      this.#watched(client.stream('SendStreamingMessage', request, { signal, position }));
     return this.#follower(open, isAnswer ? message.messageId : undefined);
   }
 
@@ -105,20 +102,20 @@ export class Relay {
     if (!follower.task) return this.followFrom(await this.fetch());
     const { id: taskId, contextId } = follower.task;
     if (this.link && taskId !== this.link.taskId) this.remember({ ...this.link, taskId, contextId });
-    await this.#settle(follower.task);
+    await this.#endTurn(follower.task);
   }
 
   async followFrom(task: Task): Promise<void> {
     if (!isSettled(task.status.state)) return this.follow(this.#follower(() => once(async () => ({ task }))));
     this.mirror.apply({ task });
-    await this.#settle(task);
+    await this.#endTurn(task);
   }
 
   /** Ends the turn with `event`, or with the status that the task has had since `status.timestamp`. */
   wait(status: TaskStatus, event?: StreamResponse): Promise<void> {
-    const { caller, tenant, extensions } = this.facts;
+    const { caller, tenant, extensions } = this.turn.input;
     const waitedMs = event ? 0 : Date.now() - Date.parse(status.timestamp as string);
-    return this.turn.endUntil(nextLookMs(status, waitedMs), { caller, tenant, extensions }, event);
+    return this.turn.endUntil(nextPollMs(status, waitedMs), { caller, tenant, extensions }, event);
   }
 
   /** After a failure to follow a task that the upstream has acknowledged. */
@@ -126,17 +123,17 @@ export class Relay {
     const { turn } = this;
     if (turn.over) return this.#stopOrphan();
     if (hasReason(error, 'TASK_NOT_FOUND')) return turn.end(failureEvent(turn, FORGOTTEN));
-    if (this.#troubledSince === undefined)
+    if (this.#failingSince === undefined)
       turn.log.warn({ err: forLog(error), taskId: turn.id }, 'lost touch with an upstream task');
     if (error === this.#sendFailure || hasReason(error, 'INVALID_AGENT_RESPONSE')) {
       const theirs = await this.fetch().catch(() => undefined);
       return theirs && isSettled(theirs.status.state) ? this.followFrom(theirs) : this.#giveUp(error);
     }
-    const troubledSince = this.#troubledSince ?? Date.now();
-    const troubledMs = Date.now() - troubledSince;
-    if (troubledMs >= this.upstream.settings.reconnectTimeoutMs) return this.#giveUp(error);
-    const input: RelayInput = { ...turn.input, troubledSince };
-    await turn.endUntil(Math.min(100 + troubledMs, 5000), input);
+    const failingSince = this.#failingSince ?? Date.now();
+    const failingMs = Date.now() - failingSince;
+    if (failingMs >= this.upstream.settings.reconnectTimeoutMs) return this.#giveUp(error);
+    const input: RelayInput = { ...turn.input, failingSince };
+    await turn.endUntil(Math.min(100 + failingMs, 5000), input);
   }
 
   async *#watched(events: AsyncIterable<StreamResponse>): AsyncGenerator<StreamResponse> {
@@ -152,7 +149,7 @@ export class Relay {
     first: (position: StreamPosition) => AsyncIterable<StreamResponse>,
     messageId?: string,
   ): TaskFollower {
-    const { line: remote, turn } = this;
+    const { client: remote, turn } = this;
     const reconnectTimeoutMs = Math.min(this.upstream.settings.reconnectTimeoutMs, HOLD_THROUGH_MS);
     return new TaskFollower(first, {
       remote,
@@ -164,7 +161,7 @@ export class Relay {
     });
   }
 
-  #settle(task: Task): Promise<void> {
+  #endTurn(task: Task): Promise<void> {
     const event = this.mirror.settled(task, (value) => this.upstream.concealer.json(value));
     return isTerminal(task.status.state) ? this.turn.end(event) : this.wait(task.status, event);
   }
@@ -180,9 +177,9 @@ export class Relay {
   async #stopOrphan(): Promise<void> {
     const { id: taskId, log } = this.turn;
     try {
-      const { state = 'TASK_STATE_FAILED' } = (await this.facts.store.head(taskId)) ?? {};
+      const { state = 'TASK_STATE_FAILED' } = (await this.store.head(taskId)) ?? {};
       if (state === 'TASK_STATE_FAILED')
-        await this.line.call('CancelTask', { id: (this.link as Link).taskId }, {});
+        await this.client.call('CancelTask', { id: (this.link as Link).taskId }, {});
     } catch (error) {
       log.debug({ err: forLog(error), taskId }, 'did not cancel the upstream task');
     }

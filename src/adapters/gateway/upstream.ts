@@ -33,7 +33,7 @@ interface Connection {
 }
 
 /** Calls to the upstream on one caller's behalf. */
-export interface Line extends Remote {
+export interface UpstreamClient extends Remote {
   readonly canStream: boolean;
   /** To be awaited before anything else is used. */
   ready(): Promise<void>;
@@ -57,8 +57,8 @@ function identityHeaders({ caller, tenant }: OnBehalf): Record<string, string> {
 
 /** A remote agent and its card, which is kept fresh. While the card cannot be read, the last good one holds. */
 export class Upstream {
-  /** How many waiting tasks are being looked at. */
-  looks = 0;
+  /** How many waiting tasks are being polled. */
+  polls = 0;
   readonly #name: string;
   readonly #log: Log;
   #settings: UpstreamSettings;
@@ -125,7 +125,7 @@ export class Upstream {
   /** Never rejects. */
   refresh(): Promise<void> {
     const settings = this.#settings;
-    const settle = (outcome: { connection?: Connection; failure?: unknown }) => {
+    const adopt = (outcome: { connection?: Connection; failure?: unknown }) => {
       if (settings !== this.#settings) return;
       if (outcome.failure && !this.#failure)
         this.#log.warn(
@@ -139,8 +139,8 @@ export class Upstream {
       this.#refreshing = undefined;
     };
     this.#refreshing ??= this.#connect(settings).then(
-      (connection) => settle({ connection }),
-      (failure) => settle({ failure }),
+      (connection) => adopt({ connection }),
+      (failure) => adopt({ failure }),
     );
     return this.#refreshing;
   }
@@ -164,7 +164,7 @@ export class Upstream {
    * No header of the caller's is passed on: these are made from what was verified. A task that began under an earlier
    * `url` stays with that address for as long as it can be reached.
    */
-  for(behalf: OnBehalf, url = this.#settings.url): Line {
+  for(behalf: OnBehalf, url = this.#settings.url): UpstreamClient {
     const former = () => (url === this.#settings.url ? undefined : this.#former.get(url));
     const connection = () => (former() ?? this.#connection) as Connection;
     const view = () => {

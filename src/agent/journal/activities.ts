@@ -3,13 +3,13 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 /** A promise that knows whether the agent ever awaited it or gave it a handler. */
 class Watched<Result> extends Promise<Result> {
   static override readonly [Symbol.species] = Promise;
-  heeded = false;
+  observed = false;
 
   // biome-ignore lint/suspicious/noThenProperty: it is a promise
   override then<A, B>(
     ...handlers: [((result: Result) => A | PromiseLike<A>)?, ((error: unknown) => B | PromiseLike<B>)?]
   ) {
-    this.heeded = true;
+    this.observed = true;
     return super.then(...handlers);
   }
 }
@@ -17,7 +17,7 @@ class Watched<Result> extends Promise<Result> {
 /** The steps and streams of a turn. None of their failures is an unhandled rejection. */
 export class Activities {
   readonly #running = new Set<Promise<unknown>>();
-  readonly #failures: { promise: { heeded: boolean }; error: unknown }[] = [];
+  readonly #failures: { promise: { observed: boolean }; error: unknown }[] = [];
 
   get busy(): boolean {
     return this.#running.size > 0;
@@ -44,15 +44,15 @@ export class Activities {
   }
 
   /** Throws the first failure that the agent took no notice of. */
-  throwUnheeded(): void {
-    const failure = this.#failures.find(({ promise }) => !promise.heeded);
+  throwUnobserved(): void {
+    const failure = this.#failures.find(({ promise }) => !promise.observed);
     if (failure) throw failure.error;
   }
 
   #watch<Result>(activity: Promise<Result>) {
     const promise = new Watched<Result>((resolve) => resolve(activity));
-    const handled = promise.catch((error) => promise.heeded || this.#failures.push({ promise, error }));
-    promise.heeded = false;
+    const handled = promise.catch((error) => promise.observed || this.#failures.push({ promise, error }));
+    promise.observed = false;
     return { promise, handled };
   }
 }

@@ -1,30 +1,30 @@
 import { hash, randomUUID } from 'node:crypto';
 import { textOf } from '../../protocol/parts.ts';
 import type { Artifact, Part, StreamResponse, TaskArtifactUpdateEvent } from '../../protocol/types.ts';
-import type { Turn } from '../../runtime/scheduler/turn.ts';
 import { toChunk } from '../outputs.ts';
 import type { Slot } from './journal.ts';
 import { suspend } from './questions.ts';
+import type { AgentRun } from './run.ts';
 import { enclosingStep } from './steps.ts';
 
 export type Chunks = Iterable<unknown> | AsyncIterable<unknown>;
 
-function artifactEvent(turn: Turn, update: Omit<TaskArtifactUpdateEvent, 'taskId' | 'contextId'>) {
+function artifactEvent(run: AgentRun, update: Omit<TaskArtifactUpdateEvent, 'taskId' | 'contextId'>) {
   return {
-    artifactUpdate: { taskId: turn.id, contextId: turn.contextId, ...update },
+    artifactUpdate: { taskId: run.turn.id, contextId: run.turn.contextId, ...update },
   } satisfies StreamResponse;
 }
 
-export function addResult(turn: Turn, part: Part): void {
+export function addResult(run: AgentRun, part: Part): void {
   const artifact = { artifactId: randomUUID(), name: 'result', parts: [part] };
-  turn.writer.add(artifactEvent(turn, { artifact, lastChunk: true }));
+  run.turn.writer.add(artifactEvent(run, { artifact, lastChunk: true }));
 }
 
 type ArtifactFields = Omit<Artifact, 'artifactId'> & { artifactId?: string };
 
 const digestOf = (fields: ArtifactFields) => hash('sha1', JSON.stringify(fields), 'base64url');
 
-function sendWhole(turn: Turn, slot: Slot<'artifact'>, fields: ArtifactFields) {
+function sendWhole(run: AgentRun, slot: Slot<'artifact'>, fields: ArtifactFields) {
   const artifactId = fields.artifactId ?? slot.recorded?.artifactId ?? randomUUID();
   const memo = {
     artifactId,
@@ -35,20 +35,20 @@ function sendWhole(turn: Turn, slot: Slot<'artifact'>, fields: ArtifactFields) {
       return digestOf(fields);
     },
   };
-  turn.writer.remember(slot.memo(memo));
-  return turn.writer.add(artifactEvent(turn, { artifact: { artifactId, ...fields }, lastChunk: true }));
+  run.turn.writer.remember(slot.memo(memo));
+  return run.turn.writer.add(artifactEvent(run, { artifact: { artifactId, ...fields }, lastChunk: true }));
 }
 
 /** Does nothing if an earlier turn sent this artifact. */
-export function addArtifact(turn: Turn, fields: ArtifactFields) {
-  const slot = turn.memory.slot('artifact', fields.artifactId ?? fields.name ?? '', enclosingStep(turn));
-  if (!slot.recorded?.complete) return sendWhole(turn, slot, fields);
+export function addArtifact(run: AgentRun, fields: ArtifactFields) {
+  const slot = run.memory.slot('artifact', fields.artifactId ?? fields.name ?? '', enclosingStep(run));
+  if (!slot.recorded?.complete) return sendWhole(run, slot, fields);
   const digest = digestOf(fields);
   // Other content in the same place is either a timestamp that moved, or new output on a path that skips a question.
   if (slot.recorded.digest !== digest) {
-    turn.ifDiverged.push(() => {
-      const own = turn.memory.slot('artifact', digest);
-      if (!own.recorded) sendWhole(turn, own, fields);
+    run.ifDiverged.push(() => {
+      const own = run.memory.slot('artifact', digest);
+      if (!own.recorded) sendWhole(run, own, fields);
     });
   }
   return undefined;
@@ -61,18 +61,18 @@ async function closeUnread(chunks: Chunks): Promise<void> {
   ).return?.();
 }
 
-async function replayStream(turn: Turn, slot: Slot<'artifact'>, chunks: Chunks): Promise<string> {
-  await turn.memory.inOrder(slot);
+async function replayStream(run: AgentRun, slot: Slot<'artifact'>, chunks: Chunks): Promise<string> {
+  await run.memory.inOrder(slot);
   await closeUnread(chunks);
-  const artifacts = await turn.storedArtifacts();
+  const artifacts = await run.storedArtifacts();
   return textOf(artifacts.find(({ artifactId }) => artifactId === slot.recorded?.artifactId));
 }
 
 /** Gives the text. Skips an artifact that an earlier turn streamed whole, and replaces one that it left unfinished. */
-export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): Promise<string> {
-  const slot = turn.memory.slot('artifact', name, enclosingStep(turn));
-  if (slot.recorded?.complete) return replayStream(turn, slot, chunks);
-  if (turn.unwinding) return closeUnread(chunks).then(suspend);
+export async function streamArtifact(run: AgentRun, name: string, chunks: Chunks): Promise<string> {
+  const slot = run.memory.slot('artifact', name, enclosingStep(run));
+  if (slot.recorded?.complete) return replayStream(run, slot, chunks);
+  if (run.unwinding) return closeUnread(chunks).then(suspend);
   const artifactId = slot.recorded?.artifactId ?? randomUUID();
 
   const from = Date.now();
@@ -80,29 +80,30 @@ export async function streamArtifact(turn: Turn, name: string, chunks: Chunks): 
   let last: ReturnType<typeof artifactEvent> | undefined;
   try {
     for await (const chunk of chunks) {
-      if (turn.over) throw turn.refusal;
+      if (run.turn.over) throw run.turn.refusal;
       const parts = [toChunk(chunk)];
       text += parts[0]?.text ?? '';
-      if (!last) turn.writer.remember(slot.memo({ artifactId, complete: false, from }));
+      if (!last) run.turn.writer.remember(slot.memo({ artifactId, complete: false, from }));
       last = last
-        ? artifactEvent(turn, { artifact: { artifactId, parts }, append: true })
-        : artifactEvent(turn, { artifact: { artifactId, name, parts } });
-      const backlog = turn.writer.add(last);
+        ? artifactEvent(run, { artifact: { artifactId, parts }, append: true })
+        : artifactEvent(run, { artifact: { artifactId, name, parts } });
+      const backlog = run.turn.writer.add(last);
       if (backlog) await backlog;
     }
   } catch (error) {
-    if (!turn.over) turn.log.warn({ err: error, taskId: turn.id, artifact: name }, 'a stream failed');
+    if (!run.turn.over)
+      run.turn.log.warn({ err: error, taskId: run.turn.id, artifact: name }, 'a stream failed');
     throw error;
   }
-  if (turn.over) throw turn.refusal;
+  if (run.turn.over) throw run.turn.refusal;
   if (!last) return text;
 
   // Chunks are never held back to see whether they are the last, so the mark may need a chunk of its own.
-  turn.writer.remember(slot.memo({ artifactId, complete: true, from, to: Date.now() }));
-  if (turn.writer.holds(last)) last.artifactUpdate.lastChunk = true;
+  run.turn.writer.remember(slot.memo({ artifactId, complete: true, from, to: Date.now() }));
+  if (run.turn.writer.isQueued(last)) last.artifactUpdate.lastChunk = true;
   else {
     const artifact = { artifactId, parts: [{ text: '' }] };
-    await turn.writer.add(artifactEvent(turn, { artifact, append: true, lastChunk: true }));
+    await run.turn.writer.add(artifactEvent(run, { artifact, append: true, lastChunk: true }));
   }
   return text;
 }

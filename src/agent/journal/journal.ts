@@ -1,6 +1,6 @@
 import type { Metadata } from '../../protocol/types.ts';
+import type { TurnInput } from '../../runtime/driver.ts';
 import type { Memo } from '../../store/task-store.ts';
-import type { TurnInput } from '../request.ts';
 
 export interface QuestionMemo {
   questionId: string;

@@ -1,6 +1,6 @@
 import parseDuration, { type StringValue } from 'ms';
-import type { Turn } from '../../runtime/scheduler/turn.ts';
 import { suspend } from './questions.ts';
+import type { AgentRun } from './run.ts';
 
 /** Milliseconds, or text such as `90s`, `2h` or `7 days`. */
 export type Duration = number | string;
@@ -17,18 +17,18 @@ export function millisecondsOf(duration: Duration, what: string): number {
 }
 
 /** Goes on if the time is up. Otherwise ends the turn, and leaves a lease that lapses then. */
-export async function sleepFor(turn: Turn, name: string, ms: number): Promise<void> {
-  const slot = turn.memory.slot('sleep', name);
+export async function sleepFor(run: AgentRun, name: string, ms: number): Promise<void> {
+  const slot = run.memory.slot('sleep', name);
   const until = slot.recorded?.until ?? Date.now() + ms;
-  if (!slot.recorded) turn.writer.remember(slot.memo({ until }));
+  if (!slot.recorded) run.turn.writer.remember(slot.memo({ until }));
   // Waking is recorded apart, so that it has its own place in the order of results.
-  const woke = turn.memory.slot('woke', name);
-  if (turn.unwinding && !woke.recorded) return suspend();
+  const woke = run.memory.slot('woke', name);
+  if (run.unwinding && !woke.recorded) return suspend();
   if (woke.recorded || (slot.recorded && until <= Date.now())) {
-    if (!woke.recorded) turn.writer.remember(woke.memo({}));
-    return turn.memory.inOrder(woke);
+    if (!woke.recorded) run.turn.writer.remember(woke.memo({}));
+    return run.memory.inOrder(woke);
   }
-  turn.wakeAt = Math.min(turn.wakeAt ?? until, until);
-  turn.pause();
+  run.wakeAt = Math.min(run.wakeAt ?? until, until);
+  run.pause();
   return suspend();
 }

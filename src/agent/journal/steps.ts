@@ -3,18 +3,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { v5 } from 'uuid';
 import * as z from 'zod';
 import { messageOf } from '../../protocol/errors.ts';
-import type { Turn } from '../../runtime/scheduler/turn.ts';
 import { isRecord, throughJson } from '../../support/json.ts';
 import { checkedAsIs } from '../outputs.ts';
 import type { Slot } from './journal.ts';
 import { refusalOf, suspend } from './questions.ts';
+import type { AgentRun } from './run.ts';
 
-const runningStep = new AsyncLocalStorage<{ turn: Turn; key: string }>();
+const runningStep = new AsyncLocalStorage<{ run: AgentRun; key: string }>();
 
 /** The key of this turn's step that the calling code runs inside. */
-export function enclosingStep(turn: Turn): string | undefined {
+export function enclosingStep(run: AgentRun): string | undefined {
   const step = runningStep.getStore();
-  return step?.turn === turn ? step.key : undefined;
+  return step?.run === run ? step.key : undefined;
 }
 
 const retrySchema = z.strictObject({
@@ -61,52 +61,53 @@ function recordOf(error: unknown) {
 }
 
 /** The same in every attempt and turn. */
-export function keyOf(turn: Turn, slot: { key: string }): string {
-  return v5(JSON.stringify([turn.id, slot.key]), v5.URL);
+export function keyOf(run: AgentRun, slot: { key: string }): string {
+  return v5(JSON.stringify([run.turn.id, slot.key]), v5.URL);
 }
 
-async function attemptAll(turn: Turn, slot: Slot<'step'>, { name, work, retry }: Step): Promise<Outcome> {
-  const key = keyOf(turn, slot);
+async function attemptAll(run: AgentRun, slot: Slot<'step'>, { name, work, retry }: Step): Promise<Outcome> {
+  const key = keyOf(run, slot);
   const from = Date.now();
   for (let attempt = 1; ; attempt++) {
     // A process that wakes from a pause must not begin work that another has taken over.
-    if (turn.inDoubt) await turn.confirmLease();
-    if (turn.over) throw turn.refusal;
+    const confirmed = run.turn.confirmLease();
+    if (confirmed) await confirmed;
+    if (run.turn.over) throw run.turn.refusal;
     let succeeded = false;
     try {
-      const result = await runningStep.run({ turn, key: slot.key }, work, { key, attempt });
+      const result = await runningStep.run({ run, key: slot.key }, work, { key, attempt });
       succeeded = true;
       return { result: throughJson(result), from, to: Date.now(), attempts: attempt };
     } catch (error) {
-      if (turn.over) throw turn.refusal;
-      turn.log.warn({ err: error, taskId: turn.id, step: name, attempt }, 'a step failed');
+      if (run.turn.over) throw run.turn.refusal;
+      run.turn.log.warn({ err: error, taskId: run.turn.id, step: name, attempt }, 'a step failed');
       if (succeeded || attempt >= retry.attempts || retry.when?.(error) === false)
         return { error: recordOf(error), from, to: Date.now(), attempts: attempt };
     }
     await sleep(Math.min(retry.delayMs * 2 ** Math.min(attempt - 1, 32), retry.maxDelayMs), undefined, {
-      signal: turn.signal,
+      signal: run.turn.signal,
     });
   }
 }
 
-async function perform(turn: Turn, slot: Slot<'step'>, step: Step): Promise<Outcome> {
-  const outcome = await attemptAll(turn, slot, step);
-  if (turn.over) throw turn.refusal;
-  turn.writer.remember(slot.memo(outcome));
-  if (!(await turn.writer.flush())) throw turn.refusal;
+async function perform(run: AgentRun, slot: Slot<'step'>, step: Step): Promise<Outcome> {
+  const outcome = await attemptAll(run, slot, step);
+  if (run.turn.over) throw run.turn.refusal;
+  run.turn.writer.remember(slot.memo(outcome));
+  if (!(await run.turn.writer.flush())) throw run.turn.refusal;
   return outcome;
 }
 
 /** Settles only once the outcome is committed, and from that record, so that every turn sees the same. */
-async function runStep<Result>(turn: Turn, step: Step): Promise<Result> {
-  const slot = turn.memory.slot('step', step.name, step.parent ?? enclosingStep(turn));
-  if (turn.unwinding && !slot.recorded) return suspend();
-  const outcome = slot.recorded ?? (await perform(turn, slot, step));
-  await turn.memory.inOrder(slot);
+async function runStep<Result>(run: AgentRun, step: Step): Promise<Result> {
+  const slot = run.memory.slot('step', step.name, step.parent ?? enclosingStep(run));
+  if (run.unwinding && !slot.recorded) return suspend();
+  const outcome = slot.recorded ?? (await perform(run, slot, step));
+  await run.memory.inOrder(slot);
   if ('error' in outcome) throw Object.assign(new Error(outcome.error.message), outcome.error);
   return outcome.result as Result;
 }
 
-export function startStep<Result>(turn: Turn, step: Step): Promise<Result> {
-  return refusalOf(turn) ?? turn.activities.track(runStep<Result>(turn, step));
+export function startStep<Result>(run: AgentRun, step: Step): Promise<Result> {
+  return refusalOf(run) ?? run.activities.track(runStep<Result>(run, step));
 }

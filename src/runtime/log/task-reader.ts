@@ -1,10 +1,15 @@
-import { isInScope } from '../../agent/request.ts';
 import { taskNotFound } from '../../protocol/errors.ts';
 import type { LogEntry } from '../../protocol/service.ts';
 import { TaskFold } from '../../protocol/task-fold.ts';
 import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
-import type { Metadata, StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
-import type { Scope, Snapshot, TaskHead, TaskStore, TaskView } from '../../store/task-store.ts';
+import type { StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
+import {
+  isInScope,
+  readSnapshot,
+  type Scope,
+  type TaskHead,
+  type TaskStore,
+} from '../../store/task-store.ts';
 import type { Cursor } from './cursor.ts';
 import type { TaskLog } from './task-log.ts';
 
@@ -15,12 +20,6 @@ export async function ownHead(store: TaskStore, scope: Scope, taskId: string) {
   const head = await store.head(taskId);
   if (!head || !isInScope(head, scope)) throw taskNotFound(taskId);
   return head;
-}
-
-export async function readSnapshot(store: TaskStore, taskId: string, view: TaskView): Promise<Snapshot> {
-  const snapshot = await store.read(taskId, view);
-  if (!snapshot) throw taskNotFound(taskId);
-  return snapshot;
 }
 
 /** The signal lives no longer than the call, so the listener need not be removed. */
@@ -103,11 +102,6 @@ export class TaskReader {
     yield* entriesAfter(this.seq, this.#known, this.#cursor, isLast);
   }
 
-  /** Takes in a snapshot's metadata that was not known when the reader was opened. */
-  amend(metadata: Metadata | undefined): void {
-    if (metadata) this.snapshot.metadata = metadata;
-  }
-
   /** The task as far as it is known without waiting. */
   current(): Task {
     return this.#foldKnown().task;
@@ -116,7 +110,7 @@ export class TaskReader {
   /** Waits for the task to finish or to need its caller. */
   async settled(caller: { readonly signal: AbortSignal }): Promise<Task> {
     const fold = this.#foldKnown();
-    // A signal is dear to make, and most sends are over before it would matter.
+    // A signal is expensive to make, and most sends are over before it would matter.
     const watch = setTimeout(() => stopOn(caller.signal, this.#cursor), WATCH_CALLER_AFTER_MS);
     try {
       while (!isSettled(fold.status.state)) {

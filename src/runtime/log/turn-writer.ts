@@ -2,6 +2,7 @@ import { isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { Part, StreamResponse } from '../../protocol/types.ts';
 import type { Lease, LeaseRequest, Memo, TaskWrite, WriteResult } from '../../store/task-store.ts';
 import type { NewWebhook } from '../../store/webhook-store.ts';
+import type { TurnOutput } from '../driver.ts';
 
 /** How far an agent may run ahead of the store. */
 const MAX_UNSENT_EVENTS = 1000;
@@ -14,7 +15,7 @@ function sizeOf(part: Part): number {
 }
 
 /** Batches one turn's writes and commits them in order under its fence. Its promises never reject. */
-export class TurnWriter {
+export class TurnWriter implements TurnOutput {
   readonly #append: Append;
   readonly #lease: Lease;
   readonly #onStopped: (storeError?: unknown) => void;
@@ -35,7 +36,6 @@ export class TurnWriter {
     this.#onStopped = onStopped;
   }
 
-  /** Queues an event. Returns a promise only if the agent should wait for the store to catch up. */
   add(event: StreamResponse): Promise<unknown> | undefined {
     this.#events.push(event);
     const parts = (event.artifactUpdate?.artifact ?? event.statusUpdate?.status.message)?.parts ?? [];
@@ -45,7 +45,6 @@ export class TurnWriter {
     return undefined;
   }
 
-  /** Queues a memo, to be committed with the events that are queued beside it. */
   remember(memo: Memo): void {
     this.#memos.push(memo);
     this.#flushSoon();
@@ -56,17 +55,14 @@ export class TurnWriter {
     this.#nextLease = lease;
   }
 
-  /** Registers a webhook with the next write, which must have events. It is owed those. */
   register(webhook: NewWebhook): void {
     this.#webhook = webhook;
   }
 
-  /** Whether `event` is still queued, and so can still be changed. */
-  holds(event: StreamResponse): boolean {
+  isQueued(event: StreamResponse): boolean {
     return this.#events.includes(event);
   }
 
-  /** Resolves to whether everything queued so far was committed. */
   flush(): Promise<boolean> {
     clearImmediate(this.#timer);
     this.#timer = undefined;

@@ -19,7 +19,7 @@ export class Capacity {
     return Math.max(0, this.#limit - this.#used);
   }
 
-  /** Takes a place or throws. The function that it returns gives the place back, once. */
+  /** Takes a slot or throws. The function that it returns gives the slot back, once. */
   reserve(): () => void {
     if (this.free > 0) return this.occupy();
     throw new A2AError('RESOURCE_EXHAUSTED', `The server is at its limit of ${this.#limit} ${this.#what}`, {
@@ -27,7 +27,7 @@ export class Capacity {
     });
   }
 
-  /** Takes a place even past the limit, for work that has already been accepted. */
+  /** Takes a slot even past the limit, for work that has already been accepted. */
   occupy(): () => void {
     let held = true;
     this.#used++;

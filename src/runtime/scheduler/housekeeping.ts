@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { failureEvent } from '../log/events.ts';
-import type { Host } from './runtime-services.ts';
-import type { Turns } from './scheduler.ts';
+import { failureEvent } from '../../protocol/events.ts';
+import type { RuntimeServices } from './runtime-services.ts';
+import type { Scheduler } from './scheduler.ts';
 
 /** Small enough that other writes hardly wait. */
 const BATCH = 100;
@@ -21,9 +21,9 @@ export async function inBatches(
   return total;
 }
 
-export function failOverdueTurns({ turnTimeoutMs }: Host, turns: Turns): void {
+export function failOverdueTurns({ turnTimeoutMs }: RuntimeServices, scheduler: Scheduler): void {
   if (turnTimeoutMs === undefined) return;
-  for (const turn of turns.running.values()) {
+  for (const turn of scheduler.running.values()) {
     if (turn.over || performance.now() - turn.startedAt < turnTimeoutMs) continue;
     const reason = `The agent took longer than its limit of ${turnTimeoutMs} ms.`;
     void turn.end(failureEvent(turn, reason)).then(() => turn.abort(reason));
@@ -32,8 +32,8 @@ export function failOverdueTurns({ turnTimeoutMs }: Host, turns: Turns): void {
 
 /** Under the task's fence, so that an answer which has just come wins. */
 async function failUnanswered(
-  { taskLog }: Host,
-  agents: ReadonlyMap<string, Turns>,
+  { taskLog }: RuntimeServices,
+  agents: ReadonlyMap<string, Scheduler>,
   answerTimeoutMs: number,
   limit: number,
 ): Promise<number> {
@@ -59,14 +59,14 @@ async function failUnanswered(
 }
 
 /** Fails tasks whose question is too old, and deletes those that are past their retention. Other agents in the store are left alone. */
-export async function keepHouse(
-  host: Host,
-  agents: ReadonlyMap<string, Turns>,
+export async function expireTasks(
+  services: RuntimeServices,
+  agents: ReadonlyMap<string, Scheduler>,
   goOn: () => boolean,
 ): Promise<void> {
-  const { answerTimeoutMs, retentionMs, taskLog, log } = host;
+  const { answerTimeoutMs, retentionMs, taskLog, log } = services;
   if (answerTimeoutMs !== undefined)
-    await inBatches((limit) => failUnanswered(host, agents, answerTimeoutMs, limit), goOn);
+    await inBatches((limit) => failUnanswered(services, agents, answerTimeoutMs, limit), goOn);
   if (retentionMs === undefined) return;
   const deleted = await inBatches(
     (limit) =>

@@ -4,7 +4,7 @@ import type { TaskLog } from '../log/task-log.ts';
 import type { Capacity } from './capacity.ts';
 
 /** What the agents of one server share. */
-export interface Host {
+export interface RuntimeServices {
   taskLog: TaskLog;
   turnCapacity: Capacity;
   log: Log;

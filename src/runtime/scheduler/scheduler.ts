@@ -1,69 +1,48 @@
-import { unwind } from '../../agent/journal/unwinding.ts';
-import type { RequestFacts, TurnInput } from '../../agent/request.ts';
 import { A2AError } from '../../protocol/errors.ts';
-import type { Message } from '../../protocol/types.ts';
-import type { LeaseRequest, Position, TaskHead, WriteResult } from '../../store/task-store.ts';
-import { statusEvent } from '../log/events.ts';
-import type { Host } from './runtime-services.ts';
-import { LOST, Turn } from './turn.ts';
+import { statusEvent } from '../../protocol/events.ts';
+import type { StreamResponse } from '../../protocol/types.ts';
+import type { LeaseRequest, Position, TaskHead, TaskWrite, WriteResult } from '../../store/task-store.ts';
+import type { Driver } from '../driver.ts';
+import { LEASE_LOST, LeasedTurn, type TurnStart } from './leased-turn.ts';
+import type { RuntimeServices } from './runtime-services.ts';
 
-/** What does the work of an agent's turns. */
-export interface Driver {
-  /** The agent's, as its tasks are stored. */
-  id: string;
-  /** Whether a turn that a crash cut off is begun again. */
-  resumable: boolean;
-  drive(turn: Turn, facts: RequestFacts): Promise<void>;
-  /** Called in place of `drive` for a turn that was over before it could begin. */
-  abandoned?(taskId: string): void;
-}
-
-export interface TurnStart {
-  head: Omit<TaskHead, 'state' | 'seq' | 'fence'>;
-  input: TurnInput;
-  /** For a new task, whose history is this and which has no memos. */
-  opening?: Message;
-  /** It must begin here and now, or not at all. */
-  provisional?: boolean;
-}
-
-interface Grant {
+interface HeldLease {
   fence: number;
-  /** When the lease was asked for. Its answer may have waited out a pause, so its age counts from here. */
+  /** When the lease was requested. The reply may have been delayed, so the lease's age counts from here. */
   askedAt: number;
-  /** Gives back the turn's place. */
+  /** Frees the turn's worker slot. */
   release(): void;
 }
 
-/** The turns of one agent that run in this process, and its queue of turns that wait for a place. */
-export class Turns {
+/** Runs one agent's turns in this process, and queues them in the store when all worker slots are busy. */
+export class Scheduler {
   readonly driver: Driver;
-  readonly running = new Map<string, Turn>();
-  /** About how many turns are queued: as last counted in the store, and those queued here since. */
+  readonly services: RuntimeServices;
+  readonly running = new Map<string, LeasedTurn>();
+  /** About how many turns are queued: the last count in the store, and those queued here since. */
   queued = 0;
   queueCountedAt = 0;
   /** The task that has its last attempt here, then those that wait for it to end. */
   readonly lastAttempts: string[] = [];
-  readonly #host: Host;
   readonly #onDue: (inMs: number) => void;
 
   /** `onDue` is told when there will be a turn to claim. */
-  constructor(driver: Driver, host: Host, onDue: (inMs: number) => void) {
+  constructor(driver: Driver, services: RuntimeServices, onDue: (inMs: number) => void) {
     this.driver = driver;
-    this.#host = host;
+    this.services = services;
     this.#onDue = onDue;
   }
 
   /**
-   * Commits a turn's lease by `write`: held, if the turn has a place here, or deferred, which queues it for any
-   * replica. If that is committed, the caller must call `start`.
+   * Has `write` commit a lease for a new turn. The lease is held here if a worker slot is free. Otherwise it is deferred,
+   * which queues the turn for any replica. If the write is committed, the caller must call `start`.
    */
   async begin(turn: TurnStart, write: (lease: LeaseRequest) => Promise<WriteResult>) {
-    const { turnCapacity, leaseMs, limits } = this.#host;
-    const hasPlace =
-      turn.provisional || limits.queuedTurns === 0 || (turnCapacity.free > 0 && this.queued === 0);
-    const release = hasPlace ? turnCapacity.reserve() : this.#joinQueue();
-    const lease = hasPlace
+    const { turnCapacity, leaseMs, limits } = this.services;
+    const mustRunHere = turn.pendingSend || turn.isResumed || limits.queuedTurns === 0;
+    const runsHere = mustRunHere || (turnCapacity.free > 0 && this.queued === 0);
+    const release = runsHere ? turnCapacity.reserve() : this.#joinQueue();
+    const lease = runsHere
       ? { ttlMs: leaseMs, input: this.driver.resumable ? turn.input : undefined }
       : { ttlMs: 0, deferred: true, input: turn.input };
     const askedAt = performance.now();
@@ -74,88 +53,100 @@ export class Turns {
       if (result?.outcome !== 'committed') release();
     }
     const fence = result.outcome === 'committed' ? result.fence : 0;
-    return { result, start: () => (hasPlace ? this.run(turn, { fence, askedAt, release }) : this.#onDue(0)) };
+    return { result, start: () => (runsHere ? this.run(turn, { fence, askedAt, release }) : this.#onDue(0)) };
+  }
+
+  /** Begins the next turn of a waiting task, together with `write`. It is refused if another turn has begun since `head` was read. */
+  beginNext(turn: TurnStart & { head: TaskHead }, { events = [], ...write }: Partial<TaskWrite> = {}) {
+    const { head } = turn;
+    return this.begin(turn, (lease) => {
+      const status: StreamResponse = statusEvent(
+        head,
+        lease.deferred ? 'TASK_STATE_SUBMITTED' : 'TASK_STATE_WORKING',
+      );
+      return this.services.taskLog.append({
+        ...write,
+        taskId: head.id,
+        fence: head.fence,
+        events: [...events, status],
+        lease,
+      });
+    });
   }
 
   /** Runs a turn whose lease has been committed. */
-  run({ head, input, opening }: TurnStart, { fence, askedAt, release }: Grant): void {
-    const { store } = this.#host.taskLog;
-    const turn = new Turn({ id: head.id, contextId: head.contextId, fence, input }, this.#host, (dueInMs) => {
-      if (this.running.get(head.id) === turn) this.running.delete(head.id);
-      release();
-      if (dueInMs !== undefined) this.#onDue(dueInMs);
-      if (this.queued > 0) this.#onDue(0);
+  run(start: TurnStart, { fence, askedAt, release }: HeldLease): void {
+    const { id } = start.head;
+    const turn = new LeasedTurn(start, fence, this.services, {
+      release: (nextTurnInMs) => {
+        if (this.running.get(id) === turn) this.running.delete(id);
+        release();
+        if (nextTurnInMs !== undefined) this.#onDue(nextTurnInMs);
+        if (this.queued > 0) this.#onDue(0);
+      },
+      resume: () => this.#resume(turn),
     });
     turn.renewedAt = askedAt;
-    const other = this.running.get(head.id);
-    (other && other.lease.fence > fence ? turn : other)?.abort(LOST);
-    if (turn.over) return;
-    this.running.set(head.id, turn);
-
-    const recall = async () => {
-      const [found, memos] = await turn.persist(() =>
-        Promise.all([store.read(head.id, { artifacts: false }), store.memos(head.id)]),
-      );
-      if (found?.head.fence !== fence) return turn.abort(LOST);
-      turn.recall(found.task.history ?? [], memos);
-      if (found.head.state === 'TASK_STATE_SUBMITTED')
-        turn.writer.add(statusEvent(head, 'TASK_STATE_WORKING'));
-    };
-    const begin = async () => {
-      if (opening) turn.recall([opening], []);
-      else await recall().catch((error) => turn.loseStore(error));
-      if (turn.inDoubt) await turn.confirmLease();
-      const [message] = turn.history;
-      if (turn.over || !message) return this.driver.abandoned?.(head.id);
-      const { id: taskId, contextId, skill } = head;
-      const facts = { store, scope: head, message, taskId, contextId, skill, ...input };
-      await turn.traced.around(() => this.driver.drive(turn, facts));
-    };
-    begin().catch((error) => turn.crash(error));
+    const other = this.running.get(id);
+    (other && other.lease.fence > fence ? turn : other)?.abort(LEASE_LOST);
+    if (!turn.over) this.running.set(id, turn);
+    this.#drive(turn).catch((error) => turn.crash(error));
   }
 
-  /** Takes in that a task has just been ended here, by something other than its turn. */
+  /** Call this when something other than its own turn has ended a task. */
   ended(head: TaskHead, reason: string): void {
-    const turn = this.running.get(head.id);
-    const cancelsItsOwn = turn !== undefined && turn.delegations.size > 0;
-    turn?.abort(reason);
-    if (cancelsItsOwn) return;
-    unwind(this.#host, this.driver, head).catch((error) =>
-      this.#host.log.warn({ err: error, taskId: head.id }, 'could not look for delegated tasks to cancel'),
-    );
+    this.driver.ended?.(head);
+    this.running.get(head.id)?.abort(reason);
   }
 
-  /** Takes in what other processes have done to a task: a cancel, a takeover, or a message. */
-  async heed({ taskId, fence, messages }: Position): Promise<void> {
+  /** Applies what other processes have done to a task: a cancel, a takeover, or a message. */
+  async applyRemoteChanges({ taskId, fence, messages }: Position): Promise<void> {
     const turn = this.running.get(taskId);
     if (!turn || turn.over) return;
-    if (fence > turn.lease.fence) return turn.abort(LOST);
-    if (messages === 0 || messages < turn.history.filter(({ role }) => role === 'ROLE_USER').length) return;
-    const found = await this.#host.taskLog.store.read(taskId, { artifacts: false });
-    turn.extendHistory(found?.task.history ?? []);
+    if (fence > turn.lease.fence) turn.abort(LEASE_LOST);
+    else await turn.onMessages?.(messages);
   }
 
   async renewLeases(): Promise<void> {
-    const { taskLog, leaseMs } = this.#host;
+    const { taskLog, leaseMs } = this.services;
     const now = performance.now();
     const due = [...this.running.values()].filter(({ renewedAt }) => now - renewedAt >= leaseMs / 4);
     if (due.length === 0) return;
-    const lost = new Set(
-      (
-        await taskLog.store.renew(
-          due.map(({ lease }) => lease),
-          leaseMs,
-        )
-      ).map(({ taskId }) => taskId),
-    );
+    const leases = due.map(({ lease }) => lease);
+    const lost = new Set((await taskLog.store.renew(leases, leaseMs)).map(({ taskId }) => taskId));
     for (const turn of due) {
       if (!lost.has(turn.id)) turn.renewedAt = now;
-      else if (!turn.over) turn.abort(LOST);
+      else if (!turn.over) turn.abort(LEASE_LOST);
     }
   }
 
+  async #drive(turn: LeasedTurn): Promise<void> {
+    if (!turn.opening) await this.#markWorking(turn).catch((error) => turn.loseStore(error));
+    const confirmed = turn.confirmLease();
+    if (confirmed) await confirmed;
+    if (!turn.over) return turn.traced.around(() => this.driver.run(turn));
+    turn.pendingSend?.reject(
+      new A2AError('UNAVAILABLE', 'The task was lost before it began', { retryAfterSeconds: 1 }),
+    );
+  }
+
+  async #markWorking(turn: LeasedTurn): Promise<void> {
+    const head = await turn.withRetry(() => this.services.taskLog.store.head(turn.id));
+    if (head?.fence !== turn.lease.fence) turn.abort(LEASE_LOST);
+    else if (head.state === 'TASK_STATE_SUBMITTED') turn.writer.add(statusEvent(head, 'TASK_STATE_WORKING'));
+  }
+
+  async #resume(last: LeasedTurn): Promise<boolean> {
+    const head = await this.services.taskLog.store.head(last.id);
+    if (head?.state !== 'TASK_STATE_AUTH_REQUIRED') return this.running.has(last.id);
+    const input = { ...last.input, answerAfter: undefined };
+    const { result, start } = await this.beginNext({ head, input, isResumed: true });
+    if (result.outcome === 'committed') start();
+    return result.outcome === 'committed';
+  }
+
   #joinQueue(): () => void {
-    const { queuedTurns, runningTurns } = this.#host.limits;
+    const { queuedTurns, runningTurns } = this.services.limits;
     if (this.queued >= queuedTurns) {
       const message = `The server is at its limit of ${runningTurns} running turns and ${queuedTurns} queued ones`;
       throw new A2AError('RESOURCE_EXHAUSTED', message, { retryAfterSeconds: 1 });

@@ -1,41 +1,52 @@
 import type { AgentCard } from '../../protocol/card-types.ts';
 import { A2AError } from '../../protocol/errors.ts';
+import { statusEvent } from '../../protocol/events.ts';
 import { type AgentService, type CallContext, ownerOf, type RequestOf } from '../../protocol/service.ts';
 import { withHistoryLength } from '../../protocol/task-fold.ts';
 import { describeState, endsSendStream, isTerminal } from '../../protocol/task-state.ts';
 import { pushOperations } from '../../push/operations.ts';
-import type { TaskHead } from '../../store/task-store.ts';
-import { statusEvent } from '../log/events.ts';
-import { endsTask, ownHead, readSnapshot, resume, TaskReader } from '../log/task-reader.ts';
-import type { Host } from '../scheduler/runtime-services.ts';
-import type { Turns } from '../scheduler/scheduler.ts';
-import type { Intake } from './intake.ts';
+import { readSnapshot } from '../../store/task-store.ts';
+import { endsTask, ownHead, resume, TaskReader } from '../log/task-reader.ts';
+import type { Scheduler } from '../scheduler/scheduler.ts';
+import { CallerLimit } from './caller-limit.ts';
+import { continueTask } from './continue-task.ts';
+import { DirectReplies } from './direct-replies.ts';
+import { joinEarlierSend, prepareSend } from './intake.ts';
 import { listTasks } from './list-tasks.ts';
+import { startTask } from './start-task.ts';
 
 export type ExtendedCard = (context: CallContext) => Promise<AgentCard>;
 
-interface ServiceParts {
-  host: Host;
-  turns: Turns;
-  intake: Intake;
-  /** Absent where no extended card is offered. */
-  extendedCard?: ExtendedCard;
-  /** Stops work that goes on elsewhere, before the task is marked CANCELED. A throw leaves the task as it is. */
-  stop?(head: TaskHead, request: RequestOf<'CancelTask'>, context: CallContext): Promise<void>;
-}
-
-/** The protocol's operations over the task log, whatever does the work. */
-export function createAgentService({ host, turns, intake, extendedCard, stop }: ServiceParts): AgentService {
-  const { taskLog } = host;
+/** The protocol's operations over the task log, whichever driver does the work. Without `extendedCard`, none is offered. */
+export function createAgentService(scheduler: Scheduler, extendedCard?: ExtendedCard): AgentService {
+  const { driver, services } = scheduler;
+  const { taskLog } = services;
+  const intake = { scheduler, callerLimit: new CallerLimit(services), replies: new DirectReplies() };
   const { store } = taskLog;
   const scopeOf = ({ caller, tenant }: CallContext) => ({
-    agent: turns.driver.id,
+    agent: driver.id,
     owner: ownerOf(caller, tenant),
   });
 
+  /** Commits a message. Gives a reader on its task, or a direct reply. */
+  async function admit(request: RequestOf<'SendMessage'>, context: CallContext) {
+    const send = await prepareSend(scheduler, request, context);
+    const { taskId } = request.message;
+    try {
+      return await (taskId === undefined ? startTask(intake, send) : continueTask(intake, send, taskId));
+    } catch (error) {
+      // A retry joins the first send even if it would be refused now, because the task is over or the server is full.
+      const mayBeRetry =
+        error instanceof A2AError &&
+        error.taskId === undefined &&
+        !['PERMISSION_DENIED', 'UNAVAILABLE'].includes(error.reason);
+      return (mayBeRetry && (await joinEarlierSend(scheduler, send))) || Promise.reject(error);
+    }
+  }
+
   return {
     async SendMessage(request, context) {
-      const admitted = await intake.admit(request, context);
+      const admitted = await admit(request, context);
       if (!(admitted instanceof TaskReader)) return { message: admitted };
       try {
         const { returnImmediately, historyLength } = request.configuration ?? {};
@@ -47,7 +58,7 @@ export function createAgentService({ host, turns, intake, extendedCard, stop }: 
     },
 
     async *SendStreamingMessage(request, context) {
-      const admitted = await intake.admit(request, context);
+      const admitted = await admit(request, context);
       if (!(admitted instanceof TaskReader)) return yield { event: { message: admitted } };
       try {
         const task = withHistoryLength(admitted.snapshot, request.configuration?.historyLength);
@@ -90,12 +101,12 @@ export function createAgentService({ host, turns, intake, extendedCard, stop }: 
       const { id } = request;
       const head = await ownHead(store, scopeOf(context), id);
       if (!isTerminal(head.state)) {
-        await stop?.(head, request, context);
+        await driver.cancel?.(head, request, context);
         const { outcome } = await taskLog.append({
           taskId: id,
           events: [statusEvent(head, 'TASK_STATE_CANCELED')],
         });
-        if (outcome === 'committed') turns.ended(head, 'The task was canceled');
+        if (outcome === 'committed') scheduler.ended(head, 'The task was canceled');
       }
       const { task } = await readSnapshot(store, id, { artifacts: true });
       if (task.status.state === 'TASK_STATE_CANCELED') return task;
@@ -105,7 +116,7 @@ export function createAgentService({ host, turns, intake, extendedCard, stop }: 
       );
     },
 
-    ...pushOperations(host.push, (taskId, context) => ownHead(store, scopeOf(context), taskId)),
+    ...pushOperations(services.push, (taskId, context) => ownHead(store, scopeOf(context), taskId)),
 
     async GetExtendedAgentCard(_request, context) {
       if (extendedCard) return extendedCard(context);

@@ -1,10 +1,11 @@
-import { serveExecutor } from '../../adapters/executor/serve-executor.ts';
+import { executorDriver } from '../../adapters/executor/driver.ts';
 import type { Upstream } from '../../adapters/gateway/upstream.ts';
 import type { Agent, Profile } from '../../agent/define-agent.ts';
-import { serveLocalAgent } from '../../agent/driver.ts';
+import { agentDriver } from '../../agent/driver.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import type { AgentService } from '../../protocol/service.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
+import type { TaskStore } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
 import type { Access } from '../access/access.ts';
 import type { Target } from '../access/authorizer.ts';
@@ -19,6 +20,7 @@ interface EndpointServices {
   readonly settings: Settings;
   readonly log: Log;
   readonly runtime: Runtime;
+  readonly store: TaskStore;
   readonly access: Access;
   grpcAddress(serverUrl: string): string | undefined;
   sign(card: AgentCard, serverUrl: string): Promise<AgentCard>;
@@ -48,25 +50,19 @@ export class Endpoint implements Target {
     const extendedCard = services.access.authenticator.enabled
       ? (context: Subject & { serverUrl: string }) => services.sign(this.card(context), context.serverUrl)
       : undefined;
+    const { runtime, store, log } = services;
     if ('agent' in served) {
       this.definition = served.agent;
-      const { executor } = served.agent;
-      this.service = executor
-        ? serveExecutor(services.runtime, served.agent, executor, extendedCard)
-        : serveLocalAgent(services.runtime, served.agent, extendedCard);
+      const { agent } = served;
+      const driver = agent.executor
+        ? executorDriver(agent, agent.executor, store, log)
+        : agentDriver(agent, store, log);
+      this.service = runtime.add(driver, extendedCard);
       if (!extendedCard && served.agent.extendedSkills.length > 0)
-        services.log.warn(
-          { agent: this.id },
-          'extendedSkills are on no card: without auth there is no extended card',
-        );
+        log.warn({ agent: this.id }, 'extendedSkills are on no card: without auth there is no extended card');
     } else {
-      this.upstream = new served.gateway.Upstream(served.name, served.upstream, services.log);
-      this.service = served.gateway.serveRemoteAgent(
-        services.runtime,
-        served.id,
-        this.upstream,
-        extendedCard,
-      );
+      this.upstream = new served.gateway.Upstream(served.name, served.upstream, log);
+      this.service = runtime.add(served.gateway.gatewayDriver(served.id, this.upstream, store), extendedCard);
     }
   }
 

@@ -18,7 +18,7 @@ interface ServedAgentBase {
 /** The gateway's code, and the client with it, is loaded only if there is an upstream. */
 export type ServedRemoteAgent = ServedAgentBase & {
   upstream: UpstreamSettings;
-  gateway: typeof import('../../adapters/gateway/index.ts');
+  gateway: typeof import('../../adapters/gateway/driver.ts');
 };
 export type ServedAgent = (ServedAgentBase & { agent: Agent }) | ServedRemoteAgent;
 
@@ -27,7 +27,7 @@ export async function remoteAgent(
   entry: UpstreamEntry,
   path = `/agents/${name}`,
 ): Promise<ServedRemoteAgent> {
-  const gateway = await import('../../adapters/gateway/index.ts');
+  const gateway = await import('../../adapters/gateway/driver.ts');
   return { id: name, name, path, scopes: entry.scopes ?? [], upstream: upstreamSettingsOf(entry), gateway };
 }
 

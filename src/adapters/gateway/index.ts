@@ -1,2 +1,0 @@
-export { serveRemoteAgent } from './remote-agent.ts';
-export { Upstream } from './upstream.ts';

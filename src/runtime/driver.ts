@@ -1,0 +1,130 @@
+/** The contract between the runtime and whatever does a task's work: an agent's `run`, an SDK executor or a remote agent. */
+import type { TaskIds } from '../protocol/events.ts';
+import type { CallContext, Caller, RequestOf } from '../protocol/service.ts';
+import type { Message, Metadata, SendMessageRequest, StreamResponse } from '../protocol/types.ts';
+import type { Memo, Scope, TaskHead, TaskStore } from '../store/task-store.ts';
+import type { NewWebhook } from '../store/webhook-store.ts';
+import type { Log } from '../support/log.ts';
+import type { Traced, TraceHeaders } from '../support/trace.ts';
+
+/** What a turn knows of the request that began it. It is stored with the lease, for whoever takes the turn over. */
+export interface TurnInput {
+  caller: Caller;
+  tenant?: string;
+  extensions: readonly string[];
+  acceptedOutputModes?: string[];
+  metadata?: Metadata;
+  trace?: TraceHeaders;
+  /** If an answer began the turn: it is the first message in the log after this number. */
+  answerAfter?: number;
+}
+
+/** A message that has been authenticated and validated, and is not stored yet. */
+export interface Send {
+  request: SendMessageRequest;
+  context: CallContext;
+  scope: Scope;
+  input: TurnInput;
+}
+
+/** The send that began a provisional task. It waits to hear whether there is a task. */
+export interface PendingSend {
+  /** Whether the caller named the conversation, which may then have earlier tasks. */
+  continues: boolean;
+  /** To be registered if there is a task. */
+  webhook: NewWebhook | undefined;
+  /** With the direct reply once the task is discarded, or with the task's metadata once it is acknowledged. */
+  resolve(outcome: { message: Message } | { metadata: Metadata | undefined }): void;
+  reject(error: unknown): void;
+}
+
+/** Batches a turn's writes, and commits them in order. Its promises never reject. */
+export interface TurnOutput {
+  /** Queues an event. Returns a promise only if the driver should wait for the store to catch up. */
+  add(event: StreamResponse): Promise<unknown> | undefined;
+  /** Queues a memo, to be committed with the events that are queued beside it. */
+  remember(memo: Memo): void;
+  /** Registers a webhook with the next write, which must have events. The webhook gets those events. */
+  register(webhook: NewWebhook): void;
+  /** Whether `event` is still queued, and so can still be changed. */
+  isQueued(event: StreamResponse): boolean;
+  /** Resolves to whether everything queued so far was committed. */
+  flush(): Promise<boolean>;
+}
+
+/** One spell of work on a task, under a lease. Once it is over, nothing that it writes is stored. */
+export interface Turn extends TaskIds, Scope {
+  readonly skill: string | undefined;
+  readonly input: TurnInput;
+  /** The task's first message, if this turn begins straight from the send. Nothing else is stored then. */
+  readonly opening: Message | undefined;
+  /** Set in the first turn of a provisional task. */
+  readonly pendingSend: PendingSend | undefined;
+  /** Whether `resume` began this turn. */
+  readonly isResumed: boolean;
+  readonly writer: TurnOutput;
+  readonly log: Log;
+  readonly traced: Traced;
+  readonly over: boolean;
+  /** Why the turn is over. */
+  readonly refusal: Error;
+  /** Aborts on a cancel, a lost lease or shutdown. */
+  readonly signal: AbortSignal;
+  /** The driver may set this, to hear that the caller has sent another message. `count` is how many there are after the first. */
+  onMessages?: (count: number, latest?: Message) => unknown;
+  /** The driver may set this, to hear that the turn is over. */
+  onDone?: () => void;
+
+  /** Calls the store, and retries through a short outage, so that a restart of the database fails no task. */
+  withRetry<Result>(call: () => Promise<Result>): Promise<Result>;
+  /** Call this before an outside effect. If the lease may have lapsed, it gives a promise, after which the turn may be over. */
+  confirmLease(): Promise<void> | undefined;
+
+  /** Commits the status that finishes the task or makes it wait for its caller. */
+  end(status: StreamResponse): Promise<void>;
+  /** Ends the turn, with `status` if there is one, and has any replica begin another in `delayMs`. */
+  endUntil(delayMs: number, input: TurnInput, status?: StreamResponse): Promise<void>;
+  /** Fails the task. The error goes to the log, and the caller gets only a reference to it. */
+  crash(error: unknown): Promise<void>;
+  /** Deletes a provisional task that has turned out to be none. */
+  discard(): Promise<void>;
+  /** Stops the turn as a crash would, because the store cannot be reached. */
+  loseStore(error: unknown): void;
+  /** Once this turn is over: begins another in this process, if the task still waits for authorization. Resolves to whether a turn runs here. */
+  resume(): Promise<boolean>;
+}
+
+export interface Driver {
+  /** The agent's id, under which its tasks are stored. */
+  readonly id: string;
+  /** Whether a turn that a crash cut off is begun again. */
+  readonly resumable: boolean;
+  /**
+   * Set if only the first turn can tell whether a message begins a task. The task is committed first, so that no retry
+   * runs it twice, and the caller hears of it only when the turn resolves `pendingSend`.
+   */
+  readonly provisional?: boolean;
+  /** Set if `reply` is all that the agent has. */
+  readonly repliesOnly?: boolean;
+
+  /** Gives the id of the skill that an opening message is for, or throws if the agent cannot take the message. */
+  accept(send: Send): string | undefined | Promise<string | undefined>;
+  /** May answer an opening message directly, before any task exists. */
+  reply?(send: Send, contextId: string, skill: string | undefined): Promise<Message | undefined>;
+  /** Throws if the agent would not take this message for one of its tasks. */
+  acceptFollowUp?(send: Send, head: TaskHead): void | Promise<void>;
+  /** Passes on a message to a task that is not waiting for one. The message is committed only if this resolves. */
+  forward?(send: Send, head: TaskHead): Promise<void>;
+
+  run(turn: Turn): Promise<void>;
+
+  /** Stops work that goes on elsewhere, before the task is marked CANCELED. A throw leaves the task as it is. */
+  cancel?(head: TaskHead, request: RequestOf<'CancelTask'>, context: CallContext): Promise<void>;
+  /** Called when something other than its own turn has ended a task, before a running turn is aborted. */
+  ended?(head: TaskHead): void;
+  /** Gives the writes that end a wait for authorization, or throws if the task is not waiting there. */
+  grant?(head: TaskHead, name: string, value: unknown): Promise<{ input: TurnInput; memo: Memo } | undefined>;
+}
+
+/** A driver writes only through its turns. */
+export type TaskReads = Pick<TaskStore, 'head' | 'read' | 'list' | 'events' | 'memos'>;

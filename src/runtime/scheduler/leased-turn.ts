@@ -1,0 +1,166 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SpanKind } from '@opentelemetry/api';
+import { failureEvent } from '../../protocol/events.ts';
+import type { Message, StreamResponse } from '../../protocol/types.ts';
+import { type Lease, storeUnavailable, type TaskHead } from '../../store/task-store.ts';
+import type { Log } from '../../support/log.ts';
+import { Traced } from '../../support/trace.ts';
+import type { PendingSend, Turn, TurnInput } from '../driver.ts';
+import { TurnWriter } from '../log/turn-writer.ts';
+import type { RuntimeServices } from './runtime-services.ts';
+
+export const LEASE_LOST = 'The task was canceled or taken over';
+
+/** A turn waits for a store that is down for this many times `leaseMs`. */
+const OUTAGE_LEASES = 3;
+
+export interface TurnStart extends Partial<Pick<Turn, 'opening' | 'pendingSend' | 'isResumed'>> {
+  head: Pick<TaskHead, 'id' | 'contextId' | 'agent' | 'owner' | 'skill'>;
+  input: TurnInput;
+}
+
+interface TurnHooks {
+  /** Called, perhaps more than once, when the turn no longer needs its lease. */
+  release(nextTurnInMs?: number): void;
+  resume(): Promise<boolean>;
+}
+
+/** A turn and its lease. It is over at its first `end` or `abort`, whatever its driver goes on doing. */
+export class LeasedTurn implements Turn {
+  readonly id: string;
+  readonly contextId: string;
+  readonly agent: string;
+  readonly owner: string;
+  readonly skill: string | undefined;
+  readonly input: TurnInput;
+  readonly opening: Message | undefined;
+  readonly pendingSend: PendingSend | undefined;
+  readonly isResumed: boolean;
+  readonly lease: Lease;
+  readonly writer: TurnWriter;
+  readonly log: Log;
+  readonly traced: Traced;
+  readonly startedAt = performance.now();
+  renewedAt = this.startedAt;
+  over = false;
+  onMessages: Turn['onMessages'];
+  onDone: Turn['onDone'];
+  readonly #services: RuntimeServices;
+  readonly #hooks: TurnHooks;
+  #controller: AbortController | undefined;
+  #abortReason: Error | undefined;
+
+  constructor({ head, ...start }: TurnStart, fence: number, services: RuntimeServices, hooks: TurnHooks) {
+    this.id = head.id;
+    this.contextId = head.contextId;
+    this.agent = head.agent;
+    this.owner = head.owner;
+    this.skill = head.skill;
+    this.input = start.input;
+    this.opening = start.opening;
+    this.pendingSend = start.pendingSend;
+    this.isResumed = start.isResumed === true;
+    this.lease = { taskId: head.id, fence };
+    this.log = services.log;
+    this.#services = services;
+    this.#hooks = hooks;
+    this.traced = new Traced('turn', SpanKind.INTERNAL, start.input.trace, { detached: true });
+    this.writer = new TurnWriter(
+      this.lease,
+      (write) => this.withRetry(() => services.taskLog.append(write)),
+      (storeError) => (storeError === undefined ? this.abort(LEASE_LOST) : this.loseStore(storeError)),
+    );
+  }
+
+  get refusal(): Error {
+    return this.#abortReason ?? new Error('The task has already ended');
+  }
+
+  /** Made on demand: few agents read it, and it is expensive on Node 20. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#abortReason) this.#controller.abort(this.#abortReason);
+    return this.#controller.signal;
+  }
+
+  confirmLease(): Promise<void> | undefined {
+    const { taskLog, leaseMs } = this.#services;
+    const askedAt = performance.now();
+    if (askedAt - this.renewedAt <= leaseMs / 2) return undefined;
+    return this.withRetry(() => taskLog.store.renew([this.lease], leaseMs)).then(
+      (lost) => {
+        if (lost.length > 0) this.abort(LEASE_LOST);
+        else this.renewedAt = askedAt;
+      },
+      (error) => this.loseStore(error),
+    );
+  }
+
+  async withRetry<Result>(call: () => Promise<Result>): Promise<Result> {
+    const { leaseMs } = this.#services;
+    for (let giveUpAt: number | undefined; ; await sleep(Math.min(leaseMs / 20, 500))) {
+      try {
+        return await call();
+      } catch (error) {
+        giveUpAt ??= performance.now() + OUTAGE_LEASES * leaseMs;
+        if (this.#abortReason || performance.now() > giveUpAt) throw error;
+      }
+    }
+  }
+
+  loseStore(error: unknown): void {
+    this.log.error({ err: error, taskId: this.id }, 'stopped a turn that could not reach the store');
+    this.#services.taskLog.interrupt(this.id, storeUnavailable(error));
+    this.abort('The task store is not available');
+  }
+
+  end(status: StreamResponse): Promise<void> {
+    return this.#finish(status);
+  }
+
+  endUntil(delayMs: number, input: TurnInput, status?: StreamResponse): Promise<void> {
+    if (!this.over) this.writer.defer({ ttlMs: delayMs, deferred: true, input });
+    return this.#finish(status, delayMs);
+  }
+
+  crash(error: unknown): Promise<void> {
+    const reference = randomUUID();
+    this.log.error({ err: error, taskId: this.id, reference }, 'the agent threw');
+    return this.end(failureEvent(this, `The agent failed. Reference: ${reference}`));
+  }
+
+  async discard(): Promise<void> {
+    await this.withRetry(() => this.#services.taskLog.store.discard(this.id));
+    this.abort('The agent began no task');
+  }
+
+  async resume(): Promise<boolean> {
+    await this.writer.flush();
+    return this.#hooks.resume();
+  }
+
+  /** Stops the turn, and writes nothing about it to the task's log. */
+  abort(reason: string): void {
+    this.over = true;
+    this.#abortReason ??= new DOMException(reason, 'AbortError');
+    this.#controller?.abort(this.#abortReason);
+    this.traced.end({ 'a2a.task.id': this.id });
+    this.#hooks.release();
+    this.onDone?.();
+  }
+
+  async #finish(status: StreamResponse | undefined, nextTurnInMs?: number): Promise<void> {
+    if (this.over) return;
+    this.over = true;
+    if (status) this.writer.add(status);
+    await this.writer.flush();
+    const state = status?.statusUpdate?.status.state;
+    this.traced.end(
+      { 'a2a.task.id': this.id, 'a2a.task.state': state },
+      state === 'TASK_STATE_FAILED' ? state : undefined,
+    );
+    this.#hooks.release(nextTurnInMs);
+    this.onDone?.();
+  }
+}
