@@ -7,7 +7,7 @@ export type RunChecker = (
   options: { connect: ConnectOptions; readOnly: boolean; signal: AbortSignal },
 ) => Promise<Report>;
 
-/** Runs the checker, one run at a time. Its code is loaded at the first. */
+/** Runs the checker, one run at a time. Its code is loaded on first use. */
 export function createChecker(): RunChecker {
   let running = false;
   return async (url, options) => {

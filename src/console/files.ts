@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { A2AError } from '../protocol/errors.ts';
 
-/** The same folder, whether this module runs from `src` or from `dist`. */
+/** The bundled page. This path is the same whether this module runs from `src` or from `dist`. */
 const FOLDER = '../../dist/console/files/';
 
 export const CONSOLE_PATH = '/console';
@@ -15,7 +15,7 @@ const FILES = {
 
 export const FILE_PATHS = [...Object.keys(FILES), `${CONSOLE_PATH}/`];
 
-/** Images come only as data, so nothing that an agent says can make the page ask for an address. */
+/** Images must be `data:` URLs, so that an agent's output cannot make the page fetch anything. */
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
@@ -46,7 +46,7 @@ async function load(name: string) {
   return file;
 }
 
-/** Answers one of `FILE_PATHS`. The files are public, and hold no data. */
+/** Serves one of `FILE_PATHS`. The files are public, and hold no data. */
 export async function serveFile(path: string, ifNoneMatch: string | undefined): Promise<FileReply> {
   const [name, type] = FILES[path as keyof typeof FILES] ?? [];
   // The page's addresses are relative, so that it works under any prefix.

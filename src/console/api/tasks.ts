@@ -7,7 +7,7 @@ import type { Memo } from '../../store/task-store.ts';
 import { parseJson } from '../../support/json.ts';
 import { wholeNumber } from '../../support/whole-number.ts';
 import { type ConsoleContext, text } from './context.ts';
-import { type Mark, openingText, type TaskLines, type TaskLogPage } from './types.ts';
+import { openingText, type TaskLogPage, type TaskRows, type Timing } from './types.ts';
 
 const PAGE_SIZE = 50;
 const LOG_PAGE_BYTES = 1024 * 1024;
@@ -25,7 +25,7 @@ const filterSchema = z.object({
 const logSchema = z.object({ id: text, after: wholeNumber(0, 2 ** 30).default(0) });
 
 /** Every caller's tasks. Others list their own with ListTasks. */
-export async function listTasks(context: ConsoleContext): Promise<TaskLines> {
+export async function listTasks(context: ConsoleContext): Promise<TaskRows> {
   await context.authenticate('operate');
   const filter = await context.params(filterSchema);
   const { tasks, counts, next } = await context.store.overview({ ...filter, limit: PAGE_SIZE });
@@ -44,7 +44,7 @@ export async function listTasks(context: ConsoleContext): Promise<TaskLines> {
 }
 
 /** A step's result is never shown, since it may be a secret. */
-function markOf([key, value]: Memo): Mark | [] {
+function timingOf([key, value]: Memo): Timing | [] {
   const slot = slotOf(key);
   if (slot?.kind === 'sleep') return { kind: 'sleep', name: slot.name, to: (value as Memos['sleep']).until };
   if (slot?.kind === 'artifact') {
@@ -81,7 +81,7 @@ export async function getTaskLog(context: ConsoleContext): Promise<TaskLogPage> 
   }
   const events = await store.events(id, after, LOG_PAGE_BYTES);
   const more = after + events.length < head.seq;
-  const marks = more ? [] : (await store.memos(id)).flatMap(markOf);
+  const marks = more ? [] : (await store.memos(id)).flatMap(timingOf);
   return {
     owner: { agent: head.agent, ...names, isViewer },
     events,

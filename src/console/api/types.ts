@@ -1,11 +1,11 @@
-/** What the console's page is told, under `/console/api/`. The page ships with its server, so this may change freely. */
+/** The responses under `/console/api/`. The page ships with its server, so this may change freely. */
 import { textOf } from '../../protocol/parts.ts';
 import type { StreamResponse, Task, TaskState } from '../../protocol/types.ts';
 
 /** `link` is the key in the address that `tasuki console` prints. */
 export type SignInMethod = { kind: 'bearer' | 'basic' | 'link' } | { kind: 'apiKey'; header: string };
 
-/** Paths are below the server's address, so that the page never leaves its own origin. */
+/** Paths are relative to the server's URL, so that the page never leaves its own origin. */
 export interface AgentEntry {
   id: string;
   name: string;
@@ -16,20 +16,20 @@ export interface AgentEntry {
 }
 
 export interface Session {
-  /** Absent when the agent is someone else's. */
+  /** Absent under `tasuki console`. */
   caller?: string;
-  /** The address of an agent that is someone else's, and the interface that reaches it. */
+  /** Under `tasuki console`: the remote agent's URL, and the interface that reaches it. */
   remote?: { url: string; via: string };
   may: { operate: boolean; seeCalls: boolean; check: boolean };
   agents: AgentEntry[];
-  /** Replaces a key that was good for one use. */
+  /** The key to use from now on, in place of a single-use one. */
   key?: string;
 }
 
-/** A refusal is no 401 here, which would make the browser show a password box of its own. */
+/** A actionError is no 401 here, which would make the browser show a password box of its own. */
 export type SessionAnswer = { session: Session } | { signIn: SignInMethod[] };
 
-export interface TaskLine {
+export interface TaskRow {
   id: string;
   state: TaskState;
   /** In epoch milliseconds, as are all times here. */
@@ -41,14 +41,14 @@ export interface TaskLine {
   tenant?: string;
 }
 
-export interface TaskLines {
-  tasks: TaskLine[];
+export interface TaskRows {
+  tasks: TaskRow[];
   counts?: { state: TaskState; count: number }[];
   next?: string;
 }
 
-/** When a part of the work was done, as far as that was recorded. An artifact's `name` is its id. */
-export interface Mark {
+/** The recorded times of a step, sleep or artifact. An artifact's `name` is its id. */
+export interface Timing {
   kind: 'step' | 'sleep' | 'artifact';
   name: string;
   from?: number;
@@ -62,7 +62,7 @@ export interface TaskLogPage {
   events: StreamResponse[];
   /** Whether the log goes on past these events. */
   more: boolean;
-  marks: Mark[];
+  marks: Timing[];
   now: number;
 }
 

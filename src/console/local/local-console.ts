@@ -21,38 +21,25 @@ import { asA2AError, relayCall } from './relay.ts';
 const HOST = '127.0.0.1';
 const MAX_REQUEST_BYTES = 64 * 1024 * 1024;
 
-export interface LocalConsole {
-  name: string;
-  /** Holds the key, in its fragment. */
-  link: string;
-  /** Works once, so it may go on a browser's command line, where other users can read it. */
-  oneUseLink: string;
-  close(): Promise<void>;
-}
-
 const newKey = () => randomBytes(24).toString('base64url');
 
-/** By digests, so that the time of a comparison says nothing of the key. */
-const shows = ({ req }: Context, key: string) =>
+/** Compares hashes, so that the time taken reveals nothing about the key. */
+const hasKey = ({ req }: Context, key: string) =>
   hash('sha256', req.header('authorization') ?? '') === hash('sha256', `Bearer ${key}`);
 
 /** Origin stops another site's request, and Host stops DNS rebinding. */
-function refuseOtherPages({ req }: Context): void {
+function checkOrigin({ req }: Context): void {
   const { hostname, origin } = new URL(req.url);
   if (![HOST, 'localhost'].includes(hostname) || (req.header('origin') ?? origin) !== origin)
     throw new A2AError('PERMISSION_DENIED', 'Only its own page may use this console');
 }
 
-/** Serves the console for someone else's agent, on loopback. The agent's credentials never reach the browser. */
-export async function openLocalConsole(
-  url: string,
-  options: ConnectOptions,
-  port: number,
-): Promise<LocalConsole> {
+/** Serves the console for a remote agent, on loopback. The agent's credentials never reach the browser. */
+export async function openLocalConsole(url: string, options: ConnectOptions, port: number) {
   const { remote, found } = await openRemote(url, options);
   const { name } = found.card;
   const [key, oneUseKey] = [newKey(), newKey()];
-  let spent = false;
+  let isOneUseKeySpent = false;
   const runChecker = createChecker();
 
   const app = new Hono()
@@ -61,7 +48,7 @@ export async function openLocalConsole(
       return new Response(body, { status, headers: { 'content-type': 'application/json' } });
     })
     .use((context, next) => {
-      refuseOtherPages(context);
+      checkOrigin(context);
       context.header('cache-control', 'no-store');
       return next();
     })
@@ -70,9 +57,9 @@ export async function openLocalConsole(
       return new Response(body, init);
     })
     .get(`${CONSOLE_PATH}/api/session`, (context) => {
-      const spends = !spent && shows(context, oneUseKey);
-      spent ||= spends;
-      if (!spends && !shows(context, key))
+      const usesOneUseKey = !isOneUseKeySpent && hasKey(context, oneUseKey);
+      isOneUseKeySpent ||= usesOneUseKey;
+      if (!usesOneUseKey && !hasKey(context, key))
         return context.json({ signIn: [{ kind: 'link' }] } satisfies SessionAnswer);
       const { protocolBinding, protocolVersion } = remote.interface;
       return context.json({
@@ -93,7 +80,7 @@ export async function openLocalConsole(
       } satisfies SessionAnswer);
     })
     .use((context, next) => {
-      if (shows(context, key)) return next();
+      if (hasKey(context, key)) return next();
       throw new A2AError('UNAUTHENTICATED', 'Open the link that tasuki console printed');
     })
     .use(
@@ -125,6 +112,7 @@ export async function openLocalConsole(
   return {
     name,
     link: `${page}#key=${key}`,
+    /** Works once, so it may go on a browser's command line, where other users can read it. */
     oneUseLink: `${page}#key=${oneUseKey}`,
     async close() {
       server.close().closeAllConnections();

@@ -16,8 +16,8 @@ export function asA2AError(error: unknown): A2AError {
   return error instanceof A2AError ? error : new A2AError('INTERNAL_ERROR', messageOf(error));
 }
 
-/** The page has no way to take the agent's credentials. */
-function withAdvice(error: A2AError): A2AError {
+/** The page cannot ask for the agent's credentials, so the error says how to pass them. */
+function withCredentialsHint(error: A2AError): A2AError {
   if (error.reason !== 'UNAUTHENTICATED') return error;
   const advice = 'Start tasuki console with credentials, such as --bearer';
   return new A2AError(error.reason, `${error.message}. ${advice}`);
@@ -35,7 +35,7 @@ export async function relayCall(remote: Remote, context: Context): Promise<Respo
     header: (name) => request.header(name),
   });
   // The agent's own HTTP status is left out: its 401 is not about the page's key.
-  const failure = (error: unknown) => codec.encodeError(withAdvice(asA2AError(error))).body;
+  const failure = (error: unknown) => codec.encodeError(withCredentialsHint(asA2AError(error))).body;
   const json = (body: string) => context.body(body, 200, { 'content-type': codec.contentType });
   try {
     codec.accept(parseJson(await request.text()));

@@ -1,23 +1,23 @@
 import { useEffect, useState } from 'preact/hooks';
-import { type Entry, resume } from './session.ts';
+import { restoreSession, type SignInResult } from './session.ts';
 import { SignIn } from './sign-in.tsx';
-import { Problem } from './ui/notices.tsx';
+import { ErrorNotice } from './ui/notices.tsx';
 import { Workspace } from './workspace.tsx';
 
 export function App() {
-  const [entry, setEntry] = useState<Entry>();
+  const [result, setResult] = useState<SignInResult>();
   const [error, setError] = useState<unknown>();
   useEffect(() => {
-    const look = () => resume().then(setEntry, setError);
-    void look();
+    const restore = () => restoreSession().then(setResult, setError);
+    void restore();
     // A link that is pasted into an open tab changes only the fragment.
-    addEventListener('hashchange', () => location.hash.startsWith('#key=') && look());
+    addEventListener('hashchange', () => location.hash.startsWith('#key=') && restore());
   }, []);
 
-  if (!entry) return <Problem error={error} />;
-  return 'signIn' in entry ? (
-    <SignIn methods={entry.signIn} onEntered={setEntry} />
+  if (!result) return <ErrorNotice error={error} />;
+  return 'signIn' in result ? (
+    <SignIn methods={result.signIn} onSignedIn={setResult} />
   ) : (
-    <Workspace {...entry} />
+    <Workspace {...result} />
   );
 }

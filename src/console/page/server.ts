@@ -23,7 +23,7 @@ export interface Agent {
   client: AgentClient;
 }
 
-/** Who is looking, and through what. */
+/** The signed-in user's session, and the connection to the server. */
 export interface Viewer {
   server: Server;
   session: Session;
@@ -52,7 +52,7 @@ export class Server {
     const card = readCard(await this.get(cardPath, {}, signal));
     const here = { url: SERVER_URL + rpcPath, protocolBinding: 'JSONRPC', protocolVersion: version, tenant };
     const client = await connect({ ...card, supportedInterfaces: [here] }, { headers: this.#credentials });
-    // The public card still serves if the rules or the agent withhold the extended one.
+    // The public card is used if the rules or the agent withhold the extended one.
     const extended =
       card.capabilities.extendedAgentCard && (await client.getExtendedCard({ signal }).catch(() => {}));
     return { entry, card: extended || card, client };

@@ -2,9 +2,9 @@ import type { SessionAnswer, SignInMethod } from '../api/types.ts';
 import { API, type Credentials, Server, type Viewer } from './server.ts';
 
 /** Several servers may share an origin. */
-const STORED = `tasuki:${location.pathname}`;
+const STORAGE_KEY = `tasuki:${location.pathname}`;
 
-export type Entry = Viewer | { signIn: SignInMethod[] };
+export type SignInResult = Viewer | { signIn: SignInMethod[] };
 
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 
@@ -17,29 +17,29 @@ export function credentialsFor(method: SignInMethod, secret: string, user: strin
   return method.kind === 'apiKey' ? { [method.header]: secret.trim() } : bearer(secret.trim());
 }
 
-/** Credentials that work are kept for as long as the tab. */
-export async function enter(given: Credentials): Promise<Entry> {
+/** Credentials that the server accepts are kept until the tab closes. */
+export async function signIn(given: Credentials): Promise<SignInResult> {
   const answer = await new Server(given).get<SessionAnswer>(`${API}/session`);
   if ('signIn' in answer) return answer;
   const { session } = answer;
   const credentials = session.key ? bearer(session.key) : given;
-  sessionStorage.setItem(STORED, JSON.stringify(credentials));
+  sessionStorage.setItem(STORAGE_KEY, JSON.stringify(credentials));
   return { session, server: new Server(credentials) };
 }
 
-export function leave(): void {
-  sessionStorage.removeItem(STORED);
+export function signOut(): void {
+  sessionStorage.removeItem(STORAGE_KEY);
   location.replace(location.pathname);
 }
 
 export function hasStoredCredentials(): boolean {
-  return (sessionStorage.getItem(STORED) ?? '{}') !== '{}';
+  return (sessionStorage.getItem(STORAGE_KEY) ?? '{}') !== '{}';
 }
 
 /** Only `tasuki console` takes a key from a link. Elsewhere a link could sign its reader in as someone else. */
-export async function resume(): Promise<Entry> {
+export async function restoreSession(): Promise<SignInResult> {
   const key = /^#key=([\w-]+)$/.exec(location.hash)?.[1];
   if (key) history.replaceState(null, '', location.pathname);
-  const entry = await enter(JSON.parse(sessionStorage.getItem(STORED) ?? '{}'));
-  return key && 'signIn' in entry && entry.signIn[0]?.kind === 'link' ? enter(bearer(key)) : entry;
+  const result = await signIn(JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? '{}'));
+  return key && 'signIn' in result && result.signIn[0]?.kind === 'link' ? signIn(bearer(key)) : result;
 }

@@ -1,26 +1,26 @@
 import { useState } from 'preact/hooks';
 import type { SignInMethod } from '../api/types.ts';
-import { credentialsFor, type Entry, enter } from './session.ts';
+import { credentialsFor, type SignInResult, signIn } from './session.ts';
 import { Brand } from './ui/brand.tsx';
 import { focus } from './ui/hooks.ts';
-import { Problem } from './ui/notices.tsx';
+import { ErrorNotice } from './ui/notices.tsx';
 
 const LABELS = { bearer: 'Bearer token', apiKey: 'API key', basic: 'Password', link: 'Key' };
 
 interface Props {
   methods: SignInMethod[];
-  onEntered(entry: Entry): void;
+  onSignedIn(result: SignInResult): void;
 }
 
-function SecretForm({ methods, onEntered }: Props) {
+function SecretForm({ methods, onSignedIn }: Props) {
   const [chosen, choose] = useState(0);
   const [error, setError] = useState<unknown>();
   const method = methods[chosen] as SignInMethod;
 
   async function submit(form: FormData) {
-    const entry = await enter(credentialsFor(method, String(form.get('secret')), String(form.get('user'))));
-    if ('signIn' in entry) throw new Error('The server did not accept these credentials');
-    onEntered(entry);
+    const result = await signIn(credentialsFor(method, String(form.get('secret')), String(form.get('user'))));
+    if ('signIn' in result) throw new Error('The server did not accept these credentials');
+    onSignedIn(result);
   }
 
   return (
@@ -52,7 +52,7 @@ function SecretForm({ methods, onEntered }: Props) {
         {LABELS[method.kind]}
         <input name="secret" type="password" autocomplete="off" required ref={focus} />
       </label>
-      <Problem error={error} />
+      <ErrorNotice error={error} />
       <button type="submit" class="primary">
         Sign in
       </button>

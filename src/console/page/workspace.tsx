@@ -4,13 +4,13 @@ import { Calls } from './operate/calls.tsx';
 import { Checks } from './operate/checks.tsx';
 import { Webhooks } from './operate/webhooks.tsx';
 import type { Viewer } from './server.ts';
-import { hasStoredCredentials, leave } from './session.ts';
+import { hasStoredCredentials, signOut } from './session.ts';
 import { Conversation } from './talk/conversation.ts';
 import { Talk } from './talk/talk.tsx';
 import { Tasks } from './tasks/tasks.tsx';
 import { Brand } from './ui/brand.tsx';
 import { useLoaded } from './ui/hooks.ts';
-import { Empty, Problem } from './ui/notices.tsx';
+import { Empty, ErrorNotice } from './ui/notices.tsx';
 import { useRoute } from './ui/route.ts';
 import { ThemeSwitch } from './ui/theme.tsx';
 
@@ -83,7 +83,7 @@ export function Workspace(viewer: Viewer) {
           {may.operate && <span class="tag">operator</span>}
           <ThemeSwitch />
           {!remote && hasStoredCredentials() && (
-            <button type="button" class="quiet" onClick={leave}>
+            <button type="button" class="quiet" onClick={signOut}>
               Sign out
             </button>
           )}
@@ -93,7 +93,7 @@ export function Workspace(viewer: Viewer) {
         <h1 class="unseen">{title}</h1>
         {error !== undefined && (
           <div class="page">
-            <Problem error={error} />
+            <ErrorNotice error={error} />
             <p>
               <button type="button" onClick={reload}>
                 Try again

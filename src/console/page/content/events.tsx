@@ -2,13 +2,13 @@ import { useState } from 'preact/hooks';
 import { textOf } from '../../../protocol/parts.ts';
 import { describeState, statusOf } from '../../../protocol/task-state.ts';
 import type { StreamResponse } from '../../../protocol/types.ts';
-import { FoldOut } from '../ui/fold-out.tsx';
-import { counted } from '../ui/format.ts';
+import { Disclosure } from '../ui/disclosure.tsx';
+import { pluralize } from '../ui/format.ts';
 import { Json } from './json.tsx';
 
 const PAGE = 200;
 
-export interface SeenEvent {
+export interface ReceivedEvent {
   event: StreamResponse;
   /** When it reached the page, if it came live. */
   at?: number;
@@ -16,7 +16,7 @@ export interface SeenEvent {
   sent?: boolean;
 }
 
-function gist(event: StreamResponse): string {
+function summaryOf(event: StreamResponse): string {
   const status = statusOf(event);
   if (status) return [describeState(status.state), textOf(status.message)].filter(Boolean).join(': ');
   const { artifact, append } = event.artifactUpdate ?? {};
@@ -24,30 +24,30 @@ function gist(event: StreamResponse): string {
 }
 
 /** The latest events, each of which opens to its JSON. */
-export function EventList({ events }: { events: SeenEvent[] }) {
+export function EventList({ events }: { events: ReceivedEvent[] }) {
   const [shown, show] = useState(PAGE);
   const first = Math.max(0, events.length - shown);
   return (
     <>
       {first > 0 && (
         <button type="button" class="quiet" onClick={() => show(shown + PAGE)}>
-          Show more of {counted(first, 'earlier event')}
+          Show more of {pluralize(first, 'earlier event')}
         </button>
       )}
       <ol class="events">
         {events.slice(first).map(({ event, sent }, index) => (
           <li key={first + index}>
-            <FoldOut
+            <Disclosure
               summary={
                 <>
                   <span class="muted">{first + index + 1}</span>
                   <b class={sent ? 'sent' : undefined}>{sent ? 'sent' : Object.keys(event)[0]}</b>
-                  <span class="clip">{gist(event).slice(0, 120)}</span>
+                  <span class="clip">{summaryOf(event).slice(0, 120)}</span>
                 </>
               }
             >
               {() => <Json value={event} />}
-            </FoldOut>
+            </Disclosure>
           </li>
         ))}
       </ol>

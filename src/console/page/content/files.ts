@@ -1,7 +1,7 @@
 import type { Part } from '../../../protocol/types.ts';
 
 /** Formats that can hold no script. SVG is not one. */
-export const PICTURE = /^image\/(png|jpeg|gif|webp|avif)$/;
+export const SAFE_IMAGE_TYPE = /^image\/(png|jpeg|gif|webp|avif)$/;
 
 export function bytesOf(base64: string): Uint8Array<ArrayBuffer> {
   const text = atob(base64.replaceAll('-', '+').replaceAll('_', '/'));
@@ -14,13 +14,13 @@ export function byteLengthOf(base64: string): number {
   return Math.floor(((base64.length - (base64.slice(-2).split('=').length - 1)) * 3) / 4);
 }
 
-/** Gives nothing for bytes that are not UTF-8. */
-export function textIn(base64: string): string | undefined {
+/** Returns nothing for bytes that are not UTF-8. */
+export function decodeUtf8(base64: string): string | undefined {
   const text = new TextDecoder().decode(bytesOf(base64));
   return text.includes('\ufffd') ? undefined : text;
 }
 
-/** Whatever the content is, the browser is told that it is no document. */
+/** Saves the content as `application/octet-stream`, so that the browser never renders it. */
 export function save(name: string, content: BlobPart): void {
   const href = URL.createObjectURL(new Blob([content], { type: 'application/octet-stream' }));
   Object.assign(document.createElement('a'), { href, download: name }).click();

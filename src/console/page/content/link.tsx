@@ -1,6 +1,6 @@
 import { parseHttpUrl } from '../../../support/urls.ts';
 
-/** An address from an agent. Only the web's own schemes become links. */
+/** A URL from an agent. Only `http:` and `https:` URLs become links. */
 export function RemoteLink({ url, children = url }: { url: string; children?: string }) {
   const href = parseHttpUrl(url)?.href;
   if (!href) return <span>{children}</span>;

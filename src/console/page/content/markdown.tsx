@@ -3,7 +3,7 @@ import { Marked } from 'marked';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { parseHttpUrl } from '../../../support/urls.ts';
 import { eastAsianRules } from './east-asian.ts';
-import { PICTURE } from './files.ts';
+import { SAFE_IMAGE_TYPE } from './files.ts';
 
 /** Longer text is shown as it is, since parsing it at each chunk would stall the page. */
 const MAX_LENGTH = 100_000;
@@ -20,7 +20,7 @@ const marked = new Marked({
   renderer: {
     checkbox: ({ checked }) => (checked ? '☑ ' : '☐ '),
     image({ href, text }) {
-      if (PICTURE.test(/^data:([^;,]*);base64,/.exec(href)?.[1] ?? ''))
+      if (SAFE_IMAGE_TYPE.test(/^data:([^;,]*);base64,/.exec(href)?.[1] ?? ''))
         return `<img src="${escaped(href)}" alt="${escaped(text)}">`;
       const url = parseHttpUrl(href);
       const name = escaped(text || 'Image');
@@ -29,8 +29,8 @@ const marked = new Marked({
   },
 });
 
-/** A link's words are the agent's, so where they do not begin with its true address, the host follows them. */
-function leadOutwards(link: HTMLAnchorElement): void {
+/** The agent chooses a link's text, so the real host is shown after it unless the text begins with the link's URL. */
+function prepareExternalLink(link: HTMLAnchorElement): void {
   const url = parseHttpUrl(link.getAttribute('href') ?? '');
   if (!url) {
     link.replaceWith(...link.childNodes);
@@ -52,7 +52,7 @@ function sanitized(text: string): DocumentFragment | null {
     ALLOW_ARIA_ATTR: false,
     RETURN_DOM_FRAGMENT: true,
   });
-  fragment?.querySelectorAll('a').forEach(leadOutwards);
+  fragment?.querySelectorAll('a').forEach(prepareExternalLink);
   return fragment;
 }
 

@@ -4,8 +4,8 @@ import type { Artifact, Part } from '../../../protocol/types.ts';
 import { parseJson } from '../../../support/json.ts';
 import { essenceOf } from '../../../support/media-types.ts';
 import { parseHttpUrl } from '../../../support/urls.ts';
-import { size } from '../ui/format.ts';
-import { byteLengthOf, bytesOf, PICTURE, save, textIn } from './files.ts';
+import { formatBytes } from '../ui/format.ts';
+import { byteLengthOf, bytesOf, decodeUtf8, SAFE_IMAGE_TYPE, save } from './files.ts';
 import { Json } from './json.tsx';
 import { RemoteLink } from './link.tsx';
 import { Markdown } from './markdown.tsx';
@@ -20,7 +20,7 @@ function JsonText({ text }: { text: string }) {
 }
 
 function Preview({ raw, type }: { raw: string; type: string }) {
-  const text = useMemo(() => textIn(raw), [raw]);
+  const text = useMemo(() => decodeUtf8(raw), [raw]);
   if (text === undefined) return null;
   return JSON_TYPE.test(type) ? <JsonText text={text} /> : <Markdown text={text} />;
 }
@@ -30,10 +30,10 @@ function FilePart({ raw, type, name }: { raw: string; type: string; name: string
   return (
     <>
       {isReadable && byteLengthOf(raw) <= MAX_PREVIEW_BYTES && <Preview raw={raw} type={type} />}
-      {PICTURE.test(type) && <img src={`data:${type};base64,${raw}`} alt={name} />}
+      {SAFE_IMAGE_TYPE.test(type) && <img src={`data:${type};base64,${raw}`} alt={name} />}
       <div class="file">
         <bdi class="clip">{name}</bdi>
-        <span class="muted clip">{[type, size(byteLengthOf(raw))].filter(Boolean).join(' · ')}</span>
+        <span class="muted clip">{[type, formatBytes(byteLengthOf(raw))].filter(Boolean).join(' · ')}</span>
         <button type="button" aria-label={`Download ${name}`} onClick={() => save(name, bytesOf(raw))}>
           Download
         </button>
@@ -42,7 +42,7 @@ function FilePart({ raw, type, name }: { raw: string; type: string; name: string
   );
 }
 
-function OnePart({ part, verbatim }: { part: Part; verbatim?: boolean }) {
+function PartView({ part, verbatim }: { part: Part; verbatim?: boolean }) {
   const type = essenceOf(part.mediaType ?? '');
   if (part.raw !== undefined) return <FilePart raw={part.raw} type={type} name={part.filename || 'file'} />;
   if (part.url !== undefined) {
@@ -70,7 +70,7 @@ export function Parts({ parts, verbatim }: { parts: Part[]; verbatim?: boolean }
   return (
     <div class="parts">
       {parts.map((part, index) => (
-        <OnePart key={index} part={part} verbatim={verbatim} />
+        <PartView key={index} part={part} verbatim={verbatim} />
       ))}
     </div>
   );

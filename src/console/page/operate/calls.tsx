@@ -3,20 +3,20 @@ import type { CallCounts } from '../../api/types.ts';
 import { API, type Server } from '../server.ts';
 import { Badge } from '../ui/badge.tsx';
 import { Choices } from '../ui/choices.tsx';
-import { counted } from '../ui/format.ts';
+import { pluralize } from '../ui/format.ts';
 import { useLoaded } from '../ui/hooks.ts';
-import { Empty, Problem } from '../ui/notices.tsx';
+import { Empty, ErrorNotice } from '../ui/notices.tsx';
 import { Chart } from './chart.tsx';
 
 const COLUMNS = 60;
 
-/** Each value is the time of one column. */
+/** Each value is the duration of one column, in milliseconds. */
 const RANGES = [
   { value: 10_000, text: '10 minutes' },
   { value: 60_000, text: '1 hour' },
 ];
 
-function inColumns({ buckets }: CallCounts, columnMs: number): CallCounts['buckets'] {
+function toColumns({ buckets }: CallCounts, columnMs: number): CallCounts['buckets'] {
   const columns = new Map<number, CallCounts['buckets'][number]>();
   for (const bucket of buckets) {
     const at = bucket.at - (bucket.at % columnMs);
@@ -68,9 +68,9 @@ export function Calls({ server }: { server: Server }) {
     [],
     2000,
   );
-  const buckets = value ? inColumns(value, columnMs) : [];
+  const buckets = value ? toColumns(value, columnMs) : [];
   const sum = (name: 'calls' | 'errors') => buckets.reduce((total, bucket) => total + bucket[name], 0);
-  const [calls, errors] = [counted(sum('calls'), 'call'), counted(sum('errors'), 'error')];
+  const [calls, errors] = [pluralize(sum('calls'), 'call'), pluralize(sum('errors'), 'error')];
 
   return (
     <div class="page">
@@ -79,7 +79,7 @@ export function Calls({ server }: { server: Server }) {
         <span class="grow" />
         <Choices label="Period" choices={RANGES} chosen={columnMs} onChoose={setColumnMs} />
       </header>
-      <Problem error={error} />
+      <ErrorNotice error={error} />
       {value && (
         <>
           <section class="panel">

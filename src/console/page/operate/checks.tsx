@@ -3,7 +3,7 @@ import type { AgentEntry } from '../../api/types.ts';
 import { save } from '../content/files.ts';
 import type { Viewer } from '../server.ts';
 import { useModel } from '../ui/model.ts';
-import { Empty, Problem } from '../ui/notices.tsx';
+import { Empty, ErrorNotice } from '../ui/notices.tsx';
 import { CheckRun } from './check-run.ts';
 import { ReportView } from './report.tsx';
 
@@ -56,7 +56,7 @@ export function Checks({ server, session, entry }: Viewer & { entry: AgentEntry 
           </button>
         )}
       </header>
-      <Problem error={error} />
+      <ErrorNotice error={error} />
       {running && <progress aria-label="Checking" />}
       {report ? (
         <ReportView report={report} />

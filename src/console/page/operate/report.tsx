@@ -2,12 +2,12 @@ import { useState } from 'preact/hooks';
 import { Json } from '../content/json.tsx';
 import { Badge } from '../ui/badge.tsx';
 import { Choices } from '../ui/choices.tsx';
-import { FoldOut } from '../ui/fold-out.tsx';
+import { Disclosure } from '../ui/disclosure.tsx';
 import { type Report, VERDICTS } from './check-run.ts';
 
 const TONES = { pass: 'good', fail: 'bad', warn: 'wait', skip: 'plain' } as const;
 
-function Exhibit({ name, value }: { name: string; value: unknown }) {
+function Evidence({ name, value }: { name: string; value: unknown }) {
   return (
     <div>
       <h4>{name}</h4>
@@ -29,7 +29,7 @@ function Check({ check }: { check: Report['checks'][number] }) {
     </>
   );
   return (
-    <FoldOut summary={summary}>
+    <Disclosure summary={summary}>
       {() => (
         <div class="finding">
           {verdict === 'pass' && detail && <p class="verbatim">{detail}</p>}
@@ -41,13 +41,13 @@ function Check({ check }: { check: Report['checks'][number] }) {
           {section && <p class="muted">Specification, section {section}</p>}
           {evidence?.map(({ request, response }, index) => (
             <div key={index} class="evidence">
-              <Exhibit name="Request" value={request} />
-              <Exhibit name="Response" value={response} />
+              <Evidence name="Request" value={request} />
+              <Evidence name="Response" value={response} />
             </div>
           ))}
         </div>
       )}
-    </FoldOut>
+    </Disclosure>
   );
 }
 

@@ -3,9 +3,9 @@ import { DELIVERY_STATES, type Delivery } from '../../../store/webhook-store.ts'
 import { API, type Viewer } from '../server.ts';
 import { Badge, type Tone } from '../ui/badge.tsx';
 import { Choices } from '../ui/choices.tsx';
-import { moment } from '../ui/format.ts';
+import { formatTime } from '../ui/format.ts';
 import { useLoaded } from '../ui/hooks.ts';
-import { Empty, Problem } from '../ui/notices.tsx';
+import { Empty, ErrorNotice } from '../ui/notices.tsx';
 import { taskLink } from '../ui/route.ts';
 
 const TONES: Record<Delivery['state'], Tone> = {
@@ -41,7 +41,7 @@ function Row({ delivery, onRetry }: { delivery: Delivery; onRetry(): void }) {
       </td>
       <td class={state === 'delivered' ? 'muted' : undefined}>
         {lastError}
-        {nextAttemptAt && <small>Next attempt at {moment(Date.parse(nextAttemptAt))}</small>}
+        {nextAttemptAt && <small>Next attempt at {formatTime(Date.parse(nextAttemptAt))}</small>}
       </td>
       <td class="number">
         {(state === 'retrying' || state === 'given-up') && (
@@ -58,15 +58,15 @@ export function Webhooks({ server, session, tenant }: Viewer & { tenant: string 
   const { operate } = session.may;
   const base = operate ? API : '/push';
   const [state, setState] = useState<Delivery['state']>();
-  const [refusal, setRefusal] = useState<unknown>();
+  const [actionError, setActionError] = useState<unknown>();
   const { value, error, reload } = useLoaded(
     (signal) => server.get<{ deliveries: Delivery[] }>(`${base}/deliveries`, { state, tenant }, signal),
     [state],
     2000,
   );
   const retry = ({ taskId, id }: Delivery) => {
-    setRefusal(undefined);
-    server.post(`${base}/retry`, { taskId, id, tenant }).then(reload, setRefusal);
+    setActionError(undefined);
+    server.post(`${base}/retry`, { taskId, id, tenant }).then(reload, setActionError);
   };
 
   return (
@@ -76,7 +76,7 @@ export function Webhooks({ server, session, tenant }: Viewer & { tenant: string 
         <span class="grow" />
         <Choices label="State" choices={STATES} chosen={state} onChoose={setState} />
       </header>
-      <Problem error={refusal ?? error} />
+      <ErrorNotice error={actionError ?? error} />
       <div class="panel wide">
         <table class="data stacks">
           <thead>

@@ -1,7 +1,7 @@
 import type { AgentCard, AgentSkill } from '../../../protocol/card-types.ts';
 import { Json } from '../content/json.tsx';
 import { RemoteLink } from '../content/link.tsx';
-import { FoldOut } from '../ui/fold-out.tsx';
+import { Disclosure } from '../ui/disclosure.tsx';
 
 const CAPABILITIES = {
   streaming: 'streaming',
@@ -77,7 +77,7 @@ export function Card({ card, onExample }: Props) {
             </div>
           ))}
       </dl>
-      <FoldOut summary="As JSON">{() => <Json value={card} />}</FoldOut>
+      <Disclosure summary="As JSON">{() => <Json value={card} />}</Disclosure>
     </aside>
   );
 }

@@ -2,8 +2,8 @@ import type { RefObject } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import { isInterrupted } from '../../../protocol/task-state.ts';
 import { partOf } from '../content/files.ts';
-import { size } from '../ui/format.ts';
-import { Problem } from '../ui/notices.tsx';
+import { formatBytes } from '../ui/format.ts';
+import { ErrorNotice } from '../ui/notices.tsx';
 import type { Conversation } from './conversation.ts';
 
 /** Past this a browser may run out of memory. The server has a limit of its own. */
@@ -33,7 +33,7 @@ export function Composer({ conversation, input, text, onText, skill, onSkill }: 
     event.preventDefault();
     const all = [...files, ...given];
     const fits = all.reduce((sum, file) => sum + file.size, 0) <= MAX_FILE_BYTES;
-    setError(fits ? undefined : new Error(`Attachments may hold ${size(MAX_FILE_BYTES)} in all`));
+    setError(fits ? undefined : new Error(`Attachments may hold ${formatBytes(MAX_FILE_BYTES)} in all`));
     if (fits) setFiles(all);
   }
 
@@ -71,7 +71,7 @@ export function Composer({ conversation, input, text, onText, skill, onSkill }: 
       onDragOver={(event) => event.preventDefault()}
       onDrop={(event) => attach(event, event.dataTransfer?.files)}
     >
-      <Problem error={error} />
+      <ErrorNotice error={error} />
       <textarea
         ref={input}
         rows={2}

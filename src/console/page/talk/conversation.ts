@@ -2,7 +2,7 @@ import { sendRequest } from '../../../client/send-request.ts';
 import { TaskFold } from '../../../protocol/task-fold.ts';
 import { isInterrupted, isSettled, isTerminal, statusOf } from '../../../protocol/task-state.ts';
 import type { Message, Part, StreamResponse, Task, TaskState } from '../../../protocol/types.ts';
-import type { SeenEvent } from '../content/events.tsx';
+import type { ReceivedEvent } from '../content/events.tsx';
 import type { Agent } from '../server.ts';
 import { Model } from '../ui/model.ts';
 
@@ -12,14 +12,14 @@ export type Entry =
   | { kind: 'end'; taskId: string; state: TaskState }
   | { kind: 'error'; error: unknown };
 
-/** What has been said with one agent. It goes on while another view is shown. */
+/** The conversation with one agent. It continues while another view is shown. */
 export class Conversation extends Model {
   readonly agent: Agent;
-  /** Every task of this page, by id, also those of earlier conversations. */
-  readonly tasks = new Map<string, { fold: TaskFold; events: SeenEvent[] }>();
+  /** Every task that this page has seen, by id, including those of earlier conversations. */
+  readonly tasks = new Map<string, { fold: TaskFold; events: ReceivedEvent[] }>();
   entries: Entry[] = [];
-  events: SeenEvent[] = [];
-  /** The agent has the word. */
+  events: ReceivedEvent[] = [];
+  /** Whether the page is waiting for the agent. */
   busy = false;
   /** What is typed and not yet sent. */
   draft = '';
@@ -33,12 +33,12 @@ export class Conversation extends Model {
     this.agent = agent;
   }
 
-  /** The task under way, which the next message goes to. */
+  /** The unfinished task, which the next message goes to. */
   get openTask(): Task | undefined {
     return this.#fold && !isTerminal(this.#fold.status.state) ? this.#fold.task : undefined;
   }
 
-  /** Resolves to whether the agent took the message. */
+  /** Resolves to whether the agent accepted the message. */
   send(parts: Part[], skill: string | undefined): Promise<boolean> {
     const taskId = this.openTask?.id;
     const { message } = sendRequest(parts, {
@@ -58,14 +58,14 @@ export class Conversation extends Model {
     const { entries } = this;
     try {
       const task = await this.agent.client.cancelTask(openTask.id);
-      if (this.openTask?.id === task.id) this.#take({ task });
+      if (this.openTask?.id === task.id) this.#apply({ task });
       if (entries === this.entries && !this.openTask) this.#stopReading();
     } catch (error) {
       if (entries === this.entries) await this.#fail(error);
     }
   }
 
-  /** Leaves a task that is under way to run. */
+  /** Starts a new conversation. An unfinished task keeps running. */
   reset(): void {
     this.#stopReading();
     this.entries = [];
@@ -75,7 +75,7 @@ export class Conversation extends Model {
     this.#contextId = undefined;
   }
 
-  /** Takes up a task that was begun elsewhere, or that the page lost touch with. */
+  /** Continues a task that was started elsewhere, or whose stream was lost. */
   resume(task: Task): void {
     if (this.#fold?.task.id !== task.id) this.reset();
     const { client } = this.agent;
@@ -86,12 +86,12 @@ export class Conversation extends Model {
     });
   }
 
-  /** The cause may be that the task has ended meanwhile, and then the next message must not go to it. */
+  /** Shows the error and reloads the task. If the task has finished, the next message must start a new one. */
   async #fail(error: unknown): Promise<void> {
     this.entries.push({ kind: 'error', error });
     this.changed();
     const task = this.openTask && (await this.agent.client.getTask(this.openTask.id).catch(() => undefined));
-    if (task && task.id === this.openTask?.id && isTerminal(task.status.state)) this.#take({ task });
+    if (task && task.id === this.openTask?.id && isTerminal(task.status.state)) this.#apply({ task });
   }
 
   #stopReading(): void {
@@ -105,25 +105,25 @@ export class Conversation extends Model {
     this.#reading = new AbortController();
     const { signal } = this.#reading;
     this.busy = true;
-    let heard = false;
+    let received = false;
     try {
       for await (const event of open(signal)) {
         if (signal.aborted) break;
-        // The first snapshot may be from before the agent took an answer in.
-        const state = heard || !event.task ? statusOf(event)?.state : undefined;
+        // The first snapshot may be from before the agent received the answer.
+        const state = received || !event.task ? statusOf(event)?.state : undefined;
         if (state !== undefined) this.busy = !isInterrupted(state);
-        heard = true;
-        this.#take(event);
+        received = true;
+        this.#apply(event);
       }
     } catch (error) {
       if (!signal.aborted) await this.#fail(error);
     }
     if (signal.aborted) return true;
     this.#stopReading();
-    return heard;
+    return received;
   }
 
-  #take(event: StreamResponse): void {
+  #apply(event: StreamResponse): void {
     const seen = { event, at: Date.now() };
     const update = event.statusUpdate ?? event.artifactUpdate;
     const id = event.task?.id ?? update?.taskId;
@@ -161,7 +161,7 @@ export class Conversation extends Model {
     this.#show([role, messageId, role === 'ROLE_AGENT' && parts], { kind: 'message', message, state });
   }
 
-  /** Snapshots repeat what has come before. */
+  /** Adds each entry only once, since snapshots repeat earlier events. */
   #show(identity: unknown[], entry: Entry): void {
     const key = JSON.stringify(identity);
     if (!this.#shown.has(key)) this.entries.push(entry);

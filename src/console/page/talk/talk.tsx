@@ -15,7 +15,7 @@ export function Talk({ conversation }: { conversation: Conversation }) {
   const [skill, setSkill] = useState('');
   const input = useRef<HTMLTextAreaElement>(null);
   const eventBox = useStickToEnd<HTMLDivElement>();
-  // Focus that is on a control, such as the list of agents, stays there.
+  // The focus is not taken from a control, such as the list of agents.
   useEffect(() => {
     if (document.activeElement === document.body) input.current?.focus({ preventScroll: true });
   }, []);

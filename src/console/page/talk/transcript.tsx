@@ -2,12 +2,12 @@ import { isInterrupted, isSettled } from '../../../protocol/task-state.ts';
 import { ArtifactView, Parts } from '../content/parts.tsx';
 import { StateBadge, toneOf } from '../ui/badge.tsx';
 import { useStickToEnd } from '../ui/hooks.ts';
-import { Empty, Problem } from '../ui/notices.tsx';
+import { Empty, ErrorNotice } from '../ui/notices.tsx';
 import { taskLink } from '../ui/route.ts';
 import type { Conversation, Entry } from './conversation.ts';
 
 function EntryView({ entry }: { entry: Entry }) {
-  if (entry.kind === 'error') return <Problem error={entry.error} />;
+  if (entry.kind === 'error') return <ErrorNotice error={entry.error} />;
   if (entry.kind === 'artifact') {
     const artifact = entry.fold.artifact(entry.artifactId);
     return artifact ? <ArtifactView artifact={artifact} /> : null;

@@ -1,29 +1,29 @@
 import { A2AError, type ErrorReason } from '../../../protocol/errors.ts';
 import type { Task, TaskState } from '../../../protocol/types.ts';
-import { openingText, type TaskLine, type TaskLines } from '../../api/types.ts';
+import { openingText, type TaskRow, type TaskRows } from '../../api/types.ts';
 import type { Conversation } from '../talk/conversation.ts';
 import { timeOf } from '../ui/format.ts';
 
 const PAGE_SIZE = 25;
 
-/** A line needs the opening message, and A2A can only ask for the latest ones. */
+/** A row shows the first message, but A2A can only ask for the latest ones. */
 const HISTORY_LENGTH = 9;
 
 export interface TaskFilter {
   state?: TaskState;
-  /** Of a task, or of a context. */
+  /** The id of a task or of a context. */
   id?: string;
   agent?: string;
   callerId?: string;
   after?: string;
 }
 
-export interface Listing extends TaskLines {
+export interface Listing extends TaskRows {
   /** The agent cannot list tasks. */
   onlyOfThisPage?: boolean;
 }
 
-function lineOf(task: Task): TaskLine {
+function rowOf(task: Task): TaskRow {
   return {
     id: task.id,
     state: task.status.state,
@@ -32,7 +32,7 @@ function lineOf(task: Task): TaskLine {
   };
 }
 
-function unless(...reasons: ErrorReason[]) {
+function ignoreReasons(...reasons: ErrorReason[]) {
   return (error: unknown) => {
     if (error instanceof A2AError && reasons.includes(error.reason)) return undefined;
     throw error;
@@ -56,14 +56,14 @@ export async function listOwnTasks(
       historyLength: HISTORY_LENGTH,
       signal,
     })
-    .catch(unless('UNSUPPORTED_OPERATION', 'METHOD_NOT_FOUND', 'VERSION_NOT_SUPPORTED'));
+    .catch(ignoreReasons('UNSUPPORTED_OPERATION', 'METHOD_NOT_FOUND', 'VERSION_NOT_SUPPORTED'));
   if (!page) {
     const known = [...conversation.tasks.values()].map(({ fold }) => fold.task).reverse();
     const wanted = known.filter((task) => inState(task) && (!id || task.id === id || task.contextId === id));
-    return { tasks: wanted.map(lineOf), onlyOfThisPage: true };
+    return { tasks: wanted.map(rowOf), onlyOfThisPage: true };
   }
   if (page.tasks.length > 0 || !id)
-    return { tasks: page.tasks.map(lineOf), next: page.nextPageToken || undefined };
-  const task = await client.getTask(id, { signal }).catch(unless('TASK_NOT_FOUND', 'INVALID_PARAMS'));
-  return { tasks: task && inState(task) ? [lineOf(task)] : [] };
+    return { tasks: page.tasks.map(rowOf), next: page.nextPageToken || undefined };
+  const task = await client.getTask(id, { signal }).catch(ignoreReasons('TASK_NOT_FOUND', 'INVALID_PARAMS'));
+  return { tasks: task && inState(task) ? [rowOf(task)] : [] };
 }

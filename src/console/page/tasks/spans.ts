@@ -7,14 +7,14 @@ import {
   statusOf,
 } from '../../../protocol/task-state.ts';
 import type { TaskState } from '../../../protocol/types.ts';
-import type { Mark } from '../../api/types.ts';
-import type { SeenEvent } from '../content/events.tsx';
+import type { Timing } from '../../api/types.ts';
+import type { ReceivedEvent } from '../content/events.tsx';
 import { type Tone, toneOf } from '../ui/badge.tsx';
-import { counted, moment, timeOf } from '../ui/format.ts';
+import { formatTime, pluralize, timeOf } from '../ui/format.ts';
 
-/** One row of a timeline. With `from` equal to `to` it is a moment, and with neither its time is not known. */
+/** One row of a timeline. It is an instant if `from` equals `to`, and its time is unknown if both are absent. */
 export interface Span {
-  kind: 'state' | 'note' | Mark['kind'];
+  kind: 'state' | 'note' | Timing['kind'];
   name: string;
   tone?: Tone;
   detail?: string;
@@ -28,7 +28,7 @@ export interface Span {
   inexact?: boolean;
 }
 
-function stateSpans(events: SeenEvent[], now: number): Span[] {
+function stateSpans(events: ReceivedEvent[], now: number): Span[] {
   const spans: Span[] = [];
   let last: { state: TaskState; span: Span } | undefined;
   for (const { event, at } of events) {
@@ -36,12 +36,12 @@ function stateSpans(events: SeenEvent[], now: number): Span[] {
     if (!status) continue;
     const { state } = status;
     const from = timeOf(status.timestamp) ?? at;
-    const said = textOf(status.message).slice(0, 300);
+    const text = textOf(status.message).slice(0, 300);
     const isProgress = state === 'TASK_STATE_WORKING';
     if (state !== last?.state) {
       if (last?.span.from !== undefined) last.span.to = Math.max(from ?? 0, last.span.from);
       const to = from === undefined || isTerminal(state) ? from : Math.max(from, now);
-      const detail = isProgress ? undefined : said;
+      const detail = isProgress ? undefined : text;
       const span: Span = {
         kind: 'state',
         name: describeState(state),
@@ -55,13 +55,13 @@ function stateSpans(events: SeenEvent[], now: number): Span[] {
       last = { state, span };
       spans.push(span);
     }
-    if (isProgress && said && event.statusUpdate) spans.push({ kind: 'note', name: said, from, to: from });
+    if (isProgress && text && event.statusUpdate) spans.push({ kind: 'note', name: text, from, to: from });
   }
   return spans;
 }
 
-/** An artifact's events have no time. Without a record of its own, it came before the status that follows it. */
-function artifactSpans(events: SeenEvent[], marks: Mark[], now: number): Span[] {
+/** An artifact's events have no time. If no timing was recorded for it, the next status gives its latest possible time. */
+function artifactSpans(events: ReceivedEvent[], marks: Timing[], now: number): Span[] {
   const found = new Map<string, { name: string; chunks: number; from?: number; to?: number; by?: number }>();
   const beforeNextStatus = new Set<{ by?: number }>();
   for (const { event, at } of events) {
@@ -82,7 +82,7 @@ function artifactSpans(events: SeenEvent[], marks: Mark[], now: number): Span[] 
     const { from, to } = recorded.get(id) ?? seen;
     // A chunk reaches the page later than it was made.
     const end = Math.min(to ?? by ?? now, by ?? Number.MAX_VALUE);
-    const detail = chunks > 1 ? counted(chunks, 'chunk') : undefined;
+    const detail = chunks > 1 ? pluralize(chunks, 'chunk') : undefined;
     return {
       kind: 'artifact',
       name,
@@ -94,17 +94,17 @@ function artifactSpans(events: SeenEvent[], marks: Mark[], now: number): Span[] 
   });
 }
 
-function markSpan({ kind, name, from, to, attempts = 1, error }: Mark, now: number): Span {
+function timingSpan({ kind, name, from, to, attempts = 1, error }: Timing, now: number): Span {
   if (kind === 'sleep' && to !== undefined) {
     const at = Math.min(to, now);
-    return { kind, name, detail: `until ${moment(to)}`, from: at, to: at };
+    return { kind, name, detail: `until ${formatTime(to)}`, from: at, to: at };
   }
-  const detail = [attempts > 1 && counted(attempts, 'attempt'), error].filter(Boolean).join(': ');
+  const detail = [attempts > 1 && pluralize(attempts, 'attempt'), error].filter(Boolean).join(': ');
   return { kind, name, detail, from, to, tone: error === undefined ? undefined : 'bad' };
 }
 
-/** In order of time. Those with no time come last. */
-export function spansOf(events: SeenEvent[], marks: Mark[], now: number): Span[] {
+/** Returns the spans in order of time. Those with no time come last. */
+export function spansOf(events: ReceivedEvent[], marks: Timing[], now: number): Span[] {
   const states = stateSpans(events, now);
   // Work comes before a state that ends its turn in the same millisecond, and the states keep their order.
   const late = new Set<Span | undefined>();
@@ -113,7 +113,7 @@ export function spansOf(events: SeenEvent[], marks: Mark[], now: number): Span[]
     if (span.settles || (late.has(before) && before?.from === span.from)) late.add(span);
   }
   const until = states.findLast(({ kind }) => kind === 'state')?.to ?? now;
-  const work = marks.filter(({ kind }) => kind !== 'artifact').map((mark) => markSpan(mark, until));
+  const work = marks.filter(({ kind }) => kind !== 'artifact').map((mark) => timingSpan(mark, until));
   const startOf = ({ from }: Span) => from ?? Number.MAX_VALUE;
   return [...states, ...work, ...artifactSpans(events, marks, now)].sort(
     (a, b) => startOf(a) - startOf(b) || Number(late.has(a)) - Number(late.has(b)),

@@ -3,23 +3,17 @@ import { isTerminal } from '../../../protocol/task-state.ts';
 import { openingText } from '../../api/types.ts';
 import { EventList } from '../content/events.tsx';
 import { ArtifactView, Parts } from '../content/parts.tsx';
-import type { Viewer } from '../server.ts';
-import type { Conversation } from '../talk/conversation.ts';
 import { StateBadge } from '../ui/badge.tsx';
-import { FoldOut } from '../ui/fold-out.tsx';
-import { counted } from '../ui/format.ts';
+import { Disclosure } from '../ui/disclosure.tsx';
+import { pluralize } from '../ui/format.ts';
 import { useModel } from '../ui/model.ts';
-import { Problem } from '../ui/notices.tsx';
+import { ErrorNotice } from '../ui/notices.tsx';
 import { spansOf } from './spans.ts';
+import type { TaskViewProps } from './task-list.tsx';
 import { TaskRecord } from './task-record.ts';
 import { Timeline } from './timeline.tsx';
 
-export function TaskDetail({
-  server,
-  session,
-  conversation,
-  taskId,
-}: Viewer & { conversation: Conversation; taskId: string }) {
+export function TaskDetail({ server, session, conversation, taskId }: TaskViewProps & { taskId: string }) {
   const record = useMemo(() => new TaskRecord(taskId), [taskId]);
   useModel(record);
   useEffect(() => {
@@ -29,10 +23,10 @@ export function TaskDetail({
       : record.readLog(server, controller.signal));
     return () => controller.abort();
   }, [record]);
-  const [refusal, setRefusal] = useState<unknown>();
+  const [actionError, setActionError] = useState<unknown>();
 
   const { task, owner, events, marks, now = Date.now() } = record;
-  if (!task) return <Problem error={record.error} />;
+  if (!task) return <ErrorNotice error={record.error} />;
   const { entry, client } = conversation.agent;
   const isMine = !owner || (owner.isViewer && owner.agent === entry.id && owner.tenant === entry.tenant);
   const facts = {
@@ -54,9 +48,9 @@ export function TaskDetail({
           <button
             type="button"
             onClick={({ currentTarget }) => {
-              // This button is about to go, and the focus must not go with it.
+              // The button is about to be removed, so the focus moves to the section.
               currentTarget.closest('section')?.focus();
-              client.cancelTask(taskId).catch(setRefusal);
+              client.cancelTask(taskId).catch(setActionError);
             }}
           >
             Cancel task
@@ -74,7 +68,7 @@ export function TaskDetail({
           </button>
         )}
       </header>
-      <Problem error={refusal ?? record.error} />
+      <ErrorNotice error={actionError ?? record.error} />
       <dl class="ids">
         {Object.entries(facts)
           .filter(([, value]) => value)
@@ -95,7 +89,7 @@ export function TaskDetail({
         <ArtifactView key={artifact.artifactId} artifact={artifact} />
       ))}
       <div class="panel">
-        <FoldOut summary={counted(history.length, 'message')}>
+        <Disclosure summary={pluralize(history.length, 'message')}>
           {() => (
             <div class="transcript">
               {history.map(({ role, parts }, index) => (
@@ -105,8 +99,10 @@ export function TaskDetail({
               ))}
             </div>
           )}
-        </FoldOut>
-        <FoldOut summary={counted(events.length, 'raw event')}>{() => <EventList events={events} />}</FoldOut>
+        </Disclosure>
+        <Disclosure summary={pluralize(events.length, 'raw event')}>
+          {() => <EventList events={events} />}
+        </Disclosure>
       </div>
     </>
   );

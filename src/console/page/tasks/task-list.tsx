@@ -1,34 +1,34 @@
 import { useState } from 'preact/hooks';
 import { describeState, TASK_STATES } from '../../../protocol/task-state.ts';
 import type { TaskState } from '../../../protocol/types.ts';
-import type { TaskLine } from '../../api/types.ts';
+import type { TaskRow } from '../../api/types.ts';
 import { API, type Viewer } from '../server.ts';
 import type { Conversation } from '../talk/conversation.ts';
 import { StateBadge } from '../ui/badge.tsx';
-import { moment } from '../ui/format.ts';
+import { formatTime } from '../ui/format.ts';
 import { useLoaded } from '../ui/hooks.ts';
-import { Empty, Problem } from '../ui/notices.tsx';
+import { Empty, ErrorNotice } from '../ui/notices.tsx';
 import { taskLink } from '../ui/route.ts';
 import { type Listing, listOwnTasks, type TaskFilter } from './list-tasks.ts';
 
-interface Props extends Viewer {
+export interface TaskViewProps extends Viewer {
   conversation: Conversation;
   taskId: string | undefined;
 }
 
-function Line({ line, isOpen }: { line: TaskLine; isOpen: boolean }) {
-  const { id, text, state, statusAt, caller, tenant, agent } = line;
+function Row({ row, isOpen }: { row: TaskRow; isOpen: boolean }) {
+  const { id, text, state, statusAt, caller, tenant, agent } = row;
   return (
     <a href={taskLink(id)} aria-current={isOpen}>
       <bdi class="clip">{text || id}</bdi>
       <StateBadge state={state} />
       <span class="muted clip">{[caller, tenant, agent].filter(Boolean).join(' · ') || id}</span>
-      <span class="muted">{statusAt && moment(statusAt)}</span>
+      <span class="muted">{statusAt && formatTime(statusAt)}</span>
     </a>
   );
 }
 
-export function TaskList({ server, session, conversation, taskId }: Props) {
+export function TaskList({ server, session, conversation, taskId }: TaskViewProps) {
   const { operate } = session.may;
   const [filter, setFilter] = useState<TaskFilter>({});
   const [pages, setPages] = useState<string[]>([]);
@@ -84,15 +84,15 @@ export function TaskList({ server, session, conversation, taskId }: Props) {
           <input type="search" aria-label="Caller id" placeholder="Caller id" onInput={narrow('callerId')} />
         )}
       </search>
-      <Problem error={error} />
+      <ErrorNotice error={error} />
       {value?.onlyOfThisPage && (
         <p class="remark">This agent cannot list tasks. These are the ones from this page.</p>
       )}
       <div class="scroll">
         <ul>
-          {value?.tasks.map((line) => (
-            <li key={line.id}>
-              <Line line={line} isOpen={line.id === taskId} />
+          {value?.tasks.map((row) => (
+            <li key={row.id}>
+              <Row row={row} isOpen={row.id === taskId} />
             </li>
           ))}
         </ul>

@@ -2,21 +2,21 @@ import { A2AError } from '../../../protocol/errors.ts';
 import { TaskFold } from '../../../protocol/task-fold.ts';
 import { isTerminal } from '../../../protocol/task-state.ts';
 import type { Task } from '../../../protocol/types.ts';
-import type { Mark, TaskLogPage } from '../../api/types.ts';
-import type { SeenEvent } from '../content/events.tsx';
+import type { TaskLogPage, Timing } from '../../api/types.ts';
+import type { ReceivedEvent } from '../content/events.tsx';
 import { API, type Server } from '../server.ts';
 import type { Conversation } from '../talk/conversation.ts';
-import { nextLook } from '../ui/hooks.ts';
+import { waitForNextPoll } from '../ui/hooks.ts';
 import { Model } from '../ui/model.ts';
 
-const LOOK_EVERY_MS = 1000;
+const POLL_MS = 1000;
 
-/** Everything that is known of one task, kept up until the task is finished. */
+/** Everything that is known about one task. It is updated until the task finishes. */
 export class TaskRecord extends Model {
-  readonly events: SeenEvent[] = [];
-  marks: Mark[] = [];
+  readonly events: ReceivedEvent[] = [];
+  marks: Timing[] = [];
   owner: TaskLogPage['owner'] | undefined;
-  /** By the clock that the task's times are from, if that is known. */
+  /** The server's current time, if it is known. */
   now: number | undefined;
   error: unknown;
   readonly #id: string;
@@ -31,9 +31,9 @@ export class TaskRecord extends Model {
     return this.#fold?.task;
   }
 
-  /** From a Tasuki server's log, which has the whole past. */
+  /** Reads the task's whole log from a Tasuki server. */
   readLog(server: Server, signal: AbortSignal): Promise<void> {
-    return this.#keepUp(signal, async () => {
+    return this.#poll(signal, async () => {
       for (let more = true; more; ) {
         const query = { id: this.#id, after: this.events.length };
         const page = await server.get<TaskLogPage>(`${API}/task-log`, query, signal);
@@ -43,33 +43,34 @@ export class TaskRecord extends Model {
     });
   }
 
-  /** By plain A2A, which has only the present. The past is what this page saw of it. */
+  /** Follows the task over plain A2A, which gives only its current state. Earlier events are those that this page saw. */
   watch({ tasks, agent: { client } }: Conversation, signal: AbortSignal): Promise<void> {
     for (const seen of tasks.get(this.#id)?.events ?? []) this.#add(seen);
-    return this.#keepUp(signal, async () => {
+    return this.#poll(signal, async () => {
       this.#add({ event: { task: await client.getTask(this.#id, { signal }) } });
       this.error = undefined;
-      if (this.#isOver) return;
+      if (this.#isFinished) return;
       for await (const event of client.subscribe(this.#id, { signal })) this.#add({ event, at: Date.now() });
       // The agent has closed the stream of a task that waits.
-      await nextLook(4 * LOOK_EVERY_MS, signal);
+      await waitForNextPoll(4 * POLL_MS, signal);
     });
   }
 
-  get #isOver(): boolean {
+  get #isFinished(): boolean {
     return this.#fold !== undefined && isTerminal(this.#fold.status.state);
   }
 
-  async #keepUp(signal: AbortSignal, look: () => Promise<void>): Promise<void> {
+  async #poll(signal: AbortSignal, load: () => Promise<void>): Promise<void> {
     while (!signal.aborted) {
-      this.error = await look().catch((error) => error);
+      this.error = await load().catch((error) => error);
       this.changed();
-      if (this.#isOver || (this.error instanceof A2AError && this.error.reason === 'TASK_NOT_FOUND')) return;
-      await nextLook(LOOK_EVERY_MS * (this.error ? 5 : 1), signal).catch(() => {});
+      if (this.#isFinished || (this.error instanceof A2AError && this.error.reason === 'TASK_NOT_FOUND'))
+        return;
+      await waitForNextPoll(POLL_MS * (this.error ? 5 : 1), signal).catch(() => {});
     }
   }
 
-  #add(seen: SeenEvent): void {
+  #add(seen: ReceivedEvent): void {
     const { event } = seen;
     if (event.task && JSON.stringify(event) === JSON.stringify(this.events.at(-1)?.event)) return;
     this.events.push(seen);

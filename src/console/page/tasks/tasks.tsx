@@ -1,30 +1,25 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { Viewer } from '../server.ts';
-import type { Conversation } from '../talk/conversation.ts';
 import { Empty } from '../ui/notices.tsx';
 import { taskLink } from '../ui/route.ts';
 import { TaskDetail } from './task-detail.tsx';
-import { TaskList } from './task-list.tsx';
+import { TaskList, type TaskViewProps } from './task-list.tsx';
 
 const LIST_LINK = '#/tasks';
 
-/** The focus goes to a task that is opened, and back to its line when it is closed. */
+/** The focus goes to a task that is opened, and back to its row when it is closed. */
 function useFocusOnTask(taskId: string | undefined) {
   const detail = useRef<HTMLElement>(null);
   const last = useRef<string | undefined>(undefined);
   useLayoutEffect(() => {
-    const line = last.current && document.querySelector<HTMLElement>(`[href="${taskLink(last.current)}"]`);
+    const row = last.current && document.querySelector<HTMLElement>(`[href="${taskLink(last.current)}"]`);
     if (taskId) detail.current?.focus();
-    else if (line) line.focus();
+    else if (row) row.focus();
     last.current = taskId;
   }, [taskId]);
   return detail;
 }
 
-export function Tasks({
-  taskId,
-  ...props
-}: Viewer & { conversation: Conversation; taskId: string | undefined }) {
+export function Tasks({ taskId, ...props }: TaskViewProps) {
   const detail = useFocusOnTask(taskId);
   return (
     <div class={taskId ? 'tasks has-task' : 'tasks'}>

@@ -8,13 +8,13 @@ export interface TimeScale {
   end: number;
   /** The waits that are long enough to be shortened. */
   longWaits: Span[];
-  /** From 0 at `start` to 1 at `end`. */
+  /** Maps a time to a position, from 0 at `start` to 1 at `end`. */
   place(time: number): number;
   timeAt(place: number): number;
 }
 
-/** Along a line through points that rise in both their values. */
-function along(points: [number, number][], x: number): number {
+/** Linear interpolation between points whose x and y both increase. */
+function interpolate(points: [number, number][], x: number): number {
   const index = Math.max(
     1,
     points.findIndex(([at], place) => at >= x || place === points.length - 1),
@@ -23,7 +23,7 @@ function along(points: [number, number][], x: number): number {
   return x1 === x0 ? y1 : y0 + ((x - x0) * (y1 - y0)) / (x1 - x0);
 }
 
-/** A person's minutes would leave no room for an agent's milliseconds, so waits for the caller can be shortened. */
+/** A wait for the caller can be so long that the agent's work is too small to see, so such waits can be drawn shorter. */
 export function timeScale(spans: Span[], shorten: boolean): TimeScale | undefined {
   const times = spans.flatMap(({ from, to }) => [from ?? [], to ?? []].flat());
   if (times.length === 0) return undefined;
@@ -50,7 +50,7 @@ export function timeScale(spans: Span[], shorten: boolean): TimeScale | undefine
     start,
     end,
     longWaits,
-    place: (time) => along(points, time) / width,
-    timeAt: (place) => along(inverse, place * width),
+    place: (time) => interpolate(points, time) / width,
+    timeAt: (place) => interpolate(inverse, place * width),
   };
 }

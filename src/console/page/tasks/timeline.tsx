@@ -1,15 +1,23 @@
 import { useState } from 'preact/hooks';
-import { counted, duration, moment, percent } from '../ui/format.ts';
+import { formatDuration, formatTime, percent, pluralize } from '../ui/format.ts';
 import type { Span } from './spans.ts';
 import { type TimeScale, timeScale } from './time-scale.ts';
 
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 const PAGE = 200;
 
-function Row({ span, scale, isCut }: { span: Span; scale: TimeScale | undefined; isCut: boolean }) {
+function Row({
+  span,
+  scale,
+  isShortened,
+}: {
+  span: Span;
+  scale: TimeScale | undefined;
+  isShortened: boolean;
+}) {
   const { kind, name, detail, tone, from, to, inexact } = span;
   const isTimed = scale !== undefined && from !== undefined && to !== undefined;
-  const look = ['mark', kind, tone, from === to && 'moment', inexact && 'inexact', isCut && 'cut'];
+  const look = ['mark', kind, tone, from === to && 'moment', inexact && 'inexact', isShortened && 'cut'];
   return (
     <tr class={`of-${kind}`}>
       <th scope="row">
@@ -23,13 +31,15 @@ function Row({ span, scale, isCut }: { span: Span; scale: TimeScale | undefined;
         {isTimed && (
           <span
             class={look.filter(Boolean).join(' ')}
-            title={moment(from)}
+            title={formatTime(from)}
             style={{ left: percent(scale.place(from)), width: percent(scale.place(to) - scale.place(from)) }}
           />
         )}
       </td>
-      <td class="number">{isTimed ? `${inexact ? 'by ' : ''}${duration(from - scale.start)}` : 'unknown'}</td>
-      <td class="number">{isTimed && to > from && duration(to - from)}</td>
+      <td class="number">
+        {isTimed ? `${inexact ? 'by ' : ''}${formatDuration(from - scale.start)}` : 'unknown'}
+      </td>
+      <td class="number">{isTimed && to > from && formatDuration(to - from)}</td>
     </tr>
   );
 }
@@ -42,7 +52,7 @@ export function Timeline({ spans }: { spans: Span[] }) {
     <section class="panel" aria-label="Timeline">
       <header class="bar">
         <h3>Timeline</h3>
-        {scale && <span class="muted">from {moment(scale.start)}</span>}
+        {scale && <span class="muted">from {formatTime(scale.start)}</span>}
         <span class="grow" />
         {scale && scale.longWaits.length > 0 && (
           <label class="check">
@@ -62,7 +72,7 @@ export function Timeline({ spans }: { spans: Span[] }) {
                 scale.end > scale.start &&
                 TICKS.map((tick) => (
                   <span key={tick} style={{ left: percent(tick) }}>
-                    {duration(scale.timeAt(tick) - scale.start)}
+                    {formatDuration(scale.timeAt(tick) - scale.start)}
                   </span>
                 ))}
             </td>
@@ -80,14 +90,14 @@ export function Timeline({ spans }: { spans: Span[] }) {
               key={index}
               span={span}
               scale={scale}
-              isCut={shorten && scale?.longWaits.includes(span) === true}
+              isShortened={shorten && scale?.longWaits.includes(span) === true}
             />
           ))}
         </tbody>
       </table>
       {spans.length > shown && (
         <button type="button" class="quiet" onClick={() => show(shown + PAGE)}>
-          Show more of {counted(spans.length - shown, 'later row')}
+          Show more of {pluralize(spans.length - shown, 'later row')}
         </button>
       )}
     </section>

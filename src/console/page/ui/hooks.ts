@@ -6,8 +6,8 @@ export function focus(element: HTMLElement | null): void {
   element?.focus();
 }
 
-/** Waits for a time, and then for the tab to be seen. Rejects on an abort. */
-export async function nextLook(ms: number, signal: AbortSignal): Promise<void> {
+/** Waits for `ms`, and then until the tab is visible. Rejects on an abort. */
+export async function waitForNextPoll(ms: number, signal: AbortSignal): Promise<void> {
   do await pause(ms, signal);
   while (document.hidden);
 }
@@ -33,7 +33,7 @@ export function useLoaded<Value>(
         if (signal.aborted) return;
         setState((last) => ({ ...(last.identity === identity && last), ...outcome, identity }));
         if (everyMs === undefined) return;
-        await nextLook(everyMs, signal);
+        await waitForNextPoll(everyMs, signal);
       }
     };
     keepLoading().catch((error) => signal.aborted || reportError(error));

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { A2AError, messageOf } from '../../../protocol/errors.ts';
 
-/** Nothing, unless there is an error. */
-export function Problem({ error }: { error: unknown }) {
+/** Renders nothing if there is no error. */
+export function ErrorNotice({ error }: { error: unknown }) {
   if (error === undefined) return null;
   return (
     <p class="problem" role="alert">

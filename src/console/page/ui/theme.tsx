@@ -1,16 +1,16 @@
 import { useState } from 'preact/hooks';
 
-const STORED = 'tasuki:theme';
+const STORAGE_KEY = 'tasuki:theme';
 const NEXT: Record<string, string> = { auto: 'light', light: 'dark', dark: 'auto' };
 
 const { dataset } = document.documentElement;
-dataset.theme = localStorage.getItem(STORED) ?? 'auto';
+dataset.theme = localStorage.getItem(STORAGE_KEY) ?? 'auto';
 
 export function ThemeSwitch() {
   const [theme, setTheme] = useState(dataset.theme ?? 'auto');
   const advance = () => {
     dataset.theme = NEXT[theme] ?? 'auto';
-    localStorage.setItem(STORED, dataset.theme);
+    localStorage.setItem(STORAGE_KEY, dataset.theme);
     setTheme(dataset.theme);
   };
   return (

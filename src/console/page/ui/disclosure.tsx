@@ -7,7 +7,7 @@ interface Props {
   children(): ComponentChildren;
 }
 
-export function FoldOut({ summary, children }: Props) {
+export function Disclosure({ summary, children }: Props) {
   const [open, setOpen] = useState(false);
   return (
     <details onToggle={(event) => setOpen(event.currentTarget.open)}>
