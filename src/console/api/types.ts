@@ -26,7 +26,7 @@ export interface Session {
   key?: string;
 }
 
-/** A actionError is no 401 here, which would make the browser show a password box of its own. */
+/** Missing credentials get `signIn` with status 200, because a 401 would make the browser show its own password box. */
 export type SessionAnswer = { session: Session } | { signIn: SignInMethod[] };
 
 export interface TaskRow {

@@ -34,6 +34,7 @@ export interface RequestFields {
   metadata?: Metadata;
   taskId?: string;
   id?: string;
+  tenant?: string;
 }
 
 /** Every check of scopes and rules is made here, for the bindings, MCP, the console and the other routes. */
@@ -116,7 +117,7 @@ export class Authorizer {
   }
 
   /** The scopes that every call to this agent needs. Throws if the tenant does not exist. */
-  agentScopes({ scopes }: Pick<Target, 'scopes'>, tenant: string | undefined): string[] {
+  agentScopes({ scopes }: Target, tenant: string | undefined): string[] {
     const { tenants } = this.#settings;
     if (tenant === undefined) return scopes;
     if (Object.hasOwn(tenants, tenant)) return [...scopes, ...(tenants[tenant]?.scopes ?? [])];

@@ -2,6 +2,7 @@ import type { Profile } from '../../agent/define-agent.ts';
 import type { Authenticator } from '../../auth/authenticator.ts';
 import type { AgentCard, AgentInterface } from '../../protocol/card-types.ts';
 import { throughJson } from '../../support/json.ts';
+import { allSkills } from '../access/rule-inputs.ts';
 
 interface CardSources {
   profile: Profile;
@@ -17,17 +18,9 @@ interface CardSources {
 const unlessEmpty = <Item>(list: Item[] | undefined) => (list?.length ? list : undefined);
 
 /** Nothing on the card is declared by hand, so it cannot promise what the server does not do. */
-export function deriveCard({
-  profile: agent,
-  authenticator,
-  interfaces,
-  scopes,
-  push,
-  usableSkills,
-}: CardSources): AgentCard {
-  const skills = usableSkills
-    ? [...agent.skills, ...agent.extendedSkills].filter(({ id }) => usableSkills.includes(id))
-    : agent.skills;
+export function deriveCard(sources: CardSources): AgentCard {
+  const { profile: agent, authenticator, interfaces, scopes, push, usableSkills } = sources;
+  const skills = usableSkills ? allSkills(agent).filter(({ id }) => usableSkills.includes(id)) : agent.skills;
   return throughJson({
     name: agent.name,
     description: agent.description,

@@ -78,16 +78,11 @@ export class Endpoint implements Target {
   /** The unsigned card. If a caller is given, it is that caller's extended card. */
   card({ serverUrl, tenant, caller, version }: Partial<Subject> & { serverUrl: string }): AgentCard {
     const { access, settings } = this.#services;
-    const address = {
-      serverUrl,
-      grpcAddress: this.#services.grpcAddress(serverUrl),
-      path: this.path,
-      tenant,
-    };
+    const server = { url: serverUrl, grpcAddress: this.#services.grpcAddress(serverUrl) };
     return deriveCard({
       profile: this.profile,
       authenticator: access.authenticator,
-      interfaces: interfacesAt(address, settings.versions),
+      interfaces: interfacesAt(server, this.path, tenant, settings.versions),
       scopes: access.authorizer.agentScopes(this, tenant),
       push: Boolean(settings.push),
       usableSkills: caller && access.authorizer.usableSkills({ caller, tenant, version }, this),

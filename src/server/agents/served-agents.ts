@@ -16,7 +16,7 @@ interface ServedAgentBase {
 }
 
 /** The gateway's code, and the client with it, is loaded only if there is an upstream. */
-export type ServedRemoteAgent = ServedAgentBase & {
+type ServedRemoteAgent = ServedAgentBase & {
   upstream: UpstreamSettings;
   gateway: typeof import('../../adapters/gateway/driver.ts');
 };

@@ -6,22 +6,14 @@ import type { StreamResponse, Task, TaskState } from '../../protocol/types.ts';
 import { Traced, type TraceHeaders } from '../../support/trace.ts';
 import type { ServerServices } from '../services/services.ts';
 
-/** What is known of a call by the time that it ends. */
-interface CallFacts {
-  agent: string;
-  binding: string;
-  version: string | undefined;
-  versionAssumed: boolean;
-  caller: string | undefined;
-  tenant: string | undefined;
-}
-
 /** `OK`, `LEFT` if the caller went away, or the error that it was given. */
 export type Outcome = 'OK' | 'LEFT' | Pick<A2AError, 'reason' | 'code'>;
 
 /** One call's log line, metrics and span. They report the A2A outcome, not the HTTP status. */
 export class CallRecord {
   readonly traced: Traced;
+  readonly binding: string;
+  readonly versionAssumed: boolean;
   operation: Operation | undefined;
   verdict: Verdict | undefined;
   taskId: string | undefined;
@@ -30,7 +22,9 @@ export class CallRecord {
   #state: TaskState | undefined;
   readonly #startedAt = performance.now();
 
-  constructor(parent: TraceHeaders | undefined) {
+  constructor(binding: string, versionAssumed: boolean, parent: TraceHeaders | undefined) {
+    this.binding = binding;
+    this.versionAssumed = versionAssumed;
     this.traced = new Traced('call', SpanKind.SERVER, parent);
   }
 
@@ -48,7 +42,7 @@ export class CallRecord {
 
   end(
     { log, metrics }: ServerServices,
-    facts: CallFacts,
+    facts: { agent: string; version?: string; caller?: string; tenant?: string },
     ending: Outcome,
     errorFields?: { err: unknown; reference?: string },
   ): void {
@@ -57,15 +51,15 @@ export class CallRecord {
     const outcome = error?.reason ?? (ending as string);
     const method = this.operation ?? 'none';
     const isDenied = outcome === 'UNAUTHENTICATED' || outcome === 'PERMISSION_DENIED';
-    metrics.calls.inc({ agent: facts.agent, binding: facts.binding, method, outcome });
+    metrics.calls.inc({ agent: facts.agent, binding: this.binding, method, outcome });
     metrics.recentCalls.count(error !== undefined);
     metrics.callSeconds.observe({ method }, ms / 1000);
-    if (facts.versionAssumed) metrics.versionAssumed.inc();
+    if (this.versionAssumed) metrics.versionAssumed.inc();
     const fields = {
       agent: facts.agent,
-      binding: facts.binding,
+      binding: this.binding,
       version: facts.version,
-      versionAssumed: facts.versionAssumed,
+      versionAssumed: this.versionAssumed,
       caller: facts.caller,
       tenant: facts.tenant,
       decision: isDenied ? 'deny' : this.verdict && 'allow',

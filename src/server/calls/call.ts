@@ -52,9 +52,7 @@ export class Call implements CallContext {
   tenant: string | undefined;
   extensions: string[] = [];
   readonly #services: ServerServices;
-  readonly #binding: string;
   readonly #transport: TransportRequest;
-  readonly #versionAssumed: boolean;
   readonly #record: CallRecord;
   #endpoint: Endpoint | undefined;
   #releaseStream: (() => void) | undefined;
@@ -62,12 +60,11 @@ export class Call implements CallContext {
   /** Without `endpoint`, the request's tenant field selects the agent. */
   constructor(services: ServerServices, binding: string, transport: TransportRequest, endpoint?: Endpoint) {
     const { version } = transport;
+    const parent = traceIn((name) => transport.header(name));
     this.#services = services;
-    this.#binding = binding;
     this.#transport = transport;
     this.#endpoint = endpoint;
-    this.#record = new CallRecord(traceIn((name) => transport.header(name)));
-    this.#versionAssumed = !version;
+    this.#record = new CallRecord(binding, !version, parent);
     this.version = version ? majorMinor(version) : IMPLIED_VERSION;
     this.protocol = protocolOf(this.version);
     if (!version) transport.replyHeaders['a2a-version'] = IMPLIED_VERSION;
@@ -102,7 +99,7 @@ export class Call implements CallContext {
   checkVersion(): void {
     const { versions } = this.#services.settings;
     if (!versions.some((served) => served === this.version)) {
-      const cause = this.#versionAssumed
+      const cause = this.#record.versionAssumed
         ? `The request has no ${VERSION_HEADER} header, which means ${IMPLIED_VERSION}`
         : `${VERSION_HEADER} ${quote(this.version)} is not supported`;
       throw new A2AError('VERSION_NOT_SUPPORTED', `${cause}. Send "${VERSION_HEADER}: ${versions[0]}"`);
@@ -116,11 +113,7 @@ export class Call implements CallContext {
     const record = this.#record;
     record.operation = operation;
     if (closing) throw shuttingDown();
-    const request: RequestFields & { tenant?: string } = readRequest(
-      operation,
-      params,
-      settings.limits.parts,
-    );
+    const request: RequestFields = readRequest(operation, params, settings.limits.parts);
     const endpoint = this.#route(request.tenant);
     record.taskId = request.message ? request.message.taskId : (request.taskId ?? request.id);
     await access.authorizer.authorize(this, endpoint, operation, request, record);
@@ -202,9 +195,7 @@ export class Call implements CallContext {
     this.#releaseStream?.();
     const facts = {
       agent: this.#endpoint?.name ?? '',
-      binding: this.#binding,
       version: this.#transport.replyHeaders['a2a-version'],
-      versionAssumed: this.#versionAssumed,
       caller: this.caller?.id,
       tenant: this.tenant,
     };

@@ -6,14 +6,9 @@ import { protocolOf } from '../../protocol/versions.ts';
 import type { ServerServices } from '../services/services.ts';
 import { type GrpcStream, handleGrpcCall } from './handle-call.ts';
 
-export interface GrpcServer {
-  /** Takes a connection that speaks HTTP/2. If it has TLS, that is set up already. */
-  accept(connection: Duplex): void;
-  /** Fails health checks and sends GOAWAY. Calls in progress continue. */
-  drain(graceMs: number): void;
-}
+export type GrpcServer = ReturnType<typeof createGrpcServer>;
 
-export function createGrpcServer(services: ServerServices, serverUrl: string): GrpcServer {
+export function createGrpcServer(services: ServerServices, serverUrl: string) {
   const { limits, versions } = services.settings;
   const server = new Server({
     'grpc.max_receive_message_length': limits.requestBytes,
@@ -31,8 +26,10 @@ export function createGrpcServer(services: ServerServices, serverUrl: string): G
 
   const injector = server.createConnectionInjector(ServerCredentials.createInsecure());
   return {
-    accept: (connection) => injector.injectConnection(connection),
-    drain(graceMs) {
+    /** Takes a connection that speaks HTTP/2. If it uses TLS, the handshake is already done. */
+    accept: (connection: Duplex) => injector.injectConnection(connection),
+    /** Fails health checks and sends GOAWAY. Calls in progress continue. */
+    drain(graceMs: number) {
       for (const name of names) health.setStatus(name, 'NOT_SERVING');
       injector.drain(graceMs);
     },

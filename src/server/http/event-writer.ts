@@ -7,6 +7,13 @@ export const HEARTBEAT_MS = 3000;
 /** A large event goes in slices, so that a slow reader shows progress and is not taken for a stalled one. */
 const SLICE_BYTES = 64 * 1024;
 
+export async function writeInSlices(out: Writable, bytes: Uint8Array, stalledMs: number): Promise<void> {
+  for (let start = 0; start < bytes.length && !out.destroyed; start += SLICE_BYTES) {
+    const hasRoom = out.write(bytes.subarray(start, start + SLICE_BYTES));
+    if (!hasRoom && !out.destroyed) await drained(out, stalledMs, () => out.destroy());
+  }
+}
+
 /** Writes server-sent events at the reader's pace, and drops a reader who has stopped. */
 export class EventWriter {
   readonly #out: Writable;
@@ -29,8 +36,9 @@ export class EventWriter {
   /** `json` must be on one line, and `fields` are whole lines. Returns a promise only if the reader has to catch up first. */
   write(json: string, fields: string): Promise<void> | undefined {
     const frame = `${fields}data: ${json}\n\n`;
-    if (frame.length > SLICE_BYTES) return this.#writeInSlices(Buffer.from(frame));
-    return this.#out.write(frame) ? undefined : this.#drained();
+    if (frame.length > SLICE_BYTES) return this.#writeLarge(Buffer.from(frame));
+    if (this.#out.write(frame) || !this.open) return undefined;
+    return drained(this.#out, this.#stalledMs, () => this.#out.destroy());
   }
 
   end(): void {
@@ -40,15 +48,9 @@ export class EventWriter {
     this.#out.once('close', () => clearTimeout(timer)).end();
   }
 
-  async #writeInSlices(frame: Buffer): Promise<void> {
+  async #writeLarge(frame: Buffer): Promise<void> {
     this.#midEvent = true;
-    for (let start = 0; start < frame.length && this.open; start += SLICE_BYTES) {
-      if (!this.#out.write(frame.subarray(start, start + SLICE_BYTES))) await this.#drained();
-    }
+    await writeInSlices(this.#out, frame, this.#stalledMs);
     this.#midEvent = false;
-  }
-
-  #drained(): Promise<void> | undefined {
-    return this.open ? drained(this.#out, this.#stalledMs, () => this.#out.destroy()) : undefined;
   }
 }

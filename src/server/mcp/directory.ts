@@ -1,12 +1,12 @@
 import { type CardSummary, type Directory, waitForCard } from '../../mcp/agent.ts';
 import { toolNames } from '../../mcp/tool-names.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
-import { EndpointAgent } from './endpoint-agent.ts';
+import { endpointAgent } from './endpoint-agent.ts';
 import type { McpRequest } from './request.ts';
 
-async function summarize(mcpRequest: McpRequest, endpoint: Endpoint): Promise<CardSummary | undefined> {
-  const { services, http, caller, tenant } = mcpRequest;
-  if (!services.access.authorizer.hasAgentScopes(mcpRequest, endpoint)) return undefined;
+async function summarize(request: McpRequest, endpoint: Endpoint): Promise<CardSummary | undefined> {
+  const { services, http, caller, tenant } = request;
+  if (!services.access.authorizer.hasAgentScopes(request, endpoint)) return undefined;
   await waitForCard(endpoint.loadCard());
   const card = endpoint.card({ serverUrl: http.serverUrl, caller, tenant });
   return card.skills.length > 0 ? card : undefined;
@@ -16,13 +16,13 @@ async function summarize(mcpRequest: McpRequest, endpoint: Endpoint): Promise<Ca
  * The server's agents, as they are at this request. Tools are named from the configuration, so that every caller
  * and replica has the same names. A call to one that is not offered is refused, and logged, like any other.
  */
-export function endpointDirectory(mcpRequest: McpRequest): Directory {
-  const endpoints = [...mcpRequest.services.endpoints.values()];
+export function endpointDirectory(request: McpRequest): Directory {
+  const endpoints = [...request.services.endpoints.values()];
   const names = toolNames(endpoints.map(({ id, name }) => ({ key: id, name })));
   const listings = endpoints.map((endpoint, index) => ({
     tool: names[index] as string,
-    agent: new EndpointAgent(mcpRequest, endpoint),
-    summarize: () => summarize(mcpRequest, endpoint),
+    agent: endpointAgent(request, endpoint),
+    summarize: () => summarize(request, endpoint),
   }));
   return {
     list: async () => listings,

@@ -1,21 +1,15 @@
 import type { Writable } from 'node:stream';
 import { createMcpHandler } from '@modelcontextprotocol/server';
 import { bridgeServer } from '../../mcp/bridge-server.ts';
-import { drained } from '../../support/drained.ts';
+import { writeInSlices } from '../http/event-writer.ts';
 import type { HttpReply } from '../http/exchange.ts';
 import { endpointDirectory } from './directory.ts';
 import { watchCancellation } from './legacy-cancellation.ts';
 import type { McpRequest } from './request.ts';
 
-/** A large event goes in slices, so that a slow reader is not taken for a stalled one. */
-const SLICE_BYTES = 64 * 1024;
-
 async function pump(events: ReadableStream<Uint8Array>, out: Writable, stalledMs: number): Promise<void> {
   for await (const chunk of events) {
-    for (let start = 0; start < chunk.length && !out.destroyed; start += SLICE_BYTES) {
-      const hasRoom = out.write(chunk.subarray(start, start + SLICE_BYTES));
-      if (!hasRoom) await drained(out, stalledMs, () => out.destroy());
-    }
+    await writeInSlices(out, chunk, stalledMs);
     if (out.destroyed) return;
   }
   out.end();

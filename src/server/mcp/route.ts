@@ -20,18 +20,18 @@ export async function handleMcp(
   http: Exchange,
   waitMs: number,
 ): Promise<HttpReply> {
-  let mcpRequest: McpRequest | undefined;
+  let request: McpRequest | undefined;
   try {
-    mcpRequest = await authenticateRequest(services, http);
+    request = await authenticateRequest(services, http);
     // Clients try GET for a stream and DELETE to end a session, and take 405 to mean that there is none.
     if (http.method !== 'POST') return { status: 405, headers: { allow: 'POST' } };
-    services.checkRate?.(mcpRequest.caller);
-    mcpRequest.body = await readJsonBody(http, services.settings.limits);
-    if (mcpRequest.body === undefined) throw new A2AError('INVALID_REQUEST', 'The request has no body');
-    if (Array.isArray(mcpRequest.body))
-      for (const _more of mcpRequest.body.slice(1)) services.checkRate?.(mcpRequest.caller);
+    services.checkRate?.(request.caller);
+    request.body = await readJsonBody(http, services.settings.limits);
+    if (request.body === undefined) throw new A2AError('INVALID_REQUEST', 'The request has no body');
+    if (Array.isArray(request.body))
+      for (const _more of request.body.slice(1)) services.checkRate?.(request.caller);
   } catch (error) {
-    return errorReply(services, startCall(mcpRequest ?? { services, http }).fail(error), errorCodec);
+    return errorReply(services, startCall(request ?? { services, http }).fail(error), errorCodec);
   }
-  return (await import('./dispatch.ts')).dispatch(mcpRequest, waitMs);
+  return (await import('./dispatch.ts')).dispatch(request, waitMs);
 }

@@ -23,12 +23,12 @@ function byName<Entry extends z.ZodType>(entry: Entry) {
   });
 }
 
-const needs = { scopes: scopes.optional() };
+const scopesField = { scopes: scopes.optional() };
 
-const inModule = z.strictObject({ module: text, ...needs });
-const defined = z.strictObject({ agent: z.custom<AgentDefinition>(Boolean), ...needs });
+const inModule = z.strictObject({ module: text, ...scopesField });
+const defined = z.strictObject({ agent: z.custom<AgentDefinition>(Boolean), ...scopesField });
 
-/** The key that an entry has says which kind it is, and so whose complaints are of use. */
+/** An entry's key says which kind it is, so only that kind's validation errors are reported. */
 function oneOf<Kinds extends Record<string, z.ZodType>>(kinds: Kinds) {
   const keys = Object.keys(kinds);
   return z.preprocess(
@@ -62,7 +62,7 @@ export const tenantsSchema = z
       .transform(
         (names): Record<string, { scopes?: string[] }> => Object.fromEntries(names.map((name) => [name, {}])),
       ),
-    byName(z.strictObject(needs)),
+    byName(z.strictObject(scopesField)),
   ])
   .refine((tenants) => !Object.hasOwn(tenants, 'tasks'), {
     error: 'a tenant cannot be named "tasks", which begins a path of HTTP+JSON',

@@ -13,11 +13,11 @@ const MAX_CONFIG_BYTES = 1024 * 1024;
 /** `${NAME}` or `${NAME:-default}`. `$${` stands for a plain `${`. */
 const REFERENCE = /\$(\$?)\{(\w+)(?::-([^}]*))?\}/g;
 
-function substitute(value: string, env: NodeJS.ProcessEnv, place: () => string): string {
+function substitute(value: string, env: NodeJS.ProcessEnv, location: () => string): string {
   return value.replace(REFERENCE, (whole, doubled: string, name: string, fallback?: string) => {
     if (doubled) return whole.slice(1);
     const found = env[name] || fallback;
-    if (found === undefined) throw new Error(`${place()}: the environment variable ${name} is not set`);
+    if (found === undefined) throw new Error(`${location()}: the environment variable ${name} is not set`);
     return found;
   });
 }
@@ -54,7 +54,7 @@ function parse(source: string, env: NodeJS.ProcessEnv): unknown {
     },
   });
   const content = document.toJS() ?? {};
-  // An option with nothing after it is an option left out. Deeper down, or for the rules, that could let anyone in.
+  // An empty top-level option counts as absent. Empty `rules` or nested options stay errors, as they could let anyone in.
   return isRecord(content)
     ? Object.fromEntries(Object.entries(content).filter(([key, value]) => value !== null || key === 'rules'))
     : content;
@@ -71,7 +71,7 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
     throw new Error(`Cannot read ${file}: ${messageOf(cause)}`, { cause });
   }
   const { $schema: _schema, ...options } = readOptions(configFileSchema, content, file);
-  const beside = (path: string) => resolve(dirname(file), path);
+  const resolvePath = (path: string) => resolve(dirname(file), path);
   const { auth, tls, signing, agents = {} } = options;
   if (
     isRecord(content) &&
@@ -79,15 +79,17 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
     options.store !== IN_MEMORY &&
     !isPostgresUrl(options.store)
   )
-    options.store = beside(options.store);
-  if (auth !== 'none' && auth?.mtls) auth.mtls.caFile = beside(auth.mtls.caFile);
-  if (tls) options.tls = { certFile: beside(tls.certFile), keyFile: beside(tls.keyFile) };
-  if (signing) signing.keyFiles = signing.keyFiles.map(beside);
+    options.store = resolvePath(options.store);
+  if (auth !== 'none' && auth?.mtls) auth.mtls.caFile = resolvePath(auth.mtls.caFile);
+  if (tls) options.tls = { certFile: resolvePath(tls.certFile), keyFile: resolvePath(tls.keyFile) };
+  if (signing) signing.keyFiles = signing.keyFiles.map(resolvePath);
   for (const entry of Object.values(agents)) {
-    if ('module' in entry) entry.module = beside(entry.module);
+    if ('module' in entry) entry.module = resolvePath(entry.module);
     else {
-      if (entry.trustedKeys && !isUrl(entry.trustedKeys)) entry.trustedKeys = beside(entry.trustedKeys);
-      entry.tls &&= Object.fromEntries(Object.entries(entry.tls).map(([name, path]) => [name, beside(path)]));
+      if (entry.trustedKeys && !isUrl(entry.trustedKeys)) entry.trustedKeys = resolvePath(entry.trustedKeys);
+      entry.tls &&= Object.fromEntries(
+        Object.entries(entry.tls).map(([name, path]) => [name, resolvePath(path)]),
+      );
     }
   }
   return options;

@@ -11,7 +11,7 @@ export function readTextFile(file: string, what: string): string {
   }
 }
 
-/** The parser's own complaint would quote the file, which may hold a key. */
+/** The parser's error is left out, because it would quote the file, which may hold a key. */
 export function readJsonFile(file: string, what: string): unknown {
   const text = readTextFile(file, what);
   try {

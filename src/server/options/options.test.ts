@@ -1,6 +1,20 @@
 import { expect, test } from 'vitest';
-import { configJsonSchema } from './json-schema.ts';
-import { readOptions, serveSchema } from './options.ts';
+import * as z from 'zod';
+import { configFileSchema, readOptions, serveSchema } from './options.ts';
+
+const REFERENCE = { type: 'string', pattern: '\\$\\{\\w+' } as const;
+
+/** The JSON Schema of the configuration file. Any single value may be a `${NAME}` reference. */
+function configJsonSchema(): object {
+  const schema = z.toJSONSchema(configFileSchema, { io: 'input', target: 'draft-7' });
+  return JSON.parse(JSON.stringify({ ...schema, title: 'Tasuki configuration' }), (_key, node) => {
+    const isNarrow =
+      ['integer', 'boolean'].includes(node?.type) || (node?.type === 'string' && (node.enum || node.format));
+    if (!isNarrow) return node;
+    const { description, default: fallback, ...value } = node;
+    return { description, default: fallback, anyOf: [value, REFERENCE] };
+  });
+}
 
 test('the published JSON Schema is current; `npm run generate` writes it', async () => {
   await expect(`${JSON.stringify(configJsonSchema(), null, 2)}\n`).toMatchFileSnapshot(

@@ -30,7 +30,7 @@ interface Limits {
   stalledReaderMs?: number;
 }
 
-/** Options for an agent, whoever owns the port. docs/configuration.md gives the defaults. */
+/** Options that `serve` and `createHandler` share. docs/configuration.md gives the defaults. */
 export interface SharedOptions {
   /** The address that the card gives, if callers come through a proxy. */
   publicUrl?: string;

@@ -125,10 +125,6 @@ export class ServerServices {
     return this.#closed !== undefined;
   }
 
-  endpointById(id: string | undefined): Endpoint | undefined {
-    return [...this.endpoints.values()].find((endpoint) => endpoint.id === id);
-  }
-
   /** Calls that are already in progress are not affected. */
   replace(agents: ServedAgent[], access: Access): void {
     this.access = access;

@@ -16,6 +16,8 @@ interface Readings {
 export function createMetrics(readings: Readings) {
   const registry = new Registry();
   const registers = [registry];
+  const counter = (name: string, help: string, labelNames: string[] = []) =>
+    new Counter({ name, help, labelNames, registers });
   const gauge = (name: string, help: string, read: () => number) => {
     const made: Gauge = new Gauge({ name, help, registers, collect: () => made.set(read()) });
   };
@@ -33,18 +35,16 @@ export function createMetrics(readings: Readings) {
       for (const { id, up } of readings.upstreams()) upstreamUp.set({ agent: id }, Number(up));
     },
   });
-  const statuses = new Counter({
-    name: 'tasuki_task_statuses_total',
-    help: 'Status updates that this replica has committed, by state.',
-    labelNames: ['state'],
-    registers,
-  });
-  const calls = new Counter({
-    name: 'tasuki_calls_total',
-    help: 'Finished calls, by outcome: OK, LEFT or the reason of the error.',
-    labelNames: ['agent', 'binding', 'method', 'outcome'],
-    registers,
-  });
+  const statuses = counter(
+    'tasuki_task_statuses_total',
+    'Status updates that this replica has committed, by state.',
+    ['state'],
+  );
+  const calls = counter(
+    'tasuki_calls_total',
+    'Finished calls, by outcome: OK, LEFT or the reason of the error.',
+    ['agent', 'binding', 'method', 'outcome'],
+  );
   const recentCalls = new RecentCalls();
   return {
     registry,
@@ -67,16 +67,14 @@ export function createMetrics(readings: Readings) {
       buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300],
       registers,
     }),
-    pushAttempts: new Counter({
-      name: 'tasuki_push_attempts_total',
-      help: 'Attempts to notify a webhook, by outcome: delivered, failed or given-up.',
-      labelNames: ['outcome'],
-      registers,
-    }),
-    versionAssumed: new Counter({
-      name: 'tasuki_version_assumed_total',
-      help: 'Calls that named no A2A-Version, and so meant 0.3.',
-      registers,
-    }),
+    pushAttempts: counter(
+      'tasuki_push_attempts_total',
+      'Attempts to notify a webhook, by outcome: delivered, failed or given-up.',
+      ['outcome'],
+    ),
+    versionAssumed: counter(
+      'tasuki_version_assumed_total',
+      'Calls that named no A2A-Version, and so meant 0.3.',
+    ),
   };
 }

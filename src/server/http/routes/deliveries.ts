@@ -44,7 +44,7 @@ export async function retryDelivery(services: ServerServices, http: Exchange): P
   const caller = await authenticate(services, http);
   const { tenant, taskId, id } = await readParams(services, http, nameSchema);
   const head = await services.store.head(taskId);
-  const endpoint = services.endpointById(head?.agent);
+  const endpoint = [...services.endpoints.values()].find((served) => served.id === head?.agent);
   if (!endpoint || head?.owner !== ownerOf(caller, tenant)) throw taskNotFound(taskId);
   await services.access.authorizer.authorize(
     { caller, tenant },
