@@ -1,4 +1,4 @@
-import { A2AError } from '../protocol/errors.ts';
+import { type A2AError, invalidResponse } from '../protocol/errors.ts';
 import type { Operation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../support/json.ts';
@@ -20,10 +20,7 @@ const MAX_DEPTH = 512;
 
 function parseAnswer(text: string): unknown {
   if (!nestsDeeperThan(text, MAX_DEPTH)) return parseJson(text);
-  throw new A2AError(
-    'INVALID_AGENT_RESPONSE',
-    `The agent's answer is nested deeper than the limit of ${MAX_DEPTH}`,
-  );
+  throw invalidResponse(`The agent's answer is nested deeper than the limit of ${MAX_DEPTH}`);
 }
 
 /** What JSON-RPC and REST share: an answer is JSON or an event stream, and either may hold an error. */
@@ -54,7 +51,7 @@ export function httpTransport(
     if (isError || (isRecord(body) && body.error)) throw peerError(body ?? { message: text }, response);
     if (body !== undefined) return codec.unwrap(operation, body);
     const type = response.headers.get('content-type') ?? 'no content type';
-    throw new A2AError('INVALID_AGENT_RESPONSE', `The agent's answer is not JSON (${type})`);
+    throw invalidResponse(`The agent's answer is not JSON (${type})`);
   }
 
   return {

@@ -1,11 +1,8 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import { A2AError } from '../protocol/errors.ts';
+import { invalidResponse } from '../protocol/errors.ts';
 
-function tooLarge(limit: number): A2AError {
-  return new A2AError(
-    'INVALID_AGENT_RESPONSE',
-    `The agent's answer is longer than the limit of ${limit} characters`,
-  );
+function tooLarge(limit: number) {
+  return invalidResponse(`The agent's answer is longer than the limit of ${limit} characters`);
 }
 
 export async function readText(chunks: AsyncIterable<string>, limit: number): Promise<string> {

@@ -28,7 +28,7 @@ export interface Callers {
   forged: Caller;
   second?: Caller;
   /** For addresses that the user named in an option. These need no `--allow-host`. */
-  sendWithoutCredentials: SendHttp;
+  sendAnonymous: SendHttp;
 }
 
 export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets, card?: AgentCard): Callers {
@@ -38,7 +38,7 @@ export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets
   const carry = async (identity?: TlsIdentity) =>
     fetch ? overFetch(fetch) : platformHttp(connectTimeoutMs, identity);
   const bare: RawHttp = async (request) => (await carry(shared.tls))(request);
-  const sendWithoutCredentials = httpSender(
+  const sendAnonymous = httpSender(
     bare,
     new Credentials({}, []),
     Math.min(idleTimeoutMs, settings.briefWaitMs),
@@ -46,7 +46,7 @@ export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets
 
   function caller(options: ConnectOptions): Caller {
     secrets.addFrom(options);
-    const credentials = new Credentials(options, [given.origin], card && { card, sendWithoutCredentials });
+    const credentials = new Credentials(options, [given.origin], card && { card, sendAnonymous });
     const tlsFor = (url: URL) => (credentials.trusts(url) ? options.tls : shared.tls);
     const guarded: RawHttp = async (request) => {
       const url = new URL(request.url);
@@ -71,6 +71,6 @@ export function callersFor(given: URL, settings: CheckSettings, secrets: Secrets
     // These are no secret, so they may go to any interface.
     forged: caller({ ...shared, trustedOrigins: origins, bearer: madeUp, apiKey: madeUp, basic }),
     second: settings.secondCaller && caller({ ...shared, ...settings.secondCaller }),
-    sendWithoutCredentials,
+    sendAnonymous,
   };
 }

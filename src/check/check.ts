@@ -36,6 +36,11 @@ export function both(one: Scope, other: Scope): Scope {
   return { name: `${one.name} ${other.name}`, has: (link) => one.has(link) && other.has(link) };
 }
 
+export const CURRENT_REST = both(REST, CURRENT);
+export const CURRENT_HTTP = both(OVER_HTTP, CURRENT);
+export const CURRENT_JSON_RPC = both(JSON_RPC, CURRENT);
+export const LEGACY_JSON_RPC = both(JSON_RPC, LEGACY);
+
 /** Judges each interface that answers, all at once. */
 export function onEach(judge: (link: Link, subject: Subject) => Promise<Finding>, scope = ANY) {
   return async (subject: Subject): Promise<Finding[]> => {

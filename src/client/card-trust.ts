@@ -4,6 +4,7 @@ import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { readCard } from '../protocol/read-card.ts';
+import { publicFieldsOf } from '../protocol/signing/public-key.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { isRecord, parseJson } from '../support/json.ts';
@@ -17,19 +18,7 @@ function keySetOf(given: unknown): JSONWebKeySet | undefined {
   const keys = [isRecord(given) && 'keys' in given ? given.keys : given].flat();
   if (keys.length === 0 || !keys.every((key) => isRecord(key) && typeof key.kty === 'string'))
     return undefined;
-  return {
-    keys: (keys as JWK[]).map(({ kty, crv, x, y, n, e, kid, alg, use }) => ({
-      kty,
-      crv,
-      x,
-      y,
-      n,
-      e,
-      kid,
-      alg,
-      use,
-    })),
-  };
+  return { keys: (keys as JWK[]).map(publicFieldsOf) };
 }
 
 async function loadKeys({ trustedKeys, signal }: ConnectOptions, send: SendHttp): Promise<JSONWebKeySet> {

@@ -76,7 +76,7 @@ export async function openRemote(target: string | URL | object, options: Connect
   const found = await findCard(target, settings);
   const credentials = new Credentials(settings, found.origins, {
     card: found.card,
-    sendWithoutCredentials: senderFor(settings),
+    sendAnonymous: senderFor(settings),
   });
   const routes = chooseRoutes(found.card, {
     settings,

@@ -28,7 +28,7 @@ export class Credentials {
   constructor(
     options: ConnectOptions,
     origins: string[],
-    known?: { card: AgentCard; sendWithoutCredentials: SendHttp },
+    known?: { card: AgentCard; sendAnonymous: SendHttp },
   ) {
     const named = (options.trustedOrigins ?? []).map((origin) => requireHttpUrl(origin).origin);
     this.#options = options;
@@ -39,7 +39,7 @@ export class Credentials {
       oauth &&
       options.oauth &&
       known &&
-      new ClientCredentials(options.oauth, oauth, known.sendWithoutCredentials, (url) => this.trusts(url));
+      new ClientCredentials(options.oauth, oauth, known.sendAnonymous, (url) => this.trusts(url));
   }
 
   trusts(url: URL): boolean {

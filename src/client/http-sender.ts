@@ -1,10 +1,24 @@
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
 import { Watchdog } from '../bindings/watchdog.ts';
-import { A2AError } from '../protocol/errors.ts';
+import { A2AError, invalidResponse, messageOf } from '../protocol/errors.ts';
 import { describeUrl, parseHttpUrl } from '../support/urls.ts';
 import type { Credentials } from './credentials.ts';
-import { networkError } from './network-error.ts';
 import type { RawHttp, RawResponse } from './raw-http.ts';
+
+/** Failures that come before a byte of the request is sent. */
+const NEVER_CONNECTED =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_CERT.*|ERR_SSL_WRONG_VERSION_NUMBER|UNABLE_TO_.*|.*CERT_.*|.*_CERT)$/;
+
+/** Only UNREACHABLE promises that the agent did not get the request. */
+function networkError(error: unknown, url: string | URL): A2AError {
+  if (error instanceof A2AError) return error;
+  const cause = error instanceof TypeError && error.cause ? error.cause : error;
+  const { code = '', syscall } = cause as { code?: string; syscall?: string };
+  const why = messageOf(cause) || code;
+  return syscall === 'connect' || NEVER_CONNECTED.test(code)
+    ? new A2AError('UNREACHABLE', `Cannot reach ${describeUrl(url)}: ${why}`, { cause })
+    : new A2AError('CONNECTION_LOST', `The connection to ${describeUrl(url)} was lost: ${why}`, { cause });
+}
 
 const MAX_REDIRECTS = 5;
 
@@ -63,10 +77,7 @@ export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs
         for await (const _chunk of response.body) break;
         url = target;
       }
-      throw new A2AError(
-        'INVALID_AGENT_RESPONSE',
-        `${describeUrl(request.url)} redirects more than ${MAX_REDIRECTS} times`,
-      );
+      throw invalidResponse(`${describeUrl(request.url)} redirects more than ${MAX_REDIRECTS} times`);
     } catch (error) {
       watchdog.release();
       throw error;

@@ -128,6 +128,8 @@ export function invalidParams(...fieldViolations: FieldViolation[]): A2AError {
   });
 }
 
+export const invalidResponse = (message: string) => new A2AError('INVALID_AGENT_RESPONSE', message);
+
 export function aboutTask(taskId: string): ErrorDetail[] {
   return [{ '@type': ERROR_INFO, metadata: { taskId } }];
 }

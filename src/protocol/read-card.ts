@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isRecord, nestsDeeperThan } from '../support/json.ts';
 import type { AgentCard } from './card-types.ts';
-import { A2AError, describeViolations, messageOf } from './errors.ts';
+import { describeViolations, invalidResponse, messageOf } from './errors.ts';
 import { bool, protoMessage, stringList, struct } from './proto-json.ts';
 import { securityRequirements, securityScheme, withRequirementsRenamed } from './security-schemas.ts';
 import type { Metadata } from './types.ts';
@@ -106,7 +106,7 @@ export function readCard(value: unknown, source = 'The agent card'): AgentCard {
   const result = agentCard.safeParse(value);
   if (result.success) return result.data;
   const problems = describeViolations(violationsOf(result.error));
-  throw new A2AError('INVALID_AGENT_RESPONSE', `${source} is not valid: ${problems}`);
+  throw invalidResponse(`${source} is not valid: ${problems}`);
 }
 
 const MAX_CARD_DEPTH = 64;
@@ -119,7 +119,7 @@ export function parseCard(json: string, source = 'The agent card'): { card: Agen
       throw new Error(`it is nested more than ${MAX_CARD_DEPTH} deep`);
     document = JSON.parse(json);
   } catch (cause) {
-    throw new A2AError('INVALID_AGENT_RESPONSE', `${source} is not usable JSON: ${messageOf(cause)}`);
+    throw invalidResponse(`${source} is not usable JSON: ${messageOf(cause)}`);
   }
   return { card: readCard(document, source), document };
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { A2AError, describeViolations } from './errors.ts';
+import { describeViolations, invalidResponse } from './errors.ts';
 import { flatPushConfig, message, pushConfigFields, streamResponse, task } from './object-schemas.ts';
 import { exactlyOneOf, int32, protoMessage } from './proto-json.ts';
 import { agentCard } from './read-card.ts';
@@ -39,8 +39,5 @@ export function readResult<Name extends Operation>(operation: Name, value: unkno
   const result = RESULTS[operation].safeParse(value);
   if (result.success) return result.data;
   const problems = describeViolations(violationsOf(result.error));
-  throw new A2AError(
-    'INVALID_AGENT_RESPONSE',
-    `The agent's answer to ${operation} is not valid: ${problems}`,
-  );
+  throw invalidResponse(`The agent's answer to ${operation} is not valid: ${problems}`);
 }

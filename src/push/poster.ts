@@ -22,13 +22,8 @@ export class Poster {
   }
 
   /** Rejects unless the answer is a 2xx. */
-  async post({
-    target: { url, token, authentication },
-    deliveryId,
-    contentType,
-    body,
-    signal,
-  }: Post): Promise<void> {
+  async post({ target, deliveryId, contentType, body, signal }: Post): Promise<void> {
+    const { url, token, authentication } = target;
     this.#guard.checkLiteral(new URL(url).hostname);
     const headers = {
       'content-type': contentType,

@@ -1,6 +1,6 @@
 import { on } from 'node:events';
 import { type CallOptions, type ClientReadableStream, Metadata, type StatusObject } from '@grpc/grpc-js';
-import { A2AError, invalidParams, messageOf } from '../../protocol/errors.ts';
+import { A2AError, invalidParams, invalidResponse, messageOf } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { GrpcOptions, Peer, Transport, TransportOptions } from '../transport.ts';
@@ -26,10 +26,7 @@ export function grpcTransport({ url: address, version, quirks }: Peer, settings:
     try {
       return dialect.readResult(operation, decode(output, bytes));
     } catch (error) {
-      throw new A2AError(
-        'INVALID_AGENT_RESPONSE',
-        `The agent's answer is not valid protobuf: ${messageOf(error)}`,
-      );
+      throw invalidResponse(`The agent's answer is not valid protobuf: ${messageOf(error)}`);
     }
   }
 

@@ -1,5 +1,5 @@
 import { missingOperation } from '../../protocol/dialect.ts';
-import { A2AError } from '../../protocol/errors.ts';
+import { invalidResponse } from '../../protocol/errors.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import { isRecord } from '../../support/json.ts';
 import type { ClientCodec, Peer } from '../transport.ts';
@@ -15,7 +15,7 @@ export function jsonRpcCodec({ url, version }: Peer): ClientCodec {
     },
     unwrap(operation, body) {
       if (isRecord(body) && 'jsonrpc' in body) return dialect.readResult(operation, body.result);
-      throw new A2AError('INVALID_AGENT_RESPONSE', "The agent's answer is not a JSON-RPC response");
+      throw invalidResponse("The agent's answer is not a JSON-RPC response");
     },
   };
 }

@@ -1,6 +1,6 @@
 import type { ErrorReason } from '../../protocol/errors.ts';
 import type { Metadata } from '../../protocol/types.ts';
-import { both, type Check, CURRENT, JSON_RPC, onEach, REST } from '../check.ts';
+import { type Check, CURRENT, CURRENT_REST, JSON_RPC, onEach } from '../check.ts';
 import { unknownTask } from '../scenarios/probe.ts';
 import { userMessage } from '../scenarios/shared.ts';
 import { expectError } from '../wire/expect-error.ts';
@@ -63,17 +63,14 @@ export const BAD_REQUESTS: Check[] = [
     title: 'Broken JSON gives HTTP 400',
     section: '3.3.2',
     fix: "Turn the body parser's failure into HTTP 400.",
-    run: onEach(
-      async (link) => {
-        const answer = await link.call(
-          'SendMessage',
-          { message: userMessage('') },
-          { rewrite: () => '{"message": ' },
-        );
-        return expectError(link, answer, 'PARSE_ERROR');
-      },
-      both(REST, CURRENT),
-    ),
+    run: onEach(async (link) => {
+      const answer = await link.call(
+        'SendMessage',
+        { message: userMessage('') },
+        { rewrite: () => '{"message": ' },
+      );
+      return expectError(link, answer, 'PARSE_ERROR');
+    }, CURRENT_REST),
   },
   {
     id: 'message-needs-parts',

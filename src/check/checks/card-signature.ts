@@ -31,7 +31,7 @@ const verification = scenario(async (subject: Subject): Promise<CardSignature | 
     const { signature } = await checkCard(
       { card, document: documentOf(subject) },
       options,
-      callers.sendWithoutCredentials,
+      callers.sendAnonymous,
     );
     return signature as CardSignature;
   } catch (error) {

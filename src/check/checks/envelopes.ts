@@ -1,5 +1,5 @@
 import { isRecord } from '../../support/json.ts';
-import { both, type Check, CURRENT, JSON_RPC, OVER_HTTP, REST } from '../check.ts';
+import { both, type Check, CURRENT, CURRENT_JSON_RPC, CURRENT_REST, JSON_RPC, OVER_HTTP } from '../check.ts';
 import { type Answer, at, codeOf } from '../wire/answer.ts';
 import { isA2aError } from '../wire/expect-error.ts';
 import { contentTypeOf } from '../wire/http.ts';
@@ -65,15 +65,12 @@ export const ENVELOPES: Check[] = [
     fix: 'Answer with {"error": {"code", "status", "message", "details"}}, where code is the HTTP status.',
     // Two examples in §6 show application/problem+json.
     advisory: true,
-    ...everyAnswer(
-      ({ http, frames: [body] }) => {
-        if (!http || http.status < 400) return undefined;
-        const isRight =
-          at(body, 'error', 'code') === http.status && typeof at(body, 'error', 'message') === 'string';
-        return when(!isRight, `HTTP ${http.status} has another body`);
-      },
-      both(REST, CURRENT),
-    ),
+    ...everyAnswer(({ http, frames: [body] }) => {
+      if (!http || http.status < 400) return undefined;
+      const isRight =
+        at(body, 'error', 'code') === http.status && typeof at(body, 'error', 'message') === 'string';
+      return when(!isRight, `HTTP ${http.status} has another body`);
+    }, CURRENT_REST),
   },
   {
     id: 'error-info',
@@ -92,6 +89,6 @@ export const ENVELOPES: Check[] = [
     fix: ERROR_INFO_FIX,
     // A MUST in revision 1.0.0, and a SHOULD in 1.0.1.
     advisory: true,
-    ...everyAnswer(errorInfoProblems, both(JSON_RPC, CURRENT)),
+    ...everyAnswer(errorInfoProblems, CURRENT_JSON_RPC),
   },
 ];

@@ -1,4 +1,13 @@
-import { both, type Check, CURRENT, JSON_RPC, LEGACY, OVER_HTTP, REST, type Scope } from '../check.ts';
+import {
+  both,
+  type Check,
+  CURRENT,
+  CURRENT_HTTP,
+  LEGACY,
+  LEGACY_JSON_RPC,
+  REST,
+  type Scope,
+} from '../check.ts';
 import type { Answer } from '../wire/answer.ts';
 import { legacyResultProblems } from '../wire/legacy-shape.ts';
 import { type Rule, resultFlaws } from '../wire/shape.ts';
@@ -21,8 +30,6 @@ function schemaRules(rules: Rule[], scope: Scope, needed = '{"') {
   }, scope);
 }
 
-const CURRENT_JSON = both(OVER_HTTP, CURRENT);
-
 export const FORMS: Check[] = [
   {
     id: 'json-required-fields',
@@ -36,28 +43,28 @@ export const FORMS: Check[] = [
     title: 'Field names are camelCase',
     section: '5.5',
     fix: "Write ProtoJSON with JSON names, not with the .proto file's.",
-    ...schemaRules(['naming'], CURRENT_JSON),
+    ...schemaRules(['naming'], CURRENT_HTTP),
   },
   {
     id: 'json-enum-names',
     title: 'States and roles are written by name',
     section: '5.5',
     fix: 'Write names such as TASK_STATE_COMPLETED and ROLE_AGENT.',
-    ...schemaRules(['enum'], CURRENT_JSON),
+    ...schemaRules(['enum'], CURRENT_HTTP),
   },
   {
     id: 'json-timestamps',
     title: 'Timestamps are ISO 8601 in UTC',
     section: '5.6.1',
     fix: 'Write times such as 2026-02-03T16:00:00.000Z, with no other offset.',
-    ...schemaRules(['timestamp'], CURRENT_JSON, '"timestamp"'),
+    ...schemaRules(['timestamp'], CURRENT_HTTP, '"timestamp"'),
   },
   {
     id: 'json-types',
     title: 'Fields have their types',
     section: '5.6',
     fix: 'Write each field as ProtoJSON has it.',
-    ...schemaRules(['type'], CURRENT_JSON),
+    ...schemaRules(['type'], CURRENT_HTTP),
   },
   {
     id: 'json-one-content',
@@ -72,7 +79,7 @@ export const FORMS: Check[] = [
     section: '5.7',
     fix: 'Move these fields into metadata. Strict clients refuse the whole answer.',
     advisory: true,
-    ...schemaRules(['unknown'], CURRENT_JSON),
+    ...schemaRules(['unknown'], CURRENT_HTTP),
   },
   {
     id: 'old-jsonrpc-form',
@@ -81,7 +88,7 @@ export const FORMS: Check[] = [
     fix: 'Write kind on each object, and states and roles in lower case.',
     ...everyAnswer(
       (answer) => objectsIn(answer)?.flatMap((one) => legacyResultProblems(answer.operation, one)),
-      both(JSON_RPC, LEGACY),
+      LEGACY_JSON_RPC,
     ),
   },
   {

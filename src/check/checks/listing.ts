@@ -1,5 +1,5 @@
 import type { ListTasksRequest, Task } from '../../protocol/types.ts';
-import { both, type Check, CURRENT, OVER_HTTP, onEach } from '../check.ts';
+import { type Check, CURRENT, CURRENT_HTTP, onEach } from '../check.ts';
 import { fail, listed, pass, untestable } from '../finding.ts';
 import { unknownTask } from '../scenarios/probe.ts';
 import { describeOutcome, resultOf, scenario, taskIn } from '../scenarios/shared.ts';
@@ -67,16 +67,13 @@ export const LISTING: Check[] = [
       'An empty page has all its fields',
       'Write tasks, nextPageToken, pageSize and totalSize even when they are empty or 0.',
     ),
-    run: onEach(
-      async (link) => {
-        const answer = await emptyPage(link);
-        resultOf(answer);
-        const names = ['tasks', 'nextPageToken', 'pageSize', 'totalSize'];
-        const missing = names.filter((name) => (at(answer.payloads[0], name) ?? null) === null);
-        return missing.length > 0 ? fail(`It lacks ${listed(missing)}`, answer) : pass('It has', answer);
-      },
-      both(OVER_HTTP, CURRENT),
-    ),
+    run: onEach(async (link) => {
+      const answer = await emptyPage(link);
+      resultOf(answer);
+      const names = ['tasks', 'nextPageToken', 'pageSize', 'totalSize'];
+      const missing = names.filter((name) => (at(answer.payloads[0], name) ?? null) === null);
+      return missing.length > 0 ? fail(`It lacks ${listed(missing)}`, answer) : pass('It has', answer);
+    }, CURRENT_HTTP),
   },
   {
     ...about('list-page-size', 'A page is no longer than pageSize', 'Return at most pageSize tasks.'),

@@ -1,6 +1,6 @@
 import type { ErrorReason } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
-import { both, type Check, CURRENT, JSON_RPC, OVER_HTTP, onEach } from '../check.ts';
+import { type Check, CURRENT, CURRENT_HTTP, CURRENT_JSON_RPC, onEach } from '../check.ts';
 import { fail, pass, untestable } from '../finding.ts';
 import { unknownTask, unknownTaskAnswer } from '../scenarios/probe.ts';
 import { type Capability, userMessage } from '../scenarios/shared.ts';
@@ -49,7 +49,7 @@ export const NEGOTIATION: Check[] = [
     advisory: true,
     run: onEach(
       (link) => servedTheSame(link, '?A2A-Version=1.0', { version: null, query: { 'A2A-Version': '1.0' } }),
-      both(OVER_HTTP, CURRENT),
+      CURRENT_HTTP,
     ),
   },
   {
@@ -58,13 +58,10 @@ export const NEGOTIATION: Check[] = [
     section: '5.7',
     fix: 'Have the parser ignore unknown fields.',
     advisory: true,
-    run: onEach(
-      (link) => {
-        const rewrite = (body: string) => body.replace('"params":{', '$&"fromLaterVersion":1,');
-        return servedTheSame(link, 'an unknown field', { rewrite });
-      },
-      both(JSON_RPC, CURRENT),
-    ),
+    run: onEach((link) => {
+      const rewrite = (body: string) => body.replace('"params":{', '$&"fromLaterVersion":1,');
+      return servedTheSame(link, 'an unknown field', { rewrite });
+    }, CURRENT_JSON_RPC),
   },
   {
     id: 'unknown-extension-ignored',

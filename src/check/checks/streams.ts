@@ -2,7 +2,7 @@ import { quote } from '../../protocol/errors.ts';
 import { TaskFold } from '../../protocol/task-fold.ts';
 import { describeState, isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
-import { both, type Check, JSON_RPC, LEGACY, OVER_HTTP, onEach } from '../check.ts';
+import { type Check, LEGACY_JSON_RPC, OVER_HTTP, onEach } from '../check.ts';
 import { fail, listed, pass, untestable, warn } from '../finding.ts';
 import { contentOf, describeOutcome, resultOf, taskIn } from '../scenarios/shared.ts';
 import { streamedSend } from '../scenarios/tasks.ts';
@@ -152,21 +152,16 @@ export const STREAMS: Check[] = [
     title: 'In 0.3, the update that ends a task is final',
     section: '3.6.2',
     fix: 'Set final to true on the terminal status update, and on no working one.',
-    run: onEach(
-      async (link) => {
-        const answer = await stream(link);
-        const flags = answer.results.flatMap(({ statusUpdate }, index) =>
-          statusUpdate
-            ? { state: statusUpdate.status.state, final: at(answer.payloads[index], 'final') }
-            : [],
-        );
-        if (flags.length === 0) untestable('The stream has no status update', answer);
-        const wrong = flags.find(({ state, final }) => (final ? !isSettled(state) : isTerminal(state)));
-        return wrong
-          ? fail(`final is ${wrong.final} when the task is ${describeState(wrong.state)}`, answer)
-          : pass('It is', answer);
-      },
-      both(JSON_RPC, LEGACY),
-    ),
+    run: onEach(async (link) => {
+      const answer = await stream(link);
+      const flags = answer.results.flatMap(({ statusUpdate }, index) =>
+        statusUpdate ? { state: statusUpdate.status.state, final: at(answer.payloads[index], 'final') } : [],
+      );
+      if (flags.length === 0) untestable('The stream has no status update', answer);
+      const wrong = flags.find(({ state, final }) => (final ? !isSettled(state) : isTerminal(state)));
+      return wrong
+        ? fail(`final is ${wrong.final} when the task is ${describeState(wrong.state)}`, answer)
+        : pass('It is', answer);
+    }, LEGACY_JSON_RPC),
   },
 ];

@@ -1,7 +1,7 @@
 import { peerError } from '../../bindings/peer-error.ts';
 import { readEvents, readText } from '../../bindings/read-body.ts';
 import type { ClientCodec, HttpRequest } from '../../bindings/transport.ts';
-import { A2AError, errorInfoIn } from '../../protocol/errors.ts';
+import { errorInfoIn, invalidResponse } from '../../protocol/errors.ts';
 import { isStreaming } from '../../protocol/service.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../../support/json.ts';
 import { essenceOf } from '../../support/media-types.ts';
@@ -41,7 +41,7 @@ async function* recorded(chunks: AsyncIterable<string>, exchange: Exchange): Asy
     record(exchange, chunk);
     length += chunk.length;
     if (length > MAX_ANSWER_LENGTH)
-      throw new A2AError('INVALID_AGENT_RESPONSE', `it is longer than ${MAX_ANSWER_LENGTH} characters`);
+      throw invalidResponse(`it is longer than ${MAX_ANSWER_LENGTH} characters`);
     yield chunk;
   }
 }

@@ -1,12 +1,14 @@
 import { type Command, Option } from 'commander';
 import { agentCommand, collect, withConnectionFlags } from '../connection-flags.ts';
 
+const commands = () => import('../commands/card.ts');
+
 export function addCardCommands(program: Command): void {
   const card = program.command('card').description('work with agent cards');
 
   agentCommand(card, 'get', "show an agent's card")
     .option('--extended', 'show the extended card, which needs credentials')
-    .action(async (url, flags) => (await import('../commands/card-get.ts')).cardGetCommand(url, flags));
+    .action(async (url, flags) => (await commands()).cardGetCommand(url, flags));
 
   card
     .command('keygen')
@@ -18,9 +20,7 @@ export function addCardCommands(program: Command): void {
         .default('ES256'),
     )
     .option('--kid <id>', "the key's id (default: its thumbprint)")
-    .action(async (file, flags) =>
-      (await import('../commands/card-keygen.ts')).cardKeygenCommand(file, flags),
-    );
+    .action(async (file, flags) => (await commands()).cardKeygenCommand(file, flags));
 
   card
     .command('sign')
@@ -28,12 +28,10 @@ export function addCardCommands(program: Command): void {
     .argument('<card-file>', 'the card, as JSON')
     .requiredOption('--key <file>', 'a private key; may be repeated', collect)
     .option('--jku <url>', 'where the public keys are published')
-    .action(async (file, flags) => (await import('../commands/card-sign.ts')).cardSignCommand(file, flags));
+    .action(async (file, flags) => (await commands()).cardSignCommand(file, flags));
 
   withConnectionFlags(card.command('verify'))
     .description('check that a key in --trusted-keys has signed a card')
     .argument('<card>', "a file, or the agent's address")
-    .action(async (target, flags) =>
-      (await import('../commands/card-verify.ts')).cardVerifyCommand(target, flags),
-    );
+    .action(async (target, flags) => (await commands()).cardVerifyCommand(target, flags));
 }

@@ -10,6 +10,7 @@ import {
 import { isRecord } from '../../support/json.ts';
 import type { AgentCardSignature } from '../card-types.ts';
 import type { Metadata } from '../types.ts';
+import { publicFieldsOf } from './public-key.ts';
 import { signedForms } from './signed-forms.ts';
 
 /** A field of the protected header. It marks a signature made only for verifiers that cannot check the whole card. */
@@ -36,19 +37,10 @@ export async function generateSigningKey(alg: string): Promise<JWK> {
 export async function importSigningKey(given: unknown): Promise<SigningKey> {
   if (!isRecord(given) || typeof given.d !== 'string') throw new Error('it is not a private key in JWK form');
   const jwk: JWK = given;
-  const {
-    kty,
-    crv,
-    x,
-    y,
-    n,
-    e,
-    alg = ALGORITHM_OF_CURVE[crv ?? ''] ?? 'RS256',
-    kid = await calculateJwkThumbprint(jwk),
-  } = jwk;
+  const { alg = ALGORITHM_OF_CURVE[jwk.crv ?? ''] ?? 'RS256', kid = await calculateJwkThumbprint(jwk) } = jwk;
   return {
     privateKey: (await importJWK(jwk, alg)) as CryptoKey,
-    publicJwk: { kty, crv, x, y, n, e, alg, kid, use: 'sig' },
+    publicJwk: { ...publicFieldsOf(jwk), alg, kid, use: 'sig' },
   };
 }
 
@@ -60,10 +52,8 @@ export async function signCard<Card extends object>(
 ): Promise<Card> {
   const signatures: AgentCardSignature[] = [];
   for (const { payload, partial } of signedForms(card as Metadata)) {
-    for (const {
-      privateKey,
-      publicJwk: { alg, kid },
-    } of keys) {
+    for (const { privateKey, publicJwk } of keys) {
+      const { alg, kid } = publicJwk;
       const jws = await new FlattenedSign(new TextEncoder().encode(payload))
         .setProtectedHeader({ alg, typ: 'JOSE', kid, jku, ...(partial && { [PARTIAL]: true }) })
         .sign(privateKey);
