@@ -43,6 +43,26 @@ describe.each(INTERFACES)('access over $binding $version', (via) => {
     await expect(bob.send('x')).rejects.toMatchObject(lacks('refund'));
   });
 
+  test("a message to a task needs the scopes of the task's skill, once it could reach that skill", async () => {
+    const verify = ({ header }) => {
+      const [id, ...scopes] = header('authorization').slice('Bearer '.length).split('.');
+      return { id, scopes };
+    };
+    const run = (task) => task.ask('sure', 'Sure?');
+    const server = await start({ skills: [{ ...refund, run }] }, { auth: { custom: { verify } } });
+    const [alice, demoted, bob] = await Promise.all(
+      ['alice.refund', 'alice', 'bob'].map((bearer) => callsOn(server, via, { bearer })),
+    );
+    const { id: taskId } = await alice.task('x');
+    await expect(demoted.send('yes', { taskId })).rejects.toMatchObject(lacks('refund'));
+    await expect(demoted.send('yes', { taskId, contextId: 'other' })).rejects.toMatchObject({ code: -32602 });
+    await expect(bob.send('yes', { taskId })).rejects.toMatchObject({ reason: 'TASK_NOT_FOUND' });
+    expect(stateOf(await alice.task('yes', { taskId }))).toBe('COMPLETED');
+    await expect(demoted.send('again', { taskId })).rejects.toMatchObject({
+      reason: 'UNSUPPORTED_OPERATION',
+    });
+  });
+
   test('extensions are activated if the agent has them, and a required one must be asked for', async () => {
     const extensions = [{ uri: 'urn:must', required: true }, { uri: 'urn:may' }, { uri: 'urn:unasked' }];
     const server = await start({ extensions, run: (task) => ({ active: task.extensions }) });
