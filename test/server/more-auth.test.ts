@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { exportJWK, generateKeyPair } from 'jose';
 import Provider from 'oidc-provider';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { connect } from '../../src/client/index.ts';
 import { callsOn, INTERFACES } from '../support/calls.ts';
 import { authority } from '../support/certificates.ts';
@@ -138,6 +137,8 @@ describe('with an OpenID Connect provider', () => {
   });
 
   test('calls share a token, and get another before it expires', async () => {
+    vi.useFakeTimers({ toFake: ['Date'] });
+    onTestFinished(() => vi.useRealTimers());
     const { issuer, issued } = await provider(2);
     const { url } = await start(agent, {
       auth: { jwt: { issuer, audience, jwksUrl: `${issuer}/jwks`, tokenUrl: `${issuer}/token` } },
@@ -145,7 +146,7 @@ describe('with an OpenID Connect provider', () => {
     const desk = await connect(url, { oauth: client, trustedOrigins: [issuer] });
     await Promise.all([desk.send('a'), desk.send('b')]);
     expect(issued).toHaveLength(1);
-    await sleep(1100);
+    vi.setSystemTime(Date.now() + 1100);
     await desk.send('c');
     expect(issued).toHaveLength(2);
   });
