@@ -1,12 +1,74 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
-export default defineConfig({
+const ALL = ['src/**/*.test.ts', 'test/**/*.test.ts'];
+
+/** Suites that install packages, drive a browser or start a program for each case. */
+const SLOW = [
+  'test/bench.test.ts',
+  'test/cli/project.test.ts',
+  'test/console/{command,operate,talk}.test.ts',
+  'test/{examples,fuzz,interop}/**/*.test.ts',
+  'test/mcp/python.test.ts',
+  'test/package/install.test.ts',
+];
+
+/** Suites about a browser, a peer, a text or plain logic. What they use of Node is covered by the others. */
+const SAME_ON_EVERY_NODE = [
+  'test/bench.test.ts',
+  'test/check/{command,faults}.test.ts',
+  'test/cli/{tasks,usage}.test.ts',
+  'test/console/{command,operate,talk}.test.ts',
+  'test/contract/round-trips.test.ts',
+  'test/examples/{browser,llm-agent,repair-shop}.test.ts',
+  'test/fuzz/decoders.test.ts',
+  'test/gateway/contract.test.ts',
+  'test/interop/**/*.test.ts',
+  'test/mcp/python.test.ts',
+  'test/package/{api,docs}.test.ts',
+];
+
+/** The files for each `--mode`. With none, every test runs. */
+const SUITES = {
+  quick: { exclude: SLOW },
+  slow: { include: SLOW },
+  node: { exclude: SAME_ON_EVERY_NODE },
+};
+
+/** Vitest starts the largest files first. These are small but long, and would run alone at the end. */
+const START_FIRST = [
+  'test/package/install.test.ts',
+  'test/gateway/contract.test.ts',
+  'test/bench.test.ts',
+  'test/check/faults.test.ts',
+];
+
+class LongFilesFirst extends BaseSequencer {
+  async sort(files) {
+    const isLong = ({ moduleId }) => START_FIRST.some((path) => moduleId.endsWith(path));
+    return (await super.sort(files)).toSorted((one, other) => isLong(other) - isLong(one));
+  }
+}
+
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['src/**/*.test.ts', 'test/**/*.test.ts'],
-    globalSetup: ['test/support/build.ts', 'test/support/start-postgres.ts'],
+    include: ALL,
+    ...SUITES[mode],
+    // Files share a process, since loading the source takes longer than most of them.
+    isolate: false,
+    // Tests often wait, so one worker more than there are cores keeps them busy.
+    maxWorkers: Math.min(availableParallelism() + 1, 8),
+    sequence: { sequencer: LongFilesFirst },
+    globalSetup: [
+      'test/support/build.ts',
+      'test/support/start-postgres.ts',
+      'test/support/optional-tools.ts',
+    ],
     setupFiles: 'test/support/setup.ts',
     onConsoleLog: (text) => !text.includes('oidc-provider WARNING'),
     testTimeout: 30_000,
+    hookTimeout: 30_000,
     expect: { requireAssertions: true, poll: { timeout: 10_000, interval: 10 } },
   },
-});
+}));

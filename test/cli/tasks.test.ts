@@ -1,12 +1,16 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { callsOn, forever, gate, INTERFACES } from '../support/calls.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
 import { mockServer } from '../support/mock-agent.ts';
+import { HAS_PYTHON } from '../support/optional-tools.ts';
 import { launch, tasuki } from '../support/processes.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { ALLOW_LOOPBACK, webhook } from '../support/webhooks.ts';
+
+// A test here starts up to ten processes.
+vi.setConfig({ testTimeout: 90_000 });
 
 const env = { TASUKI_BEARER: TOKENS.alice };
 const run = (args, options) => tasuki(args, { env, ...options });
@@ -124,7 +128,7 @@ test('chat answers the waiting task, and keeps the context until /new', async ()
   expect([stdout, code]).toEqual(['Where?\nTo Oslo\nWhere?\n2 earlier\n0 earlier\n', 0]);
 });
 
-test('on a terminal, long work shows its progress', async () => {
+test.runIf(HAS_PYTHON)('on a terminal, long work shows its progress', async () => {
   const { opened, open } = gate();
   const { url } = await start((task) => task.progress('Brewing').then(() => opened));
   const terminal = launch(

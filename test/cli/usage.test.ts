@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT, tempFolder } from '../support/folders.ts';
+import { HAS_PYTHON } from '../support/optional-tools.ts';
 import { launch, tasuki } from '../support/processes.ts';
 import { closedUrl, start, TOKENS } from '../support/servers.ts';
 
@@ -32,7 +33,7 @@ test("help gives a command's own flags before those of the connection", async ()
   );
 });
 
-test('a command does its job though nobody reads its remarks', async () => {
+test.runIf(HAS_PYTHON)('a command does its job though nobody reads its remarks', async () => {
   const { url } = await start(() => 'ok');
   const closeStderr =
     'import os, sys; r, w = os.pipe(); os.close(r); os.dup2(w, 2); os.execv(sys.argv[1], sys.argv[1:])';

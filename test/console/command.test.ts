@@ -1,12 +1,15 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { openLocalConsole } from '../../src/console/local/local-console.ts';
 import { ROOT } from '../support/folders.ts';
 import { launch, tasuki } from '../support/processes.ts';
 import { closedUrl, start, TOKENS } from '../support/servers.ts';
 import { test as browserTest, goTo, openPage, press, say, textIn, textsIn } from './browser.ts';
 import { ask, askAsHost } from './callers.ts';
+
+// A test here starts a process and a browser window.
+vi.setConfig({ testTimeout: 90_000 });
 
 async function desk(task) {
   if (task.text === 'slow') await once(task.signal, 'abort');

@@ -1,7 +1,10 @@
 import { connect } from 'tasuki/client';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { openPage, say, test, textIn } from '../console/browser.ts';
 import { runExample, tokenIn } from './run-example.ts';
+
+// A test here compiles an example and opens two browser windows.
+vi.setConfig({ testTimeout: 90_000 });
 
 async function startExample() {
   const { printed, cwd } = runExample('browser/serve.ts');

@@ -42,10 +42,7 @@ for (const peer of PEERS) {
     const advice = `${peer.name} is not installed: run test/interop/install-peers.sh`;
     if (process.env.INTEROP_REQUIRE_PEERS)
       test(`${peer.name} is installed`, () => expect(peer.isInstalled, advice).toBe(true));
-    else {
-      process.stderr.write(`Left out of the interop suite. ${advice}\n`);
-      test.skip(advice);
-    }
+    else test.skip(advice);
     continue;
   }
 

@@ -1,9 +1,12 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { readConfigFile } from '../../src/server/options/config-file.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
 import { launch, tasukiServe } from '../support/processes.ts';
+
+// Compiling the samples is slow on a busy machine.
+vi.setConfig({ testTimeout: 90_000 });
 
 const PAGES = ['.', 'docs', 'examples'].flatMap((folder) =>
   readdirSync(join(ROOT, folder))
