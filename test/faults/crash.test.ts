@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { connect, textOf } from '../../src/client/index.ts';
 import { stateOf } from '../support/calls.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
-import { launch, tasukiServe } from '../support/processes.ts';
+import { launch, tasuki, tasukiServe } from '../support/processes.ts';
 
 const agentSource = (resumable) => `
   import { appendFileSync } from 'node:fs';
@@ -76,18 +76,23 @@ test.each(['SIGKILL', 'SIGTERM'])(
 );
 
 test('a task that keeps killing its process is failed after five tries, and the one beside it is not', async () => {
-  const run = `(task) => new Promise((done) => task.text === 'poison' ? setTimeout(process.kill, 300, process.pid, 'SIGKILL') : setTimeout(done, 1500))`;
+  // The first kill waits until both sends are acknowledged.
+  const kill = `() => existsSync('acknowledged') && process.kill(process.pid, 'SIGKILL')`;
+  const run = `(task) => new Promise((done) => task.text === 'poison' ? setInterval(${kill}, 300) : setTimeout(done, 1500))`;
   const cwd = tempFolder({
-    'agent.mjs': `export default { name: 'A', description: 'B', version: '1', resumable: true, run: ${run} }`,
+    'agent.mjs': `import { existsSync } from 'node:fs';
+      export default { name: 'A', description: 'B', version: '1', resumable: true, run: ${run} }`,
     'tasuki.yaml': 'leaseMs: 500',
   });
   const first = await boot(cwd);
   const sent = await Promise.all(
     ['poison', 'healthy'].map((text) => first.agent.send(text, { returnImmediately: true })),
   );
+  writeFileSync(join(cwd, 'acknowledged'), '');
   await first.server.ended;
-  for (let lives = 1; lives < 5; lives++)
-    await (await tasukiServe(['agent.mjs', '--config', 'tasuki.yaml'], { cwd })).ended;
+  // A later life may end before it says where it listens.
+  const serve = ['serve', 'agent.mjs', '--port', '0', '--config', 'tasuki.yaml'];
+  for (let lives = 1; lives < 5; lives++) expect(await tasuki(serve, { cwd })).toMatchObject({ code: null });
   const { agent } = await boot(cwd);
   const [poison, healthy] = await Promise.all(sent.map(({ task }) => agent.wait(task.id)));
   expect([textOf(poison.status.message), stateOf(healthy)]).toEqual([
