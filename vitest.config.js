@@ -42,6 +42,7 @@ const START_FIRST = [
   'test/gateway/contract.test.ts',
   'test/bench.test.ts',
   'test/check/faults.test.ts',
+  'test/examples/repair-shop.test.ts',
 ];
 
 class LongFilesFirst extends BaseSequencer {
