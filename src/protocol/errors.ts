@@ -128,6 +128,8 @@ export function invalidParams(...fieldViolations: FieldViolation[]): A2AError {
   });
 }
 
+export const invalidField = (field: string, description: string) => invalidParams({ field, description });
+
 export const invalidResponse = (message: string) => new A2AError('INVALID_AGENT_RESPONSE', message);
 
 export function aboutTask(taskId: string): ErrorDetail[] {
@@ -140,8 +142,8 @@ export function taskNotFound(taskId: string): A2AError {
   });
 }
 
-export function hasReason(error: unknown, reason: ErrorReason): boolean {
-  return error instanceof A2AError && error.reason === reason;
+export function hasReason(error: unknown, ...reasons: ErrorReason[]): boolean {
+  return error instanceof A2AError && reasons.includes(error.reason);
 }
 
 export function messageOf(error: unknown): string {

@@ -1,3 +1,4 @@
+import { basicAuthorization } from '../../client/client-credentials.ts';
 import type { SessionAnswer, SignInMethod } from '../api/types.ts';
 import { API, type Credentials, Server, type Viewer } from './server.ts';
 
@@ -9,10 +10,7 @@ export type SignInResult = Viewer | { signIn: SignInMethod[] };
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 
 export function credentialsFor(method: SignInMethod, secret: string, user: string): Credentials {
-  if (method.kind === 'basic') {
-    const bytes = new TextEncoder().encode(`${user}:${secret}`);
-    return { authorization: `Basic ${btoa(String.fromCharCode(...bytes))}` };
-  }
+  if (method.kind === 'basic') return { authorization: basicAuthorization(user, secret) };
   if (!/^[ -~]+$/.test(secret.trim())) throw new Error('A token or key is printable ASCII on one line');
   return method.kind === 'apiKey' ? { [method.header]: secret.trim() } : bearer(secret.trim());
 }

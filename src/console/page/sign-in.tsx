@@ -67,7 +67,7 @@ function SecretForm({ methods, onSignedIn }: Props) {
 export function SignIn(props: Props) {
   const [first] = props.methods;
   return (
-    <main class="sign-in panel">
+    <main class="sign-in panel stack">
       <h1>
         <Brand />
       </h1>

@@ -9,6 +9,7 @@ import { Conversation } from './talk/conversation.ts';
 import { Talk } from './talk/talk.tsx';
 import { Tasks } from './tasks/tasks.tsx';
 import { Brand } from './ui/brand.tsx';
+import { Button, QuietButton } from './ui/buttons.tsx';
 import { useLoaded } from './ui/hooks.ts';
 import { Empty, ErrorNotice } from './ui/notices.tsx';
 import { useRoute } from './ui/route.ts';
@@ -53,10 +54,10 @@ export function Workspace(viewer: Viewer) {
 
   return (
     <>
-      <button type="button" class="skip" onClick={() => main.current?.focus()}>
+      <Button class="skip" onClick={() => main.current?.focus()}>
         Skip to the content
-      </button>
-      <header class="top">
+      </Button>
+      <header class="top row">
         <Brand />
         {agents.length > 1 && (
           <select
@@ -78,26 +79,20 @@ export function Workspace(viewer: Viewer) {
             </a>
           ))}
         </nav>
-        <div class="who">
+        <div class="who line">
           <span class="clip">{remote ? `${remote.url} · ${remote.via}` : session.caller}</span>
           {may.operate && <span class="tag">operator</span>}
           <ThemeSwitch />
-          {!remote && hasStoredCredentials() && (
-            <button type="button" class="quiet" onClick={signOut}>
-              Sign out
-            </button>
-          )}
+          {!remote && hasStoredCredentials() && <QuietButton onClick={signOut}>Sign out</QuietButton>}
         </div>
       </header>
-      <main ref={main} tabIndex={-1} key={entry?.cardPath}>
+      <main class="column scroll" ref={main} tabIndex={-1} key={entry?.cardPath}>
         <h1 class="unseen">{title}</h1>
         {error !== undefined && (
-          <div class="page">
+          <div class="page stack">
             <ErrorNotice error={error} />
             <p>
-              <button type="button" onClick={reload}>
-                Try again
-              </button>
+              <Button onClick={reload}>Try again</Button>
             </p>
           </div>
         )}

@@ -2,6 +2,7 @@ import { useState } from 'preact/hooks';
 import { textOf } from '../../../protocol/parts.ts';
 import { describeState, statusOf } from '../../../protocol/task-state.ts';
 import type { StreamResponse } from '../../../protocol/types.ts';
+import { QuietButton } from '../ui/buttons.tsx';
 import { Disclosure } from '../ui/disclosure.tsx';
 import { pluralize } from '../ui/format.ts';
 import { Json } from './json.tsx';
@@ -30,11 +31,11 @@ export function EventList({ events }: { events: ReceivedEvent[] }) {
   return (
     <>
       {first > 0 && (
-        <button type="button" class="quiet" onClick={() => show(shown + PAGE)}>
+        <QuietButton onClick={() => show(shown + PAGE)}>
           Show more of {pluralize(first, 'earlier event')}
-        </button>
+        </QuietButton>
       )}
-      <ol class="events">
+      <ol class="events bare-list">
         {events.slice(first).map(({ event, sent }, index) => (
           <li key={first + index}>
             <Disclosure

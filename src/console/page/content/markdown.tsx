@@ -72,5 +72,5 @@ function rendered(text: string): Node {
 export function Markdown({ text }: { text: string }) {
   const box = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => box.current?.replaceChildren(rendered(text)), [text]);
-  return <div class="markdown" dir="auto" ref={box} />;
+  return <div class="markdown stack" dir="auto" ref={box} />;
 }

@@ -4,6 +4,7 @@ import type { Artifact, Part } from '../../../protocol/types.ts';
 import { parseJson } from '../../../support/json.ts';
 import { essenceOf } from '../../../support/media-types.ts';
 import { parseHttpUrl } from '../../../support/urls.ts';
+import { Button, QuietButton } from '../ui/buttons.tsx';
 import { formatBytes } from '../ui/format.ts';
 import { byteLengthOf, bytesOf, decodeUtf8, SAFE_IMAGE_TYPE, save } from './files.ts';
 import { Json } from './json.tsx';
@@ -31,12 +32,14 @@ function FilePart({ raw, type, name }: { raw: string; type: string; name: string
     <>
       {isReadable && byteLengthOf(raw) <= MAX_PREVIEW_BYTES && <Preview raw={raw} type={type} />}
       {SAFE_IMAGE_TYPE.test(type) && <img src={`data:${type};base64,${raw}`} alt={name} />}
-      <div class="file">
+      <div class="line">
         <bdi class="clip">{name}</bdi>
-        <span class="muted clip">{[type, formatBytes(byteLengthOf(raw))].filter(Boolean).join(' · ')}</span>
-        <button type="button" aria-label={`Download ${name}`} onClick={() => save(name, bytesOf(raw))}>
+        <span class="muted clip grow">
+          {[type, formatBytes(byteLengthOf(raw))].filter(Boolean).join(' · ')}
+        </span>
+        <Button aria-label={`Download ${name}`} onClick={() => save(name, bytesOf(raw))}>
           Download
-        </button>
+        </Button>
       </div>
     </>
   );
@@ -48,9 +51,9 @@ function PartView({ part, verbatim }: { part: Part; verbatim?: boolean }) {
   if (part.url !== undefined) {
     const host = parseHttpUrl(part.url)?.host;
     return (
-      <div class="file">
+      <div class="line">
         <bdi class="clip">{part.filename || part.url}</bdi>
-        <span class="muted clip">{type}</span>
+        <span class="muted clip grow">{type}</span>
         {host && <RemoteLink url={part.url}>{`Open at ${host}`}</RemoteLink>}
       </div>
     );
@@ -68,7 +71,7 @@ function PartView({ part, verbatim }: { part: Part; verbatim?: boolean }) {
 
 export function Parts({ parts, verbatim }: { parts: Part[]; verbatim?: boolean }) {
   return (
-    <div class="parts">
+    <div class="parts stack">
       {parts.map((part, index) => (
         <PartView key={index} part={part} verbatim={verbatim} />
       ))}
@@ -85,14 +88,14 @@ export function ArtifactView({ artifact }: { artifact: Artifact }) {
       ? () => save(only.filename ?? `${name}.json`, JSON.stringify(only.data, null, 2))
       : only?.text !== undefined && (() => save(only.filename ?? `${name}.txt`, textOf(artifact)));
   return (
-    <figure class="artifact">
-      <figcaption>
+    <figure class="artifact panel">
+      <figcaption class="line">
         <bdi class="clip">{name}</bdi>
-        <span class="muted clip">{artifact.description}</span>
+        <span class="muted clip grow">{artifact.description}</span>
         {download && (
-          <button type="button" class="quiet" aria-label={`Download ${name}`} onClick={download}>
+          <QuietButton aria-label={`Download ${name}`} onClick={download}>
             Download
-          </button>
+          </QuietButton>
         )}
       </figcaption>
       <Parts parts={parts} />

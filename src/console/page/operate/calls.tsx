@@ -73,7 +73,7 @@ export function Calls({ server }: { server: Server }) {
   const [calls, errors] = [pluralize(sum('calls'), 'call'), pluralize(sum('errors'), 'error')];
 
   return (
-    <div class="page">
+    <div class="page stack">
       <header class="row">
         <h2>Calls to this replica</h2>
         <span class="grow" />
@@ -83,7 +83,7 @@ export function Calls({ server }: { server: Server }) {
       {value && (
         <>
           <section class="panel">
-            <header class="bar">
+            <header class="bar row">
               <Badge tone="busy">{calls}</Badge>
               <Badge tone="bad">{errors}</Badge>
               <span class="grow" />
@@ -92,7 +92,7 @@ export function Calls({ server }: { server: Server }) {
             <Chart buckets={buckets} label={`${calls} and ${errors} over time`} />
           </section>
           <section class="panel wide">
-            <header class="bar">
+            <header class="bar row">
               <h3>Since it started</h3>
             </header>
             <Totals totals={value.totals} />

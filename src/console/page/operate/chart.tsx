@@ -12,8 +12,8 @@ export function Chart({ buckets, label }: { buckets: CallCounts['buckets']; labe
   const top = axisMaximum(Math.max(...buckets.map(({ calls }) => calls)));
   const times = [0, 0.5, 1].map((share) => buckets[Math.round(share * (buckets.length - 1))]?.at ?? 0);
   return (
-    <div class="chart" role="img" aria-label={label}>
-      <div class="y">
+    <div class="chart muted" role="img" aria-label={label}>
+      <div class="y column">
         {[top, top / 2, 0].map((count) => (
           <span key={count}>{count.toLocaleString()}</span>
         ))}
@@ -22,6 +22,7 @@ export function Chart({ buckets, label }: { buckets: CallCounts['buckets']; labe
         {buckets.map(({ at, calls, errors }) => (
           <div
             key={at}
+            class="column"
             title={`${formatTime(at)}: ${pluralize(calls, 'call')}, ${pluralize(errors, 'error')}`}
           >
             {calls > errors && <span class="busy" style={{ height: percent((calls - errors) / top) }} />}

@@ -1,7 +1,8 @@
-import { useRef, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import type { AgentEntry } from '../../api/types.ts';
 import { save } from '../content/files.ts';
 import type { Viewer } from '../server.ts';
+import { Button, FileButton } from '../ui/buttons.tsx';
 import { useModel } from '../ui/model.ts';
 import { Empty, ErrorNotice } from '../ui/notices.tsx';
 import { CheckRun } from './check-run.ts';
@@ -14,47 +15,35 @@ export function Checks({ server, session, entry }: Viewer & { entry: AgentEntry 
   runs.set(entry, run);
   useModel(run);
   const [sends, setSends] = useState(false);
-  const picker = useRef<HTMLInputElement>(null);
   const { report, running, error } = run;
 
   return (
-    <div class="page">
+    <div class="page stack">
       <header class="row">
         <h2 class="clip">Check {entry.name}</h2>
         <span class="grow" />
         {session.may.check && (
           <>
-            <label class="check">
+            <label class="check line muted">
               <input type="checkbox" checked={sends} onChange={() => setSends(!sends)} />
               Send messages too, which makes the agent work
             </label>
-            <button
-              type="button"
+            <Button
               class="primary"
               onClick={() => (running ? running.abort() : run.start(server, entry, !sends))}
             >
               {running ? 'Stop' : 'Run checks'}
-            </button>
+            </Button>
           </>
         )}
-        <input
-          ref={picker}
-          type="file"
+        <FileButton
           accept=".json,application/json"
-          hidden
-          onChange={({ currentTarget }) => {
-            for (const file of currentTarget.files ?? []) void run.open(file);
-            currentTarget.value = '';
-          }}
-        />
-        <button type="button" disabled={running !== undefined} onClick={() => picker.current?.click()}>
+          disabled={running !== undefined}
+          onFiles={(_event, files) => files?.[0] && run.open(files[0])}
+        >
           Open a report
-        </button>
-        {report && (
-          <button type="button" onClick={() => save('report.json', JSON.stringify(report, null, 2))}>
-            Save
-          </button>
-        )}
+        </FileButton>
+        {report && <Button onClick={() => save('report.json', JSON.stringify(report, null, 2))}>Save</Button>}
       </header>
       <ErrorNotice error={error} />
       {running && <progress aria-label="Checking" />}

@@ -31,7 +31,7 @@ function Check({ check }: { check: Report['checks'][number] }) {
   return (
     <Disclosure summary={summary}>
       {() => (
-        <div class="finding">
+        <div class="finding stack">
           {verdict === 'pass' && detail && <p class="verbatim">{detail}</p>}
           {(verdict === 'fail' || verdict === 'warn') && fix && (
             <p>
@@ -62,7 +62,7 @@ export function ReportView({ report: { url, checks, leftRunning = [] } }: { repo
   }));
   return (
     <section class="panel report" aria-label="Report">
-      <header class="bar">
+      <header class="bar row">
         <Choices label="Verdict" choices={choices} chosen={verdict} onChoose={setVerdict} />
         <span class="grow" />
         <span class="muted clip">{url}</span>
@@ -70,7 +70,7 @@ export function ReportView({ report: { url, checks, leftRunning = [] } }: { repo
       {leftRunning.length > 0 && (
         <p class="remark">The checker could not cancel these tasks: {leftRunning.join(', ')}</p>
       )}
-      <ul>
+      <ul class="bare-list">
         {having(verdict).map((check) => (
           <li key={check.id}>
             <Check check={check} />

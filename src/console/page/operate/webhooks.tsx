@@ -2,6 +2,7 @@ import { useState } from 'preact/hooks';
 import { DELIVERY_STATES, type Delivery } from '../../../store/webhook-store.ts';
 import { API, type Viewer } from '../server.ts';
 import { Badge, type Tone } from '../ui/badge.tsx';
+import { Button } from '../ui/buttons.tsx';
 import { Choices } from '../ui/choices.tsx';
 import { formatTime } from '../ui/format.ts';
 import { useLoaded } from '../ui/hooks.ts';
@@ -44,11 +45,7 @@ function Row({ delivery, onRetry }: { delivery: Delivery; onRetry(): void }) {
         {nextAttemptAt && <small>Next attempt at {formatTime(Date.parse(nextAttemptAt))}</small>}
       </td>
       <td class="number">
-        {(state === 'retrying' || state === 'given-up') && (
-          <button type="button" onClick={onRetry}>
-            Retry now
-          </button>
-        )}
+        {(state === 'retrying' || state === 'given-up') && <Button onClick={onRetry}>Retry now</Button>}
       </td>
     </tr>
   );
@@ -70,7 +67,7 @@ export function Webhooks({ server, session, tenant }: Viewer & { tenant: string 
   };
 
   return (
-    <div class="page">
+    <div class="page stack">
       <header class="row">
         <h2>{operate ? "Every caller's webhooks" : 'Your webhooks'}</h2>
         <span class="grow" />

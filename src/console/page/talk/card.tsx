@@ -16,7 +16,7 @@ interface Props {
 
 function Tags({ names }: { names: string[] }) {
   return (
-    <div class="tags">
+    <div class="tags wrap">
       {[...new Set(names)].map((name) => (
         <span key={name} class="tag">
           {name}
@@ -46,7 +46,7 @@ function factsOf(card: AgentCard): [string, string[]][] {
 
 export function Card({ card, onExample }: Props) {
   return (
-    <aside class="card" aria-label="Agent card">
+    <aside class="card stack" aria-label="Agent card">
       <h2>
         {card.name} <span class="muted">{card.version}</span>
       </h2>
@@ -55,7 +55,7 @@ export function Card({ card, onExample }: Props) {
       {card.documentationUrl && <RemoteLink url={card.documentationUrl}>Documentation</RemoteLink>}
       <h3>Skills</h3>
       {card.skills.map((skill) => (
-        <section key={skill.id} class="skill">
+        <section key={skill.id} class="skill stack">
           <h4>{skill.name}</h4>
           <p class="muted">{skill.description}</p>
           <Tags names={skill.tags} />
@@ -67,12 +67,12 @@ export function Card({ card, onExample }: Props) {
         </section>
       ))}
       <h3>Card</h3>
-      <dl class="facts">
+      <dl class="facts stack">
         {factsOf(card)
           .filter(([, values]) => values.length > 0)
           .map(([name, values]) => (
             <div key={name}>
-              <dt>{name}</dt>
+              <dt class="muted">{name}</dt>
               <dd>{[...new Set(values)].join(', ')}</dd>
             </div>
           ))}

@@ -1,7 +1,8 @@
 import type { RefObject } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import { isInterrupted } from '../../../protocol/task-state.ts';
 import { partOf } from '../content/files.ts';
+import { Button, FileButton } from '../ui/buttons.tsx';
 import { formatBytes } from '../ui/format.ts';
 import { ErrorNotice } from '../ui/notices.tsx';
 import type { Conversation } from './conversation.ts';
@@ -25,7 +26,6 @@ export function Composer({ conversation, input, text, onText, skill, onSkill }: 
   const { busy, openTask, agent } = conversation;
   const [files, setFiles] = useState<File[]>([]);
   const [error, setError] = useState<unknown>();
-  const picker = useRef<HTMLInputElement>(null);
   const isAsked = openTask !== undefined && isInterrupted(openTask.status.state) && !busy;
 
   function attach(event: Event, given: FileList | null | undefined) {
@@ -62,7 +62,7 @@ export function Composer({ conversation, input, text, onText, skill, onSkill }: 
 
   return (
     <form
-      class={isAsked ? 'composer asked' : 'composer'}
+      class={isAsked ? 'composer stack asked' : 'composer stack'}
       onSubmit={(event) => {
         event.preventDefault();
         input.current?.focus();
@@ -83,19 +83,9 @@ export function Composer({ conversation, input, text, onText, skill, onSkill }: 
         onPaste={(event) => event.clipboardData?.getData('text') || attach(event, event.clipboardData?.files)}
       />
       <div class="row">
-        <input
-          ref={picker}
-          type="file"
-          multiple
-          hidden
-          onChange={(event) => {
-            attach(event, event.currentTarget.files);
-            event.currentTarget.value = '';
-          }}
-        />
-        <button type="button" onClick={() => picker.current?.click()}>
+        <FileButton multiple onFiles={attach}>
           Attach
-        </button>
+        </FileButton>
         {agent.card.skills.length > 1 && !openTask && (
           <select aria-label="Skill" value={skill} onChange={(event) => onSkill(event.currentTarget.value)}>
             <option value="">Any skill</option>
@@ -107,21 +97,20 @@ export function Composer({ conversation, input, text, onText, skill, onSkill }: 
           </select>
         )}
         {files.map((file, index) => (
-          <button
-            type="button"
+          <Button
             key={index}
             class="tag clip"
             aria-label={`Remove ${file.name}`}
             onClick={() => setFiles(files.toSpliced(index, 1))}
           >
             {file.name} ✕
-          </button>
+          </Button>
         ))}
         <span class="grow" />
         {(busy || openTask) && (
-          <button type="button" onClick={() => conversation.cancel().then(() => input.current?.focus())}>
+          <Button onClick={() => conversation.cancel().then(() => input.current?.focus())}>
             {openTask ? 'Cancel task' : 'Stop waiting'}
-          </button>
+          </Button>
         )}
         <button type="submit" class="primary" disabled={busy}>
           {isAsked ? 'Answer' : 'Send'}

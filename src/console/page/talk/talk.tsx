@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { EventList } from '../content/events.tsx';
 import { save } from '../content/files.ts';
+import { QuietButton } from '../ui/buttons.tsx';
 import { useStickToEnd } from '../ui/hooks.ts';
 import { useModel } from '../ui/model.ts';
 import { Card } from './card.tsx';
@@ -35,19 +36,17 @@ export function Talk({ conversation }: { conversation: Conversation }) {
           input.current?.focus();
         }}
       />
-      <section class="chat" aria-label="Chat">
-        <header class="bar">
+      <section class="chat column" aria-label="Chat">
+        <header class="bar row">
           <h2>Conversation</h2>
-          <button
-            type="button"
-            class="quiet"
+          <QuietButton
             onClick={() => {
               conversation.reset();
               input.current?.focus();
             }}
           >
             New conversation
-          </button>
+          </QuietButton>
         </header>
         <Transcript conversation={conversation} />
         <Composer
@@ -59,19 +58,17 @@ export function Talk({ conversation }: { conversation: Conversation }) {
           onSkill={setSkill}
         />
       </section>
-      <aside class="raw" aria-label="Raw events">
-        <header class="bar">
+      <aside class="raw column" aria-label="Raw events">
+        <header class="bar row">
           <h2>Raw events</h2>
-          <button
-            type="button"
-            class="quiet"
+          <QuietButton
             disabled={events.length === 0}
             onClick={() =>
               save('events.jsonl', events.map(({ event }) => `${JSON.stringify(event)}\n`).join(''))
             }
           >
             Save
-          </button>
+          </QuietButton>
         </header>
         <div class="scroll" ref={eventBox}>
           <EventList events={events} />

@@ -1,6 +1,7 @@
 import { isInterrupted, isSettled } from '../../../protocol/task-state.ts';
 import { ArtifactView, Parts } from '../content/parts.tsx';
 import { StateBadge, toneOf } from '../ui/badge.tsx';
+import { Button } from '../ui/buttons.tsx';
 import { useStickToEnd } from '../ui/hooks.ts';
 import { Empty, ErrorNotice } from '../ui/notices.tsx';
 import { taskLink } from '../ui/route.ts';
@@ -14,7 +15,7 @@ function EntryView({ entry }: { entry: Entry }) {
   }
   if (entry.kind === 'end') {
     return (
-      <p class="outcome">
+      <p class="outcome line">
         <StateBadge state={entry.state} /> <a href={taskLink(entry.taskId)}>Timeline</a>
       </p>
     );
@@ -22,10 +23,10 @@ function EntryView({ entry }: { entry: Entry }) {
   const { message, state } = entry;
   const isMine = message.role === 'ROLE_USER';
   const look = isMine
-    ? 'said mine'
+    ? 'said panel mine'
     : state === 'TASK_STATE_WORKING'
-      ? 'progress'
-      : `said ${toneOf(state ?? 0)}`;
+      ? 'progress muted'
+      : `said panel ${toneOf(state ?? 0)}`;
   return (
     <div class={look}>
       <span class="unseen">{isMine ? 'You:' : 'Agent:'}</span>
@@ -39,7 +40,7 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
   const box = useStickToEnd<HTMLDivElement>(events.findLast(({ sent }) => sent));
   const state = openTask?.status.state ?? 'TASK_STATE_SUBMITTED';
   return (
-    <div class="transcript" ref={box} role="log" aria-label="Conversation" aria-busy={busy}>
+    <div class="transcript column scroll" ref={box} role="log" aria-label="Conversation" aria-busy={busy}>
       {entries.length === 0 && (
         <Empty title="Start a conversation">Enter sends, and Shift+Enter makes a new line.</Empty>
       )}
@@ -47,13 +48,11 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
         <EntryView key={index} entry={entry} />
       ))}
       {(busy || openTask) && (
-        <p class="outcome">
+        <p class="outcome line">
           <StateBadge state={busy && isInterrupted(state) ? 'TASK_STATE_SUBMITTED' : state} />
           {openTask && <a href={taskLink(openTask.id)}>Timeline</a>}
           {openTask && !busy && !isSettled(state) && (
-            <button type="button" onClick={() => conversation.resume(openTask)}>
-              Reconnect
-            </button>
+            <Button onClick={() => conversation.resume(openTask)}>Reconnect</Button>
           )}
         </p>
       )}

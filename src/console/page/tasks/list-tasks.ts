@@ -1,4 +1,4 @@
-import { A2AError, type ErrorReason } from '../../../protocol/errors.ts';
+import { type ErrorReason, hasReason } from '../../../protocol/errors.ts';
 import type { Task, TaskState } from '../../../protocol/types.ts';
 import { openingText, type TaskRow, type TaskRows } from '../../api/types.ts';
 import type { Conversation } from '../talk/conversation.ts';
@@ -33,10 +33,7 @@ function rowOf(task: Task): TaskRow {
 }
 
 function ignoreReasons(...reasons: ErrorReason[]) {
-  return (error: unknown) => {
-    if (error instanceof A2AError && reasons.includes(error.reason)) return undefined;
-    throw error;
-  };
+  return (error: unknown) => (hasReason(error, ...reasons) ? undefined : Promise.reject(error));
 }
 
 /** The caller's own tasks at one agent, by plain A2A. */

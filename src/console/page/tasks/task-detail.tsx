@@ -4,6 +4,7 @@ import { openingText } from '../../api/types.ts';
 import { EventList } from '../content/events.tsx';
 import { ArtifactView, Parts } from '../content/parts.tsx';
 import { StateBadge } from '../ui/badge.tsx';
+import { Button } from '../ui/buttons.tsx';
 import { Disclosure } from '../ui/disclosure.tsx';
 import { pluralize } from '../ui/format.ts';
 import { useModel } from '../ui/model.ts';
@@ -45,8 +46,7 @@ export function TaskDetail({ server, session, conversation, taskId }: TaskViewPr
         <StateBadge state={task.status.state} />
         <span class="grow" />
         {isMine && !isTerminal(task.status.state) && (
-          <button
-            type="button"
+          <Button
             onClick={({ currentTarget }) => {
               // The button is about to be removed, so the focus moves to the section.
               currentTarget.closest('section')?.focus();
@@ -54,27 +54,26 @@ export function TaskDetail({ server, session, conversation, taskId }: TaskViewPr
             }}
           >
             Cancel task
-          </button>
+          </Button>
         )}
         {isMine && (
-          <button
-            type="button"
+          <Button
             onClick={() => {
               conversation.resume(task);
               location.hash = '#/talk';
             }}
           >
             Continue in Talk
-          </button>
+          </Button>
         )}
       </header>
       <ErrorNotice error={actionError ?? record.error} />
-      <dl class="ids">
+      <dl class="ids wrap">
         {Object.entries(facts)
           .filter(([, value]) => value)
           .map(([name, value]) => (
             <div key={name}>
-              <dt>{name}</dt>
+              <dt class="muted">{name}</dt>
               <dd>{value}</dd>
             </div>
           ))}
@@ -91,9 +90,9 @@ export function TaskDetail({ server, session, conversation, taskId }: TaskViewPr
       <div class="panel">
         <Disclosure summary={pluralize(history.length, 'message')}>
           {() => (
-            <div class="transcript">
+            <div class="transcript column scroll">
               {history.map(({ role, parts }, index) => (
-                <div key={index} class={role === 'ROLE_USER' ? 'said mine' : 'said'}>
+                <div key={index} class={role === 'ROLE_USER' ? 'said panel mine' : 'said panel'}>
                   <Parts parts={parts} verbatim={role === 'ROLE_USER'} />
                 </div>
               ))}

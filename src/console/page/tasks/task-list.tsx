@@ -5,6 +5,7 @@ import type { TaskRow } from '../../api/types.ts';
 import { API, type Viewer } from '../server.ts';
 import type { Conversation } from '../talk/conversation.ts';
 import { StateBadge } from '../ui/badge.tsx';
+import { QuietButton } from '../ui/buttons.tsx';
 import { formatTime } from '../ui/format.ts';
 import { useLoaded } from '../ui/hooks.ts';
 import { Empty, ErrorNotice } from '../ui/notices.tsx';
@@ -54,8 +55,8 @@ export function TaskList({ server, session, conversation, taskId }: TaskViewProp
   const next = value?.next;
 
   return (
-    <section class="task-list" aria-label="Task list">
-      <search class="filters">
+    <section class="task-list column" aria-label="Task list">
+      <search class="filters wrap">
         <select aria-label="State" onChange={narrow('state')}>
           <option value="">Any state{countOf()}</option>
           {TASK_STATES.slice(1).map((state) => (
@@ -89,7 +90,7 @@ export function TaskList({ server, session, conversation, taskId }: TaskViewProp
         <p class="remark">This agent cannot list tasks. These are the ones from this page.</p>
       )}
       <div class="scroll">
-        <ul>
+        <ul class="bare-list">
           {value?.tasks.map((row) => (
             <li key={row.id}>
               <Row row={row} isOpen={row.id === taskId} />
@@ -98,25 +99,15 @@ export function TaskList({ server, session, conversation, taskId }: TaskViewProp
         </ul>
         {value?.tasks.length === 0 && <Empty title="No tasks">One that matches will appear here.</Empty>}
       </div>
-      <footer class="bar">
+      <footer class="bar row">
         <span class="muted">{operate ? "Every caller's tasks" : 'Your tasks'}, latest change first</span>
         <span class="grow" />
-        <button
-          type="button"
-          class="quiet"
-          disabled={pages.length === 0}
-          onClick={() => setPages(pages.slice(0, -1))}
-        >
+        <QuietButton disabled={pages.length === 0} onClick={() => setPages(pages.slice(0, -1))}>
           Newer
-        </button>
-        <button
-          type="button"
-          class="quiet"
-          disabled={!next}
-          onClick={() => next && setPages([...pages, next])}
-        >
+        </QuietButton>
+        <QuietButton disabled={!next} onClick={() => next && setPages([...pages, next])}>
           Older
-        </button>
+        </QuietButton>
       </footer>
     </section>
   );

@@ -1,4 +1,4 @@
-import { A2AError } from '../../../protocol/errors.ts';
+import { hasReason } from '../../../protocol/errors.ts';
 import { TaskFold } from '../../../protocol/task-fold.ts';
 import { isTerminal } from '../../../protocol/task-state.ts';
 import type { Task } from '../../../protocol/types.ts';
@@ -64,8 +64,7 @@ export class TaskRecord extends Model {
     while (!signal.aborted) {
       this.error = await load().catch((error) => error);
       this.changed();
-      if (this.#isFinished || (this.error instanceof A2AError && this.error.reason === 'TASK_NOT_FOUND'))
-        return;
+      if (this.#isFinished || hasReason(this.error, 'TASK_NOT_FOUND')) return;
       await waitForNextPoll(POLL_MS * (this.error ? 5 : 1), signal).catch(() => {});
     }
   }

@@ -26,7 +26,7 @@ export function Tasks({ taskId, ...props }: TaskViewProps) {
       <TaskList {...props} taskId={taskId} />
       <section
         key={taskId}
-        class="task-detail scroll"
+        class="task-detail column scroll"
         aria-label="Task"
         ref={detail}
         tabIndex={-1}

@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import { QuietButton } from '../ui/buttons.tsx';
 import { formatDuration, formatTime, percent, pluralize } from '../ui/format.ts';
 import type { Span } from './spans.ts';
 import { type TimeScale, timeScale } from './time-scale.ts';
@@ -50,12 +51,12 @@ export function Timeline({ spans }: { spans: Span[] }) {
   const scale = timeScale(spans, shorten);
   return (
     <section class="panel" aria-label="Timeline">
-      <header class="bar">
+      <header class="bar row">
         <h3>Timeline</h3>
         {scale && <span class="muted">from {formatTime(scale.start)}</span>}
         <span class="grow" />
         {scale && scale.longWaits.length > 0 && (
-          <label class="check">
+          <label class="check line muted">
             <input type="checkbox" checked={shorten} onChange={() => setShorten(!shorten)} />
             Shorten waits
           </label>
@@ -96,9 +97,9 @@ export function Timeline({ spans }: { spans: Span[] }) {
         </tbody>
       </table>
       {spans.length > shown && (
-        <button type="button" class="quiet" onClick={() => show(shown + PAGE)}>
+        <QuietButton onClick={() => show(shown + PAGE)}>
           Show more of {pluralize(spans.length - shown, 'later row')}
-        </button>
+        </QuietButton>
       )}
     </section>
   );

@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import { QuietButton } from './buttons.tsx';
 
 const STORAGE_KEY = 'tasuki:theme';
 const NEXT: Record<string, string> = { auto: 'light', light: 'dark', dark: 'auto' };
@@ -13,9 +14,5 @@ export function ThemeSwitch() {
     localStorage.setItem(STORAGE_KEY, dataset.theme);
     setTheme(dataset.theme);
   };
-  return (
-    <button type="button" class="quiet" onClick={advance}>
-      Theme: {theme}
-    </button>
-  );
+  return <QuietButton onClick={advance}>Theme: {theme}</QuietButton>;
 }
