@@ -4,6 +4,7 @@ import {
   type ErrorDetail,
   type ErrorReason,
   errorInfoIn,
+  hasReason,
 } from '../protocol/errors.ts';
 import { isRecord } from '../support/json.ts';
 
@@ -104,8 +105,5 @@ export function peerError(
 
 /** The peer has no such route, so it cannot have acted on the request. */
 export function isUnrouted(error: unknown): boolean {
-  return (
-    error instanceof A2AError &&
-    (error.reason === 'METHOD_NOT_FOUND' || error.reason === 'METHOD_NOT_ALLOWED')
-  );
+  return hasReason(error, 'METHOD_NOT_FOUND', 'METHOD_NOT_ALLOWED');
 }

@@ -51,7 +51,7 @@ const DEFAULTS = {
   budgetMs: 600_000,
 };
 
-export type CheckSettings = CheckOptions & typeof DEFAULTS & { briefWaitMs: number };
+export type CheckSettings = CheckOptions & typeof DEFAULTS & { briefWaitMs: number; signal: AbortSignal };
 
 export function settingsOf(options: CheckOptions): CheckSettings {
   const given = Object.entries(options).filter(([, value]) => value !== undefined);

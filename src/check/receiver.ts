@@ -61,10 +61,10 @@ export class Receiver {
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), waitMs);
     const stop = this.#settings.signal;
-    const signal = AbortSignal.any(stop ? [stop, late.signal] : [late.signal]);
+    const signal = AbortSignal.any([stop, late.signal]);
     while (!isEnough() && !signal.aborted) await once(this.#arrivals, 'delivery', { signal }).catch(() => {});
     clearTimeout(timer);
-    stop?.throwIfAborted();
+    stop.throwIfAborted();
     return isEnough();
   }
 

@@ -1,5 +1,5 @@
 import { peerError } from '../bindings/peer-error.ts';
-import { cardUrlsFor } from '../client/discover.ts';
+import { cardNotFound, cardUrlsFor } from '../client/discover.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
 import { agentCard, readCard } from '../protocol/read-card.ts';
@@ -40,7 +40,7 @@ export async function get(
     `${describeUrl(url)} gave no answer in ${briefWaitMs / 1000} s`,
   );
   const timer = setTimeout(() => late.abort(silence), briefWaitMs);
-  const signal = AbortSignal.any(stop ? [stop, late.signal] : [late.signal]);
+  const signal = AbortSignal.any([stop, late.signal]);
   try {
     await exchangeHttp(caller, { method: 'GET', url, headers, signal }, exchange);
     return exchange as Fetched;
@@ -85,8 +85,5 @@ export async function findServedCard(url: URL, caller: Caller, settings: CheckSe
       ? refusal
       : new A2AError('UNREACHABLE', `${describeUrl(candidate)} answers HTTP ${status}`);
   }
-  throw new A2AError(
-    'CARD_NOT_FOUND',
-    `There is no agent card at ${candidates.map(describeUrl).join(' or ')}`,
-  );
+  throw cardNotFound(candidates);
 }

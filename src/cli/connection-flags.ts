@@ -44,8 +44,13 @@ export function nonEmpty(text: string): string {
   throw new InvalidArgumentError('It is empty.');
 }
 
+export const secret = (flags: string, help: string, variable: string) =>
+  new Option(flags, help).env(variable);
+export const choice = (flags: string, help: string, values: readonly string[]) =>
+  new Option(flags, help).choices(values);
+
 export function outputOption(formats = ['text', 'json']): Option {
-  return new Option('-o, --output <format>', 'the form of the output').choices(formats).default('text');
+  return choice('-o, --output <format>', 'the form of the output', formats).default('text');
 }
 
 /** The flags of every command that calls an agent. Help shows them after the command's own. */
@@ -53,13 +58,11 @@ export function withConnectionFlags(command: Command, formats?: string[]): Comma
   return command
     .addOption(outputOption(formats))
     .optionsGroup('Connection:')
-    .addOption(new Option('--bearer <token>', 'a bearer token').env('TASUKI_BEARER'))
-    .addOption(new Option('--api-key <key>', 'an API key').env('TASUKI_API_KEY'))
-    .addOption(new Option('--basic <user:password>', 'HTTP Basic credentials').env('TASUKI_BASIC'))
+    .addOption(secret('--bearer <token>', 'a bearer token', 'TASUKI_BEARER'))
+    .addOption(secret('--api-key <key>', 'an API key', 'TASUKI_API_KEY'))
+    .addOption(secret('--basic <user:password>', 'HTTP Basic credentials', 'TASUKI_BASIC'))
     .addOption(
-      new Option('--oauth-client <id:secret>', 'client credentials to get a token with').env(
-        'TASUKI_OAUTH_CLIENT',
-      ),
+      secret('--oauth-client <id:secret>', 'client credentials to get a token with', 'TASUKI_OAUTH_CLIENT'),
     )
     .option('--oauth-issuer <url>', 'the provider that may be sent the client credentials')
     .option('--tls-ca <file>', "the authority that signed the server's certificate")
@@ -67,16 +70,14 @@ export function withConnectionFlags(command: Command, formats?: string[]): Comma
     .option('--tls-key <file>', 'its private key')
     .option('--trusted-keys <file-or-url>', 'a JWK or key set, one of whose keys must have signed the card')
     .option('--extension <uri>', 'an extension to ask for; may be repeated', collect)
-    .addOption(new Option('--a2a-version <version>', 'the only version to use').choices(VERSIONS))
+    .addOption(choice('--a2a-version <version>', 'the only version to use', VERSIONS))
     .option('-H, --header <name:value>', 'a header to send; may be repeated', collect)
     .option(
       '--trusted-origin <origin>',
       'another origin that may be sent the credentials; may be repeated',
       collect,
     )
-    .addOption(
-      new Option('--transport <binding>', 'the only binding to use').choices(Object.keys(BINDING_OF_FLAG)),
-    )
+    .addOption(choice('--transport <binding>', 'the only binding to use', Object.keys(BINDING_OF_FLAG)))
     .option('--timeout <time>', 'give up after this long, such as 30 or 5m', seconds)
     .optionsGroup('Options:');
 }

@@ -28,14 +28,10 @@ const OUTCOMES: Partial<Record<ErrorReason, { exit: number; hint?: string }>> = 
   TIMEOUT: { exit: EXIT.timeout },
 };
 
-function outcomeOf(error: unknown): { exit: number; hint?: string } {
-  if (error instanceof A2AError) return OUTCOMES[error.reason] ?? { exit: EXIT.failed };
-  return { exit: error instanceof UsageError ? EXIT.usage : EXIT.failed };
-}
-
 /** Says what went wrong, and gives the exit code for it. */
 export function reportFailure(error: unknown): number {
-  const { exit, hint } = outcomeOf(error);
+  const fallback = error instanceof UsageError ? EXIT.usage : EXIT.failed;
+  const { exit = fallback, hint } = (error instanceof A2AError && OUTCOMES[error.reason]) || {};
   const reason = error instanceof A2AError ? ` (${error.reason})` : '';
   process.stderr.write(printable(`error: ${messageOf(error)}${reason}\n${hint ? `${hint}\n` : ''}`));
   return exit;

@@ -19,6 +19,9 @@ export function cardUrlsFor(url: URL): string[] {
   return [...new Set(url.pathname === '/' ? usual : [...usual, url.href])];
 }
 
+export const cardNotFound = (urls: string[]) =>
+  new A2AError('CARD_NOT_FOUND', `There is no agent card at ${urls.map(describeUrl).join(' or ')}`);
+
 interface Discovery {
   send: SendHttp;
   signal?: AbortSignal;
@@ -59,8 +62,5 @@ export async function discover(url: URL, discovery: Discovery) {
     const found = await fetchCard(candidate, discovery, candidate === cached?.askedUrl ? cached : undefined);
     if (found) return found;
   }
-  throw new A2AError(
-    'CARD_NOT_FOUND',
-    `There is no agent card at ${candidates.map(describeUrl).join(' or ')}`,
-  );
+  throw cardNotFound(candidates);
 }

@@ -16,7 +16,7 @@ export interface Route {
   transport: Transport;
 }
 
-export interface RouteOptions {
+interface RouteOptions {
   settings: ClientSettings;
   credentials: Credentials;
   send: SendHttp;

@@ -15,7 +15,7 @@ export function createChecker(): RunChecker {
       throw new A2AError('RESOURCE_EXHAUSTED', 'The checker is already running. Wait for it to end');
     running = true;
     try {
-      return await (await import('../check/index.ts')).runChecks(url, options);
+      return await (await import('../check/run-checks.ts')).runChecks(url, options);
     } finally {
       running = false;
     }

@@ -1,5 +1,5 @@
 import type { AgentClient } from '../client/agent-client.ts';
-import { A2AError } from '../protocol/errors.ts';
+import { hasReason } from '../protocol/errors.ts';
 import type { Message, StreamResponse, Task } from '../protocol/types.ts';
 import type { BridgedAgent, CardSummary } from './agent.ts';
 
@@ -69,8 +69,7 @@ export class ConnectedAgent implements BridgedAgent {
 
   /** Drops the connection if the agent cannot be reached, because it may return with other addresses on its card. */
   #fail(error: unknown): never {
-    if (error instanceof A2AError && ['UNREACHABLE', 'METHOD_NOT_FOUND'].includes(error.reason))
-      this.#client = undefined;
+    if (hasReason(error, 'UNREACHABLE', 'METHOD_NOT_FOUND')) this.#client = undefined;
     throw error;
   }
 }

@@ -9,7 +9,7 @@ import { noteOf } from './progress.ts';
 import { answerMessage, questionOf, responseTo, showsForms } from './questions.ts';
 import { explain, taskResult } from './results.ts';
 
-const POLL_INTERVAL_MS = 2000;
+const POLLING = { ttlMs: null, pollIntervalMs: 2000 };
 /** Long enough for most agents to leave the input-required state before the client polls again. */
 const ANSWER_WAIT_MS = 500;
 
@@ -42,8 +42,7 @@ export class TaskViews implements TaskStore {
       status: 'working' as const,
       createdAt: now.toISOString(),
       lastUpdatedAt: now.toISOString(),
-      ttlMs: null,
-      pollIntervalMs: POLL_INTERVAL_MS,
+      ...POLLING,
     };
   }
 
@@ -56,8 +55,7 @@ export class TaskViews implements TaskStore {
         statusMessage: noteOf(task.status),
         createdAt,
         lastUpdatedAt: Date.parse(timestamp) > Date.parse(createdAt) ? timestamp : createdAt,
-        ttlMs: null,
-        pollIntervalMs: POLL_INTERVAL_MS,
+        ...POLLING,
       };
       if (!isSettled(state)) return { ...view, status: 'working' };
       if (state === 'TASK_STATE_CANCELED') return { ...view, status: 'cancelled' };

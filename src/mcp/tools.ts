@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@modelcontextprotocol/server';
 import * as z from 'zod';
-import { invalidParams } from '../protocol/errors.ts';
 import type { Message } from '../protocol/types.ts';
-import { violationsOf } from '../protocol/violations.ts';
+import { parseParams } from '../protocol/violations.ts';
 import type { Directory, Listing } from './agent.ts';
 import { textBlock } from './content.ts';
 import { describeAgent, oneLine } from './describe.ts';
@@ -62,11 +61,8 @@ function tool<Input>(
     },
     async run(given, call) {
       // A model that must fill in every argument gives null for those that it does not want.
-      const parsed = input.safeParse(
-        Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null)),
-      );
-      if (!parsed.success) throw invalidParams(...violationsOf(parsed.error));
-      return run(parsed.data, call);
+      const wanted = Object.entries(given).filter(([, value]) => value !== null);
+      return run(parseParams(input, Object.fromEntries(wanted)), call);
     },
   };
 }

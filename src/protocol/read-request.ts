@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { isRecord } from '../support/json.ts';
-import { invalidParams } from './errors.ts';
+import { invalidField } from './errors.ts';
 import { flatPushConfig, id, messageSchema, part, pushConfigFields } from './object-schemas.ts';
 import { bool, enumName, int32, protoMessage, stringList, struct, timestamp } from './proto-json.ts';
 import type { Operation, RequestOf } from './service.ts';
 import { TASK_STATES } from './task-state.ts';
-import { violationsOf } from './violations.ts';
+import { parseParams } from './violations.ts';
 
 const tenant = id.optional();
 const historyLength = int32(0).optional();
@@ -93,14 +93,9 @@ export function readRequest<Name extends Operation>(
   maxParts: number,
 ): RequestOf<Name> {
   if (countParts(params) > maxParts) {
-    throw invalidParams({
-      field: 'message.parts',
-      description: `has more than the limit of ${maxParts} parts`,
-    });
+    throw invalidField('message.parts', `has more than the limit of ${maxParts} parts`);
   }
-  const result = REQUESTS[operation].safeParse(params ?? {});
-  if (!result.success) throw invalidParams(...violationsOf(result.error));
-  return result.data;
+  return parseParams(REQUESTS[operation], params ?? {});
 }
 
 export const OPERATIONS = Object.keys(REQUESTS);

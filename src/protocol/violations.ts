@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { type FieldViolation, quote } from './errors.ts';
+import { type FieldViolation, invalidParams, quote } from './errors.ts';
 
 const MAX_REPORTED = 10;
 
@@ -38,4 +38,11 @@ export function violationsOf(error: z.ZodError): FieldViolation[] {
     .slice(0, MAX_REPORTED)
     .flatMap((issue) => violationsOfIssue(issue, []))
     .slice(0, MAX_REPORTED);
+}
+
+/** Throws INVALID_PARAMS, which names each field that is wrong. */
+export function parseParams<Output>(schema: z.ZodType<Output>, params: unknown): Output {
+  const result = schema.safeParse(params);
+  if (result.success) return result.data;
+  throw invalidParams(...violationsOf(result.error));
 }

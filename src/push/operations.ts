@@ -1,4 +1,4 @@
-import { A2AError, invalidParams, quote } from '../protocol/errors.ts';
+import { A2AError, invalidField, quote } from '../protocol/errors.ts';
 import type { AgentService, CallContext, Operation } from '../protocol/service.ts';
 import { protocolOf } from '../protocol/versions.ts';
 import type { PushRegistry } from './registry.ts';
@@ -33,8 +33,7 @@ export function pushOperations(
 
     async ListTaskPushNotificationConfigs({ taskId, pageSize, pageToken = '0' }, context) {
       const configs = await (await registryFor(taskId, context)).list(taskId);
-      if (!/^\d+$/.test(pageToken))
-        throw invalidParams({ field: 'pageToken', description: 'is not a token from an earlier page' });
+      if (!/^\d+$/.test(pageToken)) throw invalidField('pageToken', 'is not a token from an earlier page');
       const end = Number(pageToken) + (pageSize || configs.length);
       return {
         configs: configs.slice(Number(pageToken), end),

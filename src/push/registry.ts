@@ -1,6 +1,6 @@
 import { hash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { invalidParams } from '../protocol/errors.ts';
+import { invalidField } from '../protocol/errors.ts';
 import type { TaskPushNotificationConfig } from '../protocol/types.ts';
 import type { NewWebhook, WebhookName, WebhookStore } from '../store/webhook-store.ts';
 import { KeyedMutex } from '../support/keyed-mutex.ts';
@@ -36,10 +36,7 @@ export class PushRegistry {
   async checkRoom(taskId: string, id: string): Promise<void> {
     const others = (await this.#options.store.list(taskId)).filter((webhook) => webhook.id !== id);
     if (others.length < MAX_WEBHOOKS_PER_TASK) return;
-    throw invalidParams({
-      field: 'taskId',
-      description: `has the limit of ${MAX_WEBHOOKS_PER_TASK} webhooks`,
-    });
+    throw invalidField('taskId', `has the limit of ${MAX_WEBHOOKS_PER_TASK} webhooks`);
   }
 
   put(taskId: string, webhook: NewWebhook): Promise<void> {
@@ -84,15 +81,12 @@ export class PushRegistry {
   ): Promise<NewWebhook> {
     const url = URL.parse(config.url);
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-      throw invalidParams({
-        field,
-        description: 'expected an http:// or https:// URL with no credentials in it',
-      });
+      throw invalidField(field, 'expected an http:// or https:// URL with no credentials in it');
     }
     // A name that does not resolve now may do so later, and every connection is checked again.
     const slow = sleep(LOOKUP_TIMEOUT_MS, undefined, { ref: false });
     await Promise.race([this.#options.guard.addressesOf(url.hostname), slow]).catch((error) => {
-      if (error instanceof RefusedAddress) throw invalidParams({ field, description: error.message });
+      if (error instanceof RefusedAddress) throw invalidField(field, error.message);
     });
     return { id: config.id, version, origin: url.origin, config: await this.#options.sealer.seal(config) };
   }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { runChecks } from '../../src/check/index.ts';
+import { runChecks } from '../../src/check/run-checks.ts';
 import { connect } from '../../src/client/index.ts';
 import { allowedHosts } from '../../src/support/allowed-hosts.ts';
 import { TOKENS } from '../support/servers.ts';

@@ -1,4 +1,4 @@
-import { runChecks } from '../../src/check/index.ts';
+import { runChecks } from '../../src/check/run-checks.ts';
 import { scriptedAgent } from '../interop/scripted-agent.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { ALLOW_LOOPBACK } from '../support/webhooks.ts';

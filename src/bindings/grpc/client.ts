@@ -1,6 +1,6 @@
 import { on } from 'node:events';
 import { type CallOptions, type ClientReadableStream, Metadata, type StatusObject } from '@grpc/grpc-js';
-import { A2AError, invalidParams, invalidResponse, messageOf } from '../../protocol/errors.ts';
+import { A2AError, invalidField, invalidResponse, messageOf } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { GrpcOptions, Peer, Transport, TransportOptions } from '../transport.ts';
@@ -18,7 +18,7 @@ export function grpcTransport({ url: address, version, quirks }: Peer, settings:
     try {
       return encode(input, params);
     } catch (error) {
-      throw invalidParams({ field: '', description: messageOf(error) });
+      throw invalidField('', messageOf(error));
     }
   }
 

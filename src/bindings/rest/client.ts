@@ -1,12 +1,12 @@
 import { missingOperation } from '../../protocol/dialect.ts';
-import { invalidParams } from '../../protocol/errors.ts';
+import { invalidField } from '../../protocol/errors.ts';
 import { PATH_FIELD, protocolOf } from '../../protocol/versions.ts';
 import type { ClientCodec, Peer } from '../transport.ts';
 
 /** A URL parser would resolve `.` and `..`, encoded or not, and the request would go elsewhere. */
 function pathSegment(field: string, value: unknown): string {
   if (typeof value === 'string' && !/^\.{0,2}$/.test(value)) return encodeURIComponent(value);
-  throw invalidParams({ field, description: 'is not an id that a URL can hold' });
+  throw invalidField(field, 'is not an id that a URL can hold');
 }
 
 export function restCodec({ url: baseUrl, version, quirks }: Peer): ClientCodec {

@@ -1,4 +1,4 @@
-import { A2AError, ERROR_TABLE, invalidParams, quote, wireDetails } from '../../protocol/errors.ts';
+import { A2AError, ERROR_TABLE, invalidField, quote, wireDetails } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import { PATH_FIELD, PROTOCOLS, type Protocol, protocolOf, wrongVersion } from '../../protocol/versions.ts';
@@ -23,7 +23,7 @@ function decodeField([field, encoded]: [string, string]): [string, string] {
   try {
     return [field, decodeURIComponent(encoded)];
   } catch {
-    throw invalidParams({ field, description: 'is not correctly percent-encoded' });
+    throw invalidField(field, 'is not correctly percent-encoded');
   }
 }
 

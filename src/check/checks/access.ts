@@ -2,7 +2,7 @@ import { type Check, OVER_HTTP, onEach } from '../check.ts';
 import { fail, pass, skip } from '../finding.ts';
 import { anonymousProbe, unknownTask } from '../scenarios/probe.ts';
 import { isRefusal } from '../wire/answer.ts';
-import { expectRefusal, requireDeclaredAuthentication } from './refusal.ts';
+import { expectRefusal, requiresCredentials } from './refusal.ts';
 
 export const ACCESS: Check[] = [
   {
@@ -11,7 +11,7 @@ export const ACCESS: Check[] = [
     section: '7.4',
     fix: 'Verify the credential. That a header is present proves nothing.',
     run: onEach(async (link, { card, callers }) => {
-      requireDeclaredAuthentication(card);
+      if (!requiresCredentials(card)) return skip('The card requires no credentials');
       const answer = await link.call('GetTask', unknownTask(), { as: callers.forged });
       return expectRefusal(link, answer, 'with made-up credentials');
     }),

@@ -2,7 +2,7 @@ import type { ErrorReason } from '../../protocol/errors.ts';
 import type { Metadata } from '../../protocol/types.ts';
 import { type Check, CURRENT, CURRENT_REST, JSON_RPC, onEach } from '../check.ts';
 import { unknownTask } from '../scenarios/probe.ts';
-import { userMessage } from '../scenarios/shared.ts';
+import { sendPrompt } from '../scenarios/shared.ts';
 import { expectError } from '../wire/expect-error.ts';
 
 const INVALID = 'Validate the request first, and answer -32602, HTTP 400 or INVALID_ARGUMENT.';
@@ -22,8 +22,8 @@ function malformedCall(
 }
 
 function malformedMessage(fields: object) {
-  return onEach(async (link, { settings }) => {
-    const answer = await link.call('SendMessage', { message: userMessage(settings.prompt, fields) });
+  return onEach(async (link) => {
+    const answer = await sendPrompt(link, fields);
     answer.isMalformed = true;
     return expectError(link, answer, 'INVALID_PARAMS', 'INVALID_REQUEST');
   }, CURRENT);
@@ -64,11 +64,8 @@ export const BAD_REQUESTS: Check[] = [
     section: '3.3.2',
     fix: "Turn the body parser's failure into HTTP 400.",
     run: onEach(async (link) => {
-      const answer = await link.call(
-        'SendMessage',
-        { message: userMessage('') },
-        { rewrite: () => '{"message": ' },
-      );
+      const rewrite = () => '{"message": ';
+      const answer = await sendPrompt(link, { parts: [{ text: '' }] }, { rewrite });
       return expectError(link, answer, 'PARSE_ERROR');
     }, CURRENT_REST),
   },

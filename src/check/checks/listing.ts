@@ -188,21 +188,17 @@ export const LISTING: Check[] = [
     }, CURRENT),
   },
   {
-    ...about(
-      'list-bad-page-size',
-      'A negative pageSize is refused',
-      'Take a pageSize from 1 to 100, and refuse others as invalid.',
-    ),
+    id: 'list-bad-page-size',
+    title: 'A negative pageSize is refused',
     section: '3.3.2',
+    fix: 'Take a pageSize from 1 to 100, and refuse others as invalid.',
     run: refuses({ pageSize: -1 }),
   },
   {
-    ...about(
-      'list-bad-page-token',
-      'A made-up pageToken is refused',
-      'Refuse a token that no page gave as invalid.',
-    ),
+    id: 'list-bad-page-token',
+    title: 'A made-up pageToken is refused',
     section: '3.3.2',
+    fix: 'Refuse a token that no page gave as invalid.',
     run: refuses({ pageToken: 'not a token' }),
   },
 ];

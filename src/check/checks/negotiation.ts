@@ -3,7 +3,7 @@ import type { Operation } from '../../protocol/service.ts';
 import { type Check, CURRENT, CURRENT_HTTP, CURRENT_JSON_RPC, onEach } from '../check.ts';
 import { fail, pass, untestable } from '../finding.ts';
 import { unknownTask, unknownTaskAnswer } from '../scenarios/probe.ts';
-import { type Capability, userMessage } from '../scenarios/shared.ts';
+import { type Capability, sendPrompt, userMessage } from '../scenarios/shared.ts';
 import { outcomeOf } from '../wire/answer.ts';
 import { expectError } from '../wire/expect-error.ts';
 import type { CallOptions, Link } from '../wire/link.ts';
@@ -80,14 +80,10 @@ export const NEGOTIATION: Check[] = [
     title: 'A required extension must be asked for',
     section: '3.3.4',
     fix: 'Answer ExtensionSupportRequiredError, or do not mark the extension as required.',
-    run: onEach(async (link, { card, settings }) => {
+    run: onEach(async (link, { card }) => {
       if (!card.capabilities.extensions?.some(({ required }) => required))
         untestable('The card requires no extension');
-      const answer = await link.call(
-        'SendMessage',
-        { message: userMessage(settings.prompt) },
-        { extensions: [] },
-      );
+      const answer = await sendPrompt(link, {}, { extensions: [] });
       return expectError(link, answer, 'EXTENSION_SUPPORT_REQUIRED');
     }, CURRENT),
   },

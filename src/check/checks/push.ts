@@ -14,10 +14,7 @@ const LATE_DELIVERY_MS = 300;
 
 /** The sender is the same behind every interface, so one is enough. */
 async function retries(subject: Subject) {
-  const found = await onEach(async (link) => {
-    await deliveriesOn(link, subject);
-    return pass('');
-  })(subject);
+  const found = await onEach((link) => deliveriesOn(link, subject).then(() => pass('')))(subject);
   const link = subject.links.find(({ name }) =>
     found.some(({ via, verdict }) => via === name && verdict === 'pass'),
   );

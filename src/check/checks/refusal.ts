@@ -1,5 +1,5 @@
 import type { AgentCard } from '../../protocol/card-types.ts';
-import { type Finding, fail, pass, skip, untestable, warn } from '../finding.ts';
+import { type Finding, fail, pass, skip, warn } from '../finding.ts';
 import { probe } from '../scenarios/probe.ts';
 import { type Answer, isRefusal, outcomeOf } from '../wire/answer.ts';
 import type { Link } from '../wire/link.ts';
@@ -8,10 +8,6 @@ export function requiresCredentials({ securityRequirements = [] }: AgentCard): b
   return (
     securityRequirements.length > 0 && securityRequirements.every(({ schemes }) => Object.keys(schemes)[0])
   );
-}
-
-export function requireDeclaredAuthentication(card: AgentCard): void {
-  if (!requiresCredentials(card)) untestable('The card requires no credentials');
 }
 
 /** Judges the answer to a call that lacked good credentials. */

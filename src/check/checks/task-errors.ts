@@ -2,7 +2,7 @@ import { mediaTypesOverlap } from '../../support/media-types.ts';
 import { type Check, CURRENT, onEach } from '../check.ts';
 import { untestable } from '../finding.ts';
 import { unknownTask, unknownTaskAnswer } from '../scenarios/probe.ts';
-import { requireCapability, userMessage } from '../scenarios/shared.ts';
+import { requireCapability, sendPrompt } from '../scenarios/shared.ts';
 import { finishedTask } from '../scenarios/tasks.ts';
 import { expectError } from '../wire/expect-error.ts';
 
@@ -43,9 +43,9 @@ export const TASK_ERRORS: Check[] = [
     title: 'A message to an unknown task gives TaskNotFoundError',
     section: '3.4.2',
     fix: `${NOT_FOUND} A client cannot choose the id of a new task.`,
-    run: onEach(async (link, { settings }) => {
-      const message = userMessage(settings.prompt, { taskId: unknownTask().id });
-      return expectError(link, await link.call('SendMessage', { message }), 'TASK_NOT_FOUND');
+    run: onEach(async (link) => {
+      const answer = await sendPrompt(link, { taskId: unknownTask().id });
+      return expectError(link, answer, 'TASK_NOT_FOUND');
     }, CURRENT),
   },
   {
@@ -53,9 +53,9 @@ export const TASK_ERRORS: Check[] = [
     title: 'A message to a finished task gives UnsupportedOperationError',
     section: '3.1.1',
     fix: UNSUPPORTED,
-    run: onEach(async (link, { settings }) => {
-      const message = userMessage(settings.prompt, { taskId: (await finishedTask(link)).id });
-      return expectError(link, await link.call('SendMessage', { message }), 'UNSUPPORTED_OPERATION');
+    run: onEach(async (link) => {
+      const answer = await sendPrompt(link, { taskId: (await finishedTask(link)).id });
+      return expectError(link, answer, 'UNSUPPORTED_OPERATION');
     }, CURRENT),
   },
   {
@@ -79,10 +79,8 @@ export const TASK_ERRORS: Check[] = [
     run: onEach(async (link, { card, settings }) => {
       const modes = [...card.defaultInputModes, ...card.skills.flatMap(({ inputModes = [] }) => inputModes)];
       if (modes.some((mode) => mediaTypesOverlap(mode, ODD_TYPE))) untestable('The agent takes any type');
-      const message = userMessage('', {
-        parts: [{ text: settings.prompt }, { raw: 'AA==', mediaType: ODD_TYPE }],
-      });
-      return expectError(link, await link.call('SendMessage', { message }), 'CONTENT_TYPE_NOT_SUPPORTED');
+      const parts = [{ text: settings.prompt }, { raw: 'AA==', mediaType: ODD_TYPE }];
+      return expectError(link, await sendPrompt(link, { parts }), 'CONTENT_TYPE_NOT_SUPPORTED');
     }, CURRENT),
   },
 ];

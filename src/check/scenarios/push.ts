@@ -48,9 +48,12 @@ export async function create(link: Link, { receiver }: Subject, taskId: string) 
   return { hook, created };
 }
 
+const idOf = (created: Answer<'CreateTaskPushNotificationConfig'>) =>
+  resultOf(created).id ?? untestable('The new configuration has no id', created);
+
 export async function register(link: Link, subject: Subject, taskId: string) {
   const { hook, created } = await create(link, subject, taskId);
-  return { hook, id: resultOf(created).id ?? untestable('The new configuration has no id', created) };
+  return { hook, id: idOf(created) };
 }
 
 export async function sendWithHook(link: Link, { receiver, settings }: Subject, failsOnce = false) {
@@ -87,10 +90,7 @@ export const newConfig = scenario(async (link: Link, subject: Subject) => {
 /** One configuration is read, listed, and deleted twice. */
 export const configLifecycle = scenario(async (link: Link, subject: Subject) => {
   const { task, hook, created } = await newConfig(link, subject);
-  const name = {
-    taskId: task.id,
-    id: resultOf(created).id ?? untestable('The new configuration has no id', created),
-  };
+  const name = { taskId: task.id, id: idOf(created) };
   return {
     url: hook.config.url,
     read: await link.call('GetTaskPushNotificationConfig', name),

@@ -4,7 +4,7 @@ import type { Operation, ResultOf } from '../../protocol/service.ts';
 import type { Message, Task } from '../../protocol/types.ts';
 import { untestable } from '../finding.ts';
 import { type Answer, outcomeOf } from '../wire/answer.ts';
-import type { Link } from '../wire/link.ts';
+import type { CallOptions, Link } from '../wire/link.ts';
 
 /** Runs once for each interface, however many checks use the result, so that few tasks are created. */
 export function scenario<Key extends object, Rest extends unknown[], Result>(
@@ -53,4 +53,9 @@ export function contentOf({ artifacts = [] }: Task): string {
     parts.map(({ text, url, raw }) => text ?? url ?? (raw === undefined ? '\0data' : '\0file')).join(''),
   ]);
   return JSON.stringify(contents.sort());
+}
+
+/** Sends the prompt, with these fields in its message. */
+export function sendPrompt(link: Link, fields?: Partial<Message>, options?: CallOptions) {
+  return link.call('SendMessage', { message: userMessage(link.context.settings.prompt, fields) }, options);
 }

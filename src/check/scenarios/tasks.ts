@@ -3,7 +3,7 @@ import { describeState, isSettled, isTerminal } from '../../protocol/task-state.
 import type { Task } from '../../protocol/types.ts';
 import { untestable } from '../finding.ts';
 import type { Link } from '../wire/link.ts';
-import { requireCapability, resultOf, scenario, taskIn, userMessage } from './shared.ts';
+import { requireCapability, resultOf, scenario, sendPrompt, taskIn, userMessage } from './shared.ts';
 
 const POLL_MS = 200;
 
@@ -18,9 +18,7 @@ export async function pollUntilSettled(link: Link, id: string, isDone = isSettle
   }
 }
 
-export const plainSend = scenario((link: Link) =>
-  link.call('SendMessage', { message: userMessage(link.context.settings.prompt) }),
-);
+export const plainSend = scenario((link: Link) => sendPrompt(link));
 
 /** The task of the plain send, once it has settled. */
 export const plainTask = scenario(async (link: Link): Promise<Task> => {

@@ -1,3 +1,4 @@
+import type { HttpResponse } from '../../bindings/transport.ts';
 import type { ErrorReason } from '../../protocol/errors.ts';
 import type { Operation, ResultOf } from '../../protocol/service.ts';
 import type { Metadata } from '../../protocol/types.ts';
@@ -16,12 +17,7 @@ interface WireError {
   meaning: ErrorReason;
 }
 
-export interface HttpHead {
-  /** After redirects. */
-  url: string;
-  status: number;
-  headers: Pick<Headers, 'get'>;
-}
+export type HttpHead = Omit<HttpResponse, 'chunks'>;
 
 export interface Exchange {
   evidence: Evidence;

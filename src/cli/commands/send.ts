@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { A2AError } from '../../protocol/errors.ts';
+import type { SendOptions } from '../../client/options.ts';
+import { hasReason } from '../../protocol/errors.ts';
 import { activity } from '../activity.ts';
 import { connectWithFlags } from '../connect-options.ts';
 import { asUsage } from '../exit.ts';
@@ -7,12 +8,8 @@ import { objectIn, type PartFlag, readParts } from '../message-parts.ts';
 import { remark, shellWord } from '../output.ts';
 import { type ShowFlags, showResult, showStream } from '../show-task.ts';
 
-interface SendFlags extends ShowFlags {
-  taskId?: string;
-  contextId?: string;
-  messageId?: string;
+interface SendFlags extends ShowFlags, Pick<SendOptions, 'taskId' | 'contextId' | 'messageId' | 'skill'> {
   metadata?: string;
-  skill?: string;
   stream?: boolean;
   async?: boolean;
 }
@@ -40,7 +37,7 @@ export async function sendCommand(url: string, given: PartFlag[], flags: SendFla
       flags,
     );
   } catch (error) {
-    if (error instanceof A2AError && ['TIMEOUT', 'CONNECTION_LOST'].includes(error.reason))
+    if (hasReason(error, 'TIMEOUT', 'CONNECTION_LOST'))
       remark(
         `The task may be running. A server that deduplicates joins it if you repeat this with --message-id ${shellWord(messageId)}`,
       );

@@ -1,18 +1,15 @@
 import { quote } from '../../protocol/errors.ts';
 import { textOf } from '../../protocol/parts.ts';
 import { describeState, TASK_STATES } from '../../protocol/task-state.ts';
-import type { TaskState } from '../../protocol/types.ts';
+import type { ListTasksRequest, TaskState } from '../../protocol/types.ts';
 import { connectWithFlags } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { UsageError } from '../exit.ts';
 import { printJson, printTable, remark, shellWord } from '../output.ts';
 
-interface ListFlags extends ConnectionFlags {
-  contextId?: string;
+interface ListFlags extends ConnectionFlags, Pick<ListTasksRequest, 'contextId' | 'pageSize' | 'pageToken'> {
   status?: string;
   since?: string;
-  pageSize?: number;
-  pageToken?: string;
   withArtifacts?: boolean;
 }
 

@@ -1,5 +1,5 @@
-import { type Command, Option } from 'commander';
-import { agentCommand, collect, withConnectionFlags } from '../connection-flags.ts';
+import type { Command } from 'commander';
+import { agentCommand, choice, collect, withConnectionFlags } from '../connection-flags.ts';
 
 const commands = () => import('../commands/card.ts');
 
@@ -15,9 +15,7 @@ export function addCardCommands(program: Command): void {
     .description('make a signing key, and print its public key set')
     .argument('<key-file>', 'where to keep the private key')
     .addOption(
-      new Option('--alg <algorithm>', 'the algorithm')
-        .choices(['ES256', 'ES384', 'EdDSA', 'RS256'])
-        .default('ES256'),
+      choice('--alg <algorithm>', 'the algorithm', ['ES256', 'ES384', 'EdDSA', 'RS256']).default('ES256'),
     )
     .option('--kid <id>', "the key's id (default: its thumbprint)")
     .action(async (file, flags) => (await commands()).cardKeygenCommand(file, flags));

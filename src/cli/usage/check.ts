@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { agentCommand, collect, seconds } from '../connection-flags.ts';
+import { agentCommand, collect, seconds, secret } from '../connection-flags.ts';
 
 const ids = (text: string, earlier: string[] = []) => [...earlier, ...text.split(',').map((id) => id.trim())];
 
@@ -17,15 +17,11 @@ export function addCheckCommand(program: Command): void {
     .option('--ask-prompt <text>', 'a message that makes it ask a question')
     .option('--answer <text>', 'the answer to that question')
     .addOption(
-      new Option('--second-bearer <token>', "another caller's token, to test isolation").env(
-        'TASUKI_SECOND_BEARER',
-      ),
+      secret('--second-bearer <token>', "another caller's token, to test isolation", 'TASUKI_SECOND_BEARER'),
     )
-    .addOption(new Option('--second-api-key <key>', "that caller's API key").env('TASUKI_SECOND_API_KEY'))
+    .addOption(secret('--second-api-key <key>', "that caller's API key", 'TASUKI_SECOND_API_KEY'))
     .addOption(
-      new Option('--second-basic <user:password>', "that caller's HTTP Basic credentials").env(
-        'TASUKI_SECOND_BASIC',
-      ),
+      secret('--second-basic <user:password>', "that caller's HTTP Basic credentials", 'TASUKI_SECOND_BASIC'),
     )
     .option('--second-header <name:value>', 'a header that it sends; may be repeated', collect)
     .option(

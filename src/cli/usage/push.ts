@@ -1,6 +1,6 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { DELIVERY_STATES } from '../../store/webhook-store.ts';
-import { withConnectionFlags } from '../connection-flags.ts';
+import { choice, withConnectionFlags } from '../connection-flags.ts';
 
 export function addPushCommands(program: Command): void {
   const push = program.command('push').description('see and retry webhook deliveries on a Tasuki server');
@@ -12,7 +12,7 @@ export function addPushCommands(program: Command): void {
 
   command('list', 'show how your webhooks stand')
     .option('--task-id <id>', 'only those of this task')
-    .addOption(new Option('--state <state>', 'only those in this state').choices(DELIVERY_STATES))
+    .addOption(choice('--state <state>', 'only those in this state', DELIVERY_STATES))
     .action(async (url, flags) => (await import('../commands/push.ts')).listCommand(url, flags));
 
   command('retry', 'try a webhook again now')

@@ -1,6 +1,6 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { CURRENT_VERSION, VERSIONS } from '../../protocol/version-names.ts';
-import { BINDING_OF_FLAG, collect, outputOption } from '../connection-flags.ts';
+import { BINDING_OF_FLAG, choice, collect, outputOption, secret } from '../connection-flags.ts';
 
 function withServerFlags(command: Command): Command {
   return command
@@ -30,22 +30,16 @@ export function addServingCommands(program: Command): void {
   withServerFlags(program.command('gateway'))
     .description('serve a remote agent with authentication, rules, durability and push')
     .argument('<url>', "the upstream agent's address, or its card's")
-    .addOption(
-      new Option('--bearer <token>', "the gateway's token at the upstream").env('TASUKI_UPSTREAM_BEARER'),
-    )
-    .addOption(
-      new Option('--api-key <key>', "the gateway's API key at the upstream").env('TASUKI_UPSTREAM_API_KEY'),
-    )
+    .addOption(secret('--bearer <token>', "the gateway's token at the upstream", 'TASUKI_UPSTREAM_BEARER'))
+    .addOption(secret('--api-key <key>', "the gateway's API key at the upstream", 'TASUKI_UPSTREAM_API_KEY'))
     .option(
       '--trusted-keys <file-or-url>',
       "a JWK or key set, one of whose keys must have signed the upstream's card",
     )
     .addOption(
-      new Option('--transport <binding>', 'the binding to call the upstream by').choices(
-        Object.keys(BINDING_OF_FLAG),
-      ),
+      choice('--transport <binding>', 'the binding to call the upstream by', Object.keys(BINDING_OF_FLAG)),
     )
-    .addOption(new Option('--a2a-version <version>', 'the version to call the upstream in').choices(VERSIONS))
+    .addOption(choice('--a2a-version <version>', 'the version to call the upstream in', VERSIONS))
     .option(
       '--id <id>',
       "what stored tasks belong to, if the upstream's address may change (default: from the address)",
@@ -69,11 +63,7 @@ export function addServingCommands(program: Command): void {
     .option('--method <name>', 'the method, by its name in A2A 1.0', 'SendMessage')
     .option('--skill <id>', 'the skill that the message names, or that the task has')
     .option('--tenant <name>', 'the tenant')
-    .addOption(
-      new Option('--a2a-version <version>', "the caller's version")
-        .choices(VERSIONS)
-        .default(CURRENT_VERSION),
-    )
+    .addOption(choice('--a2a-version <version>', "the caller's version", VERSIONS).default(CURRENT_VERSION))
     .option('--metadata <json>', "the message's metadata")
     .addOption(outputOption())
     .action(async (file, flags) => (await import('../commands/rules-test.ts')).rulesTestCommand(file, flags));

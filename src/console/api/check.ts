@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { invalidParams, quote } from '../../protocol/errors.ts';
+import { invalidField, quote } from '../../protocol/errors.ts';
 import type { RunChecker } from '../checker.ts';
 import { type ConsoleContext, text } from './context.ts';
 import { signInMethods } from './session.ts';
@@ -25,7 +25,7 @@ export async function runCheck(context: ConsoleContext, runChecker: RunChecker) 
   const caller = await context.authenticate('check');
   const { agent: id, tenant, readOnly } = await context.params(checkSchema);
   const agent = context.agents.find((served) => served.id === id);
-  if (!agent) throw invalidParams({ field: 'agent', description: `there is no agent ${quote(id)}` });
+  if (!agent) throw invalidField('agent', `there is no agent ${quote(id)}`);
   context.authorizer.requireAgentScopes({ caller, tenant }, agent);
   const url = `${context.trustedUrl()}${agent.path}${tenant ? `/tenants/${tenant}` : ''}`;
   return runChecker(url, { connect: credentialsOf(context), readOnly, signal: context.request.signal });

@@ -2,7 +2,7 @@ import type { Upstream } from '../../adapters/gateway/upstream.ts';
 import type { Agent, Profile } from '../../agent/define-agent.ts';
 import { chooseSkill, findSkill } from '../../agent/skills.ts';
 import type { Rules, Verdict } from '../../auth/rules/rules.ts';
-import { A2AError, invalidParams, quote } from '../../protocol/errors.ts';
+import { A2AError, invalidField, quote } from '../../protocol/errors.ts';
 import { hasScopes, requireScopes } from '../../protocol/scopes.ts';
 import { type Caller, type Operation, ownerOf } from '../../protocol/service.ts';
 import { isTerminal } from '../../protocol/task-state.ts';
@@ -121,7 +121,7 @@ export class Authorizer {
     const { tenants } = this.#settings;
     if (tenant === undefined) return scopes;
     if (Object.hasOwn(tenants, tenant)) return [...scopes, ...(tenants[tenant]?.scopes ?? [])];
-    throw invalidParams({ field: 'tenant', description: `there is no tenant ${quote(tenant)}` });
+    throw invalidField('tenant', `there is no tenant ${quote(tenant)}`);
   }
 
   hasAgentScopes({ caller, tenant }: Subject, target: Target): boolean {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Credentials } from '../../auth/verifier.ts';
 import type { Quirks } from '../../protocol/dialect.ts';
-import { A2AError, infoOf, invalidParams, isOwnError, quote } from '../../protocol/errors.ts';
+import { A2AError, infoOf, invalidField, isOwnError, quote } from '../../protocol/errors.ts';
 import { readRequest } from '../../protocol/read-request.ts';
 import type {
   AgentService,
@@ -169,10 +169,7 @@ export class Call implements CallContext {
     this.#endpoint = this.#services.endpoints.get(path);
     this.tenant = tenant;
     if (this.#endpoint) return this.#endpoint;
-    throw invalidParams({
-      field: 'tenant',
-      description: "names no agent. Send the one that the agent's card gives",
-    });
+    throw invalidField('tenant', "names no agent. Send the one that the agent's card gives");
   }
 
   #activateExtensions({ extensions }: Endpoint['profile']): void {

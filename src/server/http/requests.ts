@@ -1,7 +1,6 @@
 import type * as z from 'zod';
-import { invalidParams } from '../../protocol/errors.ts';
 import type { Caller } from '../../protocol/service.ts';
-import { violationsOf } from '../../protocol/violations.ts';
+import { parseParams } from '../../protocol/violations.ts';
 import type { ServerServices } from '../services/services.ts';
 import type { Exchange } from './exchange.ts';
 import { readJsonBody } from './json-body.ts';
@@ -19,11 +18,6 @@ export async function readParams<Output>(
   http: Exchange,
   schema: z.ZodType<Output>,
 ): Promise<Output> {
-  const result = schema.safeParse(
-    http.method === 'POST'
-      ? await readJsonBody(http, services.settings.limits)
-      : Object.fromEntries(new URLSearchParams(http.query)),
-  );
-  if (result.success) return result.data;
-  throw invalidParams(...violationsOf(result.error));
+  if (http.method === 'POST') return parseParams(schema, await readJsonBody(http, services.settings.limits));
+  return parseParams(schema, Object.fromEntries(new URLSearchParams(http.query)));
 }

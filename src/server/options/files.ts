@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../../protocol/errors.ts';
 import { importSigningKey, type SigningKey } from '../../protocol/signing/sign-card.ts';
+import { parseJson } from '../../support/json.ts';
 
 /** The text of a file that an option names. */
 export function readTextFile(file: string, what: string): string {
@@ -13,12 +14,9 @@ export function readTextFile(file: string, what: string): string {
 
 /** The parser's error is left out, because it would quote the file, which may hold a key. */
 export function readJsonFile(file: string, what: string): unknown {
-  const text = readTextFile(file, what);
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new Error(`Cannot read ${what} ${file}: it is not JSON`);
-  }
+  const value = parseJson(readTextFile(file, what));
+  if (value === undefined) throw new Error(`Cannot read ${what} ${file}: it is not JSON`);
+  return value;
 }
 
 export async function readSigningKey(file: string): Promise<SigningKey> {
