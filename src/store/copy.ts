@@ -9,6 +9,7 @@ const TABLES = {
   events: 'SELECT key >> 32 AS task, key & 4294967295 AS seq, kind, body FROM events',
   sends: 'SELECT * FROM sends',
   memos: 'SELECT rowid AS rank, * FROM memos',
+  signals: 'SELECT * FROM signals',
   leases: 'SELECT * FROM leases',
   webhooks: 'SELECT * FROM webhooks',
   task_counts: 'SELECT 0 AS shard, * FROM task_counts',

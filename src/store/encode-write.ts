@@ -1,7 +1,7 @@
 import { isSettled } from '../protocol/task-state.ts';
 import { escaped } from './escape.ts';
-import { countMessages, kindOf, lastStatus } from './rows.ts';
-import type { NewTask, TaskWrite } from './task-store.ts';
+import { kindOf, lastStatus } from './rows.ts';
+import type { NewSignal, NewTask, TaskWrite } from './task-store.ts';
 import { escapedWebhook } from './webhook-rows.ts';
 
 const optional = (text: string | undefined) => (text === undefined ? undefined : escaped(text));
@@ -14,7 +14,14 @@ function encodeShared({ events, sendKey, lease, webhook }: NewTask | TaskWrite) 
     statusOffset: status?.offset,
     sendKey: optional(sendKey),
     events: events.map((event) => [kindOf(event), JSON.stringify(event)] as const),
-    lease: lease && ([Math.ceil(lease.ttlMs), lease.deferred ? 0 : 1, JSON.stringify(lease.input)] as const),
+    lease:
+      lease &&
+      ([
+        Math.ceil(lease.ttlMs),
+        lease.deferred ? 0 : 1,
+        JSON.stringify(lease.input),
+        lease.onHold ? 1 : 0,
+      ] as const),
     webhook: webhook && escapedWebhook(webhook),
   };
 }
@@ -31,13 +38,27 @@ export function encodeCreate(task: NewTask) {
   });
 }
 
+function encodeSignal({ name, key, value }: NewSignal, events: TaskWrite['events']) {
+  return {
+    name: escaped(name),
+    key: optional(key),
+    value: JSON.stringify(value) as string | undefined,
+    at: Date.now(),
+    messageOffset: events.findIndex(({ message }) => message) + 1 || undefined,
+  };
+}
+
 export function encodeAppend(write: TaskWrite) {
   const shared = encodeShared(write);
   return Object.assign(shared, {
     id: escaped(write.taskId),
     fence: write.fence,
     writeId: write.writeId,
-    messages: countMessages(write.events),
+    signal: write.signal && encodeSignal(write.signal, write.events),
+    wakes: write.wake || write.signal ? true : undefined,
+    seenSignals: write.seenSignals,
+    question: write.question && escaped(write.question),
+    cleanup: write.cleanup === null ? null : (JSON.stringify(write.cleanup) as string | undefined),
     endsTurn: (shared.state !== undefined && isSettled(shared.state) && !write.lease) || undefined,
     memos: write.memos?.length
       ? [...new Map(write.memos)].map(([name, value]) => [escaped(name), JSON.stringify(value)] as const)

@@ -3,7 +3,7 @@ import { historyEntryOf, TaskFold, withHistoryLength } from '../protocol/task-fo
 import { isTerminal, statusOf, TASK_STATES } from '../protocol/task-state.ts';
 import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
 import { unescaped } from './escape.ts';
-import type { ClaimedTurn, Position, TaskHead, TaskView } from './task-store.ts';
+import type { ClaimedTurn, Position, Signal, TaskHead, TaskView } from './task-store.ts';
 
 export interface TaskRow {
   pk: number;
@@ -17,7 +17,10 @@ export interface TaskRow {
   status_seq: number;
   seq: number;
   fence: number;
-  messages: number;
+  signals: number;
+  question: string | null;
+  /** Only where the query joins the lease. */
+  running?: number | boolean | null;
 }
 
 export const TERMINAL_STATES = TASK_STATES.filter(isTerminal);
@@ -36,6 +39,8 @@ export function headOf(row: TaskRow): TaskHead {
     state: stateOf(row.state),
     seq: row.seq,
     fence: row.fence,
+    question: row.question ? unescaped(row.question) : undefined,
+    running: row.running ? true : undefined,
   };
 }
 
@@ -43,9 +48,9 @@ export function positionOf({
   id,
   seq,
   fence,
-  messages,
-}: Pick<TaskRow, 'id' | 'seq' | 'fence' | 'messages'>): Position {
-  return { taskId: unescaped(id), seq, fence, messages };
+  signals,
+}: Pick<TaskRow, 'id' | 'seq' | 'fence' | 'signals'>): Position {
+  return { taskId: unescaped(id), seq, fence, signals };
 }
 
 /** A task's row with its lease's, both as they were before the claim. */
@@ -77,8 +82,27 @@ export function lastStatus(events: StreamResponse[]) {
   );
 }
 
-export function countMessages(events: StreamResponse[]): number {
-  return events.reduce((count, event) => count + (event.message ? 1 : 0), 0);
+export interface SignalRow {
+  number: number;
+  name: string;
+  key: string | null;
+  value: string | null;
+  at: number;
+  message_seq: number | null;
+  /** The event at `message_seq`. */
+  body: string | null;
+}
+
+export function signalOf({ number, name, key, value, at, message_seq, body }: SignalRow): Signal {
+  return {
+    number,
+    at,
+    name: unescaped(name),
+    key: key === null ? undefined : unescaped(key),
+    value: value === null ? undefined : JSON.parse(value),
+    message: body === null ? undefined : JSON.parse(body).message,
+    messageSeq: message_seq ?? undefined,
+  };
 }
 
 /** `bodies` are the events that the view needs, in order. */

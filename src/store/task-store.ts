@@ -1,5 +1,5 @@
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
-import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
+import type { Message, StreamResponse, Task, TaskState } from '../protocol/types.ts';
 import type { NewWebhook, WebhookStore } from './webhook-store.ts';
 
 export function storeUnavailable(cause: unknown): A2AError {
@@ -23,6 +23,10 @@ export interface TaskHead extends Scope {
   seq: number;
   /** Goes up whenever a turn begins, ends or is taken over. */
   fence: number;
+  /** The id of the question that the caller may answer, if the task's driver keeps track of it. */
+  question?: string;
+  /** Set while a turn holds the lease. Only `head` tells. */
+  running?: true;
 }
 
 /** The right to run a turn, which expires unless it is renewed. */
@@ -32,6 +36,8 @@ export interface LeaseRequest {
   deferred?: boolean;
   /** JSON for the replica that takes the turn over. */
   input?: unknown;
+  /** With `deferred`: the task waits for other code to be deployed, so a signal does not make it due. */
+  onHold?: boolean;
 }
 
 export interface Lease {
@@ -44,8 +50,8 @@ export interface Position {
   taskId: string;
   seq: number;
   fence: number;
-  /** How many messages the caller has sent after the first. */
-  messages: number;
+  /** The number of the task's last signal. */
+  signals: number;
 }
 
 export interface ClaimedTurn {
@@ -57,6 +63,24 @@ export interface ClaimedTurn {
 
 /** A named JSON value that a turn leaves for later turns. It takes no sequence number. */
 export type Memo = [name: string, value: unknown];
+
+/** Something that has come to a task from outside, kept for its turns to read in order. */
+export interface NewSignal {
+  name: string;
+  /** A task takes one signal for each key. If this is the id of its open question, that closes. */
+  key?: string;
+  value?: unknown;
+}
+
+export interface Signal extends NewSignal {
+  /** The first is 1, and there are no gaps. */
+  number: number;
+  /** When it came, in epoch milliseconds. */
+  at: number;
+  /** The caller's message that was written with it, if one was, and that event's number. */
+  message?: Message;
+  messageSeq?: number;
+}
 
 interface Write {
   events: StreamResponse[];
@@ -83,6 +107,19 @@ export interface TaskWrite extends Write {
   memos?: Memo[];
   /** Makes the write safe to retry: if the task's last `writeId` is the same, the outcome is `duplicate`. */
   writeId?: string;
+  /** The outcome is `conflict` if its key is taken. It makes a deferred turn due. */
+  signal?: NewSignal;
+  /** Makes a deferred turn due. */
+  wake?: boolean;
+  /** The outcome is `conflict` if the task has a signal with a higher number, so that no turn pauses past one. */
+  seenSignals?: number;
+  /** Sets or clears the open question. */
+  question?: string | null;
+  /**
+   * The input of a turn that is to run once the task has finished, however that happens, or `null` for none.
+   * That turn may write anything but events, and ends by setting this to `null`.
+   */
+  cleanup?: unknown;
 }
 
 export type WriteResult =
@@ -90,7 +127,8 @@ export type WriteResult =
   | { outcome: 'committed'; seq: number; fence: number; owed?: true }
   | { outcome: 'duplicate'; taskId: string }
   /** The task is finished or missing, or its fence has moved. */
-  | { outcome: 'refused' };
+  | { outcome: 'refused' }
+  | { outcome: 'conflict' };
 
 export interface TaskView {
   artifacts: boolean;
@@ -169,8 +207,11 @@ export interface TaskStore {
   overview(query: OverviewQuery): Promise<Overview>;
   /** The events that follow `afterSeq`: at least one if there are any, and about `maxBytes` at most. */
   events(taskId: string, afterSeq: number, maxBytes: number): Promise<StreamResponse[]>;
-  /** In the order in which their names were first written. */
-  memos(taskId: string): Promise<Memo[]>;
+  /** In the order in which their names were first written. With `name`, only that one. */
+  memos(taskId: string, name?: string): Promise<Memo[]>;
+  /** The signals whose number is above `after`, in order. */
+  signals(taskId: string, after: number): Promise<Signal[]>;
+  countSignals(taskId: string, name: string): Promise<number>;
   /** The id of the task that a send with this key went to. */
   findSend(sendKey: string): Promise<string | undefined>;
   /** Tasks that do not exist are left out. */
@@ -195,6 +236,9 @@ export interface TaskStore {
 
   /** How many deferred turns are due. */
   countQueued(agent: string): Promise<number>;
+  countOnHold(agent: string): Promise<number>;
+  /** Makes the turns that are on hold due. */
+  wakeOnHold(agent: string): Promise<void>;
 
   /** Tasks that have been in one of these states since before a time. */
   idleSince(query: {

@@ -43,7 +43,7 @@ describe.each(STORES)('the $name store', ({ create }) => {
     expect(await store.events('t', 0, 1e6)).toHaveLength(7);
     expect(await store.events('t', 7, 1e6)).toEqual([]);
     expect(await store.events('t', 2, 1)).toHaveLength(1);
-    expect(await store.positions(['t', 'nope'])).toEqual([{ taskId: 't', seq: 7, fence: 1, messages: 0 }]);
+    expect(await store.positions(['t', 'nope'])).toEqual([{ taskId: 't', seq: 7, fence: 1, signals: 0 }]);
   });
 
   test('keeps tasks, memos and sends when it is opened again', async () => {

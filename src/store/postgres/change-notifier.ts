@@ -52,7 +52,7 @@ export class ChangeNotifier {
       // Anyone with access to the database may notify the channel.
       const [sender, changed = []] = payloadSchema.safeParse(parseJson(payload)).data ?? [];
       if (sender !== this.#senderId)
-        onHint(changed.map(([taskId, seq, fence, messages]) => ({ taskId, seq, fence, messages })));
+        onHint(changed.map(([taskId, seq, fence, signals]) => ({ taskId, seq, fence, signals })));
     });
     client
       .connect()
@@ -69,11 +69,11 @@ export class ChangeNotifier {
   async #send(): Promise<void> {
     while (this.#unsent.size > 0) {
       await new Promise((resolve) => setTimeout(resolve, BATCH_DELAY_MS));
-      const changed = [...this.#unsent.values()].map(({ taskId, seq, fence, messages }) => [
+      const changed = [...this.#unsent.values()].map(({ taskId, seq, fence, signals }) => [
         taskId,
         seq,
         fence,
-        messages,
+        signals,
       ]);
       this.#unsent.clear();
       const payloads = [];

@@ -15,7 +15,8 @@ function selectTasks(ranges: string, tasks = 'true'): string {
 }
 
 const OF_CALLER = "(owner = $2 OR starts_with(owner, $2 || ':'))";
-const NO_PENDING_DELIVERY = 'NOT EXISTS (SELECT FROM tasuki_webhooks WHERE task = pk AND due_at IS NOT NULL)';
+const NO_PENDING_DELIVERY =
+  'cleanup IS NULL AND NOT EXISTS (SELECT FROM tasuki_webhooks WHERE task = pk AND due_at IS NOT NULL)';
 
 export function housekeeping(
   query: Query,

@@ -14,7 +14,7 @@ const SENT_AT = '(extract(epoch FROM transaction_timestamp()) * 1000)::bigint';
 /** Every time here is the database's, so replicas' clocks need not agree. */
 export function leaseOperations(
   query: Query,
-): Pick<TaskStore, 'renew' | 'claimExpired' | 'surrender' | 'countQueued'> {
+): Pick<TaskStore, 'renew' | 'claimExpired' | 'surrender' | 'countQueued' | 'countOnHold' | 'wakeOnHold'> {
   const columns = (leases: Lease[]) => [
     leases.map(({ taskId }) => escaped(taskId)),
     leases.map(({ fence }) => fence),
@@ -22,7 +22,7 @@ export function leaseOperations(
   return {
     async renew(leases, ttlMs) {
       const renewed = await query<{ id: string; fence: number }>(
-        `${HELD} UPDATE tasuki_leases SET until = tasuki_now() + $3 FROM held WHERE task = pk RETURNING id, fence`,
+        `${HELD} UPDATE tasuki_leases SET expires_at = tasuki_now() + $3 FROM held WHERE task = pk RETURNING id, fence`,
         [...columns(leases), ttlMs],
       );
       const fences = new Map(renewed.map(({ id, fence }) => [unescaped(id), fence]));
@@ -30,7 +30,7 @@ export function leaseOperations(
     },
     async surrender(lease) {
       await query(
-        `${HELD} UPDATE tasuki_leases SET until = 0, attempts = attempts - 1 FROM held WHERE task = pk`,
+        `${HELD} UPDATE tasuki_leases SET expires_at = 0, attempts = attempts - 1 FROM held WHERE task = pk`,
         columns([lease]),
       );
     },
@@ -38,18 +38,30 @@ export function leaseOperations(
       const rows = await query<LeasedRow>(
         `WITH chosen AS MATERIALIZED (
            SELECT t.*, attempts, input FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
-           WHERE (attempts = 0) = $1 AND until <= ${SENT_AT} AND agent = $2 AND id <> ALL ($3)
-           ORDER BY until, task LIMIT $4 FOR UPDATE OF t, l SKIP LOCKED),
+           WHERE (attempts = 0) = $1 AND expires_at <= ${SENT_AT} AND agent = $2 AND id <> ALL ($3)
+           ORDER BY expires_at, task LIMIT $4 FOR UPDATE OF t, l SKIP LOCKED),
          fenced AS (UPDATE tasuki_tasks AS t SET fence = t.fence + 1 FROM chosen WHERE t.pk = chosen.pk),
-         taken AS (UPDATE tasuki_leases AS l SET until = tasuki_now() + $5, attempts = l.attempts + 1 FROM chosen WHERE task = pk)
+         taken AS (UPDATE tasuki_leases AS l SET expires_at = tasuki_now() + $5, attempts = l.attempts + 1, on_hold = 0 FROM chosen WHERE task = pk)
          SELECT * FROM chosen`,
         [!begun, escaped(agent), except.map(escaped), limit, ttlMs],
       );
       return rows.map(claimedTurnOf);
     },
+    async countOnHold(agent) {
+      const sql =
+        'SELECT count(*) FROM tasuki_leases JOIN tasuki_tasks ON pk = task WHERE on_hold = 1 AND agent = $1';
+      return (await query<{ count: number }>(sql, [escaped(agent)]))[0]?.count ?? 0;
+    },
+    async wakeOnHold(agent) {
+      await query(
+        `UPDATE tasuki_leases SET expires_at = tasuki_now() WHERE task IN (
+           SELECT task FROM tasuki_leases AS l JOIN tasuki_tasks ON pk = task WHERE on_hold = 1 AND agent = $1 FOR UPDATE OF l SKIP LOCKED)`,
+        [escaped(agent)],
+      );
+    },
     async countQueued(agent) {
       const sql = `SELECT count(*) FROM tasuki_leases JOIN tasuki_tasks ON pk = task
-        WHERE (attempts = 0) AND until <= (SELECT tasuki_now()) AND agent = $1`;
+        WHERE (attempts = 0) AND expires_at <= (SELECT tasuki_now()) AND agent = $1`;
       return (await query<{ count: number }>(sql, [escaped(agent)]))[0]?.count ?? 0;
     },
   };

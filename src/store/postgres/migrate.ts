@@ -1,9 +1,10 @@
 import { newerFormatError } from '../format.ts';
 import { taskLog } from './migrations/001-task-log.ts';
+import { signals } from './migrations/003-signals.ts';
 import type { Query } from './query.ts';
 
 /** A database's format is the number of migrations applied to it. Format 2 has the same tables as format 1. */
-const MIGRATIONS = [taskLog, ''];
+const MIGRATIONS = [taskLog, '', signals];
 
 /** "TSKI". */
 const LOCK = 0x54534b49;

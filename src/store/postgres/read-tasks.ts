@@ -1,6 +1,6 @@
 import type { StreamResponse, Task } from '../../protocol/types.ts';
 import { escaped, unescaped } from '../escape.ts';
-import { foldBodies, headOf, positionOf, type TaskRow } from '../rows.ts';
+import { foldBodies, headOf, positionOf, type SignalRow, signalOf, type TaskRow } from '../rows.ts';
 import type { Memo, TaskPage, TaskQuery, TaskStore, TaskView } from '../task-store.ts';
 import type { Query } from './query.ts';
 
@@ -9,13 +9,18 @@ const TASKS_PER_READ = 25;
 const EVENTS_PER_READ = 2000;
 
 /** The events of the task `t` that a view needs. `$1` is the length of the history, or null. */
-function bodiesFor({ artifacts }: TaskView): string {
-  return artifacts
-    ? `ARRAY(SELECT body FROM tasuki_events AS e WHERE task = t.pk AND e.seq <= t.seq
-         AND (kind <> 'status' OR e.seq = t.status_seq) AND coalesce($1::int, 0) >= 0 ORDER BY e.seq)`
-    : `ARRAY(SELECT body FROM tasuki_events AS e WHERE task = t.pk AND e.seq = ANY (ARRAY[1, t.status_seq] || ARRAY(
-         SELECT h.seq FROM tasuki_events AS h WHERE task = t.pk AND kind = 'history' AND h.seq <= t.seq
-         ORDER BY h.seq DESC LIMIT $1::int)) ORDER BY e.seq)`;
+function bodiesFor({ artifacts, historyLength }: TaskView): string {
+  const recent = `SELECT h.seq FROM tasuki_events AS h WHERE task = t.pk AND kind = 'history' AND h.seq <= t.seq
+    ORDER BY h.seq DESC LIMIT $1::int`;
+  // A later snapshot may hold the task's metadata, so it is read even if its messages are not needed.
+  const history =
+    historyLength === undefined
+      ? '$1::int IS NULL'
+      : `(starts_with(body, '{"task"') OR e.seq = ANY (ARRAY(${recent})))`;
+  const wanted = artifacts
+    ? `e.seq <= t.seq AND (kind = 'artifact' OR e.seq = t.status_seq OR kind = 'history' AND ${history})`
+    : `e.seq = ANY (ARRAY[1, t.status_seq] || ARRAY(${recent}))`;
+  return `ARRAY(SELECT body FROM tasuki_events AS e WHERE task = t.pk AND ${wanted} ORDER BY e.seq)`;
 }
 
 const PAGE = 'AND (status_at, id) < ($5::bigint, $6::text) ORDER BY status_at DESC, id DESC LIMIT $7';
@@ -90,10 +95,25 @@ const PK = '(SELECT pk FROM tasuki_tasks WHERE id = $1)';
 
 export function taskReads(
   query: Query,
-): Pick<TaskStore, 'head' | 'read' | 'list' | 'events' | 'memos' | 'findSend' | 'positions' | 'countTasks'> {
+): Pick<
+  TaskStore,
+  | 'head'
+  | 'read'
+  | 'list'
+  | 'events'
+  | 'memos'
+  | 'signals'
+  | 'countSignals'
+  | 'findSend'
+  | 'positions'
+  | 'countTasks'
+> {
   return {
     async head(taskId) {
-      const [row] = await query<TaskRow>('SELECT * FROM tasuki_tasks WHERE id = $1', [escaped(taskId)]);
+      const [row] = await query<TaskRow>(
+        'SELECT *, (SELECT attempts > 0 FROM tasuki_leases WHERE task = pk) AS running FROM tasuki_tasks WHERE id = $1',
+        [escaped(taskId)],
+      );
       return row && headOf(row);
     },
     async read(taskId, view) {
@@ -112,12 +132,21 @@ export function taskReads(
       );
       return rows.map(({ body }): StreamResponse => JSON.parse(body));
     },
-    async memos(taskId) {
+    async memos(taskId, only) {
       const rows = await query<{ name: string; value: string }>(
-        `SELECT name, value FROM tasuki_memos WHERE task = ${PK} ORDER BY rank`,
-        [escaped(taskId)],
+        `SELECT name, value FROM tasuki_memos WHERE task = ${PK} AND name = coalesce($2, name) ORDER BY rank`,
+        [escaped(taskId), only === undefined ? null : escaped(only)],
       );
       return rows.map(({ name, value }): Memo => [unescaped(name), JSON.parse(value)]);
+    },
+    async signals(taskId, after) {
+      const sql = `SELECT *, (SELECT body FROM tasuki_events AS e WHERE e.task = s.task AND seq = message_seq) AS body
+        FROM tasuki_signals AS s WHERE task = ${PK} AND number > $2 ORDER BY number`;
+      return (await query<SignalRow>(sql, [escaped(taskId), after])).map(signalOf);
+    },
+    async countSignals(taskId, name) {
+      const sql = `SELECT count(*) FROM tasuki_signals WHERE task = ${PK} AND name = $2`;
+      return (await query<{ count: number }>(sql, [escaped(taskId), escaped(name)]))[0]?.count ?? 0;
     },
     async findSend(sendKey) {
       const [row] = await query<{ id: string }>(
@@ -128,7 +157,7 @@ export function taskReads(
     },
     positions: async (taskIds) =>
       (
-        await query<TaskRow>('SELECT id, seq, fence, messages FROM tasuki_tasks WHERE id = ANY ($1)', [
+        await query<TaskRow>('SELECT id, seq, fence, signals FROM tasuki_tasks WHERE id = ANY ($1)', [
           taskIds.map(escaped),
         ])
       ).map(positionOf),

@@ -17,7 +17,7 @@ interface Pending {
   reject(error: unknown): void;
 }
 
-type Outcome = WriteResult & { messages: number };
+type Outcome = WriteResult & { signals: number };
 
 /** The database rejected the statement and committed nothing, so its writes can safely be retried one by one. */
 function isDataError(error: unknown): boolean {
@@ -82,11 +82,11 @@ export class BatchWriter {
 
   #resolveWrite({ taskId, resolve }: Pending, result: Outcome): void {
     if (result.outcome === 'duplicate') resolve({ outcome: 'duplicate', taskId: unescaped(result.taskId) });
-    else if (result.outcome === 'refused') resolve(result);
+    else if (result.outcome !== 'committed') resolve(result);
     else {
-      const { seq, fence, messages, owed } = result;
+      const { seq, fence, signals, owed } = result;
       resolve({ outcome: 'committed', seq, fence, owed: owed || undefined });
-      if (taskId) this.#onChange({ taskId, seq, fence, messages });
+      if (taskId) this.#onChange({ taskId, seq, fence, signals });
     }
   }
 }

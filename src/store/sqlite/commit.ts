@@ -6,7 +6,7 @@ import { prepareWebhookWrites } from './write-webhooks.ts';
 
 /** All the store's writes. A write may run again after a rollback, so it must change nothing but the database. */
 function prepareWrites(db: Database) {
-  const { renew, claim, surrender } = prepareLeases(db);
+  const { renew, claim, surrender, wakeOnHold } = prepareLeases(db);
   return {
     ...prepareTaskWrites(db),
     ...prepareWebhookWrites(db),
@@ -14,6 +14,7 @@ function prepareWrites(db: Database) {
     renew,
     claim,
     surrender,
+    wakeOnHold,
   };
 }
 

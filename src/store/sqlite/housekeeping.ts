@@ -32,7 +32,7 @@ export async function truncateWal(db: Database): Promise<void> {
 export function prepareHousekeepingWrites(db: Database) {
   const selectFinished = db.prepare<{ pk: number }>(
     `SELECT pk ${BY_STATE} AND ${IN_STATES_BEFORE}
-       AND NOT EXISTS (SELECT 1 FROM webhooks WHERE task = pk AND due_at IS NOT NULL) ${LIMIT}`,
+       AND cleanup IS NULL AND NOT EXISTS (SELECT 1 FROM webhooks WHERE task = pk AND due_at IS NOT NULL) ${LIMIT}`,
   );
   const OF_CALLER = "(owner = ?1 OR substr(owner, 1, length(?1) + 1) = ?1 || ':')";
   const selectOwned = db.prepare<{ pk: number }>(
@@ -42,7 +42,9 @@ export function prepareHousekeepingWrites(db: Database) {
   const deleteCounts = db.prepare(`DELETE FROM task_counts WHERE count = 0 AND ${OF_CALLER}`);
   const deletions = [
     'DELETE FROM events WHERE key BETWEEN (?1 << 32) AND ((?1 << 32) | 4294967295)',
-    ...['sends', 'memos', 'leases', 'webhooks'].map((table) => `DELETE FROM ${table} WHERE task = ?`),
+    ...['sends', 'memos', 'signals', 'leases', 'webhooks'].map(
+      (table) => `DELETE FROM ${table} WHERE task = ?`,
+    ),
     'DELETE FROM tasks WHERE pk = ?',
   ].map((sql) => db.prepare(sql));
   const initSetting = db.prepare<{ value: string }>(

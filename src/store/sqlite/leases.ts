@@ -7,20 +7,28 @@ type Claim = Parameters<TaskStore['claimExpired']>[0];
 
 const HELD = 'task = (SELECT pk FROM tasks WHERE id = ? AND fence = ?)';
 
-/** All but `expired` and `countQueued` are to be run inside a transaction. */
+/** All but `expired` and the counts are to be run inside a transaction. */
 export function prepareLeases(db: Database) {
-  const extend = db.prepare(`UPDATE leases SET until = ? WHERE ${HELD}`);
-  const expire = db.prepare(`UPDATE leases SET until = 0, attempts = attempts - 1 WHERE ${HELD}`);
+  const extend = db.prepare(`UPDATE leases SET expires_at = ? WHERE ${HELD}`);
+  const expire = db.prepare(`UPDATE leases SET expires_at = 0, attempts = attempts - 1 WHERE ${HELD}`);
   // CROSS JOIN keeps the few leases as the outer loop, whatever the planner thinks of `tasks`.
   const selectExpired = db.prepare<LeasedRow>(
     `SELECT tasks.*, attempts, input FROM leases CROSS JOIN tasks ON pk = task
-     WHERE (attempts = 0) = CAST(? AS INTEGER) AND until <= ? AND agent = ? AND id NOT IN (SELECT value FROM json_each(?))
-     ORDER BY until, task LIMIT CAST(? AS INTEGER)`,
+     WHERE (attempts = 0) = CAST(? AS INTEGER) AND expires_at <= ? AND agent = ? AND id NOT IN (SELECT value FROM json_each(?))
+     ORDER BY expires_at, task LIMIT CAST(? AS INTEGER)`,
   );
   const countQueued = db.prepare<{ count: number }>(
-    'SELECT count(*) AS count FROM leases CROSS JOIN tasks ON pk = task WHERE (attempts = 0) = 1 AND until <= ? AND agent = ?',
+    'SELECT count(*) AS count FROM leases CROSS JOIN tasks ON pk = task WHERE (attempts = 0) = 1 AND expires_at <= ? AND agent = ?',
   );
-  const takeLease = db.prepare('UPDATE leases SET until = ?, attempts = attempts + 1 WHERE task = ?');
+  const countOnHold = db.prepare<{ count: number }>(
+    'SELECT count(*) AS count FROM leases CROSS JOIN tasks ON pk = task WHERE on_hold = 1 AND agent = ?',
+  );
+  const wakeOnHold = db.prepare(
+    'UPDATE leases SET expires_at = ? WHERE on_hold = 1 AND (SELECT agent FROM tasks WHERE pk = task) = ?',
+  );
+  const takeLease = db.prepare(
+    'UPDATE leases SET expires_at = ?, attempts = attempts + 1, on_hold = 0 WHERE task = ?',
+  );
   const incrementFence = db.prepare('UPDATE tasks SET fence = fence + 1 WHERE pk = ?');
 
   const expired = ({ agent, begun, except, limit }: Claim) =>
@@ -29,6 +37,8 @@ export function prepareLeases(db: Database) {
   return {
     expired,
     countQueued: (agent: string) => countQueued.get(Date.now(), escaped(agent))?.count ?? 0,
+    countOnHold: (agent: string) => countOnHold.get(escaped(agent))?.count ?? 0,
+    wakeOnHold: (agent: string) => void wakeOnHold.run(Date.now(), escaped(agent)),
     renew: (leases: Lease[], ttlMs: number): Lease[] =>
       leases.filter(
         ({ taskId, fence }) => extend.run(Date.now() + ttlMs, escaped(taskId), fence).changes === 0,

@@ -11,7 +11,7 @@ import { prepareLeases } from './leases.ts';
 import { prepareListTasks } from './list-tasks.ts';
 import { IN_MEMORY, openMigrated, type SqliteOptions } from './open.ts';
 import { prepareOverview } from './overview.ts';
-import { prepareFoldTask, prepareReadEvents, prepareReadMemos } from './read-log.ts';
+import { prepareFoldTask, prepareReadEvents, prepareReadMemos, prepareSignalReads } from './read-log.ts';
 import { prepareCountTasks, prepareFindSend, prepareFindTask, preparePositions } from './task-rows.ts';
 import { prepareWebhookStore } from './webhooks.ts';
 import { WriterThread } from './writer-thread.ts';
@@ -52,12 +52,16 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
     list: async (query) => inSnapshot(db, () => listTasks(query)),
     overview: async (query) => inSnapshot(db, () => overview(query)),
     events: async (taskId, afterSeq, maxBytes) => readEvents(taskId, afterSeq, maxBytes),
-    memos: async (taskId) => readMemos(taskId),
+    memos: async (taskId, name) => readMemos(taskId, name),
+    ...prepareSignalReads(db),
     findSend: async (sendKey) => findSend(escaped(sendKey)),
     positions: async (taskIds) => positions(taskIds),
 
     countTasks: async (scope, states) => countTasks(scope, states),
     countQueued: async (agent) => leases.countQueued(agent),
+    countOnHold: async (agent) => leases.countOnHold(agent),
+    wakeOnHold: async (agent) =>
+      leases.countOnHold(agent) > 0 ? commits.write('wakeOnHold', agent) : undefined,
     renew: (held, ttlMs) => commits.write('renew', held, ttlMs),
     claimExpired: async (claim) => (leases.expired(claim).length === 0 ? [] : commits.write('claim', claim)),
     surrender: (lease) => commits.write('surrender', lease),

@@ -5,7 +5,9 @@ import type { Scope } from '../task-store.ts';
 import type { Database } from './driver.ts';
 
 export function prepareFindTask(db: Database) {
-  const select = db.prepare<TaskRow>('SELECT * FROM tasks WHERE id = ?');
+  const select = db.prepare<TaskRow>(
+    'SELECT *, (SELECT attempts > 0 FROM leases WHERE task = pk) AS running FROM tasks WHERE id = ?',
+  );
   return (taskId: string) => select.get(escaped(taskId));
 }
 
@@ -21,7 +23,7 @@ export function prepareFindSend(db: Database) {
 
 export function preparePositions(db: Database) {
   const select = db.prepare<TaskRow>(
-    'SELECT id, seq, fence, messages FROM tasks WHERE id IN (SELECT value FROM json_each(?))',
+    'SELECT id, seq, fence, signals FROM tasks WHERE id IN (SELECT value FROM json_each(?))',
   );
   return (taskIds: string[]) => select.all(JSON.stringify(taskIds.map(escaped))).map(positionOf);
 }

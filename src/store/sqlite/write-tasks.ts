@@ -17,12 +17,16 @@ export function prepareTaskWrites(db: Database) {
     seq: number;
     fence: number;
     last_write: string | null;
-  }>('SELECT pk, state, seq, fence, last_write FROM tasks WHERE id = ?');
+    signals: number;
+    question: string | null;
+    cleanup: string | null;
+  }>('SELECT pk, state, seq, fence, last_write, signals, question, cleanup FROM tasks WHERE id = ?');
   const insertTask = db.prepare(
     `INSERT INTO tasks (id, agent, owner, context_id, skill, state, status_at, status_seq, seq, fence)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1)`,
   );
-  const ADVANCE = 'UPDATE tasks SET seq = ?, fence = ?, messages = messages + ?, last_write = ?';
+  const ADVANCE =
+    'UPDATE tasks SET seq = ?, fence = ?, last_write = ?, signals = ?, question = ?, cleanup = ?';
   const advance = db.prepare(`${ADVANCE} WHERE pk = ?`);
   const advanceWithStatus = db.prepare(`${ADVANCE}, state = ?, status_at = ?, status_seq = ? WHERE pk = ?`);
   const insertEvent = db.prepare('INSERT INTO events VALUES ((? << 32) | ?, ?, ?)');
@@ -30,7 +34,12 @@ export function prepareTaskWrites(db: Database) {
   const putMemo = db.prepare(
     'INSERT INTO memos VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value',
   );
-  const putLease = db.prepare('INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?)');
+  const putLease = db.prepare('INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?, ?)');
+  const wake = db.prepare(
+    'UPDATE leases SET expires_at = min(expires_at, ?) WHERE task = ? AND attempts = 0 AND on_hold = 0',
+  );
+  const insertSignal = db.prepare('INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?)');
+  const findSignal = db.prepare('SELECT 1 FROM signals WHERE task = ? AND key = ?');
   const deleteLease = db.prepare('DELETE FROM leases WHERE task = ?');
 
   function duplicateOf({ sendKey }: EncodedCreate | EncodedAppend): WriteResult | undefined {
@@ -44,8 +53,8 @@ export function prepareTaskWrites(db: Database) {
     for (const [kind, body] of events) insertEvent.run(pk, ++seq, kind, body);
     if (sendKey !== undefined) insertSend.run(sendKey, pk);
     if (!lease) return;
-    const [ttlMs, attempts, input] = lease;
-    putLease.run(pk, Date.now() + ttlMs, attempts, input ?? null);
+    const [ttlMs, attempts, input, onHold] = lease;
+    putLease.run(pk, Date.now() + ttlMs, attempts, input ?? null, onHold);
   }
 
   function create(task: EncodedCreate): WriteResult {
@@ -67,21 +76,41 @@ export function prepareTaskWrites(db: Database) {
   }
 
   function append(write: EncodedAppend): WriteResult {
-    const { id, events, state, at = null, statusOffset = 0, lease, endsTurn } = write;
+    const { id, events, state, at = null, statusOffset = 0, lease, endsTurn, signal } = write;
     const task = selectTask.get(id);
     if (task && task.last_write === write.writeId) return { outcome: 'duplicate', taskId: unescaped(id) };
-    if (!task || isTerminal(stateOf(task.state)) || task.fence !== (write.fence ?? task.fence)) {
-      return { outcome: 'refused' };
-    }
+    if (task && signal?.key !== undefined && findSignal.get(task.pk, signal.key))
+      return { outcome: 'conflict' };
+    if (!task || task.fence !== (write.fence ?? task.fence)) return { outcome: 'refused' };
+    const wasFinished = isTerminal(stateOf(task.state));
+    if (wasFinished && (task.cleanup === null || events.length > 0 || signal)) return { outcome: 'refused' };
+    if (task.signals > (write.seenSignals ?? task.signals)) return { outcome: 'conflict' };
+
     const seq = task.seq + events.length;
     const fence = task.fence + (endsTurn || lease ? 1 : 0);
-
-    const progress = [seq, fence, write.messages, write.writeId ?? task.last_write];
+    const signals = task.signals + (signal ? 1 : 0);
+    const { question = signal?.key === task.question ? null : task.question, cleanup = task.cleanup } = write;
+    const progress = [seq, fence, write.writeId ?? task.last_write, signals, question, cleanup];
     if (state === undefined) advance.run(...progress, task.pk);
     else advanceWithStatus.run(...progress, String(state), at, task.seq + statusOffset, task.pk);
     insertDetails(task.pk, task.seq, write);
     for (const [name, value] of write.memos ?? []) putMemo.run(task.pk, name, value);
-    if (endsTurn) deleteLease.run(task.pk);
+    if (signal) {
+      const { name, key = null, value = null, messageOffset } = signal;
+      insertSignal.run(
+        task.pk,
+        signals,
+        name,
+        key,
+        value,
+        messageOffset ? task.seq + messageOffset : null,
+        signal.at,
+      );
+    }
+    if (state !== undefined && isTerminal(state) && cleanup !== null)
+      putLease.run(task.pk, Date.now(), 0, cleanup, 0);
+    else if (endsTurn || (wasFinished && cleanup === null)) deleteLease.run(task.pk);
+    else if (write.wakes) wake.run(Date.now(), task.pk);
     return {
       outcome: 'committed',
       seq,

@@ -11,6 +11,7 @@ BEGIN
   DELETE FROM tasuki_events WHERE task = ANY (chosen);
   DELETE FROM tasuki_sends WHERE task = ANY (chosen);
   DELETE FROM tasuki_memos WHERE task = ANY (chosen);
+  DELETE FROM tasuki_signals WHERE task = ANY (chosen);
   DELETE FROM tasuki_leases WHERE task = ANY (chosen);
   DELETE FROM tasuki_webhooks WHERE task = ANY (chosen);
   WITH gone AS (DELETE FROM tasuki_tasks WHERE pk = ANY (chosen) RETURNING agent, owner, state)

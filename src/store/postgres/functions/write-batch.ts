@@ -2,6 +2,9 @@ import { defineFunction, TERMINAL_STATES_SQL } from './define.ts';
 import { UPDATE_COUNTS } from './update-counts.ts';
 import { UPSERT_WEBHOOK } from './upsert-webhook.ts';
 
+const REPLACE_LEASE = `ON CONFLICT (task) DO UPDATE
+  SET expires_at = excluded.expires_at, attempts = excluded.attempts, input = excluded.input, on_hold = excluded.on_hold`;
+
 /** Applies the writes that `encode-write.ts` encodes, and returns one result for each, in order. */
 export const WRITE_BATCH = defineFunction(
   'write_batch',
@@ -13,6 +16,7 @@ DECLARE
   start integer;
   added integer;
   owed boolean;
+  finished boolean;
   changes jsonb := '[]';
 BEGIN
   PERFORM pg_advisory_xact_lock(key) FROM (
@@ -40,14 +44,29 @@ BEGIN
       IF t.last_write = w->>'writeId' THEN
         RETURN NEXT jsonb_build_object('outcome', 'duplicate', 'taskId', t.id);
         CONTINUE;
-      ELSIF NOT FOUND OR t.state IN (${TERMINAL_STATES_SQL}) OR t.fence <> (w->>'fence')::int THEN
+      ELSIF NOT FOUND THEN
         RETURN NEXT '{"outcome":"refused"}';
+        CONTINUE;
+      END IF;
+      IF w ? 'signal' THEN
+        IF EXISTS (SELECT FROM tasuki_signals WHERE task = t.pk AND key = w#>>'{signal,key}') THEN
+          RETURN NEXT '{"outcome":"conflict"}';
+          CONTINUE;
+        END IF;
+      END IF;
+      IF t.state IN (${TERMINAL_STATES_SQL}) AND (t.cleanup IS NULL OR added > 0 OR w ? 'signal') OR t.fence <> (w->>'fence')::int THEN
+        RETURN NEXT '{"outcome":"refused"}';
+        CONTINUE;
+      ELSIF t.signals > (w->>'seenSignals')::int THEN
+        RETURN NEXT '{"outcome":"conflict"}';
         CONTINUE;
       END IF;
       start := t.seq;
       IF w ? 'state' THEN changes := changes || jsonb_build_array(jsonb_build_array(t.agent, t.owner, t.state, -1)); END IF;
       UPDATE tasuki_tasks SET seq = seq + added, fence = fence + (w ? 'endsTurn' OR w ? 'lease')::int,
-        messages = messages + (w->>'messages')::int, last_write = coalesce(w->>'writeId', last_write),
+        signals = signals + (w ? 'signal')::int, last_write = coalesce(w->>'writeId', last_write),
+        question = CASE WHEN w ? 'question' THEN w->>'question' ELSE nullif(question, w#>>'{signal,key}') END,
+        cleanup = CASE WHEN w ? 'cleanup' THEN w->>'cleanup' ELSE cleanup END,
         state = coalesce(w->>'state', state), status_at = coalesce((w->>'at')::bigint, status_at),
         status_seq = coalesce(seq + (w->>'statusOffset')::int, status_seq)
       WHERE pk = t.pk RETURNING * INTO t;
@@ -60,11 +79,20 @@ BEGIN
       INSERT INTO tasuki_memos (task, name, value) SELECT t.pk, m->>0, m->>1 FROM jsonb_array_elements(w->'memos') AS m
       ON CONFLICT (task, hashtextextended(name, 0)) DO UPDATE SET value = excluded.value;
     END IF;
-    IF w ? 'endsTurn' THEN
+    IF w ? 'signal' THEN
+      INSERT INTO tasuki_signals VALUES (t.pk, t.signals, w#>>'{signal,name}', w#>>'{signal,key}', w#>>'{signal,value}',
+        start + (w#>>'{signal,messageOffset}')::int, (w#>>'{signal,at}')::bigint);
+    END IF;
+    finished := t.state IN (${TERMINAL_STATES_SQL});
+    IF finished AND w ? 'state' AND t.cleanup IS NOT NULL THEN
+      INSERT INTO tasuki_leases VALUES (t.pk, tasuki_now(), 0, t.cleanup, 0) ${REPLACE_LEASE};
+    ELSIF w ? 'endsTurn' OR finished AND t.cleanup IS NULL THEN
       DELETE FROM tasuki_leases WHERE task = t.pk;
     ELSIF w ? 'lease' THEN
-      INSERT INTO tasuki_leases VALUES (t.pk, tasuki_now() + (w#>>'{lease,0}')::bigint, (w#>>'{lease,1}')::int, w#>>'{lease,2}')
-      ON CONFLICT (task) DO UPDATE SET until = excluded.until, attempts = excluded.attempts, input = excluded.input;
+      INSERT INTO tasuki_leases
+      VALUES (t.pk, tasuki_now() + (w#>>'{lease,0}')::bigint, (w#>>'{lease,1}')::int, w#>>'{lease,2}', (w#>>'{lease,3}')::int) ${REPLACE_LEASE};
+    ELSIF w ? 'wakes' THEN
+      UPDATE tasuki_leases SET expires_at = least(expires_at, tasuki_now()) WHERE task = t.pk AND attempts = 0 AND on_hold = 0;
     END IF;
     IF w ? 'webhook' THEN PERFORM ${UPSERT_WEBHOOK.name}(t.pk, w->'webhook', start); END IF;
     owed := false;
@@ -72,7 +100,7 @@ BEGIN
       UPDATE tasuki_webhooks SET state = 'pending', due_at = tasuki_now() WHERE task = t.pk AND state = 'delivered';
       owed := FOUND;
     END IF;
-    RETURN NEXT jsonb_build_object('outcome', 'committed', 'seq', t.seq, 'fence', t.fence, 'messages', t.messages, 'owed', owed);
+    RETURN NEXT jsonb_build_object('outcome', 'committed', 'seq', t.seq, 'fence', t.fence, 'signals', t.signals, 'owed', owed);
   END LOOP;
   PERFORM ${UPDATE_COUNTS.name}(changes);
 END $$`,
