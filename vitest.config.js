@@ -4,8 +4,9 @@ import { BaseSequencer } from 'vitest/node';
 
 const ALL = ['src/**/*.test.ts', 'test/**/*.test.ts'];
 
-/** Suites that install packages, drive a browser or start a program for each case. */
+/** Suites that install packages, drive a browser, start a program for each case or try many random cases. */
 const SLOW = [
+  'test/agent/model/**/*.test.ts',
   'test/bench.test.ts',
   'test/cli/project.test.ts',
   'test/console/{command,operate,talk}.test.ts',

@@ -3,11 +3,11 @@ import type { AgentExtension } from '../protocol/card-types.ts';
 import { describeViolations, quote } from '../protocol/errors.ts';
 import { violationsOf } from '../protocol/violations.ts';
 import type { Executor } from './executor-types.ts';
+import { functionSchema } from './outputs.ts';
 import type { AgentDefinition, Reply, Run } from './types.ts';
 
 const text = z.string().regex(/\S/, { error: 'must not be empty' });
 const url = z.url({ error: 'expected a URL' });
-const fn = <Fn>() => z.custom<Fn>((value) => typeof value === 'function', { error: 'expected a function' });
 const modes = z
   .array(
     z.string().regex(/^[^\s/]+\/[^\s/]+/, { error: 'expected a media type, such as text/plain or image/*' }),
@@ -38,7 +38,7 @@ const skills = z
         inputModes: modes.optional(),
         outputModes: modes.optional(),
         scopes: scopes.optional(),
-        run: fn<Run>().optional(),
+        run: functionSchema<Run>().optional(),
       })
       .transform((skill) => ({ ...skill, tags: skill.tags?.length ? skill.tags : [skill.id] })),
   )
@@ -59,10 +59,11 @@ const definitionSchema = z
     outputModes: defaultModes,
     scopes: scopes.default(() => []),
     extensions: z.array(extension).default(() => []),
+    onDivergence: z.enum(['hold', 'warn']).optional(),
     resumable: z.boolean().default(false),
-    reply: fn<Reply>().optional(),
-    run: fn<Run>().optional(),
-    executor: fn<Executor>().optional(),
+    reply: functionSchema<Reply>().optional(),
+    run: functionSchema<Run>().optional(),
+    executor: functionSchema<Executor>().optional(),
   })
   .superRefine((agent, context) => {
     const complain = (message: string, ...path: PropertyKey[]) =>
@@ -95,7 +96,7 @@ export type Agent = z.output<typeof definitionSchema> & { id: string };
 /** What a card says of an agent. */
 export type Profile = Omit<
   Agent,
-  'id' | 'scopes' | 'resumable' | 'reply' | 'run' | 'executor' | 'extensions'
+  'id' | 'scopes' | 'resumable' | 'onDivergence' | 'reply' | 'run' | 'executor' | 'extensions'
 > & {
   extensions: AgentExtension[];
 };

@@ -1,23 +1,57 @@
+import { LRUCache } from 'lru-cache';
 import { agentMessage } from '../protocol/events.ts';
-import type { Driver, TaskReads } from '../runtime/driver.ts';
-import type { Log } from '../support/log.ts';
+import { isTerminal } from '../protocol/task-state.ts';
+import type { Driver, Turn } from '../runtime/driver.ts';
 import { withinTrace } from '../support/trace.ts';
 import type { Agent } from './define-agent.ts';
-import { prepareGrant } from './grants.ts';
-import { AgentRun } from './journal/run.ts';
-import { unwind } from './journal/unwinding.ts';
+import { cleanUp } from './delegation/clean-up.ts';
+import { DelegatedTasks } from './delegation/delegated-tasks.ts';
 import { toParts } from './outputs.ts';
 import { RequestView } from './request.ts';
+import { grantFor } from './run/grants.ts';
+import { LiveRun, type LiveServices } from './run/live-run.ts';
+import { newTask, readTask } from './run/stored-task.ts';
+import { WarmRuns } from './run/warm-runs.ts';
 import { checkModes, chooseSkill, findSkill, runOf } from './skills.ts';
-import { runAgentCode } from './task-handle.ts';
+
+export interface AgentDriverOptions
+  extends Pick<LiveServices, 'store' | 'log' | 'leaseMs' | 'callbackUrl' | 'countDivergence'> {
+  /** After how many waits a paused run is kept in memory. */
+  warmAfterWaits?: number;
+}
+
+async function runTurn(services: LiveServices, turn: Turn): Promise<void> {
+  if (turn.opening) return new LiveRun(services, turn, newTask(turn.opening)).start();
+  const isCleanup = isTerminal(turn.state);
+  const warm = services.warmRuns.take(turn.id, turn.fence - 2);
+  if (warm && !isCleanup && (await warm.continueIn(turn))) return;
+  // A task that was ended while it was paused has had one more change of fence.
+  if (isCleanup) services.warmRuns.take(turn.id, turn.fence - 3)?.discard();
+  warm?.discard();
+
+  const stored = await turn
+    .withRetry(() => readTask(services.store, turn.id))
+    .catch((error) => turn.loseStore(error));
+  if (!stored || turn.over) return;
+  return isCleanup ? cleanUp(services, turn, stored) : new LiveRun(services, turn, stored).start();
+}
 
 /** Drives an agent whose `run` and `reply` are in this process. */
-export function agentDriver(agent: Agent, store: TaskReads, log: Log): Driver {
-  const runs = new Map<string, AgentRun>();
-  const start = (run: AgentRun) => runAgentCode(run, runOf(agent, findSkill(agent, run.turn.skill)));
+export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentDriverOptions): Driver {
+  const { store, log } = options;
+  const held = new LRUCache<string, true>({ max: 10_000 });
+  const services: LiveServices = {
+    ...options,
+    agent,
+    delegatedTasks: new DelegatedTasks(log),
+    warmRuns: new WarmRuns(warmAfterWaits),
+    isFirstHold: (taskId) => !held.get(taskId) && Boolean(held.set(taskId, true)),
+  };
   return {
     id: agent.id,
+    version: agent.version,
     resumable: agent.resumable,
+    readsSignals: true,
     repliesOnly: ![agent, ...agent.skills, ...agent.extendedSkills].some(({ run }) => run),
 
     accept({ request }) {
@@ -37,19 +71,8 @@ export function agentDriver(agent: Agent, store: TaskReads, log: Log): Driver {
         return void runOf(agent, findSkill(agent, skill));
       }),
     acceptFollowUp: ({ request }, head) => checkModes(agent, findSkill(agent, head.skill), request),
-
-    async run(turn) {
-      const run = new AgentRun(turn, store, () => runs.get(turn.id) === run && runs.delete(turn.id));
-      runs.set(turn.id, run);
-      if (!turn.opening) await run.load().catch((error) => turn.loseStore(error));
-      if (!turn.over) await start(run);
-    },
-    ended(head) {
-      if (runs.get(head.id)?.delegations.size) return;
-      unwind(head, { store, log, resumable: agent.resumable, start }).catch((err) =>
-        log.warn({ err, taskId: head.id }, 'could not look for delegated tasks to cancel'),
-      );
-    },
-    grant: (head, name, value) => prepareGrant(store, head, name, value),
+    run: (turn) => runTurn(services, turn),
+    grant: (head, name) => grantFor(store, head, name),
+    close: () => services.warmRuns.clear(),
   };
 }

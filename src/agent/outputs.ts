@@ -5,6 +5,7 @@ import { id, part } from '../protocol/object-schemas.ts';
 import { stringList, struct } from '../protocol/proto-json.ts';
 import type { Part } from '../protocol/types.ts';
 import { violationsOf } from '../protocol/violations.ts';
+import { type Duration, millisecondsOf } from '../support/duration.ts';
 import { isRecord, throughJson } from '../support/json.ts';
 
 const parts = z
@@ -70,4 +71,14 @@ export function checkName(name: unknown, method: string): void {
   if (typeof name !== 'string' || name === '') {
     throw new TypeError(`task.${method} takes a name as its first argument`);
   }
+}
+
+export function functionSchema<Fn>() {
+  return z.custom<Fn>((value) => typeof value === 'function', { error: 'expected a function' });
+}
+
+export function timeoutMsOf(timeout: unknown, method: string): number | undefined {
+  return timeout === undefined
+    ? undefined
+    : millisecondsOf(timeout as Duration, `The timeout of task.${method}`);
 }

@@ -29,29 +29,36 @@ export async function readReferencedTasks(store: TaskReads, scope: Scope, messag
   return tasks;
 }
 
+/** The members that come from the request which began the turn. */
+export function inputFields({
+  caller,
+  tenant,
+  extensions,
+  acceptedOutputModes = [],
+  metadata = {},
+}: TurnInput) {
+  return { caller, tenant, extensions, acceptedOutputModes, metadata };
+}
+
 export class RequestView implements AgentRequest {
   readonly text: string;
   readonly message: Message;
-  readonly caller: Caller;
-  readonly tenant: string | undefined;
-  readonly extensions: readonly string[];
+  readonly caller!: Caller;
+  readonly tenant!: string | undefined;
+  readonly extensions!: readonly string[];
   readonly skill: string | undefined;
   readonly contextId: string;
-  readonly acceptedOutputModes: readonly string[];
-  readonly metadata: Metadata;
+  readonly acceptedOutputModes!: readonly string[];
+  readonly metadata!: Metadata;
   readonly #facts: RequestFacts;
   readonly #lifetime: { readonly signal: AbortSignal };
 
   constructor(facts: RequestFacts, lifetime: { readonly signal: AbortSignal }) {
     this.text = textOf(facts.message);
     this.message = facts.message;
-    this.caller = facts.caller;
-    this.tenant = facts.tenant;
-    this.extensions = facts.extensions;
+    Object.assign(this, inputFields(facts));
     this.skill = facts.skill;
     this.contextId = facts.contextId;
-    this.acceptedOutputModes = facts.acceptedOutputModes ?? [];
-    this.metadata = facts.metadata ?? {};
     this.#facts = facts;
     this.#lifetime = lifetime;
   }

@@ -1,22 +1,32 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
+import * as z from 'zod';
+import { quote } from '../protocol/errors.ts';
 import { agentMessage, statusEvent } from '../protocol/events.ts';
 import type { Message, TaskState } from '../protocol/types.ts';
-import { toDelegatedMessage } from './delegate-client.ts';
-import { Delegation } from './delegation.ts';
-import { addArtifact, addResult, streamArtifact } from './journal/artifacts.ts';
-import { askQuestion, type Question, refusalOf } from './journal/questions.ts';
-import type { AgentRun } from './journal/run.ts';
-import { millisecondsOf, sleepFor } from './journal/sleeps.ts';
-import { enclosingStep, readRetryPolicy, startStep } from './journal/steps.ts';
-import { checkName, Streamed, toArtifact, toParts, toResultPart } from './outputs.ts';
-import { RequestView } from './request.ts';
-import type { Content, Run, TaskHandle } from './types.ts';
+import type { TurnInput } from '../runtime/driver.ts';
+import { millisecondsOf } from '../support/duration.ts';
+import { WholeArtifacts } from './calls/artifact.ts';
+import { patched } from './calls/patched.ts';
+import { readRetryPolicy, step } from './calls/step.ts';
+import { stream } from './calls/stream.ts';
+import { ask, callbackUrl, inbox, receive, sleep, waitFor } from './calls/waits.ts';
+import { toDelegationRequest } from './delegation/client.ts';
+import { delegate } from './delegation/delegate.ts';
+import { awaitCode } from './journal/call-promise.ts';
+import { checkedAsIs, checkName, timeoutMsOf, toArtifact, toParts, toResultPart } from './outputs.ts';
+import { inputFields, RequestView } from './request.ts';
+import type { AgentRun } from './run/agent-run.ts';
+import { findSkill, runOf } from './skills.ts';
+import type { Content, TaskHandle } from './types.ts';
 
 const DONE = Promise.resolve();
 
 function whenCaughtUp(backlog: Promise<unknown> | undefined): Promise<void> {
   return backlog ? backlog.then(() => {}) : DONE;
 }
+
+/** A misspelt `timeout` would otherwise mean waiting for ever. */
+const waitOptions = z.strictObject({ timeout: z.unknown().optional() }).default({});
 
 /**
  * The methods are bound, so an agent may destructure them. They throw at once for a bad argument,
@@ -25,32 +35,40 @@ function whenCaughtUp(backlog: Promise<unknown> | undefined): Promise<void> {
 class Handle extends RequestView implements TaskHandle {
   readonly id: string;
   readonly history: readonly Message[];
+  readonly startedVersion: string | undefined;
   readonly #run: AgentRun;
+  readonly #artifacts: WholeArtifacts;
 
-  constructor(run: AgentRun) {
-    const { id: taskId, agent, owner, contextId, skill, input } = run.turn;
+  constructor(run: AgentRun, artifacts: WholeArtifacts) {
+    const { id: taskId, agent, owner, contextId, skill, input } = run.task;
     const message = run.history[0] as Message;
     super(
-      { store: run.store, scope: { agent, owner }, message, taskId, contextId, skill, ...input },
-      run.turn,
+      { store: run.services.store, scope: { agent, owner }, message, taskId, contextId, skill, ...input },
+      run,
     );
-    this.id = run.turn.id;
+    this.id = taskId;
     this.history = run.history;
+    this.startedVersion = run.versioning.stored.startedVersion;
     this.#run = run;
+    this.#artifacts = artifacts;
   }
 
   // Late output is dropped after a tick, so that a loop which ignores its signal cannot hog the process.
   readonly progress: TaskHandle['progress'] = (content) => {
     const run = this.#run;
-    const message = agentMessage(run.turn, toParts(content, 'progress'));
-    if (run.turn.over) return nextTick();
-    if (run.memory.replaying) return DONE;
-    return whenCaughtUp(run.turn.writer.add(statusEvent(run.turn, 'TASK_STATE_WORKING', message)));
+    const message = agentMessage(run, toParts(content, 'progress'));
+    if (run.journal.stopped || run.output.turn?.over) return nextTick();
+    if (run.isRepeating) return DONE;
+    run.question.isStatus = false;
+    return whenCaughtUp(run.output.emit(statusEvent(run, 'TASK_STATE_WORKING', message)));
   };
 
   readonly artifact: TaskHandle['artifact'] = (artifact) => {
     const fields = toArtifact(artifact);
-    return this.#run.turn.over ? nextTick() : whenCaughtUp(addArtifact(this.#run, fields));
+    const run = this.#run;
+    if (run.journal.stopped) return nextTick();
+    const backlog = this.#artifacts.add(fields);
+    return whenCaughtUp(run.output.turn?.over ? run.untilLive().then(() => nextTick()) : backlog);
   };
 
   readonly stream: TaskHandle['stream'] = (name, chunks) => {
@@ -58,79 +76,115 @@ class Handle extends RequestView implements TaskHandle {
     if (typeof chunks !== 'object' || !(Symbol.iterator in chunks || Symbol.asyncIterator in chunks)) {
       throw new TypeError('task.stream takes an iterable of strings or parts as its second argument');
     }
-    return (
-      refusalOf(this.#run) ??
-      this.#run.activities.track(streamArtifact(this.#run, name, chunks).then((text) => new Streamed(text)))
-    );
+    return stream(this.#run, name, chunks);
   };
 
   readonly step: TaskHandle['step'] = (name, work, { retry } = {}) => {
     checkName(name, 'step');
     if (typeof work !== 'function') throw new TypeError('task.step takes a function as its second argument');
-    return startStep(this.#run, { name, work, retry: readRetryPolicy(retry) });
+    return step(this.#run, { name, work: (facts) => work(facts), retry: readRetryPolicy(retry) });
   };
 
   readonly delegate: TaskHandle['delegate'] = (name, client, message, options) => {
-    const run = this.#run;
-    checkName(name, 'delegate');
+    this.#checkWait(name, 'delegate');
     if (typeof client?.wait !== 'function')
       throw new TypeError('task.delegate takes a client, from `await connect(url)`, as its second argument');
-    const checked = toDelegatedMessage(run.turn.id, message, options);
-    if (enclosingStep(run)) throw new Error('task.delegate cannot be called inside a step');
-    return refusalOf(run) ?? run.activities.watch(new Delegation(run, name, client).run(checked));
+    return delegate(this.#run, name, client, toDelegationRequest(this.id, message, options));
   };
 
-  readonly ask: TaskHandle['ask'] = (name, question) => this.#ask('ask', name, question);
+  readonly ask: TaskHandle['ask'] = (name, question, options) => {
+    const timeoutMs = this.#checkWait(name, 'ask', options);
+    return ask(this.#run, {
+      name,
+      timeoutMs,
+      parts: toParts(question, 'question for task.ask(name, question)'),
+    });
+  };
 
-  readonly authorize: TaskHandle['authorize'] = (name, prompt, { outOfBand = false } = {}) =>
-    this.#ask('authorize', name, prompt, { outOfBand });
+  readonly authorize: TaskHandle['authorize'] = (name, prompt, { outOfBand = false, ...options } = {}) => {
+    const timeoutMs = this.#checkWait(name, 'authorize', options);
+    const parts = toParts(prompt, 'question for task.authorize(name, question)');
+    return ask(this.#run, { name, timeoutMs, parts, authorization: { outOfBand } });
+  };
 
   readonly sleep: TaskHandle['sleep'] = (name, duration) => {
-    checkName(name, 'sleep');
-    const ms = millisecondsOf(duration, 'task.sleep(name, duration)');
-    if (enclosingStep(this.#run)) throw new Error('task.sleep cannot be called inside a step');
-    return refusalOf(this.#run) ?? sleepFor(this.#run, name, ms);
+    this.#checkWait(name, 'sleep');
+    return sleep(this.#run, name, millisecondsOf(duration, 'task.sleep(name, duration)'));
+  };
+
+  readonly waitFor: TaskHandle['waitFor'] = (name, options) =>
+    waitFor(this.#run, name, this.#checkWait(name, 'waitFor', options));
+
+  readonly receive: TaskHandle['receive'] = (name, options) =>
+    receive(this.#run, name, this.#checkWait(name, 'receive', options));
+
+  readonly inbox: TaskHandle['inbox'] = (name) => {
+    checkName(name, 'inbox');
+    return inbox(this.#run, name);
+  };
+
+  readonly callbackUrl: TaskHandle['callbackUrl'] = (name) => {
+    checkName(name, 'callbackUrl');
+    return callbackUrl(this.#run, name);
+  };
+
+  readonly patched: TaskHandle['patched'] = (name) => {
+    checkName(name, 'patched');
+    return patched(this.#run, name);
   };
 
   readonly reject: TaskHandle['reject'] = (reason) => this.#end('TASK_STATE_REJECTED', reason);
 
   readonly fail: TaskHandle['fail'] = (reason) => this.#end('TASK_STATE_FAILED', reason);
 
-  #ask<Answer>(
-    method: string,
-    name: string,
-    question: Content,
-    authorization?: Question['authorization'],
-  ): Promise<Answer> {
+  /** Gives the timeout in milliseconds. */
+  #checkWait(name: string, method: string, options?: unknown): number | undefined {
     checkName(name, method);
-    const parts = toParts(question, `question for task.${method}(name, question)`);
-    if (enclosingStep(this.#run)) throw new Error(`task.${method} cannot be called inside a step`);
-    return refusalOf(this.#run) ?? askQuestion(this.#run, { name, parts, authorization });
+    if (this.#run.journal.context.inStep) throw new Error(`task.${method} cannot be called inside a step`);
+    return timeoutMsOf(checkedAsIs(waitOptions, options, `options for task.${method}`).timeout, method);
   }
 
   #end(state: TaskState, reason: Content): Promise<void> {
     const run = this.#run;
-    return run.end(statusEvent(run.turn, state, agentMessage(run.turn, toParts(reason, 'reason'))));
+    return run.end({ status: statusEvent(run, state, agentMessage(run, toParts(reason, 'reason'))) });
   }
 }
 
-/** Runs the agent's code and settles the task by its outcome. Never rejects. */
-export async function runAgentCode(run: AgentRun, code: Run): Promise<void> {
-  try {
-    const result = toResultPart(await code(new Handle(run)));
-    run.wakeAt = undefined;
-    run.leaveDelegations();
-    if (run.activities.busy) await run.activities.idle();
-    run.activities.throwUnobserved();
-    if (run.turn.over || run.question) return;
-    if (result) addResult(run, result);
-    await run.end(statusEvent(run.turn, 'TASK_STATE_COMPLETED'));
-  } catch (error) {
-    if (run.turn.over || run.unwinding)
-      run.turn.log.debug({ err: error, taskId: run.turn.id }, 'the agent threw after its turn was over');
-    else {
-      run.sendDiverged();
-      await run.turn.crash(error);
+/** The agent's code for one task, and the handle that it is given. */
+export class AgentCode {
+  readonly artifacts: WholeArtifacts;
+  readonly #run: AgentRun;
+  readonly #handle: Handle;
+
+  constructor(run: AgentRun) {
+    this.artifacts = new WholeArtifacts(run);
+    this.#run = run;
+    this.#handle = new Handle(run, this.artifacts);
+  }
+
+  /** Says so if the agent no longer has the task's skill. */
+  get missingSkill(): string | undefined {
+    const { skill } = this.#run.task;
+    const isMissing = skill !== undefined && !findSkill(this.#run.services.agent, skill);
+    return isMissing ? `The agent no longer has the skill ${quote(skill)}` : undefined;
+  }
+
+  setInput(input: TurnInput): void {
+    Object.assign(this.#handle, inputFields(input));
+  }
+
+  /** Never rejects. */
+  async run(): Promise<void> {
+    const run = this.#run;
+    const { agent } = run.services;
+    if (run.journal.stopped) return;
+    try {
+      const result = toResultPart(
+        await awaitCode(() => runOf(agent, findSkill(agent, run.task.skill))(this.#handle)),
+      );
+      void run.end({ result });
+    } catch (error) {
+      void run.end({ error });
     }
   }
 }

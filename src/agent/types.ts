@@ -1,17 +1,32 @@
 import type { AgentCard, AgentExtension, AgentSkill } from '../protocol/card-types.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Artifact, Message, Metadata, Part, Task } from '../protocol/types.ts';
-import type { DelegateClient, DelegatedMessage } from './delegate-client.ts';
+import type { DelegateClient, DelegatedMessage, OnQuestion } from './delegation/client.ts';
 
 /** What an agent says: text, or parts. */
 export type Content = string | Part[];
 
-/** A value as it comes back from JSON. */
-type AsJson<Value> = Value extends { toJSON(): infer Json }
-  ? Json
-  : Value extends object
-    ? { [Key in keyof Value]: AsJson<Value[Key]> }
-    : Value;
+type Json = string | number | boolean | null | undefined | readonly Json[] | { readonly [key: string]: Json };
+
+/** A value as it comes back from a step. A type that is JSON already stays as it is, so that recursive types can be checked. */
+type AsJson<Value> = unknown extends Value
+  ? Value
+  : EachAsJson<Uint8Array extends Extract<Value, Uint8Array> ? Exclude<Value, Uint8Array> | string : Value>;
+
+type EachAsJson<Value> = Value extends { toJSON(): infer Result }
+  ? Result
+  : Value extends Uint8Array | ArrayBuffer
+    ? string
+    : Value extends Json
+      ? Value
+      : Value extends object
+        ? { [Key in keyof Value]: AsJson<Value[Key]> }
+        : Value;
+
+/** How long to wait: milliseconds, or text such as `90s` or `2 days`. After that, the call rejects with a `TimeoutError`. */
+interface WaitOptions {
+  timeout?: number | string;
+}
 
 export interface Answer {
   readonly text: string;
@@ -71,6 +86,8 @@ interface RetryPolicy {
 
 export interface TaskHandle extends AgentRequest {
   readonly id: string;
+  /** The agent's `version` when the task began. A task that began before Tasuki stored versions has none. */
+  readonly startedVersion: string | undefined;
   /** Every message so far: the caller's, and the agent's questions. */
   readonly history: readonly Message[];
   /** Reports a WORKING status. */
@@ -82,10 +99,24 @@ export interface TaskHandle extends AgentRequest {
     name: string,
     chunks: Iterable<string | Part> | AsyncIterable<string | Part>,
   ): Promise<{ readonly text: string }>;
-  /** Pauses in INPUT_REQUIRED. The answer runs `run` again from the top, and this time the call resolves. */
-  ask(name: string, question: Content): Promise<Answer>;
-  /** Pauses in AUTH_REQUIRED until a reply or a grant. With `outOfBand`, the caller's stream stays open meanwhile. */
-  authorize(name: string, prompt: Content, options?: { outOfBand?: boolean }): Promise<Authorization>;
+  /** Asks the caller, who sees the task in INPUT_REQUIRED, and gives the answer. */
+  ask(name: string, question: Content, options?: WaitOptions): Promise<Answer>;
+  /** Waits in AUTH_REQUIRED for a reply or a grant. With `outOfBand`, the caller's stream stays open meanwhile. */
+  authorize(
+    name: string,
+    prompt: Content,
+    options?: WaitOptions & { outOfBand?: boolean },
+  ): Promise<Authorization>;
+  /** Gives the next value that `server.notify` or a callback URL sends under this name. It may have come already. */
+  waitFor<Value = unknown>(name: string, options?: WaitOptions): Promise<Value>;
+  /** A secret URL. The JSON body of a POST to it goes to `waitFor(name)`. */
+  callbackUrl(name: string): Promise<string>;
+  /** The messages that the caller has sent unasked, and that no `inbox` or `receive` has taken. It never waits. */
+  inbox(name: string): Promise<Answer[]>;
+  /** Waits for the next such message. The task stays WORKING. */
+  receive(name: string, options?: WaitOptions): Promise<Answer>;
+  /** Whether to take a new path in the code: false in a task that had passed this point before the call was added. */
+  patched(name: string): Promise<boolean>;
   /** Runs `work` and records its JSON result, which later turns get without running it. */
   step<Result>(
     name: string,
@@ -97,9 +128,9 @@ export interface TaskHandle extends AgentRequest {
     name: string,
     client: DelegateClient,
     message: DelegatedMessage,
-    options?: { skill?: string },
+    options?: WaitOptions & { skill?: string; onQuestion?: OnQuestion },
   ): Promise<Delegated>;
-  /** Ends the turn, and runs `run` again once the time is up: milliseconds, or text such as `90s` or `2h`. */
+  /** Waits, with no worker held, for milliseconds, or text such as `90s` or `2h`. */
   sleep(name: string, duration: number | string): Promise<void>;
   /** Ends the task as REJECTED. The caller reads the reason. */
   reject(reason: Content): Promise<void>;
@@ -138,6 +169,8 @@ export interface AgentDefinition
   extensions?: AgentExtension[];
   /** Run a turn again after a crash. Otherwise its task fails. */
   resumable?: boolean;
+  /** What to do with a task whose journal this code does not fit. By default, `hold` if `version` has changed, and `warn` if not. */
+  onDivergence?: 'hold' | 'warn';
   /** Answers with a direct Message before any task exists. `undefined` goes on to `run`. */
   reply?: Reply;
   run?: Run;

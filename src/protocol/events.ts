@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { timestampNow } from '../support/clock.ts';
-import type { Message, Part, StreamResponse, TaskState } from './types.ts';
+import type { Message, Part, StreamResponse, TaskArtifactUpdateEvent, TaskState } from './types.ts';
 
 export interface TaskIds {
   id: string;
@@ -20,4 +20,10 @@ export function statusEvent(task: TaskIds, state: TaskState, message?: Message):
 
 export function failureEvent(task: TaskIds, reason: string): StreamResponse {
   return statusEvent(task, 'TASK_STATE_FAILED', agentMessage(task, [{ text: reason }]));
+}
+
+export function artifactEvent(task: TaskIds, update: Omit<TaskArtifactUpdateEvent, 'taskId' | 'contextId'>) {
+  return {
+    artifactUpdate: { taskId: task.id, contextId: task.contextId, ...update },
+  } satisfies StreamResponse;
 }

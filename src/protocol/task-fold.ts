@@ -7,8 +7,12 @@ import type {
   TaskStatus,
 } from './types.ts';
 
+/** In the metadata of a status update that shows a question again. The history has that question already. */
+export const RESTATED = 'tasuki/restated';
+
 /** The message that an update adds to its task's history. Progress notes are transient and add none. */
 export function historyEntryOf(event: StreamResponse): Message | undefined {
+  if (event.statusUpdate?.metadata?.[RESTATED] === true) return undefined;
   const status = event.statusUpdate?.status;
   return event.message ?? (status?.state === 'TASK_STATE_WORKING' ? undefined : status?.message);
 }

@@ -1,8 +1,8 @@
 /** The contract between the runtime and whatever does a task's work: an agent's `run`, an SDK executor or a remote agent. */
 import type { TaskIds } from '../protocol/events.ts';
 import type { CallContext, Caller, RequestOf } from '../protocol/service.ts';
-import type { Message, Metadata, SendMessageRequest, StreamResponse } from '../protocol/types.ts';
-import type { Memo, Scope, TaskHead, TaskStore } from '../store/task-store.ts';
+import type { Message, Metadata, SendMessageRequest, StreamResponse, TaskState } from '../protocol/types.ts';
+import type { Memo, NewSignal, Scope, TaskHead, TaskStore } from '../store/task-store.ts';
 import type { NewWebhook } from '../store/webhook-store.ts';
 import type { Log } from '../support/log.ts';
 import type { Traced, TraceHeaders } from '../support/trace.ts';
@@ -17,6 +17,8 @@ export interface TurnInput {
   trace?: TraceHeaders;
   /** If an answer began the turn: it is the first message in the log after this number. */
   answerAfter?: number;
+  /** The agent's version when the request came. */
+  version?: string;
 }
 
 /** A message that has been authenticated and validated, and is not stored yet. */
@@ -46,13 +48,30 @@ export interface TurnOutput {
   remember(memo: Memo): void;
   /** Registers a webhook with the next write, which must have events. The webhook gets those events. */
   register(webhook: NewWebhook): void;
+  /** With the next write, asks for a turn to run once the task has finished, or takes that back. */
+  needCleanup(needed: boolean): void;
   /** Whether `event` is still queued, and so can still be changed. */
   isQueued(event: StreamResponse): boolean;
   /** Resolves to whether everything queued so far was committed. */
   flush(): Promise<boolean>;
 }
 
-/** One spell of work on a task, under a lease. Once it is over, nothing that it writes is stored. */
+/** How a turn leaves a task that is not finished. */
+export interface Pause {
+  status?: StreamResponse;
+  /** When the next turn begins, unless a signal comes first. By default, only a signal begins it. */
+  delayMs?: number;
+  /** For the next turn, unless a message begins that. By default, this turn's. */
+  input?: TurnInput;
+  /** The id of the question that the caller may now answer, or `null` for none. */
+  question?: string | null;
+  /** The number of the last signal that the driver has read. */
+  seenSignals?: number;
+  /** The task waits for other code to be deployed. */
+  onHold?: boolean;
+}
+
+/** One period of work on a task, under a lease. Once it is over, nothing that it writes is stored. */
 export interface Turn extends TaskIds, Scope {
   readonly skill: string | undefined;
   readonly input: TurnInput;
@@ -60,6 +79,13 @@ export interface Turn extends TaskIds, Scope {
   readonly opening: Message | undefined;
   /** Set in the first turn of a provisional task. */
   readonly pendingSend: PendingSend | undefined;
+  /** A turn that follows another, with none between them, has that one's fence plus two. */
+  readonly fence: number;
+  /** The task's state and open question when the turn began. A finished task has a turn only for its cleanup. */
+  readonly state: TaskState;
+  readonly question: string | undefined;
+  /** Whether an earlier attempt at this turn was cut off. */
+  readonly isRetry: boolean;
   /** Whether `resume` began this turn. */
   readonly isResumed: boolean;
   readonly writer: TurnOutput;
@@ -70,20 +96,25 @@ export interface Turn extends TaskIds, Scope {
   readonly refusal: Error;
   /** Aborts on a cancel, a lost lease or shutdown. */
   readonly signal: AbortSignal;
-  /** The driver may set this, to hear that the caller has sent another message. `count` is how many there are after the first. */
-  onMessages?: (count: number, latest?: Message) => unknown;
-  /** The driver may set this, to hear that the turn is over. */
-  onDone?: () => void;
+  /** The driver may set this, to hear that the task has a new signal. `last` is the highest number, if it is known. */
+  onSignal?: (last?: number) => void;
+  /** The driver may set this, to hear that the turn was aborted. */
+  onAbort?: () => void;
 
   /** Calls the store, and retries through a short outage, so that a restart of the database fails no task. */
   withRetry<Result>(call: () => Promise<Result>): Promise<Result>;
   /** Call this before an outside effect. If the lease may have lapsed, it gives a promise, after which the turn may be over. */
   confirmLease(): Promise<void> | undefined;
 
-  /** Commits the status that finishes the task or makes it wait for its caller. */
-  end(status: StreamResponse): Promise<void>;
-  /** Ends the turn, with `status` if there is one, and has any replica begin another in `delayMs`. */
-  endUntil(delayMs: number, input: TurnInput, status?: StreamResponse): Promise<void>;
+  /** Adds a signal to the task, with `status` if there is one. Does nothing if the signal's key is taken. */
+  addSignal(signal: NewSignal, status?: StreamResponse): Promise<void>;
+
+  /** Commits the status that finishes the task or makes it wait for its caller. A cleanup ends with none. */
+  end(status?: StreamResponse): Promise<void>;
+  /** Ends the turn, and leaves the next to any replica. If there is an unseen signal, it resolves to false and the turn goes on. */
+  pause(how: Pause): Promise<boolean>;
+  /** After `pause`: makes the next turn due now. Resolves to false if another turn has begun since. */
+  wake(): Promise<boolean>;
   /** Fails the task. The error goes to the log, and the caller gets only a reference to it. */
   crash(error: unknown): Promise<void>;
   /** Deletes a provisional task that has turned out to be none. */
@@ -97,6 +128,9 @@ export interface Turn extends TaskIds, Scope {
 export interface Driver {
   /** The agent's id, under which its tasks are stored. */
   readonly id: string;
+  readonly version?: string;
+  /** Set if the driver's turns read the task's signals. Each message to a task is then one. */
+  readonly readsSignals?: boolean;
   /** Whether a turn that a crash cut off is begun again. */
   readonly resumable: boolean;
   /**
@@ -120,11 +154,19 @@ export interface Driver {
 
   /** Stops work that goes on elsewhere, before the task is marked CANCELED. A throw leaves the task as it is. */
   cancel?(head: TaskHead, request: RequestOf<'CancelTask'>, context: CallContext): Promise<void>;
-  /** Called when something other than its own turn has ended a task, before a running turn is aborted. */
-  ended?(head: TaskHead): void;
-  /** Gives the writes that end a wait for authorization, or throws if the task is not waiting there. */
-  grant?(head: TaskHead, name: string, value: unknown): Promise<{ input: TurnInput; memo: Memo } | undefined>;
+  /** Gives the signal that grants this authorization, if the task can take it now. `input` is for a task that has no lease. */
+  grant?(head: TaskHead, name: string): Promise<{ signal: NewSignal; input?: TurnInput } | undefined>;
+  /** Called once the last turn has been handed over. */
+  close?(): void;
 }
 
 /** A driver writes only through its turns. */
-export type TaskReads = Pick<TaskStore, 'head' | 'read' | 'list' | 'events' | 'memos'>;
+export type TaskReads = Pick<TaskStore, 'head' | 'read' | 'list' | 'events' | 'memos' | 'signals'>;
+
+/** The names of the signals that the runtime writes. Stored tasks depend on them. */
+export const SIGNALS = {
+  /** Its key is the question's id. */
+  answer: 'answer',
+  message: 'message',
+  event: (name: string) => `event:${name}`,
+};

@@ -1,20 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { A2AError, quote, taskNotFound } from '../protocol/errors.ts';
+import { A2AError, taskNotFound } from '../protocol/errors.ts';
 import type { AgentService } from '../protocol/service.ts';
-import { describeState } from '../protocol/task-state.ts';
 import type { Position } from '../store/task-store.ts';
 import { BackgroundJob } from '../support/background-job.ts';
 import type { Driver } from './driver.ts';
-import { TaskReader } from './log/task-reader.ts';
 import { expireTasks, failOverdueTurns } from './scheduler/housekeeping.ts';
 import { LEASE_LOST } from './scheduler/leased-turn.ts';
 import { handOver, recover, runDeferred } from './scheduler/recovery.ts';
 import type { RuntimeServices } from './scheduler/runtime-services.ts';
 import { Scheduler } from './scheduler/scheduler.ts';
 import { createAgentService, type ExtendedCard } from './service/agent-service.ts';
-
-/** A quick approver may answer before the turn that told it has paused. */
-const EARLY_GRANT_MS = 10_000;
+import { grantAuthorization, sendEvent } from './service/signals.ts';
 
 export function shuttingDown(): A2AError {
   return new A2AError('UNAVAILABLE', 'The server is shutting down', { retryAfterSeconds: 1 });
@@ -48,7 +44,7 @@ export class Runtime {
         failed,
       ),
     };
-    services.taskLog.store.watch?.((positions) => this.#applyRemoteChanges(positions).catch(failed));
+    services.taskLog.store.watch?.((positions) => this.#applyRemoteChanges(positions));
   }
 
   get queued(): number {
@@ -74,21 +70,12 @@ export class Runtime {
 
   async grant(taskId: string, name: string, value: unknown): Promise<void> {
     if (this.#closing) throw shuttingDown();
-    const { taskLog } = this.services;
-    const reader = await TaskReader.open(taskLog, taskId);
-    await reader.settled({ signal: AbortSignal.timeout(EARLY_GRANT_MS) }).catch(() => {});
-    reader.close();
-    const head = await taskLog.store.head(taskId);
-    const scheduler = head && this.#agents.get(head.agent);
-    if (!scheduler) throw taskNotFound(taskId);
-    const grant =
-      head.state === 'TASK_STATE_AUTH_REQUIRED' && (await scheduler.driver.grant?.(head, name, value));
-    const next = grant && (await scheduler.beginNext({ head, input: grant.input }, { memos: [grant.memo] }));
-    if (next && next.result.outcome === 'committed') return next.start();
-    throw new A2AError(
-      'UNSUPPORTED_OPERATION',
-      `The task is not waiting for the authorization ${quote(name)}. It is ${describeState(head.state)}`,
-    );
+    await grantAuthorization(this.services.taskLog, this.#agents, taskId, name, value);
+  }
+
+  async notify(taskId: string, name: string, value: unknown, key?: string): Promise<void> {
+    if (this.#closing) throw shuttingDown();
+    await sendEvent(this.services.taskLog, this.#agents, taskId, { name, value, key });
   }
 
   /** Lets turns finish for up to `drainMs`, hands the rest over and ends every reader. The store stays open. */
@@ -98,6 +85,7 @@ export class Runtime {
     await Promise.all(Object.values(intake).map((job) => job.stop()));
     while (this.services.turnCapacity.used > 0 && performance.now() < deadline) await sleep(10);
     await this.#forEachAgent((scheduler) => handOver(this.services, scheduler));
+    for (const { driver } of this.#agents.values()) driver.close?.();
     await upkeep.stop();
     this.services.taskLog.close(shuttingDown());
   }
@@ -144,17 +132,13 @@ export class Runtime {
       taskLog.interrupt(erased, taskNotFound(erased));
       for (const scheduler of agents) scheduler.running.get(erased)?.abort(LEASE_LOST);
     }
-    await this.#applyRemoteChanges(positions);
+    this.#applyRemoteChanges(positions);
   }
 
-  async #applyRemoteChanges(positions: Position[]): Promise<void> {
-    for (const { taskId, seq } of positions) this.services.taskLog.notify(taskId, seq);
-    for (const scheduler of this.#agents.values()) {
-      await Promise.all(
-        positions
-          .filter(({ taskId }) => scheduler.running.has(taskId))
-          .map((position) => scheduler.applyRemoteChanges(position)),
-      );
+  #applyRemoteChanges(positions: Position[]): void {
+    for (const position of positions) {
+      this.services.taskLog.notify(position.taskId, position.seq);
+      for (const scheduler of this.#agents.values()) scheduler.applyRemoteChanges(position);
     }
   }
 }

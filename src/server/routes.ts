@@ -3,11 +3,13 @@ import { apiRoutes } from '../console/api/routes.ts';
 import { FILE_PATHS, serveFile } from '../console/files.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
 import { CARD_PATH } from '../protocol/read-card.ts';
+import { CALLBACKS_PATH } from './agents/callback-url.ts';
 import { HTTP_BINDINGS } from './agents/interfaces.ts';
 import { type App, Exchange, type HttpReply, type NodeBindings } from './http/exchange.ts';
 import { handleCall } from './http/handle-call.ts';
 import { applyCors } from './http/origins.ts';
 import { errorReply, jsonReply } from './http/replies.ts';
+import { postCallback } from './http/routes/callbacks.ts';
 import { cardHandler, getKeys } from './http/routes/cards.ts';
 import { getCatalogue } from './http/routes/catalogue.ts';
 import { consoleContext } from './http/routes/console.ts';
@@ -59,6 +61,7 @@ function routesFor(services: ServerServices, basePath: string): App {
   }
   if (options.signsCards) get(JWKS_PATH, () => getKeys(services));
   get('/agents', (http) => getCatalogue(services, http));
+  on('ALL', `${CALLBACKS_PATH}/*`, (http) => postCallback(services, http));
   get('/push/deliveries', (http) => listDeliveries(services, http));
   on('POST', '/push/retry', (http) => retryDelivery(services, http));
   if (services.settings.console) {

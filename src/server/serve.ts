@@ -43,6 +43,8 @@ export async function listen(services: ServerServices, listening: Listening): Pr
   const { host, grpc } = listening;
   const ports: Port[] = [];
   let grpcServer: GrpcServer | undefined;
+  let setOwnUrl = (_url: string | undefined) => {};
+  if (!settings.publicUrl) services.ownUrl = new Promise((resolve) => (setOwnUrl = resolve));
   const close = () => {
     if (!services.closing) grpcServer?.drain(settings.drainMs + 1000);
     return services.close(async () => void (await Promise.all(ports.map((port) => port.close()))));
@@ -68,6 +70,7 @@ export async function listen(services: ServerServices, listening: Listening): Pr
         "signing needs publicUrl here, or the server would sign whatever address a request's Host names",
       );
     }
+    setOwnUrl(isWildcard ? undefined : url);
     if (grpc && grpcModule) {
       grpcServer = grpcModule.createGrpcServer(services, settings.publicUrl ?? url);
       services.grpcAddress = grpcAddressFor(settings, grpc.publicAddress, ownPort);

@@ -1,4 +1,4 @@
-import { suspend } from '../agent/journal/questions.ts';
+import { isOutcomeOfStep } from '../agent/journal/format.ts';
 import type { TaskStore, TaskWrite } from '../store/task-store.ts';
 import { isRecord } from '../support/json.ts';
 
@@ -8,7 +8,7 @@ export type CrashPoint = { after: string } | { during: string };
 const stepOf = (point: CrashPoint) => ('after' in point ? point.after : point.during);
 
 function records({ memos = [] }: TaskWrite, step: string): boolean {
-  return memos.some(([key]) => key.replace(/#\d+$/, '').endsWith(`/step:${JSON.stringify(step)}`));
+  return memos.some((memo) => isOutcomeOfStep(memo, step));
 }
 
 /** Stops turns dead at chosen steps. The write never returns, so no `catch` or `finally` of the agent's runs. */
@@ -34,7 +34,7 @@ export class Crashes {
       if ('after' in point) await store.append(write);
       cutOff(write.taskId);
       await store.renew([{ taskId: write.taskId, fence: write.fence as number }], 0);
-      return suspend();
+      return new Promise(() => {});
     };
     return { ...store, append };
   }

@@ -5,6 +5,7 @@ import type { Caller } from '../protocol/service.ts';
 import { resolveAgents, scopesOf } from '../server/agents/served-agents.ts';
 import { readOptions, type SharedOptions, serveSchema } from '../server/options/options.ts';
 import { createApp } from '../server/routes.ts';
+import { controlsOf } from '../server/services/controls.ts';
 import { ServerServices } from '../server/services/services.ts';
 import { openStore } from '../store/open-store.ts';
 import { Crashes, type CrashPoint } from './crashes.ts';
@@ -17,6 +18,10 @@ export interface TestAgent extends AgentClient {
   crash(point: CrashPoint): void;
   /** Ends a task's wait in `task.authorize(name)`. */
   grant(taskId: string, name: string, value?: unknown): Promise<void>;
+  /** Sends a value to `task.waitFor(name)`. */
+  notify(taskId: string, name: string, value?: unknown, options?: { key?: string }): Promise<void>;
+  /** Posts to a URL from `task.callbackUrl`, as an outside system would. */
+  callBack(url: string, body: unknown): Promise<Response>;
   /** Until this is called, the process stays alive. It rejects if a planned crash never came. */
   close(): Promise<void>;
 }
@@ -67,6 +72,15 @@ export async function testAgent(
     as,
     crash: (point: CrashPoint) => crashes.plan(point),
     grant: (taskId: string, name: string, value?: unknown) => services.runtime.grant(taskId, name, value),
+    notify: controlsOf(services).notify,
+    callBack: async (url: string, body: unknown) =>
+      app.fetch(
+        new Request(url, {
+          method: 'POST',
+          headers: { 'content-type': 'application/json' },
+          body: JSON.stringify(body),
+        }),
+      ),
     async close() {
       await services.close().finally(() => clearInterval(keepAlive));
       if (crashes.missed.length > 0)

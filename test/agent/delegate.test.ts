@@ -6,7 +6,8 @@ import { testAgent } from '../../src/testing/index.ts';
 import { callsOn, forever, gate, INTERFACES, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
 import { mockAgent, taskIn } from '../support/mock-agent.ts';
-import { agentWith, start, TOKENS } from '../support/servers.ts';
+import { agentWith, metric, start, TOKENS } from '../support/servers.ts';
+import { STORES } from '../support/stores.ts';
 
 async function supplier(agent, options) {
   const server = await start(agent, options);
@@ -265,7 +266,7 @@ describe('cancel goes down', () => {
       await task.artifact({ name: 'note', parts: [{ text: 'x' }] });
       await Promise.all([
         task.delegate('order', client, 'belt'),
-        task.sleep('nap', 1).then(() => task.step('after', effects)),
+        task.sleep('nap', '1h').then(() => task.step('after', effects)),
       ]);
     };
     const store = join(await tempFolder(), 'tasks.db');
@@ -331,4 +332,128 @@ test("the caller's trace is carried", async () => {
   const server = await start(passingOn(await connect(remote.url)));
   await (await connect(server.url, { bearer: TOKENS.alice, headers: { traceparent } })).send('belt');
   expect(remote.requests.at(-1).headers.traceparent).toBe(traceparent);
+});
+
+describe('as a wait', () => {
+  test('a timeout throws, and the other task is canceled while this one goes on', async () => {
+    const { client, untilStates } = await supplier(forever);
+    const calls = await front(async (task) => {
+      const why = await task.delegate('order', client, 'belt', { timeout: 200 }).catch(({ name }) => name);
+      await task.ask('else', why);
+    });
+    expect(textOf((await calls.task('go')).status.message)).toBe('TimeoutError');
+    await untilStates('CANCELED');
+  });
+
+  test('a timeout withdraws the question that was passed on', async () => {
+    const { client } = await supplier((task) => task.ask('size', 'Size?'));
+    const calls = await front(async (task) => {
+      await task.delegate('order', client, 'belt', { timeout: 1000 }).catch(() => {});
+      await task.waitFor('never');
+    });
+    const { id: taskId, status } = await calls.task('go');
+    await expect.poll(async () => stateOf(await calls.get(taskId))).toBe('WORKING');
+    await expect(
+      calls.begin('long', { taskId, metadata: { inReplyTo: status.message.messageId } }),
+    ).rejects.toThrow('no longer open');
+  });
+
+  test('onQuestion answers once, asks its own question, or passes it on', async () => {
+    const { client } = await supplier(async (task) => {
+      const answers = [];
+      for (const question of ['Size?', 'Colour?', 'Pay?']) answers.push(await task.ask('q', question));
+      return answers.map(({ text, message }) => `${text} ${typeof message.metadata.inReplyTo}`).join();
+    });
+    const sized = vi.fn(() => 'long');
+    const calls = await front(async (task) => {
+      const onQuestion = async ({ text }) => {
+        if (text === 'Size?') return sized();
+        if (text === 'Colour?') return (await task.ask('colour', 'Which colour would you like?')).text;
+      };
+      return (await task.delegate('order', client, 'belt', { onQuestion })).text;
+    });
+    const first = await calls.task('go');
+    const second = await calls.task('red', { taskId: first.id });
+    expect([first, second].map(({ status }) => textOf(status.message))).toEqual([
+      'Which colour would you like?',
+      'Pay?',
+    ]);
+    expect(resultOf(await calls.task('yes', { taskId: first.id }))).toBe('long string,red string,yes string');
+    expect(sized).toHaveBeenCalledOnce();
+  });
+
+  test('an answer to a question that the other agent has closed does not answer its next', async () => {
+    const { client } = await supplier(async (task) => {
+      await task.ask('small', 'Pay 10?', { timeout: 500 }).catch(() => {});
+      return (await task.ask('large', 'Pay 1000?')).text;
+    });
+    const calls = await front(passingOn(client));
+    const { id: taskId } = await calls.task('go');
+    await expect
+      .poll(async () => textOf((await client.listTasks()).tasks[0].status.message))
+      .toBe('Pay 1000?');
+    expect(textOf((await calls.task('yes', { taskId })).status.message)).toBe('Pay 1000?');
+  });
+
+  test('it holds no worker, and outlasts a restart without being resumable', async () => {
+    const [mine, theirs] = [gate(), gate()];
+    const { client, states } = await supplier((task) => (task.text === 'quick' ? mine : theirs).opened);
+    const options = { store: join(tempFolder(), 'tasks.db'), leaseMs: 1000 };
+    const first = await start(passingOn(client), { ...options, limits: { runningTurns: 1 } });
+    const before = await callsOn(first, INTERFACES[0]);
+    const [slow, quick] = [await before.begin('slow'), await before.begin('quick')];
+    await expect.poll(states).toEqual(['WORKING', 'WORKING']);
+    mine.open('soon');
+    await expect.poll(async () => resultOf(await before.get(quick.id))).toBe('Got: soon');
+    await expect.poll(() => metric(first, 'tasuki_running_turns')).toBe(0);
+    await first.services.runtime.close(1000);
+    await first.close();
+
+    const calls = await front(passingOn(client), options);
+    theirs.open('late');
+    await expect.poll(async () => resultOf(await calls.get(slow.id))).toBe('Got: late');
+    expect(await states()).toEqual(['COMPLETED', 'COMPLETED']);
+  });
+});
+
+describe.each(STORES)('a cancel is stored on $name', ({ create }) => {
+  test.each(['cancel', 'timeout', 'crash'])(
+    'and gets through after a %s, an outage and a restart',
+    async (cause) => {
+      let isDown = true;
+      const remote = await mockAgent({
+        SendMessage: (reply) => reply.result({ task: taskIn('WORKING') }),
+        GetTask: (reply) => reply.result(taskIn('WORKING')),
+        SubscribeToTask: () => {},
+        CancelTask: (reply) => (isDown ? reply.response.destroy() : reply.result(taskIn('CANCELED'))),
+      });
+      const client = await connect(remote.url);
+      const cancels = () => remote.calls.filter((call) => call === 'CancelTask').length;
+      const run = async (task) => {
+        await task
+          .delegate('order', client, 'belt', { timeout: cause === 'timeout' ? 200 : undefined })
+          .catch(() => {});
+        await task.ask('else', 'Anything else?');
+      };
+      const options = { store: await create(), leaseMs: 500, retentionMs: 1 };
+      const first = await start(run, options);
+      const before = await callsOn(first, INTERFACES[0]);
+      const { id } = await before.begin('go');
+      await expect.poll(() => remote.calls).toContain('GetTask');
+      if (cause === 'cancel') await before.cancel(id);
+      if (cause === 'crash') first.services.runtime.cutOff(id);
+      await expect.poll(cancels).toBeGreaterThan(1);
+      await first.services.runtime.close(1000);
+      await first.close();
+
+      const failed = cancels();
+      isDown = false;
+      const calls = await front(run, options);
+      await expect.poll(cancels).toBe(failed + 1);
+      if (cause === 'timeout') await calls.task('no', { taskId: id });
+      // Retention keeps a task until its cleanup is done.
+      await expect.poll(() => calls.get(id).catch(({ reason }) => reason)).toBe('TASK_NOT_FOUND');
+      expect(remote.calls.filter((call) => call === 'SendMessage')).toHaveLength(1);
+    },
+  );
 });

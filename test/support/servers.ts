@@ -35,15 +35,11 @@ export async function start(agent, options = {}, resources = {}) {
     ...options,
   });
   const resolve = (host) => Promise.reject(new Error(`No test looks up ${host}`));
-  const server = await listen(
-    await ServerServices.open(settings, await resolveAgents(definition, settings.agents), {
-      resolve,
-      ...resources,
-    }),
-    settings,
-  );
+  const agents = await resolveAgents(definition, settings.agents);
+  const services = await ServerServices.open(settings, agents, { resolve, ...resources });
+  const server = await listen(services, settings);
   onTestFinished(() => server.close());
-  return { ...server, logs };
+  return { ...server, logs, services };
 }
 
 /** A plain HTTP server on loopback that lasts as long as the test. */

@@ -112,10 +112,14 @@ export class Relay {
   }
 
   /** Ends the turn with `event`, or with the status that the task has had since `status.timestamp`. */
-  wait(status: TaskStatus, event?: StreamResponse): Promise<void> {
+  async wait(status: TaskStatus, event?: StreamResponse): Promise<void> {
     const { caller, tenant, extensions } = this.turn.input;
     const waitedMs = event ? 0 : Date.now() - Date.parse(status.timestamp as string);
-    return this.turn.endUntil(nextPollMs(status, waitedMs), { caller, tenant, extensions }, event);
+    await this.turn.pause({
+      delayMs: nextPollMs(status, waitedMs),
+      input: { caller, tenant, extensions },
+      status: event,
+    });
   }
 
   /** After a failure to follow a task that the upstream has acknowledged. */
@@ -133,7 +137,7 @@ export class Relay {
     const failingMs = Date.now() - failingSince;
     if (failingMs >= this.upstream.settings.reconnectTimeoutMs) return this.#giveUp(error);
     const input: RelayInput = { ...turn.input, failingSince };
-    await turn.endUntil(Math.min(100 + failingMs, 5000), input);
+    await turn.pause({ delayMs: Math.min(100 + failingMs, 5000), input });
   }
 
   async *#watched(events: AsyncIterable<StreamResponse>): AsyncGenerator<StreamResponse> {

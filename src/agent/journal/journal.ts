@@ -1,112 +1,471 @@
-import type { Metadata } from '../../protocol/types.ts';
-import type { TurnInput } from '../../runtime/driver.ts';
-import type { Memo } from '../../store/task-store.ts';
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
+import { setImmediate as nextTick } from 'node:timers/promises';
+import { Call, type CallContext, type CallSpec } from './call.ts';
+import { awaitCode, traceAwaiters } from './call-promise.ts';
+import { rebuildError, recordError } from './errors.ts';
+import { type CallRecord, describeCall, type Kind, type Outcome, stemOf, UNKNOWN_BRANCH } from './format.ts';
+import type { StoredJournal } from './read.ts';
+import { Replay } from './replay.ts';
+import { Scope } from './scope.ts';
+import { patienceMs } from './stall.ts';
 
-export interface QuestionMemo {
-  questionId: string;
-  /** For a request for authorization: its name, and what a turn that no message begins is to know. */
-  authorization?: { name: string; input: TurnInput; grant?: { value: unknown } };
+export interface JournalOutput {
+  /** Queues a record to be stored, once the replay is over. */
+  save(record: CallRecord): void;
+  /** Resolves to whether everything that was queued is stored. */
+  commit(): Promise<boolean>;
 }
 
-/** In epoch milliseconds, for a task's timeline. Older memos have none. */
-interface Times {
-  from?: number;
-  to?: number;
+/** Decides what follows from the journal's state. */
+export interface JournalOwner {
+  /** False between turns. */
+  readonly hasTurn: boolean;
+  /** Whether a divergence would put the task on hold. */
+  readonly strict: boolean;
+  /** Set if no new work is to start after the replay. */
+  readonly replayOnly?: boolean;
+  /** Whether to run a call's work during the replay, for the sake of the calls inside it. */
+  mustEnter?(record: CallRecord): boolean;
+  /** The code no longer fits the record. The owner may stop the journal. */
+  diverged(description: string, skipped: readonly CallRecord[]): void;
+  warn(description: string): void;
+  replayed(): void;
+  /** The code has something to do, and there is no turn. */
+  needsTurn(): void;
+  /** May settle one open wait. */
+  resolveWait(): Promise<void>;
+  /** There is no outcome to record or to deliver. */
+  idle(): Promise<void>;
+  failed(error: unknown): void;
 }
 
-/** The memos by kind. Stored tasks depend on these shapes and on the format of the keys. */
-export interface Memos {
-  ask: QuestionMemo;
-  step: Times & { attempts?: number } & (
-      | { result?: unknown }
-      | { error: Metadata & { name: string; message: string } }
+const running = new AsyncLocalStorage<CallContext & { journal: Journal }>();
+
+/**
+ * Records each call on the task handle, or replays it. Four rules make every turn see the same:
+ *
+ * 1. A call is identified by its enclosing call, kind, name and occurrence, and is paired with a record of its own branch.
+ * 2. An outcome is committed before the code gets it.
+ * 3. Outcomes are delivered one a tick, in the order in which they were recorded.
+ * 4. No new work starts until the code has made every recorded call again.
+ */
+export class Journal {
+  /** The calls that the code has made and that have no outcome yet, oldest first. */
+  readonly open = new Set<Call>();
+  /** Whether the code has gone past what earlier turns did. */
+  isPastRecord: boolean;
+  /** Whether it has had an outcome that no earlier turn had. */
+  hasNewOutcome = false;
+  /** How many waits have ended. */
+  waitsEnded = 0;
+  /** The calls that were made since the last outcome was delivered. */
+  recentCalls: Call[] = [];
+  /** Set once the journal has stopped. Calls reject with `refusal`, or never settle if there is none. */
+  stopped: { refusal?: Error } | undefined;
+  /** Whether `run` has returned or thrown. */
+  codeHasEnded = false;
+  /** Goes up with each call and each outcome. */
+  activity = 0;
+  readonly #output: JournalOutput;
+  readonly #owner: JournalOwner;
+  readonly #top: CallContext;
+  readonly #recordedOrders: number;
+  #replay: Replay | undefined;
+  #nextOrder: number;
+  /** While the task follows the rules of format 1: its `legacyOrders`, and how many answers it has had. */
+  #legacy: { orders: number; answers: number } | undefined;
+  #pairsByBranch = true;
+
+  // A call passes through these queues in this order.
+  #untraced: Call[] = [];
+  #unpaired: Call[] = [];
+  #unstarted: Call[] = [];
+  #unrecorded: Call[] = [];
+  readonly #undelivered: Call[] = [];
+
+  readonly #failures: Call[] = [];
+  #lastDelivered: Call | undefined;
+  readonly #startedAt = performance.now();
+  /** True while the code runs straight on from its start or from an outcome, and so at the same point in every turn. */
+  #isPrompt = false;
+  #pumping = false;
+  #pumpAgain = false;
+  /** Set while the replay waits for the code. `activity` is the journal's when that began. */
+  #stall: { activity: number; timer: NodeJS.Timeout; isOver?: boolean } | undefined;
+
+  constructor(
+    { roots, all }: StoredJournal,
+    output: JournalOutput,
+    owner: JournalOwner,
+    legacyOrders?: number,
+  ) {
+    this.#output = output;
+    this.#owner = owner;
+    this.#top = { scope: new Scope(roots) };
+    this.#replay = all.length > 0 ? new Replay(roots) : undefined;
+    this.isPastRecord = all.length === 0;
+    this.#legacy = legacyOrders === undefined ? undefined : { orders: legacyOrders, answers: 0 };
+    this.#nextOrder = all.reduce(
+      (next, { entry }) => Math.max(next, (entry.order ?? -1) + 1),
+      legacyOrders ?? 0,
     );
-  sleep: { until: number };
-  woke: object;
-  /** Written before the first message goes. `input` is for a run that no request begins. */
-  delegate: { since: number; input: TurnInput };
-  returned: object;
-  /** Only a whole artifact has a `digest`. */
-  artifact: Times & { artifactId: string; complete: boolean; digest?: string };
-}
-
-export interface Slot<Kind extends keyof Memos> {
-  key: string;
-  /** What an earlier turn left here. */
-  recorded: Memos[Kind] | undefined;
-  memo(value: Memos[Kind]): Memo;
-}
-
-const LAST_SLOT = /\/(\w+)(?:@\d+)?:("(?:[^"\\]|\\.)*")#\d+$/;
-
-/** The call that a memo's key stands for, if it is a slot's. */
-export function slotOf(key: string): { kind: keyof Memos; name: string } | undefined {
-  const [, kind, name] = LAST_SLOT.exec(key) ?? [];
-  return name ? { kind: kind as keyof Memos, name: JSON.parse(name) } : undefined;
-}
-
-/** Matches the calls of a turn, which runs from the top, with what earlier turns did. */
-export class TurnMemory {
-  readonly #recorded: Map<string, { value: unknown; rank: number }>;
-  readonly #questions: number;
-  readonly #occurrences = new Map<string, number>();
-  readonly #waiting: { rank: number; resume(): void }[] = [];
-  #answers = 0;
-  #replaying: boolean;
-
-  constructor(memos: Memo[]) {
-    this.#recorded = new Map(memos.map(([key, value], rank) => [key, { value, rank }]));
-    this.#questions = memos.filter(([key]) => key.startsWith('/ask:')).length;
-    this.#replaying = memos.length > 0;
+    this.#recordedOrders = this.#nextOrder;
+    this.#markPrompt();
+    if (this.#replay) this.wake();
   }
 
-  /** True while the turn is going over ground that an earlier one covered. */
   get replaying(): boolean {
-    return this.#replaying;
+    return this.#replay !== undefined;
   }
 
-  /** True until the turn has come to every question that earlier turns asked. */
-  get owesAnswers(): boolean {
-    return this.#answers < this.#questions;
+  /** Whether there is a recorded call that the code has yet to make or to get the outcome of. */
+  get expectsMore(): boolean {
+    return this.#replay?.next !== undefined;
   }
 
-  /** The slot of the next call with this name, inside the step with the key `parent`, if any. */
-  slot<Kind extends keyof Memos>(kind: Kind, name: string, parent = ''): Slot<Kind> {
-    const stem = this.#stem(kind, name, parent);
-    const occurrence = (this.#occurrences.get(stem) ?? 0) + 1;
-    this.#occurrences.set(stem, occurrence);
-
-    const key = `${stem}#${occurrence}`;
-    const found = this.#recorded.get(key);
-    if (!found || ((kind === 'artifact' || kind === 'sleep') && found.rank === this.#recorded.size - 1))
-      this.#replaying = false;
-    return { key, recorded: found?.value as Memos[Kind] | undefined, memo: (value) => [key, value] };
+  get followsLegacyRules(): boolean {
+    return this.#legacy !== undefined;
   }
 
-  /** Looks at the slot of the first call with this name, without counting as a call. */
-  first<Kind extends keyof Memos>(kind: Kind, name: string, parent: string): Omit<Slot<Kind>, 'memo'> {
-    const key = `${this.#stem(kind, name, parent)}#1`;
-    return { key, recorded: this.#recorded.get(key)?.value as Memos[Kind] | undefined };
+  /** The first failure that the code neither awaited nor caught. */
+  get unobservedFailure(): { error: unknown } | undefined {
+    return this.#failures.find((call) => call.promise.subscriptions === 0);
   }
 
-  /**
-   * Waits until it is this slot's turn to give its result. Results come one a tick, in the order in which they
-   * were recorded and before any new one, so that branches which run side by side interleave as they first did.
-   */
-  async inOrder({ key }: { key: string }): Promise<void> {
-    const rank = this.#recorded.get(key)?.rank ?? this.#recorded.size;
-    if (rank === this.#recorded.size && this.#waiting.length === 0) return;
-    await new Promise<void>((resume) => {
-      const before = this.#waiting.findLastIndex((other) => other.rank <= rank);
-      this.#waiting.splice(before + 1, 0, { rank, resume });
-      setImmediate(() => this.#waiting.shift()?.resume());
-    });
-    if (key.startsWith('/ask:')) this.#answers++;
-    if (rank === this.#recorded.size - 1) this.#replaying = false;
+  /** Whether no call is open and the journal has nothing to look at. */
+  get isQuiet(): boolean {
+    return !this.#pumping && this.open.size === 0;
   }
 
-  #stem(kind: keyof Memos, name: string, parent: string): string {
-    // Artifacts are counted afresh after each answer, so a new one is never taken for an old namesake.
-    return `${parent}/${kind === 'artifact' ? `artifact@${this.#answers}` : kind}:${JSON.stringify(name)}`;
+  /** Whether only waits are open, and nothing has happened since the journal last looked. */
+  get isIdle(): boolean {
+    return !this.#pumpAgain && !this.working;
+  }
+
+  get working(): boolean {
+    if (this.#untraced.length + this.#unpaired.length + this.#unstarted.length + this.#unrecorded.length > 0)
+      return true;
+    for (const call of this.open) if (call.working) return true;
+    return false;
+  }
+
+  get mayBeWorking(): boolean {
+    return [...this.open].some((call) => call.mayBeWorking);
+  }
+
+  /** Where the calling code is running. */
+  get context(): CallContext {
+    const context = running.getStore();
+    return context?.journal === this ? context : this.#top;
+  }
+
+  stemOf(scope: Scope, kind: Kind, name: string): string {
+    // Format 1 counted artifacts afresh after each answer.
+    const isCounted = this.#legacy && (kind === 'artifact' || kind === 'stream');
+    return stemOf(scope.key, kind, name, isCounted ? `@${this.#legacy?.answers}` : '');
+  }
+
+  /** Gives the call's recorded outcome, or does its work and records that. */
+  perform<Value>(spec: CallSpec<Value>, context = this.context): Promise<Value> {
+    const call = new Call(spec, context, this.stemOf(context.scope, spec.kind, spec.name));
+    if (this.stopped) void nextTick().then(() => this.#refuse(call));
+    else if (!context.scope.closed && !(spec.waits && context.parent?.state === 'closed')) {
+      this.activity++;
+      context.scope.callsMade++;
+      if (!this.#isPrompt && !context.parent) call.lagMs = Math.ceil(performance.now() - this.#startedAt);
+      if (!this.#isPrompt) call.branch = traceAwaiters().branch;
+      call.mustBeStoredFirst = spec.composite === true || (call.branch !== '' && !spec.waits);
+      this.open.add(call);
+      context.parent?.children.add(call);
+      this.recentCalls.push(call);
+      this.#untraced.push(call);
+      this.wake();
+      // New work starts at once, unless an earlier call is still without its identity.
+      const isNext = this.#unpaired.length === 0 && (this.#untraced.at(-2) ?? { record: true }).record;
+      if (
+        isNext &&
+        !call.mustBeStoredFirst &&
+        !this.#replay &&
+        this.#owner.hasTurn &&
+        context.scope.unclaimed(call.stem).length === 0
+      )
+        this.#pair(call, undefined);
+      else call.resume = AsyncResource.bind((start: () => void) => start());
+    }
+    return call.promise as Promise<Value>;
+  }
+
+  /** Runs `code` so that the calls it makes belong to `call`. Each time, they are paired afresh with those recorded. */
+  within<Result>(call: Call, code: () => Result, options?: Partial<CallContext>): Promise<Awaited<Result>> {
+    const { scope = new Scope(call.record.children, call.record), onDelivered } = options ?? {};
+    const inStep = call.context.inStep || call.spec.kind === 'step';
+    return running.run({ journal: this, scope, parent: call, inStep, onDelivered }, () => awaitCode(code));
+  }
+
+  /** Ends a call that has started. The code gets the outcome once it is committed. */
+  settle(call: Call, outcome: Outcome): void {
+    if (this.stopped) this.#refuse(call);
+    if (this.stopped || call.state !== 'started') return;
+    call.state = 'settled';
+    call.entry.outcome = outcome;
+    if (call.entry.order !== undefined) this.#queueDelivery(call);
+    else {
+      call.entry.to = Date.now();
+      this.#unrecorded.push(call);
+    }
+    this.wake();
+  }
+
+  /** Closes a call with no outcome, and those inside it. */
+  drop(call: Call): void {
+    if (call.state === 'closed') return;
+    for (const child of call.children) this.drop(child);
+    this.#close(call);
+  }
+
+  /** Work that is under way is refused when it ends. Open waits never settle. */
+  stop(refusal?: Error): void {
+    if (this.stopped) return;
+    this.stopped = { refusal };
+    clearTimeout(this.#stall?.timer);
+    const queued = [...this.#unstarted, ...this.#unrecorded, ...this.#undelivered];
+    for (const call of queued) if (!call.spec.waits) this.#refuse(call);
+    for (const call of this.open) call.spec.closed?.(call);
+  }
+
+  /** Has the journal look at its state again, a tick from now. */
+  wake(): void {
+    this.#pumpAgain = true;
+    if (this.#pumping) return;
+    this.#pumping = true;
+    this.#pump().catch((error) => this.#owner.failed(error));
+  }
+
+  async #pump(): Promise<void> {
+    while (this.#pumpAgain) {
+      // After a tick, the code has done all that follows from the last outcome.
+      await nextTick();
+      this.#pumpAgain = false;
+      if (this.stopped) break;
+      if (!this.#owner.hasTurn) {
+        this.#owner.needsTurn();
+        break;
+      }
+      this.#noteUse();
+      if (this.#untraced.length > 0) await this.#traceCalls();
+      await this.#advance();
+    }
+    this.#pumping = false;
+  }
+
+  async #advance(): Promise<void> {
+    this.#unpaired = this.#unpaired.filter((call) => !this.#tryToPair(call));
+    if (this.stopped || this.#deliverNext()) return;
+    if (this.#replay && !this.#replay.next) {
+      if (this.#owner.replayOnly) return this.#owner.replayed();
+      this.#replay = undefined;
+      this.#owner.replayed();
+      if (this.stopped) return;
+    }
+    if ((this.#replay || this.#unpaired.length > 0) && this.#handleStall()) return this.wake();
+    if (this.#replay) return;
+
+    for (const call of this.#unstarted.splice(0)) this.#start(call);
+    await this.#owner.resolveWait();
+    if (this.stopped || this.#untraced.length > 0) return;
+    if (this.#unrecorded.length > 0) await this.#record();
+    else await this.#owner.idle();
+  }
+
+  async #traceCalls(): Promise<void> {
+    const calls = this.#untraced.slice();
+    await Promise.all(calls.map((call) => call.locate()));
+    this.#untraced.splice(0, calls.length);
+    for (const call of calls) {
+      if (call.record) this.#saveBeginning(call);
+      else this.#unpaired.push(call);
+    }
+  }
+
+  /** Gives false while the call's namesakes are all of other branches, which may yet claim them. */
+  #tryToPair(call: Call): boolean {
+    if (call.state === 'closed' || this.stopped) return true;
+    const { scope } = call.context;
+    const [oldest] = scope.unclaimed(call.stem);
+    const record = this.#pairsByBranch ? call.findRecord() : oldest;
+    if (oldest && !record) return false;
+    this.#pair(call, record && scope.claim(record));
+    if (call.isNew || (!call.entry.legacy && (call.entry.branch ?? '') !== call.branch))
+      this.#saveBeginning(call);
+    return true;
+  }
+
+  #pair(call: Call, record: CallRecord | undefined): void {
+    const { kind, name, digest, optional, composite } = call.spec;
+    call.isNew = !record;
+    call.record =
+      record ??
+      call.context.scope.add(call.stem, kind, name, {
+        lagMs: call.lagMs,
+        digest,
+        optional,
+        branch: UNKNOWN_BRANCH,
+      });
+    const { entry } = call;
+    if (record) {
+      this.#replay?.claimed(record);
+      if (entry.shown && entry.digest !== undefined && entry.digest !== digest)
+        this.#owner.diverged(
+          `${describeCall(record)} now asks something other than what the caller was shown`,
+          [],
+        );
+      if (this.stopped) return;
+      if (this.#owner.mustEnter?.(record) && (entry.outcome || !composite))
+        call.spec.start(call)?.catch(() => {});
+    } else {
+      if (digest !== undefined) entry.after = this.#nextOrder;
+      // Format 1 kept a stream's calls at the top level, where a replay of the finished stream never makes them.
+      if (this.#legacy && call.context.parent?.spec.kind === 'stream') entry.optional = true;
+    }
+    if (entry.outcome && entry.order !== undefined) {
+      call.state = 'settled';
+      this.#queueDelivery(call);
+    } else if (this.#replay && !(record && composite)) this.#unstarted.push(call);
+    else this.#start(call);
+  }
+
+  #saveBeginning(call: Call): void {
+    call.entry.branch = call.branch || undefined;
+    this.#output.save(call.record);
+  }
+
+  #start(call: Call): void {
+    if (call.state !== 'pending' || this.stopped) return;
+    call.state = 'started';
+    this.isPastRecord ||= call.isNew;
+    const start = () =>
+      call.spec.start(call)?.then(
+        (outcome) => this.settle(call, outcome),
+        (error) => this.settle(call, { error: recordError(error) }),
+      );
+    // The outcome was stored, and a crash came before it had its place in the order.
+    if (call.entry.outcome) this.settle(call, call.entry.outcome);
+    else if (call.resume) call.resume(start);
+    else start();
+  }
+
+  async #record(): Promise<void> {
+    const calls = this.#unrecorded.splice(0);
+    for (const call of calls) {
+      call.entry.order = this.#nextOrder++;
+      this.#output.save(call.record);
+    }
+    const committed = await this.#output.commit();
+    for (const call of calls) {
+      if (committed && !this.stopped) this.#queueDelivery(call);
+      else if (!call.spec.waits) this.#refuse(call);
+    }
+    if (this.#untraced.length > 0 || !this.#deliverNext()) this.wake();
+  }
+
+  #queueDelivery(call: Call): void {
+    const order = call.entry.order as number;
+    const before = this.#undelivered.findLastIndex(({ entry }) => (entry.order as number) < order);
+    this.#undelivered.splice(before + 1, 0, call);
+  }
+
+  #deliverNext(): boolean {
+    const [call] = this.#undelivered;
+    if (!call || this.stopped || this.#replay?.allows(call.record) === false) return false;
+    this.#undelivered.shift();
+    this.#replay?.delivered(call.record);
+    this.wake();
+    if (call.state === 'closed') return true;
+    const { spec, entry } = call;
+    const order = entry.order as number;
+    if (order >= this.#recordedOrders) this.isPastRecord = this.hasNewOutcome = true;
+    if (spec.waits) this.waitsEnded++;
+    if (this.#legacy && spec.kind === 'ask') this.#legacy.answers++;
+    if (this.#legacy && spec.waits && order >= this.#legacy.orders) this.#legacy = undefined;
+    this.activity++;
+    this.#lastDelivered = call;
+    this.#markPrompt();
+    this.recentCalls = [];
+
+    for (const child of call.children) if (child.spec.waits || spec.composite) this.drop(child);
+    this.#close(call);
+    try {
+      if (entry.outcome?.error) throw rebuildError(entry.outcome.error);
+      // A retry of the enclosing step may get the same value again, so the code must not change the recorded one.
+      const value = call.record.parent ? structuredClone(entry.outcome?.value) : entry.outcome?.value;
+      call.promise.settle({ value: spec.result ? spec.result(call) : value });
+    } catch (error) {
+      call.error = error;
+      if (call.promise.subscriptions === 0) this.#failures.push(call);
+      call.promise.settle({ error });
+    }
+    call.context.onDelivered?.(call);
+    return true;
+  }
+
+  #markPrompt(): void {
+    this.#isPrompt = true;
+    queueMicrotask(() => process.nextTick(() => (this.#isPrompt = false)));
+  }
+
+  #close(call: Call): void {
+    call.state = 'closed';
+    this.open.delete(call);
+    call.context.parent?.children.delete(call);
+    call.spec.closed?.(call);
+    call.onClosed?.();
+  }
+
+  /** A wait that had lost a race takes its signal for good only if the code goes on to act on it. */
+  #noteUse(): void {
+    const record = this.#lastDelivered?.record;
+    this.#lastDelivered = undefined;
+    if (!record?.entry.unused || this.recentCalls.length === 0) return;
+    record.entry.unused = undefined;
+    this.#output.save(record);
+  }
+
+  #refuse(call: Call): void {
+    if (this.stopped?.refusal) call.promise.settle({ error: this.stopped.refusal });
+  }
+
+  /** If nothing happens for a while, the code is not going to make the calls that are awaited. Gives true once it stops waiting for them. */
+  #handleStall(): boolean {
+    const [unpaired] = this.#unpaired;
+    const missing = unpaired?.context.scope.unclaimed(unpaired.stem) ?? this.#replay?.missing() ?? [];
+    const ended = this.codeHasEnded;
+    const activity = this.activity + Number(ended);
+    if (!missing[0] || (this.open.size === 0 && !ended)) return false;
+    if (this.#stall?.activity !== activity) {
+      clearTimeout(this.#stall?.timer);
+      const waitMs = patienceMs({ missing, open: [...this.open], ended, strict: this.#owner.strict });
+      const timer = setTimeout(() => {
+        if (this.#stall?.activity !== this.activity + Number(this.codeHasEnded)) return;
+        this.#stall.isOver = true;
+        this.wake();
+      }, waitMs);
+      this.#stall = { activity, timer };
+    }
+    if (!this.#stall.isOver) return false;
+    this.#stall = undefined;
+    if (unpaired) {
+      this.#pairsByBranch = false;
+      this.#owner.warn(`${describeCall(missing[0])} is now called in another branch of Promise.all`);
+      return true;
+    }
+    this.#owner.diverged(
+      `${describeCall(missing[0])} was recorded, but the code no longer calls it at this point`,
+      missing,
+    );
+    for (const record of this.stopped ? [] : missing) {
+      record.entry.optional = true;
+      this.#output.save(record);
+    }
+    return true;
   }
 }

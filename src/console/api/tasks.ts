@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { type Memos, slotOf } from '../../agent/journal/journal.ts';
+import type { CallRecord } from '../../agent/journal/format.ts';
+import { readJournal } from '../../agent/journal/read.ts';
 import { taskNotFound } from '../../protocol/errors.ts';
 import { ownerOf, parseOwner } from '../../protocol/service.ts';
 import { TASK_STATES } from '../../protocol/task-state.ts';
-import type { Memo } from '../../store/task-store.ts';
 import { parseJson } from '../../support/json.ts';
 import { wholeNumber } from '../../support/whole-number.ts';
 import { type ConsoleContext, text } from './context.ts';
@@ -44,24 +44,11 @@ export async function listTasks(context: ConsoleContext): Promise<TaskRows> {
 }
 
 /** A step's result is never shown, since it may be a secret. */
-function timingOf([key, value]: Memo): Timing | [] {
-  const slot = slotOf(key);
-  if (slot?.kind === 'sleep') return { kind: 'sleep', name: slot.name, to: (value as Memos['sleep']).until };
-  if (slot?.kind === 'artifact') {
-    const { artifactId, from, to } = value as Memos['artifact'];
-    return { kind: 'artifact', name: artifactId, from, to };
-  }
-  if (slot?.kind !== 'step') return [];
-  const step = value as Memos['step'];
-  const { from, to, attempts } = step;
-  return {
-    kind: 'step',
-    name: slot.name,
-    from,
-    to,
-    attempts,
-    error: 'error' in step ? step.error.message : undefined,
-  };
+function timingOf({ kind, name, entry }: CallRecord): Timing | [] {
+  const { from, to, until, attempts, artifactId, outcome } = entry;
+  if (kind === 'sleep') return { kind, name, to: until };
+  if (artifactId !== undefined) return { kind: 'artifact', name: artifactId, from, to };
+  return kind === 'step' && outcome ? { kind, name, from, to, attempts, error: outcome.error?.message } : [];
 }
 
 /** A page of one task's log. Its owner needs the same access as for GetTask. Only an operator sees the steps. */
@@ -81,7 +68,7 @@ export async function getTaskLog(context: ConsoleContext): Promise<TaskLogPage> 
   }
   const events = await store.events(id, after, LOG_PAGE_BYTES);
   const more = after + events.length < head.seq;
-  const marks = more ? [] : (await store.memos(id)).flatMap(timingOf);
+  const marks = more ? [] : readJournal(await store.memos(id)).all.flatMap(timingOf);
   return {
     owner: { agent: head.agent, ...names, isViewer },
     events,

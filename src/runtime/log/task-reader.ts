@@ -83,10 +83,10 @@ export class TaskReader {
     this.#known = known;
   }
 
-  static async open(log: TaskLog, taskId: string): Promise<TaskReader> {
+  static async open(log: TaskLog, taskId: string, historyLength?: number): Promise<TaskReader> {
     const cursor = log.follow(taskId);
     try {
-      const { head, task } = await readSnapshot(log.store, taskId, { artifacts: true });
+      const { head, task } = await readSnapshot(log.store, taskId, { artifacts: true, historyLength });
       cursor.seek(head.seq);
       return new TaskReader(log, cursor, task, head.seq);
     } catch (error) {

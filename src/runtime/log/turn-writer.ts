@@ -1,6 +1,6 @@
 import { isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { Part, StreamResponse } from '../../protocol/types.ts';
-import type { Lease, LeaseRequest, Memo, TaskWrite, WriteResult } from '../../store/task-store.ts';
+import type { Lease, Memo, TaskWrite, WriteResult } from '../../store/task-store.ts';
 import type { NewWebhook } from '../../store/webhook-store.ts';
 import type { TurnOutput } from '../driver.ts';
 
@@ -8,6 +8,7 @@ import type { TurnOutput } from '../driver.ts';
 const MAX_UNSENT_EVENTS = 1000;
 const MAX_UNSENT_BYTES = 1024 * 1024;
 
+type Batch = Omit<TaskWrite, 'taskId'>;
 type Append = (write: TaskWrite) => Promise<Pick<WriteResult, 'outcome'>>;
 
 function sizeOf(part: Part): number {
@@ -18,11 +19,13 @@ function sizeOf(part: Part): number {
 export class TurnWriter implements TurnOutput {
   readonly #append: Append;
   readonly #lease: Lease;
+  readonly #input: unknown;
   readonly #onStopped: (storeError?: unknown) => void;
   #events: StreamResponse[] = [];
   #memos: Memo[] = [];
-  #nextLease: LeaseRequest | undefined;
-  #webhook: NewWebhook | undefined;
+  #fields: Pick<TaskWrite, 'webhook' | 'cleanup'> = {};
+  /** Whether this turn has asked for a cleanup. */
+  needsCleanup = false;
   #writes = 0;
   #bytes = 0;
   #timer: NodeJS.Immediate | undefined;
@@ -30,9 +33,10 @@ export class TurnWriter implements TurnOutput {
   #commitQueued = false;
 
   /** `onStopped` is called when a write is refused, or with the error when one fails. Nothing is written after it. */
-  constructor(lease: Lease, append: Append, onStopped: (storeError?: unknown) => void) {
+  constructor(lease: Lease, input: unknown, append: Append, onStopped: (storeError?: unknown) => void) {
     this.#append = append;
     this.#lease = lease;
+    this.#input = input;
     this.#onStopped = onStopped;
   }
 
@@ -50,13 +54,14 @@ export class TurnWriter implements TurnOutput {
     this.#flushSoon();
   }
 
-  /** Makes the next write the turn's last, and has it leave this lease in place of the turn's own. */
-  defer(lease: LeaseRequest): void {
-    this.#nextLease = lease;
+  register(webhook: NewWebhook): void {
+    this.#fields.webhook = webhook;
   }
 
-  register(webhook: NewWebhook): void {
-    this.#webhook = webhook;
+  needCleanup(needed: boolean): void {
+    this.needsCleanup = needed;
+    this.#fields.cleanup = needed ? this.#input : null;
+    this.#flushSoon();
   }
 
   isQueued(event: StreamResponse): boolean {
@@ -68,43 +73,57 @@ export class TurnWriter implements TurnOutput {
     this.#timer = undefined;
     if (!this.#commitQueued) {
       this.#commitQueued = true;
-      this.#lastCommit = this.#lastCommit.then((healthy) => this.#commit(healthy));
+      this.#lastCommit = this.#lastCommit.then((healthy) => healthy && this.#commit(this.#takeQueued()));
     }
     return this.#lastCommit;
+  }
+
+  /** Commits what is queued together with `more`. If that conflicts, it commits only what was queued, and resolves to false. */
+  async flushWith({ events = [], ...more }: Partial<TaskWrite>): Promise<boolean> {
+    let conflicts = false;
+    this.#lastCommit = this.#lastCommit.then(async (healthy) => {
+      if (!healthy) return false;
+      const queued = this.#takeQueued();
+      const outcome = await this.#write({ ...queued, ...more, events: [...queued.events, ...events] });
+      conflicts = outcome === 'conflict';
+      return conflicts ? this.#commit(queued) : outcome !== 'refused';
+    });
+    await this.#lastCommit;
+    return !conflicts;
   }
 
   #flushSoon(): void {
     this.#timer ??= setImmediate(() => this.flush());
   }
 
-  async #commit(healthy: boolean): Promise<boolean> {
-    const [events, memos, lease, webhook] = [this.#events, this.#memos, this.#nextLease, this.#webhook];
-    this.#webhook = undefined;
-    this.#nextLease = undefined;
+  #takeQueued(): Batch {
+    const last = this.#events.at(-1);
+    const finishes = last !== undefined && isTerminal(statusOf(last)?.state ?? 'TASK_STATE_WORKING');
+    // The names of a journal's memos begin with a slash. They serve later turns, and a finished task has none.
+    const memos = finishes ? this.#memos.filter(([name]) => !name.startsWith('/')) : this.#memos;
+    const batch = { events: this.#events, memos, ...this.#fields };
+    this.#fields = {};
     this.#events = [];
     this.#memos = [];
     this.#bytes = 0;
     this.#commitQueued = false;
-    if (!healthy || (events.length + memos.length === 0 && !lease)) return healthy;
+    return batch;
+  }
 
-    const last = events.at(-1);
-    const finishes = last !== undefined && isTerminal(statusOf(last)?.state ?? 'TASK_STATE_WORKING');
+  async #commit(batch: Batch): Promise<boolean> {
+    const isEmpty = batch.events.length === 0 && !batch.memos?.length && batch.cleanup === undefined;
+    return isEmpty || (await this.#write(batch)) !== 'refused';
+  }
+
+  async #write(batch: Batch): Promise<WriteResult['outcome']> {
     try {
       const writeId = `${this.#lease.fence}.${++this.#writes}`;
-      const { outcome } = await this.#append({
-        writeId,
-        events,
-        lease,
-        webhook,
-        // A slot's name begins with a slash. Slots serve later turns, and a finished task has none.
-        memos: finishes ? memos.filter(([name]) => !name.startsWith('/')) : memos,
-        ...this.#lease,
-      });
-      if (outcome !== 'refused') return true;
-      this.#onStopped();
+      const { outcome } = await this.#append({ writeId, ...batch, ...this.#lease });
+      if (outcome === 'refused') this.#onStopped();
+      return outcome;
     } catch (error) {
       this.#onStopped(error);
+      return 'refused';
     }
-    return false;
   }
 }

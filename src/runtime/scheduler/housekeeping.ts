@@ -52,7 +52,7 @@ async function failUnanswered(
         fence: head.fence,
         events: [failureEvent(head, reason)],
       });
-      if (outcome === 'committed') agents.get(head.agent)?.ended(head, reason);
+      if (outcome === 'committed') agents.get(head.agent)?.ended(head.id, reason);
     }),
   );
   return heads.length;

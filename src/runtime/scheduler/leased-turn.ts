@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SpanKind } from '@opentelemetry/api';
 import { failureEvent } from '../../protocol/events.ts';
-import type { Message, StreamResponse } from '../../protocol/types.ts';
-import { type Lease, storeUnavailable, type TaskHead } from '../../store/task-store.ts';
+import type { Message, StreamResponse, TaskState } from '../../protocol/types.ts';
+import { type Lease, type NewSignal, storeUnavailable, type TaskHead } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
 import { Traced } from '../../support/trace.ts';
-import type { PendingSend, Turn, TurnInput } from '../driver.ts';
+import type { Pause, PendingSend, Turn, TurnInput } from '../driver.ts';
 import { TurnWriter } from '../log/turn-writer.ts';
 import type { RuntimeServices } from './runtime-services.ts';
 
@@ -15,7 +15,10 @@ export const LEASE_LOST = 'The task was canceled or taken over';
 /** A turn waits for a store that is down for this many times `leaseMs`. */
 const OUTAGE_LEASES = 3;
 
-export interface TurnStart extends Partial<Pick<Turn, 'opening' | 'pendingSend' | 'isResumed'>> {
+/** The delay of a deferred turn that only a signal begins: a thousand years. */
+const NEVER_MS = 1000 * 365 * 24 * 3600_000;
+
+export interface TurnStart extends Partial<Pick<Turn, 'opening' | 'pendingSend' | 'isResumed' | 'isRetry'>> {
   head: Pick<TaskHead, 'id' | 'contextId' | 'agent' | 'owner' | 'skill'>;
   input: TurnInput;
 }
@@ -24,6 +27,7 @@ interface TurnHooks {
   /** Called, perhaps more than once, when the turn no longer needs its lease. */
   release(nextTurnInMs?: number): void;
   resume(): Promise<boolean>;
+  wake(): void;
 }
 
 /** A turn and its lease. It is over at its first `end` or `abort`, whatever its driver goes on doing. */
@@ -37,6 +41,10 @@ export class LeasedTurn implements Turn {
   readonly opening: Message | undefined;
   readonly pendingSend: PendingSend | undefined;
   readonly isResumed: boolean;
+  readonly isRetry: boolean;
+  readonly fence: number;
+  state: TaskState = 'TASK_STATE_WORKING';
+  question: string | undefined;
   readonly lease: Lease;
   readonly writer: TurnWriter;
   readonly log: Log;
@@ -44,8 +52,8 @@ export class LeasedTurn implements Turn {
   readonly startedAt = performance.now();
   renewedAt = this.startedAt;
   over = false;
-  onMessages: Turn['onMessages'];
-  onDone: Turn['onDone'];
+  onSignal: Turn['onSignal'];
+  onAbort: Turn['onAbort'];
   readonly #services: RuntimeServices;
   readonly #hooks: TurnHooks;
   #controller: AbortController | undefined;
@@ -61,6 +69,8 @@ export class LeasedTurn implements Turn {
     this.opening = start.opening;
     this.pendingSend = start.pendingSend;
     this.isResumed = start.isResumed === true;
+    this.isRetry = start.isRetry === true;
+    this.fence = fence;
     this.lease = { taskId: head.id, fence };
     this.log = services.log;
     this.#services = services;
@@ -68,6 +78,7 @@ export class LeasedTurn implements Turn {
     this.traced = new Traced('turn', SpanKind.INTERNAL, start.input.trace, { detached: true });
     this.writer = new TurnWriter(
       this.lease,
+      this.input,
       (write) => this.withRetry(() => services.taskLog.append(write)),
       (storeError) => (storeError === undefined ? this.abort(LEASE_LOST) : this.loseStore(storeError)),
     );
@@ -115,13 +126,40 @@ export class LeasedTurn implements Turn {
     this.abort('The task store is not available');
   }
 
-  end(status: StreamResponse): Promise<void> {
-    return this.#finish(status);
+  async addSignal(signal: NewSignal, status?: StreamResponse): Promise<void> {
+    await this.writer.flushWith({ signal, events: status && [status] });
   }
 
-  endUntil(delayMs: number, input: TurnInput, status?: StreamResponse): Promise<void> {
-    if (!this.over) this.writer.defer({ ttlMs: delayMs, deferred: true, input });
-    return this.#finish(status, delayMs);
+  async end(status?: StreamResponse): Promise<void> {
+    if (this.over) return;
+    this.over = true;
+    if (status) this.writer.add(status);
+    await this.writer.flush();
+    this.#release(status, this.writer.needsCleanup ? 0 : undefined);
+  }
+
+  async pause({
+    status,
+    delayMs = NEVER_MS,
+    input = this.input,
+    onHold,
+    question,
+    seenSignals,
+  }: Pause): Promise<boolean> {
+    if (this.over) return true;
+    this.over = true;
+    const lease = { ttlMs: delayMs, deferred: true, input, onHold };
+    const paused = await this.writer.flushWith({ lease, question, seenSignals, events: status && [status] });
+    if (paused) this.#release(status, delayMs);
+    else this.over = this.#abortReason !== undefined;
+    return this.over;
+  }
+
+  async wake(): Promise<boolean> {
+    const write = { taskId: this.id, fence: this.fence + 1, events: [], wake: true };
+    const { outcome } = await this.withRetry(() => this.#services.taskLog.append(write));
+    this.#hooks.wake();
+    return outcome === 'committed';
   }
 
   crash(error: unknown): Promise<void> {
@@ -147,20 +185,15 @@ export class LeasedTurn implements Turn {
     this.#controller?.abort(this.#abortReason);
     this.traced.end({ 'a2a.task.id': this.id });
     this.#hooks.release();
-    this.onDone?.();
+    this.onAbort?.();
   }
 
-  async #finish(status: StreamResponse | undefined, nextTurnInMs?: number): Promise<void> {
-    if (this.over) return;
-    this.over = true;
-    if (status) this.writer.add(status);
-    await this.writer.flush();
+  #release(status: StreamResponse | undefined, nextTurnInMs: number | undefined): void {
     const state = status?.statusUpdate?.status.state;
     this.traced.end(
       { 'a2a.task.id': this.id, 'a2a.task.state': state },
       state === 'TASK_STATE_FAILED' ? state : undefined,
     );
     this.#hooks.release(nextTurnInMs);
-    this.onDone?.();
   }
 }

@@ -1,4 +1,5 @@
 import { failureEvent, type TaskIds } from '../../protocol/events.ts';
+import { isTerminal } from '../../protocol/task-state.ts';
 import type { ClaimedTurn, Lease } from '../../store/task-store.ts';
 import type { TurnInput } from '../driver.ts';
 import type { RuntimeServices } from './runtime-services.ts';
@@ -27,7 +28,7 @@ async function claim(
     ...claimed,
     run: (release: () => void) =>
       scheduler.run(
-        { head: claimed.head, input: claimed.input as TurnInput },
+        { head: claimed.head, input: claimed.input as TurnInput, isRetry: which.begun },
         { fence: claimed.head.fence, askedAt, release },
       ),
   }));
@@ -35,6 +36,8 @@ async function claim(
 
 /** Begins turns that were queued or asleep, as far as there are free worker slots. */
 export async function runDeferred(services: RuntimeServices, scheduler: Scheduler): Promise<void> {
+  if (!scheduler.hasRetriedHeldTasks) await services.taskLog.store.wakeOnHold(scheduler.driver.id);
+  scheduler.hasRetriedHeldTasks = true;
   // Counting a long queue for each turn that ends would cost more than the turns.
   if (scheduler.queued === 0 || performance.now() - scheduler.queueCountedAt > RECOUNT_MS) {
     scheduler.queueCountedAt = performance.now();
@@ -56,7 +59,14 @@ export async function runDeferred(services: RuntimeServices, scheduler: Schedule
 const leaseOf = ({ head }: ClaimedTurn): Lease => ({ taskId: head.id, fence: head.fence });
 
 function failCutOff(services: RuntimeServices, claimed: ClaimedTurn) {
-  const { head, attempts } = claimed;
+  const { head, attempts, input } = claimed;
+  // A finished task cannot fail, so its cleanup goes back into the queue.
+  if (isTerminal(head.state))
+    return services.taskLog.append({
+      ...leaseOf(claimed),
+      events: [],
+      lease: { ttlMs: 0, deferred: true, input },
+    });
   services.log.warn({ taskId: head.id, attempts }, 'failing a task that was cut off');
   const reason =
     attempts > MAX_ATTEMPTS
@@ -113,9 +123,10 @@ export async function handOver(services: RuntimeServices, scheduler: Scheduler):
     [...scheduler.running.values()].map(async (turn) => {
       turn.abort('The server is shutting down');
       await turn.writer.flush();
-      const handed = scheduler.driver.resumable
-        ? services.taskLog.store.surrender(turn.lease)
-        : fail(services, turn, turn.lease, CUT_OFF);
+      const handed =
+        scheduler.driver.resumable || isTerminal(turn.state)
+          ? services.taskLog.store.surrender(turn.lease)
+          : fail(services, turn, turn.lease, CUT_OFF);
       await handed.catch((err) =>
         services.log.warn({ err, taskId: turn.id }, 'could not hand a task over, so its lease must lapse'),
       );

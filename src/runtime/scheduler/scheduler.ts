@@ -22,6 +22,8 @@ export class Scheduler {
   /** About how many turns are queued: the last count in the store, and those queued here since. */
   queued = 0;
   queueCountedAt = 0;
+  /** Whether this process has tried the tasks that are on hold, which may fit its code. */
+  hasRetriedHeldTasks = false;
   /** The task that has its last attempt here, then those that wait for it to end. */
   readonly lastAttempts: string[] = [];
   readonly #onDue: (inMs: number) => void;
@@ -85,26 +87,35 @@ export class Scheduler {
         if (this.queued > 0) this.#onDue(0);
       },
       resume: () => this.#resume(turn),
+      wake: () => this.#onDue(0),
     });
     turn.renewedAt = askedAt;
     const other = this.running.get(id);
-    (other && other.lease.fence > fence ? turn : other)?.abort(LEASE_LOST);
+    if (other && other.fence > fence) turn.abort(LEASE_LOST);
+    else if (other && !other.over) other.abort(LEASE_LOST);
     if (!turn.over) this.running.set(id, turn);
     this.#drive(turn).catch((error) => turn.crash(error));
   }
 
-  /** Call this when something other than its own turn has ended a task. */
-  ended(head: TaskHead, reason: string): void {
-    this.driver.ended?.(head);
-    this.running.get(head.id)?.abort(reason);
+  /** Call this when something other than its own turn has ended a task. It may have a cleanup to run. */
+  ended(taskId: string, reason: string): void {
+    this.running.get(taskId)?.abort(reason);
+    this.#onDue(0);
   }
 
-  /** Applies what other processes have done to a task: a cancel, a takeover, or a message. */
-  async applyRemoteChanges({ taskId, fence, messages }: Position): Promise<void> {
+  /** Call this when a signal has been committed. */
+  signaled(taskId: string): void {
+    const turn = this.running.get(taskId);
+    if (turn?.over === false) turn.onSignal?.();
+    else this.#onDue(0);
+  }
+
+  /** Applies what other processes have done to a task: a cancel, a takeover, or a signal. */
+  applyRemoteChanges({ taskId, fence, signals }: Position): void {
     const turn = this.running.get(taskId);
     if (!turn || turn.over) return;
-    if (fence > turn.lease.fence) turn.abort(LEASE_LOST);
-    else await turn.onMessages?.(messages);
+    if (fence > turn.fence) turn.abort(LEASE_LOST);
+    else turn.onSignal?.(signals);
   }
 
   async renewLeases(): Promise<void> {
@@ -121,7 +132,7 @@ export class Scheduler {
   }
 
   async #drive(turn: LeasedTurn): Promise<void> {
-    if (!turn.opening) await this.#markWorking(turn).catch((error) => turn.loseStore(error));
+    if (!turn.opening) await this.#readHead(turn).catch((error) => turn.loseStore(error));
     const confirmed = turn.confirmLease();
     if (confirmed) await confirmed;
     if (!turn.over) return turn.traced.around(() => this.driver.run(turn));
@@ -130,10 +141,12 @@ export class Scheduler {
     );
   }
 
-  async #markWorking(turn: LeasedTurn): Promise<void> {
+  async #readHead(turn: LeasedTurn): Promise<void> {
     const head = await turn.withRetry(() => this.services.taskLog.store.head(turn.id));
-    if (head?.fence !== turn.lease.fence) turn.abort(LEASE_LOST);
-    else if (head.state === 'TASK_STATE_SUBMITTED') turn.writer.add(statusEvent(head, 'TASK_STATE_WORKING'));
+    if (head?.fence !== turn.fence) return turn.abort(LEASE_LOST);
+    turn.state = head.state;
+    turn.question = head.question;
+    if (head.state === 'TASK_STATE_SUBMITTED') turn.writer.add(statusEvent(head, 'TASK_STATE_WORKING'));
   }
 
   async #resume(last: LeasedTurn): Promise<boolean> {

@@ -106,7 +106,7 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
           taskId: id,
           events: [statusEvent(head, 'TASK_STATE_CANCELED')],
         });
-        if (outcome === 'committed') scheduler.ended(head, 'The task was canceled');
+        if (outcome === 'committed') scheduler.ended(id, 'The task was canceled');
       }
       const { task } = await readSnapshot(store, id, { artifacts: true });
       if (task.status.state === 'TASK_STATE_CANCELED') return task;

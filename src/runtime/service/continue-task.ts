@@ -1,6 +1,10 @@
 import { A2AError, invalidParams } from '../../protocol/errors.ts';
+import { statusEvent } from '../../protocol/events.ts';
+import { inReplyToOf, questionNotOpen } from '../../protocol/questions.ts';
 import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
-import type { TaskHead } from '../../store/task-store.ts';
+import type { StreamResponse } from '../../protocol/types.ts';
+import { readSnapshot, type TaskHead, type TaskStore } from '../../store/task-store.ts';
+import { SIGNALS } from '../driver.ts';
 import { ownHead, TaskReader } from '../log/task-reader.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { type IncomingSend, type Intake, joinEarlierSend } from './intake.ts';
@@ -30,34 +34,60 @@ export async function continueTask(
   }
 }
 
-/** A message to a waiting task begins a turn. One to a running task only joins its history. */
+/** The id of the question that the caller may answer. Only a driver that reads signals keeps one open while it works. */
+async function openQuestion(store: TaskStore, head: TaskHead): Promise<string | undefined> {
+  if (head.question !== undefined || !isInterrupted(head.state)) return head.question;
+  const { task } = await readSnapshot(store, head.id, { artifacts: false, historyLength: 0 });
+  return task.status.message?.messageId ?? '';
+}
+
+/** Gives nothing if the task has changed since `head` was read. */
 async function deliverMessage(
   scheduler: Scheduler,
   send: IncomingSend,
   head: TaskHead,
 ): Promise<TaskReader | undefined> {
   const { request, input, sendKey, webhook } = send;
-  const { taskLog } = scheduler.services;
+  const {
+    driver,
+    services: { taskLog },
+  } = scheduler;
+  const openReader = () => TaskReader.open(taskLog, head.id, request.configuration?.historyLength);
   const message = { ...request.message, contextId: head.contextId };
-  const write = { taskId: head.id, sendKey, webhook, events: [{ message }] };
-  const isAnswer = isInterrupted(head.state);
-  if (!isAnswer && scheduler.driver.forward) {
+  const question = await openQuestion(taskLog.store, head);
+  const inReplyTo = inReplyToOf(message);
+  if (inReplyTo !== undefined && inReplyTo !== question) throw questionNotOpen(inReplyTo);
+
+  const isAnswer = question !== undefined;
+  const signal = isAnswer ? { name: SIGNALS.answer, key: question } : { name: SIGNALS.message };
+  const events: StreamResponse[] = [{ message }];
+  const write = {
+    taskId: head.id,
+    sendKey,
+    webhook,
+    events,
+    signal: driver.readsSignals ? signal : undefined,
+  };
+  if (!isAnswer && driver.forward) {
     const joined = await joinEarlierSend(scheduler, send);
     if (joined) return joined;
-    await scheduler.driver.forward(send, head);
+    await driver.forward(send, head);
     // The message may have moved the task on already, so this write has no fence.
     await taskLog.append(write);
-    return TaskReader.open(taskLog, head.id);
+    return openReader();
   }
-  const { result, start } = isAnswer
+  // A turn that reads signals takes the answer as it runs. Any other turn gives way to a new one.
+  const beginsTurn = isAnswer && !(driver.readsSignals && head.running);
+  if (isAnswer && !beginsTurn) events.push(statusEvent(head, 'TASK_STATE_WORKING'));
+  const { result, start } = beginsTurn
     ? await scheduler.beginNext({ head, input: { ...input, answerAfter: head.seq } }, write)
     : {
         result: await taskLog.append({ ...write, fence: head.fence }),
-        start: () => scheduler.running.get(head.id)?.onMessages?.(0, message),
+        start: () => scheduler.signaled(head.id),
       };
-  if (result.outcome === 'refused') return undefined;
   if (result.outcome === 'duplicate') return joinEarlierSend(scheduler, send);
-  const reader = TaskReader.open(taskLog, head.id);
+  if (result.outcome !== 'committed') return undefined;
+  const reader = openReader();
   start();
   return reader;
 }

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'safe-stable-stringify';
+import { withoutInReplyTo } from '../../protocol/questions.ts';
 import { type CallContext, ownerOf } from '../../protocol/service.ts';
 import type { SendMessageRequest } from '../../protocol/types.ts';
 import { requirePush } from '../../push/operations.ts';
@@ -39,10 +40,14 @@ export async function prepareSend(
     request,
     context,
     scope,
-    input: { caller, tenant, extensions, acceptedOutputModes, metadata, trace },
+    input: { caller, tenant, extensions, acceptedOutputModes, metadata, trace, version: driver.version },
+    // A retry may name a later question than the first send did, so `inReplyTo` is left out.
     // Stored tasks depend on this hash. Its 132 bits keep the index of sends small.
     sendKey: services.deduplicate
-      ? hash('sha256', stringify([scope.agent, scope.owner, message]), 'base64url').slice(0, 22)
+      ? hash('sha256', stringify([scope.agent, scope.owner, withoutInReplyTo(message)]), 'base64url').slice(
+          0,
+          22,
+        )
       : undefined,
     webhook: inline && (await requirePush(services.push).prepareInline(inline, context.version)),
   };
@@ -67,5 +72,5 @@ export async function joinEarlierSend(
   }
   // A retry may bring a webhook that the first send lacked.
   if (send.webhook) await push?.put(taskId, send.webhook);
-  return TaskReader.open(taskLog, taskId);
+  return TaskReader.open(taskLog, taskId, send.request.configuration?.historyLength);
 }

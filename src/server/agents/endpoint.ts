@@ -11,6 +11,8 @@ import type { Access } from '../access/access.ts';
 import type { Target } from '../access/authorizer.ts';
 import type { Subject } from '../access/rule-inputs.ts';
 import type { Settings } from '../options/options.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+import { callbackUrlOf } from './callback-url.ts';
 import { deriveCard } from './card.ts';
 import { interfacesAt } from './interfaces.ts';
 import type { ServedAgent } from './served-agents.ts';
@@ -21,6 +23,9 @@ interface EndpointServices {
   readonly log: Log;
   readonly runtime: Runtime;
   readonly store: TaskStore;
+  readonly metrics: Metrics;
+  readonly ownUrl: Promise<string | undefined>;
+  readonly warmAfterWaits: number | undefined;
   readonly access: Access;
   grpcAddress(serverUrl: string): string | undefined;
   sign(card: AgentCard, serverUrl: string): Promise<AgentCard>;
@@ -56,7 +61,14 @@ export class Endpoint implements Target {
       const { agent } = served;
       const driver = agent.executor
         ? executorDriver(agent, agent.executor, store, log)
-        : agentDriver(agent, store, log);
+        : agentDriver(agent, {
+            store,
+            log,
+            leaseMs: services.settings.leaseMs,
+            warmAfterWaits: services.warmAfterWaits,
+            callbackUrl: async (...given) => callbackUrlOf(await services.ownUrl, ...given),
+            countDivergence: (action) => services.metrics.divergences.inc({ agent: served.name, action }),
+          });
       this.service = runtime.add(driver, extendedCard);
       if (!extendedCard && served.agent.extendedSkills.length > 0)
         log.warn({ agent: this.id }, 'extendedSkills are on no card: without auth there is no extended card');

@@ -31,6 +31,8 @@ interface Resources {
   generated?: GeneratedToken;
   log: Log;
   access: Access;
+  /** After how many waits a paused run is kept in memory. Tests set it, to run both ways. */
+  warmAfterWaits?: number;
 }
 
 /** The state that all of a server's listeners share. It owns the store. */
@@ -54,12 +56,15 @@ export class ServerServices {
   readonly #allEndpoints = new Map<string, Endpoint>();
   /** The gRPC `host:port` for a caller who reaches the server at this URL. `listen` sets it. */
   grpcAddress: (serverUrl: string) => string | undefined = () => undefined;
+  /** Where callback URLs point. It never comes from a request's Host, which the caller chooses. */
+  ownUrl: Promise<string | undefined>;
+  readonly warmAfterWaits: number | undefined;
   #closed: Promise<void> | undefined;
 
   private constructor(
     settings: Settings,
     agents: ServedAgent[],
-    { store, resolve, signingKeys, generated, log, access }: Resources,
+    { store, resolve, signingKeys, generated, log, access, warmAfterWaits }: Resources,
   ) {
     const { limits } = settings;
     const taskLog = new TaskLog(store, {
@@ -69,6 +74,8 @@ export class ServerServices {
     const turnCapacity = new Capacity(limits.runningTurns, 'running turns');
     this.settings = settings;
     this.store = store;
+    this.ownUrl = Promise.resolve(settings.publicUrl);
+    this.warmAfterWaits = warmAfterWaits;
     this.log = log;
     this.access = access;
     this.generatedToken = generated;
@@ -80,6 +87,12 @@ export class ServerServices {
       queuedTurns: () => this.runtime.queued,
       openStreams: () => this.streams.used,
       followedTasks: () => taskLog.followed,
+      heldTasks: () =>
+        Promise.all(
+          [...this.endpoints.values()].flatMap(({ id, name, definition }) =>
+            definition ? store.countOnHold(id).then((count) => ({ agent: name, count })) : [],
+          ),
+        ),
       upstreams: () =>
         [...this.endpoints.values()].flatMap(({ name: id, upstream }) =>
           upstream ? { id, up: upstream.up } : [],
@@ -99,7 +112,7 @@ export class ServerServices {
   static async open(
     settings: Settings,
     agents: ServedAgent[],
-    given: Partial<Pick<Resources, 'store' | 'resolve'>> = {},
+    given: Partial<Pick<Resources, 'store' | 'resolve' | 'warmAfterWaits'>> = {},
   ): Promise<ServerServices> {
     const signingKeys = await Promise.all((settings.signing?.keyFiles ?? []).map(readSigningKey));
     if (settings.store === DEFAULT_STORE) keepOutOfGit(dirname(DEFAULT_STORE));
@@ -113,6 +126,7 @@ export class ServerServices {
         store,
         signingKeys,
         generated,
+        warmAfterWaits: given.warmAfterWaits,
         resolve: given.resolve ?? systemResolver,
       });
     } catch (error) {

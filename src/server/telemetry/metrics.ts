@@ -9,6 +9,7 @@ interface Readings {
   queuedTurns(): number;
   openStreams(): number;
   followedTasks(): number;
+  heldTasks(): Promise<{ agent: string; count: number }[]>;
   upstreams(): { id: string; up: boolean }[];
 }
 
@@ -22,9 +23,20 @@ export function createMetrics(readings: Readings) {
     const made: Gauge = new Gauge({ name, help, registers, collect: () => made.set(read()) });
   };
   gauge('tasuki_running_turns', 'Turns and replies that are running.', readings.runningTurns);
-  gauge('tasuki_queued_turns', 'Turns that wait for a place, on any replica.', readings.queuedTurns);
+  gauge('tasuki_queued_turns', 'Turns that wait for a worker slot, on any replica.', readings.queuedTurns);
   gauge('tasuki_open_streams', 'Streams that are open.', readings.openStreams);
   gauge('tasuki_followed_tasks', 'Tasks that a stream or a send waits on.', readings.followedTasks);
+  const heldTasks: Gauge = new Gauge({
+    name: 'tasuki_held_tasks',
+    help: "Tasks that are on hold because the agent's code does not fit them, on any replica.",
+    labelNames: ['agent'],
+    registers,
+    async collect() {
+      // While the store is down, the last counts stand, and the other metrics are still served.
+      for (const { agent, count } of await readings.heldTasks().catch(() => []))
+        heldTasks.set({ agent }, count);
+    },
+  });
   const upstreamUp: Gauge = new Gauge({
     name: 'tasuki_upstream_up',
     help: "Whether the last try at an upstream agent's card worked.",
@@ -48,6 +60,11 @@ export function createMetrics(readings: Readings) {
   const recentCalls = new RecentCalls();
   return {
     registry,
+    divergences: counter(
+      'tasuki_divergences_total',
+      "Tasks whose journal the agent's code did not fit, by action: hold or warn.",
+      ['agent', 'action'],
+    ),
     recentCalls,
     /** For the console. */
     async callCounts() {

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { AgentCard } from '../protocol/card-types.ts';
-import { isRetryable } from '../protocol/errors.ts';
+import type { AgentCard } from '../../protocol/card-types.ts';
+import { isRetryable } from '../../protocol/errors.ts';
 import type {
   ListTasksRequest,
   ListTasksResponse,
@@ -8,17 +8,54 @@ import type {
   Part,
   SendMessageResponse,
   Task,
-} from '../protocol/types.ts';
-import { isRecord } from '../support/json.ts';
-import { checkedAsIs, toParts } from './outputs.ts';
+} from '../../protocol/types.ts';
+import { isRecord } from '../../support/json.ts';
+import { checkedAsIs, functionSchema, timeoutMsOf, toParts } from '../outputs.ts';
 
 export type DelegatedMessage = string | Part[] | (Partial<Message> & Pick<Message, 'parts'>);
 
-const optionsSchema = z.strictObject({ skill: z.string().optional() }).default({});
+/** A question from the other agent. */
+export interface DelegateQuestion {
+  readonly text: string;
+  /** Absent if the agent only said that it needs input. */
+  readonly message: Message | undefined;
+  readonly task: Task;
+}
+
+/** Gives the answer, or nothing to pass the question on to the caller. */
+export type OnQuestion = (
+  question: DelegateQuestion,
+) => string | Part[] | null | undefined | Promise<string | Part[] | null | undefined>;
+
+export interface DelegationRequest {
+  message: DelegatedMessage;
+  timeoutMs: number | undefined;
+  onQuestion: OnQuestion | undefined;
+}
+
+const optionsSchema = z
+  .strictObject({
+    skill: z.string().optional(),
+    timeout: z.unknown().optional(),
+    onQuestion: functionSchema<OnQuestion>().optional(),
+  })
+  .default({});
+
+export function toDelegationRequest(
+  ownTaskId: string,
+  message: unknown,
+  options: unknown,
+): DelegationRequest {
+  const { skill, timeout, onQuestion } = checkedAsIs(optionsSchema, options, 'options for task.delegate');
+  return {
+    message: toMessage(ownTaskId, message, skill),
+    timeoutMs: timeoutMsOf(timeout, 'delegate'),
+    onQuestion,
+  };
+}
 
 /** Of a message to this very task only the parts go on: its ids and metadata mean nothing to another agent. */
-export function toDelegatedMessage(ownTaskId: string, message: unknown, options: unknown): DelegatedMessage {
-  const { skill } = checkedAsIs(optionsSchema, options, 'options for task.delegate');
+function toMessage(ownTaskId: string, message: unknown, skill: string | undefined): DelegatedMessage {
   const { parts, ...given }: Partial<Message> =
     isRecord(message) && 'parts' in message ? (message as object) : { parts: message as Part[] };
   const fields = given.taskId === ownTaskId ? {} : given;
@@ -47,7 +84,7 @@ export interface DelegateClient {
   wait(id: string, options: { signal: AbortSignal }): Promise<Task>;
   getTask(id: string): Promise<Task>;
   listTasks(filter: ListTasksRequest): Promise<ListTasksResponse>;
-  cancelTask(id: string): Promise<Task>;
+  cancelTask(id: string, options?: { signal?: AbortSignal }): Promise<Task>;
 }
 
 /** The other agent's clock dates its tasks. */

@@ -1,0 +1,135 @@
+import { setImmediate as nextTick, setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod';
+import type { Call } from '../journal/call.ts';
+import { recordError } from '../journal/errors.ts';
+import { idempotencyKey, type Outcome } from '../journal/format.ts';
+import { Scope } from '../journal/scope.ts';
+import { checkedAsIs, functionSchema } from '../outputs.ts';
+import type { AgentRun } from '../run/agent-run.ts';
+
+const retrySchema = z.strictObject({
+  attempts: z.int().min(1),
+  delayMs: z.number().min(0).default(1000),
+  maxDelayMs: z
+    .number()
+    .min(0)
+    .max(2 ** 31 - 1)
+    .default(30_000),
+  when: functionSchema<(error: unknown) => boolean>().optional(),
+});
+
+const NO_RETRY = retrySchema.parse({ attempts: 1 });
+
+export function readRetryPolicy(given: unknown): z.output<typeof retrySchema> {
+  return given === undefined ? NO_RETRY : checkedAsIs(retrySchema, given, 'retry policy');
+}
+
+export interface Step {
+  name: string;
+  work(step: { key: string; attempt: number }, call: Call): unknown;
+  retry: z.output<typeof retrySchema>;
+  /** Ends the retries. By default, the run's. */
+  signal?: AbortSignal;
+}
+
+/** JSON would turn bytes into an object with a field for each, or into nothing. They become base64, which model APIs take. */
+function asJson(result: unknown): unknown {
+  const text = JSON.stringify(result, (_key, value) =>
+    value instanceof Uint8Array || value instanceof ArrayBuffer
+      ? Buffer.from(value as Uint8Array).toString('base64')
+      : value,
+  );
+  return text === undefined ? undefined : JSON.parse(text);
+}
+
+function isCausedBy(error: unknown, cause: unknown, depth = 0): boolean {
+  if (error === cause) return true;
+  const { cause: inner, errors } = Object(error) as { cause?: unknown; errors?: unknown };
+  return (
+    depth < 10 &&
+    [inner, errors].flat().some((other) => other !== undefined && isCausedBy(other, cause, depth + 1))
+  );
+}
+
+/** One attempt at a step, and the calls inside it. */
+class Attempt {
+  readonly scope: Scope;
+  readonly #call: Call;
+  /** The inner calls that failed, each with how many calls the step had made by then. */
+  readonly #failures: { call: Call; callsMade: number }[] = [];
+  #wake: (() => void) | undefined;
+
+  constructor(call: Call) {
+    this.#call = call;
+    this.scope = new Scope(call.record.children, call.record);
+  }
+
+  readonly onDelivered = (call: Call) => {
+    if (call.entry.outcome?.error) this.#failures.push({ call, callsMade: this.scope.callsMade });
+    this.#wake?.();
+  };
+
+  /**
+   * Lets the inner calls finish, so that none runs twice at once. The next attempt repeats those that made this one fail:
+   * the ones whose error was thrown on, and the ones after which it made no other call. It replays the rest.
+   */
+  async prepareRetry(run: AgentRun, error: unknown): Promise<void> {
+    const callsMade = this.scope.callsMade;
+    for (await nextTick(); this.#call.children.size > 0; await nextTick())
+      await new Promise<void>((wake) => (this.#wake = wake));
+    this.scope.closed = true;
+    for (const failure of this.#failures)
+      if (failure.callsMade >= callsMade || isCausedBy(error, failure.call.error))
+        forgetFailure(run, failure.call.record);
+  }
+}
+
+/** A call that failed because of a call inside it repeats that one too. */
+function forgetFailure(run: AgentRun, record: Call['record']): void {
+  const { entry, children } = record;
+  const failure = JSON.stringify(entry.outcome?.error);
+  const lastOrder = children.reduce((last, child) => Math.max(last, child.entry.order ?? -1), -1);
+  for (const child of children) {
+    const inner = child.entry.outcome?.error;
+    if (inner && (child.entry.order === lastOrder || failure.includes(JSON.stringify(inner.message))))
+      forgetFailure(run, child);
+  }
+  entry.outcome = entry.order = entry.to = undefined;
+  run.output.save(record);
+}
+
+async function attemptAll(run: AgentRun, call: Call, { name, work, retry, signal }: Step): Promise<Outcome> {
+  const { journal, log } = run;
+  const key = idempotencyKey(run.id, call.record.key);
+  if (call.mustBeStoredFirst && call.isNew) await run.store(call.record);
+  for (let attempt = 1; ; attempt++) {
+    // A process that wakes from a pause must not begin work that another has taken over.
+    const confirmed = run.output.isLive && run.output.turn?.confirmLease();
+    if (confirmed) await confirmed;
+    if (journal.stopped) return {};
+    const current = new Attempt(call);
+    call.entry.attempts = attempt;
+    let succeeded = false;
+    try {
+      const result = await journal.within(call, () => work({ key, attempt }, call), current);
+      succeeded = true;
+      return { value: asJson(result) };
+    } catch (error) {
+      if (journal.stopped || signal?.aborted) return { error: recordError(error) };
+      log.warn({ err: error, taskId: run.id, step: name, attempt }, 'a step failed');
+      if (succeeded || attempt >= retry.attempts || retry.when?.(error) === false)
+        return { error: recordError(error) };
+      await current.prepareRetry(run, error);
+    }
+    const delayMs = Math.min(retry.delayMs * 2 ** Math.min(attempt - 1, 32), retry.maxDelayMs);
+    await sleep(delayMs, undefined, { signal: signal ?? run.signal });
+  }
+}
+
+export function step<Result>(run: AgentRun, given: Step): Promise<Result> {
+  return run.journal.perform({
+    kind: 'step',
+    name: given.name,
+    start: (call) => attemptAll(run, call, given),
+  });
+}

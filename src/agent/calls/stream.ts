@@ -1,0 +1,83 @@
+import { randomUUID } from 'node:crypto';
+import { artifactEvent } from '../../protocol/events.ts';
+import type { Call } from '../journal/call.ts';
+import { recordError } from '../journal/errors.ts';
+import type { Outcome } from '../journal/format.ts';
+import { Streamed, toChunk } from '../outputs.ts';
+import type { AgentRun } from '../run/agent-run.ts';
+
+export type Chunks = Iterable<unknown> | AsyncIterable<unknown>;
+
+async function closeUnread(chunks: Chunks): Promise<void> {
+  await (Symbol.asyncIterator in chunks
+    ? chunks[Symbol.asyncIterator]()
+    : chunks[Symbol.iterator]()
+  ).return?.();
+}
+
+/** The first chunk replaces whatever an attempt that was cut off has left under the same id. */
+async function send(run: AgentRun, call: Call, chunks: Chunks): Promise<Outcome> {
+  const { entry, record } = call;
+  const { name } = record;
+  let text = '';
+  let last: ReturnType<typeof artifactEvent> | undefined;
+  let outcome: Outcome = {};
+  if (call.mustBeStoredFirst && call.isNew && !(await run.store(record))) return {};
+  try {
+    for await (const chunk of chunks) {
+      const parts = [toChunk(chunk)];
+      // The generator may go on by itself after the turn has paused for a wait inside it.
+      if (!run.output.isLive && !(await run.untilLive())) return {};
+      text += parts[0]?.text ?? '';
+      if (!last) {
+        entry.artifactId ??= randomUUID();
+        run.output.save(record);
+      }
+      const artifactId = entry.artifactId as string;
+      last = artifactEvent(
+        run,
+        last ? { artifact: { artifactId, parts }, append: true } : { artifact: { artifactId, name, parts } },
+      );
+      const backlog = run.output.emit(last);
+      if (backlog) await backlog;
+    }
+  } catch (error) {
+    if (!run.journal.stopped) run.log.warn({ err: error, taskId: run.id, artifact: name }, 'a stream failed');
+    outcome = { error: recordError(error) };
+  }
+  if (!run.output.isLive && !(await run.untilLive())) return {};
+
+  // The outcome is committed with the last chunk. Chunks are never held back, so the mark may need a chunk of its own.
+  record.text = text;
+  entry.outcome = outcome;
+  run.output.save(record);
+  const { artifactId } = entry;
+  const parts = [{ text: '' }];
+  if (!last && artifactId)
+    run.output.emit(artifactEvent(run, { artifact: { artifactId, name, parts }, lastChunk: true }));
+  if (!last || !artifactId || outcome.error) return outcome;
+  if (run.output.turn?.writer.isQueued(last)) last.artifactUpdate.lastChunk = true;
+  else
+    run.output.emit(artifactEvent(run, { artifact: { artifactId, parts }, append: true, lastChunk: true }));
+  return outcome;
+}
+
+export function stream(run: AgentRun, name: string, chunks: Chunks): Promise<Streamed> {
+  const { journal } = run;
+  let read = false;
+  return journal.perform({
+    kind: 'stream',
+    name,
+    start(call) {
+      read = true;
+      if (Array.isArray(chunks)) return send(run, call, chunks);
+      // Under the rules of format 1, a generator's calls belong to the code around the stream.
+      const scope = journal.followsLegacyRules ? call.context.scope : undefined;
+      return journal.within(call, () => send(run, call, chunks), { scope });
+    },
+    result: ({ record }) => new Streamed(record.text ?? ''),
+    closed() {
+      if (!read) closeUnread(chunks).catch(() => {});
+    },
+  });
+}

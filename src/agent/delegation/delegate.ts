@@ -1,0 +1,93 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { outputOf, textOf } from '../../protocol/parts.ts';
+import { describeState } from '../../protocol/task-state.ts';
+import type { SendMessageResponse } from '../../protocol/types.ts';
+import { backoffMs } from '../../support/duration.ts';
+import { WITH_TRACE } from '../../support/trace.ts';
+import type { CallRecord } from '../journal/format.ts';
+import type { AgentRun } from '../run/agent-run.ts';
+import { needsCancel } from '../run/stored-task.ts';
+import type { Delegated } from '../types.ts';
+import type { DelegateClient, DelegationRequest } from './client.ts';
+import { GIVE_UP_CANCEL_MS, type KnownDelegation } from './delegated-tasks.ts';
+import { RemoteTask } from './remote-task.ts';
+
+function inTrace(client: DelegateClient, { output }: AgentRun): DelegateClient {
+  const headers = output.turn?.traced.headers;
+  const traceable = client as { [WITH_TRACE]?(headers: object): DelegateClient };
+  return (headers && traceable[WITH_TRACE]?.(headers)) ?? client;
+}
+
+function resultOf({ task, message }: SendMessageResponse, { card }: DelegateClient): Delegated {
+  if (!task) return { text: textOf(message), message };
+  const { state } = task.status;
+  if (state === 'TASK_STATE_COMPLETED')
+    return { text: outputOf(task).map(textOf).filter(Boolean).join('\n'), task };
+  const reason = textOf(task.status.message);
+  const error = new Error(
+    `The task at ${card.name} ended as ${describeState(state)}${reason && `: ${reason}`}`,
+  );
+  // Not enumerable, so that a logged error does not carry the task's content.
+  throw Object.defineProperty(error, 'task', { value: task });
+}
+
+function release(run: AgentRun, record: CallRecord): void {
+  if (run.delegations.delete(record) && run.delegations.size === 0) run.output.needCleanup(false);
+}
+
+/** For a delegation that has timed out, failed or been dropped while the task goes on. If the task ends first, its cleanup takes over. */
+async function cancelInBackground(run: AgentRun, record: CallRecord, known: KnownDelegation): Promise<void> {
+  const since = record.entry.to ?? Date.now();
+  const isOverdue = () => Date.now() - since > GIVE_UP_CANCEL_MS;
+  if (!(await run.output.live())) return;
+  run.backgroundJobs.set(record, since);
+  while (!(await run.services.delegatedTasks.cancel(run.id, record, known, since)) && !isOverdue()) {
+    await sleep(backoffMs(since, 250, 5 * 60_000), undefined, { ref: false });
+    if (run.journal.stopped) return;
+  }
+  run.backgroundJobs.delete(record);
+  record.entry.canceled = true;
+  run.output.save(record);
+  release(run, record);
+}
+
+/** Has another agent do a task. Its outcome is that task as it ended, or the direct reply. */
+export function delegate(
+  run: AgentRun,
+  name: string,
+  client: DelegateClient,
+  request: DelegationRequest,
+): Promise<Delegated> {
+  const { journal, services } = run;
+  const stop = new AbortController();
+  return journal.perform({
+    kind: 'delegate',
+    name,
+    waits: true,
+    composite: true,
+    async start(call) {
+      const known = services.delegatedTasks.register(run.id, call.record, client);
+      if (call.isNew) {
+        run.delegations.add(call.record);
+        run.output.needCleanup(true);
+      }
+      if (call.entry.order === undefined) run.waits.open(call, { timeoutMs: request.timeoutMs });
+      const remote = new RemoteTask(run, call, {
+        client: () => inTrace(client, run),
+        known,
+        request,
+        signal: stop.signal,
+      });
+      return { value: await journal.within(call, () => remote.follow()) };
+    },
+    result: ({ entry }) => resultOf(entry.outcome?.value as SendMessageResponse, client),
+    closed({ record }) {
+      stop.abort();
+      if (!record || journal.stopped) return;
+      if (needsCancel(record))
+        return void cancelInBackground(run, record, services.delegatedTasks.register(run.id, record, client));
+      services.delegatedTasks.forget(run.id, record);
+      release(run, record);
+    },
+  });
+}

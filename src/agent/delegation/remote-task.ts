@@ -1,0 +1,178 @@
+import { isDeepStrictEqual } from 'node:util';
+import { A2AError, type ErrorReason, isRetryable } from '../../protocol/errors.ts';
+import { textOf } from '../../protocol/parts.ts';
+import { isQuestionNotOpen } from '../../protocol/questions.ts';
+import { isInterrupted, isSettled, isTerminal } from '../../protocol/task-state.ts';
+import type { Part, SendMessageResponse, Task, TaskStatus } from '../../protocol/types.ts';
+import { throughJson } from '../../support/json.ts';
+import { type Step, step } from '../calls/step.ts';
+import { ask } from '../calls/waits.ts';
+import type { Call } from '../journal/call.ts';
+import { toParts } from '../outputs.ts';
+import type { AgentRun } from '../run/agent-run.ts';
+import type { Authorization } from '../types.ts';
+import { type DelegateClient, type DelegationRequest, findBegunTask, hasMessage } from './client.ts';
+import type { KnownDelegation } from './delegated-tasks.ts';
+
+const RETRY = { attempts: 10, delayMs: 250, maxDelayMs: 30_000, when: isRetryable };
+
+/** Refusals that another answer could avoid. */
+const BAD_ANSWER: ErrorReason[] = ['CONTENT_TYPE_NOT_SUPPORTED', 'INVALID_PARAMS', 'REQUEST_TOO_LARGE'];
+
+/** After this long an answer has arrived, and its send only waits for the other agent's work. */
+const ANSWER_IN_FLIGHT_MS = 2000;
+
+/** The other agent's task, and why it would not take the last answer, if it would not. */
+type Seen = Task & { refusal?: string };
+
+/** A question that is shown again has a new timestamp, so its message tells. */
+function asksTheSame(now: TaskStatus, before: TaskStatus): boolean {
+  const [one, other] = before.message ? [now.message, before.message] : [now, before];
+  return now.state === before.state && isDeepStrictEqual(throughJson(one), other);
+}
+
+interface RemoteTaskOptions {
+  client(): DelegateClient;
+  known: KnownDelegation;
+  request: DelegationRequest;
+  /** Aborts when nothing waits for the task any more. */
+  signal: AbortSignal;
+}
+
+/** Follows a delegated task to its end. Each exchange with the other agent is a step, so a later turn goes on from the last. */
+export class RemoteTask {
+  readonly #run: AgentRun;
+  readonly #call: Call;
+  readonly #options: RemoteTaskOptions;
+
+  constructor(run: AgentRun, call: Call, options: RemoteTaskOptions) {
+    this.#run = run;
+    this.#call = call;
+    this.#options = options;
+  }
+
+  async follow(): Promise<SendMessageResponse> {
+    const { known } = this.#options;
+    const opened = await this.#step<SendMessageResponse>('send', ({ key, attempt }) => {
+      known.opening = this.#open(key, attempt > 1 || !this.#call.isNew);
+      return known.opening;
+    });
+    let task: Seen | undefined = opened.task;
+    if (!task) return opened;
+    for (let answeredItself = false; !isTerminal(task.status.state); ) {
+      const seen: Seen = task;
+      if (!isInterrupted(seen.status.state)) {
+        task = await this.#step<Task>('wait', (_step, call) =>
+          this.#inBackground(call, 0, () => this.#wait(seen.id)),
+        );
+        continue;
+      }
+      if (answeredItself && seen.refusal)
+        throw new Error(`onQuestion gave an answer that was refused. ${seen.refusal}`);
+      const own = await this.#answerItself(seen);
+      const parts = own ?? (await this.#askCaller(seen)).message?.parts;
+      answeredItself = own !== undefined;
+      task = await this.#step<Seen>('answer', ({ key }, call) =>
+        this.#inBackground(call, ANSWER_IN_FLIGHT_MS, () => this.#answer(seen, parts, key)),
+      );
+    }
+    return { task };
+  }
+
+  #step<Result>(action: string, work: Step['work']): Promise<Result> {
+    const name = `${this.#call.record.name}: ${action}`;
+    return step(this.#run, { name, work, retry: RETRY, signal: this.#options.signal });
+  }
+
+  /** From `afterMs` on, the turn may end while `work` goes on. Its result then begins the next turn. */
+  async #inBackground<Result>(call: Call, afterMs: number, work: () => Promise<Result>): Promise<Result> {
+    const { journal, backgroundJobs } = this.#run;
+    const timer = setTimeout(() => {
+      if (call.background) return;
+      call.background = true;
+      journal.wake();
+    }, afterMs);
+    // The job lasts through the step's retries, until its call is closed.
+    backgroundJobs.set(call, this.#call.entry.from ?? Date.now());
+    call.onClosed = () => backgroundJobs.delete(call);
+    return work().finally(() => clearTimeout(timer));
+  }
+
+  /** It takes no signal: a send that was cut off could leave a task whose id nobody knows. */
+  async #open(messageId: string, mayHaveBegun: boolean): Promise<SendMessageResponse> {
+    const { request, signal } = this.#options;
+    const client = this.#options.client();
+    await this.#run.output.commit();
+    signal.throwIfAborted();
+    const id = mayHaveBegun && (await findBegunTask(client, messageId, this.#call.entry.from ?? 0));
+    if (id) return { task: await client.getTask(id) };
+    signal.throwIfAborted();
+    return client.send(request.message, { messageId, returnImmediately: true });
+  }
+
+  #wait(id: string): Promise<Task> {
+    return this.#options.client().wait(id, { signal: this.#options.signal });
+  }
+
+  async #answerItself({ refusal: _none, ...task }: Seen): Promise<Part[] | undefined> {
+    const { onQuestion } = this.#options.request;
+    const { state, message } = task.status;
+    if (!onQuestion || state !== 'TASK_STATE_INPUT_REQUIRED') return undefined;
+    const { journal } = this.#run;
+    return journal.perform({
+      kind: 'handler',
+      name: this.#call.record.name,
+      async start(call) {
+        const content = await journal.within(call, () =>
+          onQuestion({ text: textOf(message), message, task }),
+        );
+        return {
+          value:
+            content === undefined || content === null
+              ? undefined
+              : toParts(content, 'answer from onQuestion'),
+        };
+      },
+    });
+  }
+
+  #askCaller({ status: { state, message }, refusal }: Seen): Promise<Pick<Authorization, 'message'>> {
+    const { context, entry, record } = this.#call;
+    const wantsAuthorization = state === 'TASK_STATE_AUTH_REQUIRED';
+    const fallback = `${this.#options.client().card.name} needs ${wantsAuthorization ? 'authorization' : 'more input'}.`;
+    const question = {
+      name: record.name,
+      parts: [
+        ...(refusal ? [{ text: refusal }] : []),
+        ...(message?.parts.length ? message.parts : [{ text: fallback }]),
+      ],
+      authorization: wantsAuthorization ? { outOfBand: false } : undefined,
+    };
+    // Format 1 recorded these questions beside the delegation, not inside it.
+    return ask(this.#run, question, entry.legacy && { scope: context.scope, parent: this.#call });
+  }
+
+  /** The task may have moved on: by a grant, by a timeout of its own, or by this very answer before a crash. */
+  async #answer(
+    { id, contextId, status }: Task,
+    parts: Part[] | undefined,
+    messageId: string,
+  ): Promise<Seen> {
+    const { signal } = this.#options;
+    const client = this.#options.client();
+    const read = await client.getTask(id);
+    if (!parts || hasMessage(read, messageId)) return read;
+    // An agent may work for a while with its question still open.
+    const now = isSettled(read.status.state) ? read : await this.#wait(id);
+    if (!asksTheSame(now.status, status)) return now;
+    const metadata = status.message && { inReplyTo: status.message.messageId };
+    try {
+      const { task } = await client.send({ parts, metadata }, { messageId, taskId: id, contextId, signal });
+      return task ?? (await client.getTask(id));
+    } catch (error) {
+      if (isQuestionNotOpen(error)) return client.getTask(id);
+      if (!(error instanceof A2AError && BAD_ANSWER.includes(error.reason))) throw error;
+      return { ...now, refusal: `That answer was not taken: ${error.message}` };
+    }
+  }
+}

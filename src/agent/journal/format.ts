@@ -1,0 +1,137 @@
+/** How a journal is stored in a task's memos. Stored tasks depend on every key and shape in this file. */
+import { v5 } from 'uuid';
+import { quote } from '../../protocol/errors.ts';
+import type { Memo } from '../../store/task-store.ts';
+import type { ErrorRecord } from './errors.ts';
+
+export const FORMAT = 2;
+export const HEADER_KEY = '/journal';
+
+/** A call may be stored a moment before its branch is known. */
+export const UNKNOWN_BRANCH = '?';
+
+/** Each kind of call, and what the agent's code calls it. */
+const KINDS = {
+  step: 'step',
+  stream: 'stream',
+  artifact: 'artifact',
+  ask: 'ask',
+  sleep: 'sleep',
+  event: 'waitFor',
+  receive: 'receive',
+  inbox: 'inbox',
+  callback: 'callbackUrl',
+  delegate: 'delegate',
+  handler: 'onQuestion',
+  patch: 'patched',
+};
+export type Kind = keyof typeof KINDS;
+
+export interface Header {
+  /** The agent's version when the task began, and when its code last ran. Unknown for a task of format 1. */
+  startedVersion?: string;
+  version?: string;
+  patches?: Record<string, boolean>;
+  heldSince?: number;
+  /** Set if the task began in format 1. Outcomes whose `order` is below this number were recorded then. */
+  legacyOrders?: number;
+}
+
+export interface Outcome {
+  value?: unknown;
+  error?: ErrorRecord;
+}
+
+/** One call. It is stored when the call begins, and again with its outcome. Times are in epoch milliseconds. */
+export interface Entry {
+  format: typeof FORMAT;
+  from?: number;
+  to?: number;
+  outcome?: Outcome;
+  /** Outcomes reach the code in the order of this number, in every turn. */
+  order?: number;
+  /** The indexes of the `Promise.all` branches that the call was made in, such as `0.2`, or `UNKNOWN_BRANCH`. */
+  branch?: string;
+  /** Set if the code waited for something outside the journal before this call: for at most this long. */
+  lagMs?: number;
+  /** A replay does not wait for this call, though the code may still make it. */
+  optional?: true;
+  /** It was recorded in format 1. */
+  legacy?: true;
+
+  attempts?: number;
+  artifactId?: string;
+  /** A hash of what a question or an artifact said. */
+  digest?: string;
+  /** When a wait times out. */
+  until?: number;
+  /** The numbers of the signals that the call took. */
+  signals?: number[];
+  /** The wait had lost a race, and the code did nothing with its signal, so the signal is left for another wait. */
+  unused?: true;
+  questionId?: string;
+  authorization?: true;
+  /** The caller has seen the question. */
+  shown?: true;
+  /** How many outcomes had been recorded when the question was asked. */
+  after?: number;
+  /** The other agent's task no longer needs to be canceled. */
+  canceled?: true;
+}
+
+/** An entry in its place in the tree of calls. */
+export interface CallRecord {
+  /** The enclosing call's key, then the kind, the name and the occurrence: `/step:"pay"#1/step:"charge"#2`. */
+  key: string;
+  /** The key without its occurrence. */
+  stem: string;
+  occurrence: number;
+  kind: Kind;
+  name: string;
+  entry: Entry;
+  parent?: CallRecord;
+  children: CallRecord[];
+  /** A finished stream's text. It is stored once, in its artifact, and not in the entry. */
+  text?: string;
+}
+
+/** `suffix` is for the rules of format 1 alone. */
+export function stemOf(parentKey: string, kind: Kind, name: string, suffix = ''): string {
+  return `${parentKey}/${kind}${suffix}:${JSON.stringify(name)}`;
+}
+
+export const keyOf = (stem: string, occurrence: number) => `${stem}#${occurrence}`;
+
+const LAST_CALL = /\/(\w+)(@\d+)?:("(?:[^"\\]|\\.)*")#(\d+)$/;
+
+export function parseKey(key: string) {
+  const match = LAST_CALL.exec(key);
+  if (!match) return undefined;
+  const [, kind = '', suffix = '', name = '', occurrence = ''] = match;
+  return {
+    parentKey: key.slice(0, match.index),
+    stem: key.slice(0, -occurrence.length - 1),
+    kind,
+    suffix,
+    name: JSON.parse(name) as string,
+    occurrence: Number(occurrence),
+  };
+}
+
+/** The key that a step gives to an outside system. It is the same in every attempt and turn. */
+export function idempotencyKey(taskId: string, key: string): string {
+  return v5(JSON.stringify([taskId, key]), v5.URL);
+}
+
+/** The memo that holds the secret of `task.callbackUrl(name)`. */
+export const callbackKey = (name: string) => `/callback-secret:${name}`;
+
+/** Whether this memo holds the outcome of a step with this name. */
+export function isOutcomeOfStep([key, value]: Memo, name: string): boolean {
+  const parsed = parseKey(key);
+  return parsed?.kind === 'step' && parsed.name === name && (value as Entry).outcome !== undefined;
+}
+
+export function describeCall({ kind, name, entry }: CallRecord): string {
+  return `${entry.authorization ? 'authorize' : KINDS[kind]}(${quote(name)})`;
+}

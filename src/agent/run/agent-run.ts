@@ -1,0 +1,176 @@
+import { statusEvent, type TaskIds } from '../../protocol/events.ts';
+import type { Message, Part, StreamResponse } from '../../protocol/types.ts';
+import type { TaskReads, TurnInput } from '../../runtime/driver.ts';
+import type { Scope, Signal } from '../../store/task-store.ts';
+import type { Log } from '../../support/log.ts';
+import type { Agent } from '../define-agent.ts';
+import type { DelegatedTasks } from '../delegation/delegated-tasks.ts';
+import type { CallRecord } from '../journal/format.ts';
+import { Journal, type JournalOwner } from '../journal/journal.ts';
+import { CLOSED, OpenWaits } from './open-waits.ts';
+import { Output } from './output.ts';
+import { ShownQuestion } from './shown-question.ts';
+import { Signals } from './signals.ts';
+import { needsCancel, type StoredTask } from './stored-task.ts';
+import { Versioning } from './versioning.ts';
+
+/** What the runs of one agent share. */
+export interface AgentServices {
+  agent: Agent;
+  store: TaskReads;
+  log: Log;
+  delegatedTasks: DelegatedTasks;
+  /** Rejects if the server does not know its own address. */
+  callbackUrl(taskId: string, name: string, secret: string): Promise<string>;
+}
+
+export interface TaskFacts extends TaskIds, Scope {
+  skill?: string;
+  input: TurnInput;
+  /** The id of the question that the caller may answer. */
+  question?: string;
+  /** Whether an earlier attempt at this turn was cut off. */
+  isRetry?: boolean;
+}
+
+/** How `run` ended: with its result, with an error, or with the status that it asked for. */
+export type Ending = { result: Part | undefined } | { error: unknown } | { status: StreamResponse };
+
+/** Decides what becomes of a run. It either takes it through turns, or only replays it. */
+export interface RunOwner extends JournalOwner {
+  /** Resolves once the run's `ending` has taken effect, or will not. */
+  ended(): Promise<void>;
+}
+
+/** One execution of an agent's `run`, from the top: the state that its calls share. */
+export class AgentRun {
+  readonly id: string;
+  readonly contextId: string;
+  readonly task: TaskFacts;
+  readonly services: AgentServices;
+  readonly log: Log;
+  readonly history: Message[];
+  readonly versioning: Versioning;
+  readonly output: Output;
+  readonly journal: Journal;
+  readonly signals: Signals;
+  readonly waits: OpenWaits;
+  readonly question: ShownQuestion;
+  /** The delegations whose tasks may still be running. */
+  readonly delegations: Set<CallRecord>;
+  /** When each job that outlasts a turn began. While there is one, the task is woken now and then, in case this process dies. */
+  readonly backgroundJobs = new Map<object, number>();
+  /** The secret of each callback URL, by its memo's name. */
+  readonly callbackSecrets: Map<string, unknown>;
+  /** When the signals were last read, in epoch milliseconds. */
+  signalsReadAt: number;
+  ending: Ending | undefined;
+  readonly #owner: RunOwner;
+  readonly #historySeq: number;
+  readonly #isFirst: boolean;
+  #controller: AbortController | undefined;
+  #abortReason: Error | undefined;
+
+  constructor(services: AgentServices, task: TaskFacts, stored: StoredTask, owner: RunOwner) {
+    const { all, header } = stored.journal;
+    this.id = task.id;
+    this.contextId = task.contextId;
+    this.task = task;
+    this.services = services;
+    this.log = services.log;
+    this.history = stored.history;
+    this.versioning = new Versioning(services.agent, stored, task.input.version);
+    this.output = new Output(this.versioning);
+    this.journal = new Journal(stored.journal, this.output, owner, this.versioning.stored.legacyOrders);
+    this.signals = new Signals(all);
+    this.waits = new OpenWaits(this);
+    this.question = new ShownQuestion(this, this.waits);
+    this.question.record = all.find(
+      ({ entry }) => task.question !== undefined && entry.questionId === task.question,
+    );
+    this.delegations = new Set(all.filter(needsCancel));
+    this.callbackSecrets = new Map(stored.memos.filter(([, value]) => typeof value === 'string'));
+    this.signalsReadAt = stored.readAt;
+    this.#owner = owner;
+    this.#historySeq = stored.seq;
+    this.#isFirst = all.length === 0 && !header && !task.isRetry;
+    this.#addSignals(stored.signals);
+  }
+
+  /** Made on demand: few agents read it, and it is expensive on Node 20. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#abortReason) this.#controller.abort(this.#abortReason);
+    return this.#controller.signal;
+  }
+
+  /** Whether no other version of the code can have been where this one is now. */
+  get isOnNewGround(): boolean {
+    const { journal } = this;
+    return this.#isFirst || journal.hasNewOutcome || !(journal.expectsMore || this.versioning.codeHasChanged);
+  }
+
+  /** Whether an earlier turn has sent what the code says now. After a crash, it may not have sent the last of it. */
+  get isRepeating(): boolean {
+    return !this.journal.isPastRecord && (!this.task.isRetry || this.journal.expectsMore);
+  }
+
+  /** Only `reject` and `fail` can change how a run has ended, and only if it has returned. */
+  end(ending: Ending): Promise<void> {
+    if (!this.ending || ('result' in this.ending && 'status' in ending)) this.ending = ending;
+    this.journal.codeHasEnded = true;
+    return this.#owner.ended();
+  }
+
+  /** Later calls reject with `refusal`, or never settle if there is none. */
+  stop(refusal?: Error): void {
+    this.journal.stop(refusal);
+    this.output.close();
+    this.waits.clearTimer();
+  }
+
+  abort(reason: Error): void {
+    this.#abortReason ??= reason;
+    this.stop(reason);
+    this.#controller?.abort(this.#abortReason);
+  }
+
+  /** Resolves to whether the record is committed. */
+  store(record: CallRecord): Promise<boolean> {
+    this.output.save(record);
+    return this.output.commit();
+  }
+
+  /** Asks for a turn if the run has none. Resolves to false if the run stops first. */
+  async untilLive(): Promise<boolean> {
+    this.journal.wake();
+    return (await this.output.live()) !== undefined;
+  }
+
+  /** Reads the signals that are new. If the store stays down, the turn is aborted. */
+  async readSignals(turn = this.output.turn): Promise<void> {
+    const startedAt = Date.now();
+    await turn
+      ?.withRetry(() => this.services.store.signals(this.id, this.signals.seen))
+      .then(
+        (signals) => this.#addSignals(signals),
+        (error) => turn.over || turn.loseStore(error),
+      );
+    this.signalsReadAt = Math.max(this.signalsReadAt, startedAt);
+  }
+
+  /** Afterwards the question has a signal: this one, or an answer that came first. */
+  async closeQuestion(questionId: string): Promise<void> {
+    const isStatus = questionId === this.question.id && this.question.isStatus;
+    const status = isStatus ? statusEvent(this, 'TASK_STATE_WORKING') : undefined;
+    await this.output.turn?.addSignal({ name: CLOSED, key: questionId }, status);
+    await this.readSignals();
+  }
+
+  #addSignals(signals: Signal[]): void {
+    for (const { key, message, messageSeq = 0 } of this.signals.add(signals)) {
+      if (message && messageSeq > this.#historySeq) this.history.push(message);
+      if (key !== undefined && key === this.question.id) this.question.set(undefined);
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import type { Signal } from '../../store/task-store.ts';
+import type { CallRecord, Entry } from '../journal/format.ts';
+
+/** The signals that a run has read, and which calls have taken them. */
+export class Signals {
+  /** Signal 1 is at index 0. */
+  readonly #all: Signal[] = [];
+  readonly #byKey = new Map<string, Signal>();
+  readonly #untaken = new Map<string, Signal[]>();
+  readonly #takers = new Map<number, Entry[]>();
+
+  constructor(records: CallRecord[]) {
+    for (const { entry } of records) this.#noteTaker(entry);
+  }
+
+  /** The number of the last one. */
+  get seen(): number {
+    return this.#all.length;
+  }
+
+  /** Gives those that were not known yet. */
+  add(signals: Signal[]): Signal[] {
+    const added = signals.filter(({ number }) => number > this.seen);
+    for (const signal of added) {
+      this.#all.push(signal);
+      if (signal.key !== undefined) this.#byKey.set(signal.key, signal);
+      const queue = this.#untaken.get(signal.name) ?? [];
+      queue.push(signal);
+      this.#untaken.set(signal.name, queue);
+    }
+    return added;
+  }
+
+  withKey(key: string | undefined): Signal | undefined {
+    return key === undefined ? undefined : this.#byKey.get(key);
+  }
+
+  /** Oldest first. */
+  untaken(name: string): Signal[] {
+    const isFree = ({ number }: Signal) => this.#takers.get(number)?.every(({ unused }) => unused) ?? true;
+    const queue = this.#untaken.get(name) ?? [];
+    while (queue[0] && !isFree(queue[0])) queue.shift();
+    return queue;
+  }
+
+  take(entry: Entry, signals: Signal[]): void {
+    entry.signals = signals.map(({ number }) => number);
+    this.#noteTaker(entry);
+  }
+
+  takenBy({ signals = [] }: Entry): Signal[] {
+    return signals.map((number) => this.#all[number - 1] as Signal);
+  }
+
+  #noteTaker(entry: Entry): void {
+    for (const number of entry.signals ?? [])
+      this.#takers.set(number, [...(this.#takers.get(number) ?? []), entry]);
+  }
+}

@@ -1,0 +1,59 @@
+import type { Memo } from '../../store/task-store.ts';
+import type { Agent } from '../define-agent.ts';
+import { HEADER_KEY, type Header } from '../journal/format.ts';
+import type { StoredTask } from './stored-task.ts';
+
+/** Which versions of the agent have run a task, and which patches it has taken. */
+export class Versioning {
+  /** As it was before this run. */
+  readonly stored: Header;
+  readonly #agent: Agent;
+  readonly #patches: Map<string, boolean>;
+  #isSaved: boolean;
+
+  /** `requestVersion` is the agent's version when the turn's request came. Format 1 did not store it. */
+  constructor(agent: Agent, { journal, memos }: StoredTask, requestVersion: string | undefined) {
+    const isLegacy = journal.all.length > 0 || requestVersion === undefined;
+    this.#agent = agent;
+    this.stored =
+      journal.header ??
+      (isLegacy
+        ? { legacyOrders: memos.length }
+        : { startedVersion: requestVersion, version: requestVersion });
+    this.#patches = new Map(Object.entries(this.stored.patches ?? {}));
+    this.#isSaved = journal.header?.version === agent.version && this.stored.heldSince === undefined;
+  }
+
+  get codeHasChanged(): boolean {
+    return this.stored.version !== this.#agent.version;
+  }
+
+  /** What a divergence leads to. */
+  get policy(): 'hold' | 'warn' {
+    return (
+      this.#agent.onDivergence ?? (this.stored.version !== undefined && this.codeHasChanged ? 'hold' : 'warn')
+    );
+  }
+
+  /** A name gets its value when the code first asks, and keeps it. */
+  patch(name: string, isNewGround: boolean): boolean {
+    if (!this.#patches.has(name)) {
+      this.#patches.set(name, isNewGround);
+      this.#isSaved = false;
+    }
+    return this.#patches.get(name) as boolean;
+  }
+
+  /** The header of a task that this code is running, if the stored one is out of date. */
+  takeUnsaved(): Memo | undefined {
+    if (this.#isSaved) return undefined;
+    this.#isSaved = true;
+    const patches = this.#patches.size > 0 ? Object.fromEntries(this.#patches) : undefined;
+    return [HEADER_KEY, { ...this.stored, version: this.#agent.version, patches, heldSince: undefined }];
+  }
+
+  /** The header of a task that this code does not fit. It keeps the version that did. */
+  held(heldSince: number): Memo {
+    return [HEADER_KEY, { ...this.stored, heldSince }];
+  }
+}

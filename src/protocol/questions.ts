@@ -1,0 +1,31 @@
+/** An answer may name its question in `metadata.inReplyTo`, so that it can never answer another. */
+import { A2AError, ERROR_INFO, infoOf, invalidParams, quote } from './errors.ts';
+import type { Message } from './types.ts';
+
+/** The `messageId` of the question that a message answers, if it says. */
+export function inReplyToOf({ metadata }: Pick<Message, 'metadata'>): string | undefined {
+  const inReplyTo = metadata?.inReplyTo ?? undefined;
+  if (inReplyTo === undefined || typeof inReplyTo === 'string') return inReplyTo;
+  throw invalidParams({
+    field: 'message.metadata.inReplyTo',
+    description: "expected a question's messageId",
+  });
+}
+
+export function withoutInReplyTo(message: Message): Message {
+  if (message.taskId === undefined || message.metadata?.inReplyTo === undefined) return message;
+  const { inReplyTo: _named, ...metadata } = message.metadata;
+  return { ...message, metadata: Object.keys(metadata).length > 0 ? metadata : undefined };
+}
+
+export function questionNotOpen(inReplyTo: string): A2AError {
+  return new A2AError(
+    'UNSUPPORTED_OPERATION',
+    `The question ${quote(inReplyTo)} is no longer open, so this answer was not taken. Read the task to see what it needs now`,
+    { details: [{ '@type': ERROR_INFO, metadata: { closedQuestion: inReplyTo.slice(0, 256) } }] },
+  );
+}
+
+export function isQuestionNotOpen(error: unknown): boolean {
+  return error instanceof A2AError && infoOf(error, 'closedQuestion') !== undefined;
+}
