@@ -1,3 +1,4 @@
+import type { ReadOnlyStore } from './read-only.ts';
 import type { SqliteOptions } from './sqlite/open.ts';
 import type { TaskStore } from './task-store.ts';
 
@@ -9,4 +10,9 @@ export function isPostgresUrl(store: string): boolean {
 export async function openStore(store: string, sqlite?: SqliteOptions): Promise<TaskStore> {
   if (isPostgresUrl(store)) return (await import('./postgres/postgres-store.ts')).openPostgresStore(store);
   return (await import('./sqlite/sqlite-store.ts')).openSqliteStore(store, sqlite);
+}
+
+export async function openReadOnly(store: string): Promise<ReadOnlyStore> {
+  if (isPostgresUrl(store)) return (await import('./postgres/read-only.ts')).openPostgresReadOnly(store);
+  return (await import('./sqlite/read-only.ts')).openSqliteReadOnly(store);
 }

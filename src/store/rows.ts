@@ -54,13 +54,14 @@ export function positionOf({
 }
 
 /** A task's row with its lease's, both as they were before the claim. */
-export type LeasedRow = TaskRow & { attempts: number; input: string | null };
+export type LeasedRow = TaskRow & { attempts: number; input: string | null; on_hold: number };
 
 export function claimedTurnOf(row: LeasedRow): ClaimedTurn {
   return {
     head: { ...headOf(row), fence: row.fence + 1 },
     attempts: row.attempts + 1,
     input: row.input === null ? undefined : JSON.parse(row.input),
+    onHold: row.on_hold ? true : undefined,
   };
 }
 

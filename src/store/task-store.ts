@@ -59,6 +59,8 @@ export interface ClaimedTurn {
   /** How many times the turn has started, including this one. */
   attempts: number;
   input?: unknown;
+  /** A claim leaves a task on hold. Only a new lease takes it off. */
+  onHold?: true;
 }
 
 /** A named JSON value that a turn leaves for later turns. It takes no sequence number. */

@@ -27,6 +27,17 @@ export function addServingCommands(program: Command): void {
         : (await import('../commands/serve.ts')).serveCommand(file, flags),
     );
 
+  program
+    .command('replay')
+    .description(
+      "try an agent's code against the store's unfinished tasks; exits with 1 if it does not fit one",
+    )
+    .argument('[agent-file]', 'the agent at the root')
+    .option('--config <file>', "the server's configuration")
+    .option('--store <store>', 'the store; by default that of --config, or .tasuki/tasuki.db')
+    .addOption(outputOption())
+    .action(async (file, flags) => (await import('../commands/replay.ts')).replayCommand(file, flags));
+
   withServerFlags(program.command('gateway'))
     .description('serve a remote agent with authentication, rules, durability and push')
     .argument('<url>', "the upstream agent's address, or its card's")

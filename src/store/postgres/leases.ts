@@ -37,11 +37,11 @@ export function leaseOperations(
     async claimExpired({ agent, begun, limit, ttlMs, except }) {
       const rows = await query<LeasedRow>(
         `WITH chosen AS MATERIALIZED (
-           SELECT t.*, attempts, input FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
+           SELECT t.*, attempts, input, on_hold FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
            WHERE (attempts = 0) = $1 AND expires_at <= ${SENT_AT} AND agent = $2 AND id <> ALL ($3)
            ORDER BY expires_at, task LIMIT $4 FOR UPDATE OF t, l SKIP LOCKED),
          fenced AS (UPDATE tasuki_tasks AS t SET fence = t.fence + 1 FROM chosen WHERE t.pk = chosen.pk),
-         taken AS (UPDATE tasuki_leases AS l SET expires_at = tasuki_now() + $5, attempts = l.attempts + 1, on_hold = 0 FROM chosen WHERE task = pk)
+         taken AS (UPDATE tasuki_leases AS l SET expires_at = tasuki_now() + $5, attempts = l.attempts + 1 FROM chosen WHERE task = pk)
          SELECT * FROM chosen`,
         [!begun, escaped(agent), except.map(escaped), limit, ttlMs],
       );
@@ -55,7 +55,7 @@ export function leaseOperations(
     async wakeOnHold(agent) {
       await query(
         `UPDATE tasuki_leases SET expires_at = tasuki_now() WHERE task IN (
-           SELECT task FROM tasuki_leases AS l JOIN tasuki_tasks ON pk = task WHERE on_hold = 1 AND agent = $1 FOR UPDATE OF l SKIP LOCKED)`,
+           SELECT task FROM tasuki_leases AS l JOIN tasuki_tasks ON pk = task WHERE on_hold = 1 AND attempts = 0 AND agent = $1 FOR UPDATE OF l SKIP LOCKED)`,
         [escaped(agent)],
       );
     },

@@ -9,17 +9,25 @@ const MIGRATIONS = [taskLog, '', signals];
 /** "TSKI". */
 const LOCK = 0x54534b49;
 
-/** Runs in a transaction, and holds a lock until it ends, so replicas that start together migrate one at a time. */
-export async function migrate(query: Query): Promise<void> {
-  await query(`SET LOCAL idle_in_transaction_session_timeout = 5000; SELECT pg_advisory_xact_lock(${LOCK})`);
+/** Changes nothing. Gives 0 for a database with no store, and throws for one that this release cannot read. */
+export async function formatVersion(query: Query): Promise<number> {
   const [{ encoding = '', known = false } = {}] = await query<{ encoding: string; known: boolean }>(
     "SELECT current_setting('server_encoding') AS encoding, to_regclass('tasuki_format') IS NOT NULL AS known",
   );
   if (encoding !== 'UTF8') throw new Error(`its encoding is ${encoding}, and must be UTF8`);
-  if (!known) await query('CREATE TABLE tasuki_format AS SELECT 0 AS version');
-  const [{ version = 0 } = {}] = await query<{ version: number }>('SELECT version FROM tasuki_format');
+  const [{ version = 0 } = {}] = known
+    ? await query<{ version: number }>('SELECT version FROM tasuki_format')
+    : [];
   if (version > MIGRATIONS.length) throw newerFormatError(version, MIGRATIONS.length);
+  return version;
+}
+
+/** Runs in a transaction, and holds a lock until it ends, so replicas that start together migrate one at a time. */
+export async function migrate(query: Query): Promise<void> {
+  await query(`SET LOCAL idle_in_transaction_session_timeout = 5000; SELECT pg_advisory_xact_lock(${LOCK})`);
+  const version = await formatVersion(query);
   if (version === MIGRATIONS.length) return;
+  if (version === 0) await query('CREATE TABLE IF NOT EXISTS tasuki_format AS SELECT 0 AS version');
   for (const migration of MIGRATIONS.slice(version)) await query(migration);
   await query(`UPDATE tasuki_format SET version = ${MIGRATIONS.length}`);
 }

@@ -57,13 +57,15 @@ export async function hasStore(url: string): Promise<boolean> {
   );
 }
 
-/** Connects, migrates the database, and installs this build's functions. */
-export async function openPool(url: string): Promise<Pool> {
+async function prepareForWrites(query: Query): Promise<void> {
+  await migrate(query);
+  await installFunctions(query);
+}
+
+/** Connects, and runs `prepare` in a transaction. By default, that migrates the database and installs this build's functions. */
+export async function openPool(url: string, prepare = prepareForWrites): Promise<Pool> {
   try {
-    await transaction(url, async (query) => {
-      await migrate(query);
-      await installFunctions(query);
-    });
+    await transaction(url, prepare);
   } catch (cause) {
     // The cause is not attached, because a URL parser's error contains the password.
     throw new Error(

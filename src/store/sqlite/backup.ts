@@ -1,9 +1,9 @@
 import { closeSync, fsyncSync, openSync, rmSync } from 'node:fs';
-import { openExisting } from './open.ts';
+import { openUnchanged } from './open.ts';
 
-/** Copies a store as it is at one moment, while servers go on writing to it. It overwrites nothing. */
+/** Copies a store as it is at one moment, while servers go on writing to it. It neither migrates nor overwrites anything. */
 export function backUp(path: string, target: string): void {
-  const db = openExisting(path);
+  const db = openUnchanged(path);
   try {
     const file = openSync(target, 'wx', 0o600);
     try {

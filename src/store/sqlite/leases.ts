@@ -13,7 +13,7 @@ export function prepareLeases(db: Database) {
   const expire = db.prepare(`UPDATE leases SET expires_at = 0, attempts = attempts - 1 WHERE ${HELD}`);
   // CROSS JOIN keeps the few leases as the outer loop, whatever the planner thinks of `tasks`.
   const selectExpired = db.prepare<LeasedRow>(
-    `SELECT tasks.*, attempts, input FROM leases CROSS JOIN tasks ON pk = task
+    `SELECT tasks.*, attempts, input, on_hold FROM leases CROSS JOIN tasks ON pk = task
      WHERE (attempts = 0) = CAST(? AS INTEGER) AND expires_at <= ? AND agent = ? AND id NOT IN (SELECT value FROM json_each(?))
      ORDER BY expires_at, task LIMIT CAST(? AS INTEGER)`,
   );
@@ -24,11 +24,9 @@ export function prepareLeases(db: Database) {
     'SELECT count(*) AS count FROM leases CROSS JOIN tasks ON pk = task WHERE on_hold = 1 AND agent = ?',
   );
   const wakeOnHold = db.prepare(
-    'UPDATE leases SET expires_at = ? WHERE on_hold = 1 AND (SELECT agent FROM tasks WHERE pk = task) = ?',
+    'UPDATE leases SET expires_at = ? WHERE on_hold = 1 AND attempts = 0 AND (SELECT agent FROM tasks WHERE pk = task) = ?',
   );
-  const takeLease = db.prepare(
-    'UPDATE leases SET expires_at = ?, attempts = attempts + 1, on_hold = 0 WHERE task = ?',
-  );
+  const takeLease = db.prepare('UPDATE leases SET expires_at = ?, attempts = attempts + 1 WHERE task = ?');
   const incrementFence = db.prepare('UPDATE tasks SET fence = fence + 1 WHERE pk = ?');
 
   const expired = ({ agent, begun, except, limit }: Claim) =>

@@ -56,8 +56,22 @@ export function openConnection(path: string, options: SqliteOptions): Database {
   return db;
 }
 
-/** Throws if the file is missing, where `openMigrated` would create it. */
-export function openExisting(path: string): Database {
+/** Opens a database in the format that it has. Throws if the file is missing, where `openMigrated` would create it. */
+export function openUnchanged(path: string): Database {
   if (!existsSync(path)) throw new Error(`There is no store at ${path}`);
+  let db: Database | undefined;
+  try {
+    db = openDatabase(path);
+    db.exec('PRAGMA busy_timeout = 2000');
+    if (formatVersion(db) === 0) throw new Error('it is empty');
+    return db;
+  } catch (cause) {
+    db?.close();
+    throw new Error(`Cannot open the store ${path}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export function openExisting(path: string): Database {
+  openUnchanged(path).close();
   return openMigrated(path, {});
 }

@@ -1,18 +1,15 @@
 import { resolve } from 'node:path';
 import { encodeAppend, encodeCreate } from '../encode-write.ts';
 import { escaped } from '../escape.ts';
-import { headOf } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
 import { prepareCommit } from './commit.ts';
-import { inSnapshot } from './driver.ts';
 import { GroupCommit } from './group-commit.ts';
 import { prepareIdleSince, truncateWal } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
-import { prepareListTasks } from './list-tasks.ts';
 import { IN_MEMORY, openMigrated, type SqliteOptions } from './open.ts';
-import { prepareOverview } from './overview.ts';
-import { prepareFoldTask, prepareReadEvents, prepareReadMemos, prepareSignalReads } from './read-log.ts';
-import { prepareCountTasks, prepareFindSend, prepareFindTask, preparePositions } from './task-rows.ts';
+import { prepareSignalReads } from './read-log.ts';
+import { prepareTaskReads } from './read-tasks.ts';
+import { prepareCountTasks, prepareFindSend, preparePositions } from './task-rows.ts';
 import { prepareWebhookStore } from './webhooks.ts';
 import { WriterThread } from './writer-thread.ts';
 
@@ -25,12 +22,6 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
     path === IN_MEMORY ? undefined : () => new WriterThread(file, options),
   );
   const leases = prepareLeases(db);
-  const findTask = prepareFindTask(db);
-  const foldTask = prepareFoldTask(db);
-  const listTasks = prepareListTasks(db);
-  const overview = prepareOverview(db);
-  const readEvents = prepareReadEvents(db);
-  const readMemos = prepareReadMemos(db);
   const findSend = prepareFindSend(db);
   const countTasks = prepareCountTasks(db);
   const positions = preparePositions(db);
@@ -40,19 +31,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
     create: async (task) => commits.write('create', encodeCreate(task)),
     append: async (write) => commits.write('append', encodeAppend(write)),
 
-    async head(taskId) {
-      const row = findTask(taskId);
-      return row && headOf(row);
-    },
-    read: async (taskId, view) =>
-      inSnapshot(db, () => {
-        const row = findTask(taskId);
-        return row && { head: headOf(row), task: foldTask(row, view).task };
-      }),
-    list: async (query) => inSnapshot(db, () => listTasks(query)),
-    overview: async (query) => inSnapshot(db, () => overview(query)),
-    events: async (taskId, afterSeq, maxBytes) => readEvents(taskId, afterSeq, maxBytes),
-    memos: async (taskId, name) => readMemos(taskId, name),
+    ...prepareTaskReads(db),
     ...prepareSignalReads(db),
     findSend: async (sendKey) => findSend(escaped(sendKey)),
     positions: async (taskIds) => positions(taskIds),

@@ -1,0 +1,51 @@
+import { hasReason } from '../../protocol/errors.ts';
+import { callerOfOwner, parseOwner } from '../../protocol/service.ts';
+import type { TurnInput } from '../../runtime/driver.ts';
+import type { ReadOnlyStore } from '../../store/read-only.ts';
+import type { TaskHead } from '../../store/task-store.ts';
+import type { Log } from '../../support/log.ts';
+import type { Agent } from '../define-agent.ts';
+import { DelegatedTasks } from '../delegation/delegated-tasks.ts';
+import { dryRun } from './dry-run.ts';
+import { readTask } from './stored-task.ts';
+import { Versioning } from './versioning.ts';
+
+export interface Divergence {
+  divergence: string;
+  /** What a server with this code would do. */
+  action: 'hold' | 'warn';
+  /** The agent's version that last ran the task, if that is known. */
+  lastVersion: string | undefined;
+}
+
+const ignore = () => {};
+const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+/** Replays a stored task with an agent's code. Gives nothing if the code fits, or if the task has been deleted. */
+export async function tryCode(
+  agent: Agent,
+  store: ReadOnlyStore,
+  head: TaskHead,
+): Promise<Divergence | undefined> {
+  const stored = await readTask(store, head.id).catch((error) =>
+    hasReason(error, 'TASK_NOT_FOUND') ? undefined : Promise.reject(error),
+  );
+  if (!stored) return undefined;
+  // A task that paused in an earlier format has no stored input.
+  const input = ((await store.turnInput(head)) as TurnInput | null) ?? {
+    caller: callerOfOwner(head.owner),
+    tenant: parseOwner(head.owner).tenant,
+    extensions: [],
+  };
+  const services = {
+    agent,
+    store,
+    log: SILENT,
+    delegatedTasks: new DelegatedTasks(SILENT),
+    callbackUrl: () => Promise.reject(new Error('A replay makes no callback URL')),
+  };
+  const divergence = await dryRun(services, { ...head, input }, stored, { strict: true });
+  if (divergence === undefined) return undefined;
+  const versioning = new Versioning(agent, stored, input.version);
+  return { divergence, action: versioning.policy, lastVersion: versioning.stored.version };
+}

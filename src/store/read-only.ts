@@ -1,0 +1,11 @@
+import type { TaskHead, TaskStore } from './task-store.ts';
+
+/** A store that is opened only to look. It may be in any released format, and is not migrated. */
+export interface ReadOnlyStore
+  extends Pick<TaskStore, 'head' | 'read' | 'list' | 'overview' | 'events' | 'memos' | 'signals' | 'close'> {
+  /** The input that is stored for the task's next turn, if any. */
+  turnInput(task: TaskHead): Promise<unknown>;
+}
+
+/** The first format that has signals. */
+export const SIGNALS_FORMAT = 3;

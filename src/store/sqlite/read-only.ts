@@ -1,0 +1,20 @@
+import { escaped } from '../escape.ts';
+import { type ReadOnlyStore, SIGNALS_FORMAT } from '../read-only.ts';
+import { formatVersion } from './migrate.ts';
+import { openUnchanged } from './open.ts';
+import { prepareSignalReads } from './read-log.ts';
+import { prepareTaskReads } from './read-tasks.ts';
+
+export function openSqliteReadOnly(path: string): ReadOnlyStore {
+  const db = openUnchanged(path);
+  db.exec('PRAGMA query_only = ON');
+  const selectInput = db.prepare<{ input: string | null }>(
+    'SELECT input FROM leases JOIN tasks ON pk = task WHERE id = ?',
+  );
+  return {
+    ...prepareTaskReads(db),
+    signals: formatVersion(db) < SIGNALS_FORMAT ? async () => [] : prepareSignalReads(db).signals,
+    turnInput: async ({ id }) => JSON.parse(selectInput.get(escaped(id))?.input ?? 'null'),
+    close: async () => db.close(),
+  };
+}
