@@ -1,3 +1,4 @@
+import { questionIdOf } from '../protocol/questions.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { Task } from '../protocol/types.ts';
 import type { ConnectionFlags } from './connection-flags.ts';
@@ -46,8 +47,10 @@ export function printNextStep(task: Task, url: string, flags: ConnectionFlags): 
   remark(`[${describeState(state)}] task ${task.id}${context}`);
   if (isTerminal(state)) return;
   const [agent, id] = [shellWord(url), shellWord(task.id)];
+  const question = questionIdOf(task.status);
+  const ids = ['--task-id', id, ...(question === undefined ? [] : ['--in-reply-to', shellWord(question)])];
   const command = isInterrupted(state)
-    ? ['Answer with: tasuki send', agent, '--task-id', id, ...connectionWords(flags), '"<your answer>"']
+    ? ['Answer with: tasuki send', agent, ...ids, ...connectionWords(flags), '"<your answer>"']
     : [
         'Follow it with: tasuki task subscribe',
         agent,

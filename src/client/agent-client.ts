@@ -9,6 +9,7 @@ import type {
   ListTasksRequest,
   ListTasksResponse,
   Metadata,
+  SendMessageRequest,
   SendMessageResponse,
   StreamResponse,
   Task,
@@ -18,6 +19,7 @@ import { type TraceHeaders, WITH_TRACE } from '../support/trace.ts';
 import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import { type Remote, withHeaders } from './remote-agent.ts';
 import { sendRequest } from './send-request.ts';
+import { ShownQuestions } from './shown-questions.ts';
 import { subscription } from './subscription.ts';
 import { type FollowOptions, once, TaskFollower, type TaskStream, withMessageId } from './task-follower.ts';
 
@@ -30,6 +32,7 @@ export class AgentClient {
   readonly signature: CardSignature | undefined;
   readonly #remote: Remote;
   readonly #reconnectTimeoutMs: number;
+  readonly #questions = new ShownQuestions();
 
   /** @internal */
   constructor(
@@ -52,7 +55,7 @@ export class AgentClient {
   /** Sends a message, once, and waits until the task is finished or needs its caller. */
   async send(input: MessageInput, options: SendOptions = {}): Promise<SendMessageResponse> {
     const { signal, returnImmediately, historyLength } = options;
-    const request = sendRequest(input, options);
+    const request = this.#request(input, options);
     const result = await this.#remote
       .call('SendMessage', request, { signal, noIdleTimeout: !returnImmediately })
       .catch((error): SendMessageResponse => {
@@ -61,6 +64,7 @@ export class AgentClient {
         if (id) return { task: { id, status: { state: 'TASK_STATE_WORKING' } } };
         throw withMessageId(error, request.message.messageId);
       });
+    this.#questions.observe(result);
     if (!result.task || returnImmediately || isSettled(result.task.status.state)) return result;
     const task = await this.#waitUntilSettled(async () => result, signal);
     return { task: withHistoryLength(task, historyLength) };
@@ -69,7 +73,10 @@ export class AgentClient {
   /** Sends a message, once, and gives each event until the task is finished or needs its caller. */
   stream(input: MessageInput, options: Omit<SendOptions, 'returnImmediately'> = {}): TaskStream {
     const { signal } = options;
-    const request = sendRequest(input, { ...options, returnImmediately: this.#canStream ? undefined : true });
+    const request = this.#request(input, {
+      ...options,
+      returnImmediately: this.#canStream ? undefined : true,
+    });
     const first = (position: StreamPosition) =>
       this.#canStream
         ? this.#remote.stream('SendStreamingMessage', request, { signal, position })
@@ -96,15 +103,19 @@ export class AgentClient {
     { signal, historyLength }: CallOptions & { historyLength?: number } = {},
   ): Promise<Task> {
     // 0.3's protobuf cannot ask for no history.
-    return withHistoryLength(
+    const task = withHistoryLength(
       await this.#remote.call('GetTask', { id, historyLength }, { signal }),
       historyLength,
     );
+    this.#questions.observe({ task });
+    return task;
   }
 
   /** One page, latest first. Pass its `nextPageToken` as `pageToken` for the next. */
-  listTasks({ signal, ...filter }: CallOptions & ListTasksRequest = {}): Promise<ListTasksResponse> {
-    return this.#remote.call('ListTasks', filter, { signal });
+  async listTasks({ signal, ...filter }: CallOptions & ListTasksRequest = {}): Promise<ListTasksResponse> {
+    const page = await this.#remote.call('ListTasks', filter, { signal });
+    for (const task of page.tasks) this.#questions.observe({ task });
+    return page;
   }
 
   cancelTask(id: string, { signal, metadata }: CallOptions & { metadata?: Metadata } = {}): Promise<Task> {
@@ -148,6 +159,16 @@ export class AgentClient {
     return new AgentClient(withHeaders(this.#remote, headers), found, this.#reconnectTimeoutMs);
   }
 
+  /** @internal Unlike `getTask`, this does not count as showing the task's question. */
+  async contextOf(id: string, signal: AbortSignal): Promise<string | undefined> {
+    return (await this.#remote.call('GetTask', { id, historyLength: 0 }, { signal })).contextId;
+  }
+
+  #request(input: MessageInput, options: SendOptions): SendMessageRequest {
+    const request = sendRequest(input, options);
+    return { ...request, message: this.#questions.bind(request.message) };
+  }
+
   get #canStream(): boolean {
     return this.card.capabilities.streaming === true;
   }
@@ -160,6 +181,7 @@ export class AgentClient {
       ...options,
       remote: this.#remote,
       canStream: this.#canStream,
+      observe: (event) => this.#questions.observe(event),
       reconnectTimeoutMs: this.#reconnectTimeoutMs,
     });
   }

@@ -1,5 +1,6 @@
 import { v4 } from 'uuid';
-import type { SendMessageRequest } from '../protocol/types.ts';
+import { withInReplyTo } from '../protocol/questions.ts';
+import type { Message, SendMessageRequest } from '../protocol/types.ts';
 import { type MessageInput, refuseUnknownKeys, type SendOptions } from './options.ts';
 
 function messageFields(input: MessageInput) {
@@ -12,6 +13,7 @@ function messageFields(input: MessageInput) {
 const KNOWN = {
   messageId: 1,
   taskId: 1,
+  inReplyTo: 1,
   contextId: 1,
   skill: 1,
   acceptedOutputModes: 1,
@@ -27,15 +29,18 @@ export function sendRequest(input: MessageInput, options: SendOptions): SendMess
   const given: Exclude<MessageInput, string | unknown[]> = messageFields(input);
   const { acceptedOutputModes, historyLength, returnImmediately, taskPushNotificationConfig, skill } =
     options;
+  const message: Message = {
+    ...given,
+    messageId: options.messageId ?? given.messageId ?? v4(),
+    role: given.role ?? 'ROLE_USER',
+    taskId: options.taskId ?? given.taskId,
+    contextId: options.contextId ?? given.contextId,
+    metadata: skill === undefined ? given.metadata : { ...given.metadata, skillId: skill },
+  };
+  if (options.inReplyTo !== undefined && message.taskId === undefined)
+    throw new TypeError('inReplyTo names a question of a task, so it needs a taskId');
   return {
-    message: {
-      ...given,
-      messageId: options.messageId ?? given.messageId ?? v4(),
-      role: given.role ?? 'ROLE_USER',
-      taskId: options.taskId ?? given.taskId,
-      contextId: options.contextId ?? given.contextId,
-      metadata: skill === undefined ? given.metadata : { ...given.metadata, skillId: skill },
-    },
+    message: withInReplyTo(message, options.inReplyTo),
     configuration: { acceptedOutputModes, historyLength, returnImmediately, taskPushNotificationConfig },
     metadata: options.metadata,
   };

@@ -36,6 +36,8 @@ export interface FollowOptions {
   messageId?: string;
   reconnectTimeoutMs: number;
   signal: AbortSignal | undefined;
+  /** Hears of each event before the reader does. */
+  observe?(event: StreamResponse): void;
 }
 
 /** The official SDKs add an answer to the history at once, and keep the status until the agent gives the next. */
@@ -118,6 +120,7 @@ export class TaskFollower implements TaskStream {
         this.#pauseMs = FIRST_PAUSE_MS;
         this.#fold ??= new TaskFold(firstTask(update));
         this.#fold.apply(update);
+        this.#options.observe?.(update);
         yield update;
       }
       if (fold && event.task) fold.apply(event);

@@ -77,5 +77,5 @@ export class ConnectedAgent implements BridgedAgent {
 /** A handle leaves the context out, and not every agent infers it from the task. */
 async function contextOf(client: AgentClient, taskId: string | undefined, signal: AbortSignal) {
   if (taskId === undefined) return undefined;
-  return (await client.getTask(taskId, { signal, historyLength: 0 }).catch(() => undefined))?.contextId;
+  return client.contextOf(taskId, signal).catch(() => undefined);
 }

@@ -6,6 +6,7 @@ import {
   ProtocolErrorCode,
 } from '@modelcontextprotocol/server';
 import { textOf } from '../protocol/parts.ts';
+import { withInReplyTo } from '../protocol/questions.ts';
 import type { Message, Task } from '../protocol/types.ts';
 import type { BridgedAgent } from './agent.ts';
 import { oneLine } from './describe.ts';
@@ -16,6 +17,8 @@ const MAX_QUESTION_LENGTH = 10_000;
 export interface Question {
   /** Differs between the questions of a task. */
   key: string;
+  /** The question's `messageId`. */
+  id?: string;
   request: { method: 'elicitation/create'; params: ElicitRequestFormParams };
 }
 
@@ -33,6 +36,7 @@ export function questionOf(agent: BridgedAgent, { status }: Task): Question | un
   if (text.length > MAX_QUESTION_LENGTH) return undefined;
   return {
     key: `question-${fingerprint(JSON.stringify([message.messageId, timestamp, text]), 16)}`,
+    id: message.messageId || undefined,
     request: {
       method: 'elicitation/create',
       params: {
@@ -62,6 +66,7 @@ export function responseTo(
 }
 
 /** The message id is derived from the question, so that an agent can deduplicate a repeated response. */
-export function answerMessage(taskId: string, key: string, text: string): Message {
-  return { messageId: fingerprint(`${taskId} ${key}`, 32), taskId, role: 'ROLE_USER', parts: [{ text }] };
+export function answerMessage(taskId: string, { key, id }: Omit<Question, 'request'>, text: string): Message {
+  const messageId = fingerprint(`${taskId} ${key}`, 32);
+  return withInReplyTo({ messageId, taskId, role: 'ROLE_USER', parts: [{ text }] }, id);
 }

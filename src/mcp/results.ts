@@ -1,6 +1,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import { A2AError, hasReason, messageOf } from '../protocol/errors.ts';
 import { outputOf } from '../protocol/parts.ts';
+import { isQuestionNotOpen, questionIdOf } from '../protocol/questions.ts';
 import { describeState, isSettled } from '../protocol/task-state.ts';
 import type { Message, Task, TaskState } from '../protocol/types.ts';
 import { contentOf, type Output, textBlock } from './content.ts';
@@ -10,6 +11,7 @@ interface Facts {
   state: string;
   handle?: string;
   contextId?: string;
+  questionId?: string;
 }
 
 const MAX_NAMES = 100;
@@ -48,7 +50,13 @@ export function replyResult(message: Message): CallToolResult {
 /** `remark` goes before the advice on what to do next. */
 export function taskResult(task: Task, handle: string, remark?: string): CallToolResult {
   const { state } = task.status;
-  const facts = { state: describeState(state).replace(' ', '_'), handle, contextId: task.contextId };
+  const questionId = questionIdOf(task.status);
+  const facts = {
+    state: describeState(state).replace(' ', '_'),
+    handle,
+    contextId: task.contextId,
+    ...(questionId !== undefined && { questionId }),
+  };
   const next = [remark, isSettled(state) ? NEXT_STEPS[state] : STILL_WORKING].filter(Boolean).join(' ');
   const isError = state === 'TASK_STATE_FAILED' || state === 'TASK_STATE_REJECTED';
   return { ...resultOf(outputOf(task), facts, next), ...(isError && { isError }) };
@@ -62,6 +70,7 @@ export function explain(error: unknown): string {
 export function errorResult(error: unknown, handle?: string): CallToolResult {
   const lines = [explain(error)];
   if (lines[0]?.includes('metadata.skillId')) lines.push('Here that field is the argument "skill".');
+  if (isQuestionNotOpen(error)) lines.push('Read it with get_task.');
   if (hasReason(error, 'UNAUTHENTICATED'))
     lines.push('The user must set credentials where this MCP server is configured. Put none in a message.');
   if (handle) lines.push(JSON.stringify({ handle }));

@@ -75,7 +75,7 @@ export class TaskViews implements TaskStore {
       // An MCP task cannot ask the same question twice, so an unanswered one would wait for ever.
       if (response.text === undefined) await cancelUnlessOver({ agent, id });
       else {
-        const message = answerMessage(id, question.key, response.text);
+        const message = answerMessage(id, question, response.text);
         await follow((signal) => agent.send(message, signal), { waitMs: ANSWER_WAIT_MS, isAnswer: true });
       }
       return true;

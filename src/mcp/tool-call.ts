@@ -37,7 +37,12 @@ const FORM_TIMEOUT_MS = 10 * 60_000;
 const CANCEL_GRACE_MS = 10_000;
 
 /** This state is not signed, because it permits nothing that `answer_task` does not. */
-const requestState = z.object({ handle: z.string(), key: z.string(), forms: z.int() });
+const requestState = z.object({
+  handle: z.string(),
+  key: z.string(),
+  id: z.string().optional(),
+  forms: z.int(),
+});
 
 /** One call of a tool, from its message to the result that this client can take. */
 export class ToolCall {
@@ -88,7 +93,7 @@ export class ToolCall {
     this.#formsLeft = Math.min(this.#formsLeft, data.forms);
     const ref = parseHandle(this.#bridge.directory, data.handle);
     const response = responseTo(data.key, this.#context.mcpReq.inputResponses);
-    return response ? this.#respond(ref, data.key, response.text) : this.get(ref, true);
+    return response ? this.#respond(ref, data, response.text) : this.get(ref, true);
   }
 
   get #waiting() {
@@ -115,11 +120,11 @@ export class ToolCall {
       : taskResult(task, handle, remark);
   }
 
-  async #ask(ref: TaskRef, task: Task, { key, request }: Question): Promise<ToolResult> {
+  async #ask(ref: TaskRef, task: Task, { key, id, request }: Question): Promise<ToolResult> {
     const { envelope, send, signal } = this.#context.mcpReq;
     const [handle, forms] = [handleOf(ref), --this.#formsLeft];
     if (envelope) {
-      const state = JSON.stringify({ handle, key, forms });
+      const state = JSON.stringify({ handle, key, id, forms });
       return inputRequired({ inputRequests: { [key]: request }, requestState: state });
     }
     // The SDK could send the form to an older client itself, but it would lose the handle if that failed.
@@ -130,14 +135,18 @@ export class ToolCall {
       if (this.#canceled) await this.#cancelQuietly(ref);
       return taskResult(task, handle);
     }
-    return this.#respond(ref, key, text);
+    return this.#respond(ref, { key, id }, text);
   }
 
   /** The model has not seen the handle yet, so a failure gives it. */
-  async #respond(ref: TaskRef, key: string, text: string | undefined): Promise<ToolResult> {
+  async #respond(
+    ref: TaskRef,
+    question: Omit<Question, 'request'>,
+    text: string | undefined,
+  ): Promise<ToolResult> {
     const { agent, id } = ref;
     try {
-      if (text !== undefined) return await this.send(agent, answerMessage(id, key, text));
+      if (text !== undefined) return await this.send(agent, answerMessage(id, question, text));
       return taskResult(await agent.get(id), handleOf(ref), 'The user saw the question and did not answer.');
     } catch (error) {
       return errorResult(error, handleOf(ref));

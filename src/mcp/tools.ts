@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@modelcontextprotocol/server';
 import * as z from 'zod';
+import { withInReplyTo } from '../protocol/questions.ts';
 import type { Message } from '../protocol/types.ts';
 import { parseParams } from '../protocol/violations.ts';
 import type { Directory, Listing } from './agent.ts';
@@ -37,7 +38,15 @@ const opening = z.strictObject({
   contextId: z.string().optional().describe('From an earlier result, to go on with that conversation.'),
 });
 const openingByUrl = opening.extend({ url });
-const answering = z.strictObject({ handle, message, data });
+const answering = z.strictObject({
+  handle,
+  questionId: z
+    .string()
+    .optional()
+    .describe('From the result that had the question. Always give it if there was one.'),
+  message,
+  data,
+});
 const getting = z.strictObject({
   handle,
   wait: z.boolean().optional().describe('false gives the state at once.'),
@@ -94,7 +103,10 @@ function taskTools(directory: Directory): Tool[] {
       { title: 'Answer an agent', description: "Answers an agent's question, so that its task goes on." },
       (input, call) => {
         const { agent, id } = parseHandle(directory, input.handle);
-        return call.send(agent, { ...messageFrom(input), taskId: id });
+        return call.send(
+          agent,
+          withInReplyTo({ ...messageFrom(input), taskId: id }, input.questionId || undefined),
+        );
       },
     ),
     tool(

@@ -1,6 +1,12 @@
 /** An answer may name its question in `metadata.inReplyTo`, so that it can never answer another. */
 import { A2AError, ERROR_INFO, infoOf, invalidParams, quote } from './errors.ts';
-import type { Message } from './types.ts';
+import { isInterrupted } from './task-state.ts';
+import type { Message, TaskStatus } from './types.ts';
+
+/** The `messageId` of the question that a status asks, if it asks one. */
+export function questionIdOf({ state, message }: TaskStatus): string | undefined {
+  return (isInterrupted(state) && message?.messageId) || undefined;
+}
 
 /** The `messageId` of the question that a message answers, if it says. */
 export function inReplyToOf({ metadata }: Pick<Message, 'metadata'>): string | undefined {
@@ -10,6 +16,10 @@ export function inReplyToOf({ metadata }: Pick<Message, 'metadata'>): string | u
     field: 'message.metadata.inReplyTo',
     description: "expected a question's messageId",
   });
+}
+
+export function withInReplyTo(message: Message, inReplyTo: string | undefined): Message {
+  return inReplyTo === undefined ? message : { ...message, metadata: { ...message.metadata, inReplyTo } };
 }
 
 export function withoutInReplyTo(message: Message): Message {

@@ -68,8 +68,8 @@ test("a task's log goes to its owner, and its steps to an operator, without thei
   const times = { kind: 'step', from: expect.any(Number), to: expect.any(Number) };
   expect(all.events).toEqual(own.events);
   expect(all.marks).toEqual([
-    { ...times, name: 'inner', attempts: 1 },
     { ...times, name: 'pay "a/b"', attempts: 1 },
+    { ...times, name: 'inner', attempts: 1 },
     { ...times, name: 'seat', attempts: 2, error: 'No seats' },
   ]);
   expect(JSON.stringify(all)).not.toContain('secret result');

@@ -294,3 +294,22 @@ test('without authentication it opens at once, fits a phone, and follows the the
   await press(page, 'Theme: auto');
   expect(await background()).toBe('rgb(246, 246, 244)');
 });
+
+test('an answer to a question that was answered elsewhere is refused, and the page shows the next', async () => {
+  const server = await start(async (task) => {
+    await task.ask('pay', 'Pay 10?');
+    return `Tip: ${(await task.ask('tip', 'Add a tip?')).text}`;
+  });
+  const page = await signIn(server, TOKENS.alice);
+  const log = page.getByRole('log');
+  await say(page, 'buy');
+  await textIn(log).toContain('Pay 10?');
+  const elsewhere = await clientOf(server, 'alice');
+  await elsewhere.send('yes', { taskId: (await elsewhere.listTasks()).tasks[0].id });
+
+  await say(page, 'yes');
+  await textIn(log).toContain('no longer open');
+  await textIn(log).toContain('Add a tip?');
+  await say(page, 'no');
+  await textIn(log).toContain('Tip: no');
+});

@@ -1,7 +1,7 @@
 import type { Driver, TaskReads } from '../../runtime/driver.ts';
 import { cancelUpstream } from './cancel.ts';
 import { firstTurn } from './first-turn.ts';
-import { checkReachable, forwardMessage } from './follow-ups.ts';
+import { checkAnswer, forwardMessage } from './follow-ups.ts';
 import { laterTurn } from './later-turn.ts';
 import { Relay } from './relay.ts';
 import type { Upstream } from './upstream.ts';
@@ -21,7 +21,7 @@ export function gatewayDriver(id: string, upstream: Upstream, store: TaskReads):
       return [...skills, ...extendedSkills].find((skill) => skill.id === request.message.metadata?.skillId)
         ?.id;
     },
-    acceptFollowUp: (send, head) => checkReachable(upstream, store, send, head),
+    acceptFollowUp: (send, head) => checkAnswer(upstream, store, send, head),
     forward: (send, head) => forwardMessage(upstream, store, send, head),
     run: (turn) =>
       turn.pendingSend

@@ -1,27 +1,35 @@
 import { isRetryable } from '../../protocol/errors.ts';
+import { inReplyToOf, questionNotOpen } from '../../protocol/questions.ts';
 import { isInterrupted } from '../../protocol/task-state.ts';
 import type { Send, TaskReads } from '../../runtime/driver.ts';
 import type { TaskHead } from '../../store/task-store.ts';
-import { readLink } from './link.ts';
+import { asksAnother, readLink } from './link.ts';
 import { outbound } from './outbound.ts';
 import type { Upstream } from './upstream.ts';
 
-/** Refuses an answer while the upstream is down. Any other failure is left for the turn to put in the task's log. */
-export async function checkReachable(
+/** Enough of the history to hold the question that our task shows. */
+const RECENT_MESSAGES = 10;
+
+/**
+ * Refuses an answer while the upstream is down, or if it names a question that the upstream has closed since our last poll.
+ * Any other failure is left for the turn to put in the task's log.
+ */
+export async function checkAnswer(
   upstream: Upstream,
   store: TaskReads,
-  { context }: Send,
+  { context, request }: Send,
   head: TaskHead,
 ): Promise<void> {
   const link = isInterrupted(head.state) && (await readLink(store, head.id));
   if (!link) return;
   const remote = upstream.for(context, link.url);
-  try {
-    await remote.ready();
-    await remote.call('GetTask', { id: link.taskId, historyLength: 0 }, {});
-  } catch (error) {
-    if (isRetryable(error)) throw upstream.explain(error);
-  }
+  const theirs = await remote
+    .ready()
+    .then(() => remote.call('GetTask', { id: link.taskId, historyLength: RECENT_MESSAGES }, {}))
+    .catch((error) => (isRetryable(error) ? Promise.reject(upstream.explain(error)) : undefined));
+  const inReplyTo = inReplyToOf(request.message);
+  if (inReplyTo !== undefined && theirs && (!isInterrupted(theirs.status.state) || asksAnother(theirs, link)))
+    throw questionNotOpen(inReplyTo);
 }
 
 /** Sends a message to a working task. Its effects arrive with the events that are already being mirrored. */

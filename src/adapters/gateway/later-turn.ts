@@ -1,12 +1,13 @@
 import { hasReason } from '../../protocol/errors.ts';
 import { agentMessage, failureEvent, statusEvent } from '../../protocol/events.ts';
+import { isQuestionNotOpen, withInReplyTo, withoutInReplyTo } from '../../protocol/questions.ts';
 import { isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import type { Task, TaskStatus } from '../../protocol/types.ts';
 import type { TaskReads, Turn } from '../../runtime/driver.ts';
 import { readSnapshot } from '../../store/task-store.ts';
 import { messageAfter } from '../message-after.ts';
 import { CUT_OFF } from './first-turn.ts';
-import { type Link, readLink } from './link.ts';
+import { asksAnother, type Link, readLink } from './link.ts';
 import { Relay } from './relay.ts';
 import type { Upstream } from './upstream.ts';
 import { wasRefused } from './upstream-errors.ts';
@@ -15,14 +16,14 @@ import { wasRefused } from './upstream-errors.ts';
 const POLL_TIMEOUT_MS = 5000;
 const MAX_CONCURRENT_POLLS = 4;
 
-/** The upstream's task, if it has left the state that ours waits in. An outage changes nothing. */
+/** The upstream's task, if it no longer waits for what ours does. An outage changes nothing. */
 async function poll(relay: Relay, { state }: TaskStatus): Promise<Task | undefined> {
   const { upstream } = relay;
   if (upstream.polls >= MAX_CONCURRENT_POLLS) return undefined;
   upstream.polls++;
   try {
     const theirs = await relay.fetch(AbortSignal.timeout(POLL_TIMEOUT_MS));
-    return theirs.status.state === state ? undefined : theirs;
+    return theirs.status.state === state && !asksAnother(theirs, relay.link as Link) ? undefined : theirs;
   } catch (error) {
     if (hasReason(error, 'TASK_NOT_FOUND')) throw error;
     return undefined;
@@ -47,8 +48,16 @@ async function sendAnswer(relay: Relay, answerAfter: number, theirs: Task): Prom
   const answer = await turn.withRetry(() => messageAfter(store, turn.id, answerAfter));
   relay.remember({ ...link, answered: answerAfter });
   if (!(await turn.writer.flush())) return;
-  const follower = await relay.send(answer, link);
-  await relay.follow(follower).catch((error) => {
+  // The caller may have named a notice of ours, which the upstream does not know.
+  const follower = await relay.send(withInReplyTo(withoutInReplyTo(answer), link.question), link);
+  await relay.follow(follower).catch(async (error) => {
+    if (!follower.task && isQuestionNotOpen(error)) {
+      const notice = agentMessage(turn, [
+        { text: 'The answer was not taken: its question was no longer open.' },
+      ]);
+      turn.writer.add(statusEvent(turn, 'TASK_STATE_WORKING', notice));
+      return relay.followFrom(await relay.fetch());
+    }
     if (follower.task || !wasRefused(error) || !isInterrupted(theirs.status.state)) throw error;
     return askAgain(relay, theirs, `The answer was not taken. ${relay.upstream.explain(error).message}`);
   });

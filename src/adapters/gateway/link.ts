@@ -1,3 +1,5 @@
+import { questionIdOf } from '../../protocol/questions.ts';
+import type { Task } from '../../protocol/types.ts';
 import type { TaskReads } from '../../runtime/driver.ts';
 import type { Memo } from '../../store/task-store.ts';
 
@@ -9,6 +11,8 @@ export interface Link {
   contextId?: string;
   /** The `answerAfter` of the last answer that was sent, or may have been. */
   answered?: number;
+  /** The `messageId` of the upstream's question that our task shows. */
+  question?: string;
 }
 
 const NAME = 'upstream';
@@ -18,4 +22,9 @@ export const linkMemo = (link: Link): Memo => [NAME, link];
 /** There is none until the upstream has acknowledged the task. */
 export async function readLink(store: TaskReads, taskId: string): Promise<Link | undefined> {
   return (await store.memos(taskId)).find(([name]) => name === NAME)?.[1] as Link | undefined;
+}
+
+/** Some agents give a question a new id in each read, so the old one must also be in the history. */
+export function asksAnother({ status, history = [] }: Task, { question }: Link): boolean {
+  return questionIdOf(status) !== question && history.some(({ messageId }) => messageId === question);
 }

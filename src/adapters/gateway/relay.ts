@@ -2,6 +2,7 @@ import type { StreamPosition } from '../../bindings/transport.ts';
 import { once, TaskFollower } from '../../client/task-follower.ts';
 import { hasReason, isRetryable } from '../../protocol/errors.ts';
 import { failureEvent } from '../../protocol/events.ts';
+import { questionIdOf } from '../../protocol/questions.ts';
 import { isSettled, isTerminal } from '../../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
 import type { TaskReads, Turn, TurnInput } from '../../runtime/driver.ts';
@@ -167,7 +168,9 @@ export class Relay {
 
   #endTurn(task: Task): Promise<void> {
     const event = this.mirror.settled(task, (value) => this.upstream.concealer.json(value));
-    return isTerminal(task.status.state) ? this.turn.end(event) : this.wait(task.status, event);
+    if (isTerminal(task.status.state)) return this.turn.end(event);
+    if (this.link) this.remember({ ...this.link, question: questionIdOf(task.status) });
+    return this.wait(task.status, event);
   }
 
   async #giveUp(error: unknown): Promise<void> {

@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { AgentClient } from '../../client/agent-client.ts';
+import { isQuestionNotOpen } from '../../protocol/questions.ts';
 import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import type { Part, Task } from '../../protocol/types.ts';
 import { activity } from '../activity.ts';
@@ -56,6 +57,7 @@ class Conversation {
       ...this.#ids,
       skill,
       signal,
+      historyLength: this.#flags.output === 'json' ? undefined : 2,
     });
     const transcript = new Transcript();
     this.#running = stop;
@@ -68,6 +70,7 @@ class Conversation {
         }
       });
     } catch (error) {
+      if (isQuestionNotOpen(error)) await this.#catchUp(transcript);
       if (!stop.signal.aborted) throw error;
     } finally {
       this.#running = undefined;
@@ -75,6 +78,17 @@ class Conversation {
       if (events.task) this.#note(events.task);
     }
     if (stop.signal.aborted && events.task) await this.#cancel();
+  }
+
+  /** Shows what the task needs now, so that the next line answers that. */
+  async #catchUp(transcript: Transcript): Promise<void> {
+    const task = await this.#agent.getTask(this.#ids.taskId as string, { signal: this.#signal });
+    if (this.#flags.output === 'json') printJson({ task }, 'line');
+    else
+      transcript.show({
+        statusUpdate: { taskId: task.id, contextId: task.contextId ?? '', status: task.status },
+      });
+    this.#note(task);
   }
 
   async #cancel(): Promise<void> {

@@ -8,13 +8,17 @@ import { objectIn, type PartFlag, readParts } from '../message-parts.ts';
 import { remark, shellWord } from '../output.ts';
 import { type ShowFlags, showResult, showStream } from '../show-task.ts';
 
-interface SendFlags extends ShowFlags, Pick<SendOptions, 'taskId' | 'contextId' | 'messageId' | 'skill'> {
+interface SendFlags
+  extends ShowFlags,
+    Pick<SendOptions, 'taskId' | 'inReplyTo' | 'contextId' | 'messageId' | 'skill'> {
   metadata?: string;
   stream?: boolean;
   async?: boolean;
 }
 
 async function readMessage(given: PartFlag[], flags: SendFlags) {
+  if (flags.inReplyTo !== undefined && flags.taskId === undefined)
+    throw new Error('--in-reply-to needs --task-id');
   const metadata = objectIn(flags.metadata, '--metadata');
   const parts = await readParts(given.length > 0 || process.stdin.isTTY ? given : [['text', '-']]);
   if (given.length === 0 && !parts[0]?.text)
@@ -25,8 +29,8 @@ async function readMessage(given: PartFlag[], flags: SendFlags) {
 export async function sendCommand(url: string, given: PartFlag[], flags: SendFlags): Promise<void> {
   const message = await asUsage(() => readMessage(given, flags));
   const { agent, signal } = await connectWithFlags(url, flags);
-  const { taskId, contextId, skill, messageId = randomUUID() } = flags;
-  const options = { taskId, contextId, skill, messageId, signal };
+  const { taskId, inReplyTo, contextId, skill, messageId = randomUUID() } = flags;
+  const options = { taskId, inReplyTo, contextId, skill, messageId, signal };
   // On a terminal, text output streams by default. JSON output is the same on a terminal and in a pipe.
   if (flags.stream || (activity.visible && flags.output === 'text' && !flags.async))
     return showStream(agent.stream(message, options), url, flags);

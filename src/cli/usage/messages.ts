@@ -19,6 +19,7 @@ export function addMessageCommands(program: Command): void {
     .option('--media-type <type>', 'the type of the part before it', part('media-type'))
     .option('--metadata <json>', "the message's metadata")
     .option('--task-id <id>', 'answer this task', nonEmpty)
+    .option('--in-reply-to <id>', 'answer only this question, named by its messageId', nonEmpty)
     .option('--context-id <id>', 'go on with this conversation', nonEmpty)
     .option('--message-id <id>', 'repeat an id to retry a send', nonEmpty)
     .option('--skill <id>', 'ask for this skill')

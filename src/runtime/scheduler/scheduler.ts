@@ -103,6 +103,12 @@ export class Scheduler {
     this.#onDue(0);
   }
 
+  /** Makes a paused task's next turn due now, unless a turn has begun since `head` was read. */
+  async wake({ id: taskId, fence }: TaskHead): Promise<void> {
+    await this.services.taskLog.append({ taskId, fence, events: [], wake: true });
+    this.#onDue(0);
+  }
+
   /** Call this when a signal has been committed. */
   signaled(taskId: string): void {
     const turn = this.running.get(taskId);

@@ -1,6 +1,6 @@
 import { A2AError, invalidParams } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
-import { inReplyToOf, questionNotOpen } from '../../protocol/questions.ts';
+import { inReplyToOf, isQuestionNotOpen, questionNotOpen } from '../../protocol/questions.ts';
 import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
 import { readSnapshot, type TaskHead, type TaskStore } from '../../store/task-store.ts';
@@ -26,7 +26,13 @@ export async function continueTask(
       const state = describeState(head.state);
       throw new A2AError('UNSUPPORTED_OPERATION', `The task is ${state} and takes no more messages`);
     }
-    await driver.acceptFollowUp?.(send, head);
+    try {
+      await driver.acceptFollowUp?.(send, head);
+    } catch (error) {
+      // The driver knows more than the log does. A turn brings the log up to date.
+      if (isQuestionNotOpen(error)) await scheduler.wake(head);
+      throw error;
+    }
     if (send.webhook) await services.push?.checkRoom(taskId, send.webhook.id);
     const deliver = () => deliverMessage(scheduler, send, head);
     const reader = await (isInterrupted(head.state) ? callerLimit.within(send.scope, deliver) : deliver());

@@ -1,4 +1,5 @@
 import { sendRequest } from '../../../client/send-request.ts';
+import { isQuestionNotOpen, questionIdOf } from '../../../protocol/questions.ts';
 import { TaskFold } from '../../../protocol/task-fold.ts';
 import { isInterrupted, isSettled, isTerminal, statusOf } from '../../../protocol/task-state.ts';
 import type { Message, Part, StreamResponse, Task, TaskState } from '../../../protocol/types.ts';
@@ -40,9 +41,11 @@ export class Conversation extends Model {
 
   /** Resolves to whether the agent accepted the message. */
   send(parts: Part[], skill: string | undefined): Promise<boolean> {
-    const taskId = this.openTask?.id;
+    const { openTask } = this;
+    const taskId = openTask?.id;
     const { message } = sendRequest(parts, {
       taskId,
+      inReplyTo: openTask && questionIdOf(openTask.status),
       contextId: this.#contextId,
       skill: taskId ? undefined : skill,
     });
@@ -86,12 +89,13 @@ export class Conversation extends Model {
     });
   }
 
-  /** Shows the error and reloads the task. If the task has finished, the next message must start a new one. */
+  /** Shows the error and reloads the task. If it has finished or asks something else, the next message must know. */
   async #fail(error: unknown): Promise<void> {
     this.entries.push({ kind: 'error', error });
     this.changed();
     const task = this.openTask && (await this.agent.client.getTask(this.openTask.id).catch(() => undefined));
-    if (task && task.id === this.openTask?.id && isTerminal(task.status.state)) this.#apply({ task });
+    if (!task || task.id !== this.openTask?.id) return;
+    if (isTerminal(task.status.state) || isQuestionNotOpen(error)) this.#apply({ task });
   }
 
   #stopReading(): void {

@@ -1,0 +1,35 @@
+import { inReplyToOf, questionIdOf, withInReplyTo } from '../protocol/questions.ts';
+import type { Message, StreamResponse } from '../protocol/types.ts';
+
+const MAX_TASKS = 10_000;
+
+/** Keeps the latest `MAX_TASKS` entries. */
+function keep<Value>(map: Map<string, Value>, taskId: string, value: Value | undefined): void {
+  map.delete(taskId);
+  if (value !== undefined) map.set(taskId, value);
+  if (map.size > MAX_TASKS) map.delete(map.keys().next().value as string);
+}
+
+/** The question that a client last gave its program for each task, so that an answer can name it. */
+export class ShownQuestions {
+  readonly #questions = new Map<string, string>();
+  readonly #lastAnswers = new Map<string, { messageId: string; inReplyTo: string | undefined }>();
+
+  observe({ task, statusUpdate }: StreamResponse): void {
+    if (task) keep(this.#questions, task.id, questionIdOf(task.status));
+    if (statusUpdate) keep(this.#questions, statusUpdate.taskId, questionIdOf(statusUpdate.status));
+  }
+
+  /** A retry names the same question as the first attempt, so that a server sees the same message. */
+  bind(message: Message): Message {
+    const { taskId, messageId, metadata } = message;
+    if (taskId === undefined || metadata?.inReplyTo !== undefined) return message;
+    const last = this.#lastAnswers.get(taskId);
+    const bound = withInReplyTo(
+      message,
+      last?.messageId === messageId ? last.inReplyTo : this.#questions.get(taskId),
+    );
+    keep(this.#lastAnswers, taskId, { messageId, inReplyTo: inReplyToOf(bound) });
+    return bound;
+  }
+}
