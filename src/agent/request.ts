@@ -71,12 +71,20 @@ export class RequestView implements AgentRequest {
     return conversationKeyOf(this.#facts.scope, this.contextId);
   }
 
-  readonly earlierTasks = async ({ limit = 100 } = {}): Promise<Task[]> => {
-    const { store, scope, contextId, taskId } = this.#facts;
-    const query = { ...scope, contextId, createdBefore: taskId, artifacts: true };
-    const { tasks } = await store.list({ ...query, limit, maxBytes: Number.POSITIVE_INFINITY });
-    return tasks.sort((a, b) => (a.id < b.id ? -1 : 1));
-  };
+  readonly earlierTasks = ({ limit = 100 } = {}): Promise<Task[]> =>
+    this.readTasks(`earlier ${limit}`, async () => {
+      const { store, scope, contextId, taskId } = this.#facts;
+      const query = { ...scope, contextId, createdBefore: taskId, artifacts: true };
+      const { tasks } = await store.list({ ...query, limit, maxBytes: Number.POSITIVE_INFINITY });
+      return tasks.sort((a, b) => (a.id < b.id ? -1 : 1));
+    });
 
-  readonly referencedTasks = () => readReferencedTasks(this.#facts.store, this.#facts.scope, this.message);
+  readonly referencedTasks = () =>
+    this.readTasks('referenced', () =>
+      readReferencedTasks(this.#facts.store, this.#facts.scope, this.message),
+    );
+
+  protected readTasks(_name: string, read: () => Promise<Task[]>): Promise<Task[]> {
+    return read();
+  }
 }

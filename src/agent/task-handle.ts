@@ -2,10 +2,11 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 import * as z from 'zod';
 import { quote } from '../protocol/errors.ts';
 import { agentMessage, statusEvent } from '../protocol/events.ts';
-import type { Message, TaskState } from '../protocol/types.ts';
+import type { Message, Task, TaskState } from '../protocol/types.ts';
 import type { TurnInput } from '../runtime/driver.ts';
 import { millisecondsOf } from '../support/duration.ts';
 import { WholeArtifacts } from './calls/artifact.ts';
+import { OtherTasks } from './calls/other-tasks.ts';
 import { patched } from './calls/patched.ts';
 import { readRetryPolicy, step } from './calls/step.ts';
 import { stream } from './calls/stream.ts';
@@ -38,6 +39,7 @@ class Handle extends RequestView implements TaskHandle {
   readonly startedVersion: string | undefined;
   readonly #run: AgentRun;
   readonly #artifacts: WholeArtifacts;
+  #otherTasks: OtherTasks | undefined;
 
   constructor(run: AgentRun, artifacts: WholeArtifacts) {
     const { id: taskId, agent, owner, contextId, skill, input } = run.task;
@@ -136,6 +138,11 @@ class Handle extends RequestView implements TaskHandle {
   readonly reject: TaskHandle['reject'] = (reason) => this.#end('TASK_STATE_REJECTED', reason);
 
   readonly fail: TaskHandle['fail'] = (reason) => this.#end('TASK_STATE_FAILED', reason);
+
+  protected override readTasks(name: string, read: () => Promise<Task[]>): Promise<Task[]> {
+    this.#otherTasks ??= new OtherTasks(this.#run);
+    return this.#otherTasks.read(name, read);
+  }
 
   /** Gives the timeout in milliseconds. */
   #checkWait(name: string, method: string, options?: unknown): number | undefined {

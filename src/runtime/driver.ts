@@ -86,6 +86,8 @@ export interface Turn extends TaskIds, Scope {
   readonly question: string | undefined;
   /** Whether an earlier attempt at this turn was cut off. */
   readonly isRetry: boolean;
+  /** Whether the task is on hold. Such a turn must start no work, since it is begun again if it is cut off. */
+  readonly onHold: boolean;
   /** Whether `resume` began this turn. */
   readonly isResumed: boolean;
   readonly writer: TurnOutput;

@@ -37,6 +37,25 @@ describe.each(STORES)('on $name', ({ create }) => {
   }
   const buy = ({ calls }) => calls.task('go', { metadata: { skillId: 'buy' } });
 
+  test.each(['a shutdown', 'a crash'])(
+    'a task on hold outlasts %s while it is being tried again',
+    async (how) => {
+      const [deploy, effects] = [await deployment(), []];
+      const { id: taskId } = await buy(await deploy(shop(effects)));
+      const renamed = shop(effects, { charge: 'debit', version: '2' });
+      const second = await deploy(renamed);
+      await second.calls.begin('yes', { taskId });
+      await expect.poll(() => metric(second.server, 'tasuki_held_tasks{agent="Test agent"}')).toBe(1);
+
+      const { services } = (await deploy(renamed)).server;
+      await expect.poll(async () => (await services.store.head(taskId)).running).toBe(true);
+      if (how === 'a crash') services.runtime.cutOff(taskId);
+      const { calls } = await deploy(shop(effects, { version: '2' }));
+      await expect.poll(async () => stateOf(await calls.get(taskId))).toBe('COMPLETED');
+      expect(effects).toEqual(['charge', 'ship for 10']);
+    },
+  );
+
   test.each(CHANGES)(
     '%s in a new version holds the task until code that fits is deployed',
     async (_what, change, named) => {

@@ -296,3 +296,19 @@ test('of two steps with one name, the one that was cut off runs again with its o
     [keys[0], keys[0]],
   ]);
 });
+
+test('a later turn sees the earlier tasks as the first turn saw them', async () => {
+  const server = await start(async (task) => {
+    if (task.text === 'first') return (await task.ask('colour', 'Which?')).text;
+    const before = (await task.earlierTasks()).map(stateOf);
+    await task.ask('go', 'Go on?');
+    return [before, (await task.earlierTasks()).map(stateOf)].join(' ');
+  });
+  const calls = await callsOn(server, INTERFACES[0]);
+  const first = await calls.task('first');
+  const second = await calls.task('second', { contextId: first.contextId });
+  await calls.task('red', { taskId: first.id });
+  expect(textOf((await calls.task('yes', { taskId: second.id })).artifacts[0])).toBe(
+    'INPUT_REQUIRED COMPLETED',
+  );
+});

@@ -68,7 +68,7 @@ describe.skipIf(!POSTGRES)('on PostgreSQL', () => {
       await writer.append({ taskId: 't', events: [] });
       return heard[0];
     };
-    await expect.poll(write).toEqual({ taskId: 't', seq: 1, fence: 1, messages: 0 });
+    await expect.poll(write).toEqual({ taskId: 't', seq: 1, fence: 1, signals: 0 });
     expect(own).toEqual([]);
   });
 

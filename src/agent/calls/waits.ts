@@ -101,8 +101,8 @@ export function callbackUrl(run: AgentRun, name: string): Promise<string> {
     name,
     async start() {
       const key = callbackKey(name);
-      const secret = String(run.callbackSecrets.get(key) ?? randomBytes(32).toString('base64url'));
-      run.callbackSecrets.set(key, secret);
+      const secret = String(run.memos.get(key) ?? randomBytes(32).toString('base64url'));
+      run.memos.set(key, secret);
       run.output.remember([key, secret]);
       return { value: await run.services.callbackUrl(run.id, name, secret) };
     },

@@ -126,6 +126,9 @@ export function idempotencyKey(taskId: string, key: string): string {
 /** The memo that holds the secret of `task.callbackUrl(name)`. */
 export const callbackKey = (name: string) => `/callback-secret:${name}`;
 
+/** The memo that holds what a read of other tasks gave. */
+export const otherTasksKey = (name: string, occurrence: number) => `/other-tasks:${name}:${occurrence}`;
+
 /** Whether this memo holds the outcome of a step with this name. */
 export function isOutcomeOfStep([key, value]: Memo, name: string): boolean {
   const parsed = parseKey(key);

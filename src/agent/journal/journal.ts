@@ -4,40 +4,12 @@ import { Call, type CallContext, type CallSpec } from './call.ts';
 import { awaitCode, traceAwaiters } from './call-promise.ts';
 import { rebuildError, recordError } from './errors.ts';
 import { type CallRecord, describeCall, type Kind, type Outcome, stemOf, UNKNOWN_BRANCH } from './format.ts';
+import { LegacyRules } from './legacy-rules.ts';
+import type { JournalOutput, JournalOwner } from './owner.ts';
 import type { StoredJournal } from './read.ts';
 import { Replay } from './replay.ts';
 import { Scope } from './scope.ts';
-import { patienceMs } from './stall.ts';
-
-export interface JournalOutput {
-  /** Queues a record to be stored, once the replay is over. */
-  save(record: CallRecord): void;
-  /** Resolves to whether everything that was queued is stored. */
-  commit(): Promise<boolean>;
-}
-
-/** Decides what follows from the journal's state. */
-export interface JournalOwner {
-  /** False between turns. */
-  readonly hasTurn: boolean;
-  /** Whether a divergence would put the task on hold. */
-  readonly strict: boolean;
-  /** Set if no new work is to start after the replay. */
-  readonly replayOnly?: boolean;
-  /** Whether to run a call's work during the replay, for the sake of the calls inside it. */
-  mustEnter?(record: CallRecord): boolean;
-  /** The code no longer fits the record. The owner may stop the journal. */
-  diverged(description: string, skipped: readonly CallRecord[]): void;
-  warn(description: string): void;
-  replayed(): void;
-  /** The code has something to do, and there is no turn. */
-  needsTurn(): void;
-  /** May settle one open wait. */
-  resolveWait(): Promise<void>;
-  /** There is no outcome to record or to deliver. */
-  idle(): Promise<void>;
-  failed(error: unknown): void;
-}
+import { patienceMs, StallTimer } from './stall.ts';
 
 const running = new AsyncLocalStorage<CallContext & { journal: Journal }>();
 
@@ -72,8 +44,7 @@ export class Journal {
   readonly #recordedOrders: number;
   #replay: Replay | undefined;
   #nextOrder: number;
-  /** While the task follows the rules of format 1: its `legacyOrders`, and how many answers it has had. */
-  #legacy: { orders: number; answers: number } | undefined;
+  readonly #legacy: LegacyRules;
   #pairsByBranch = true;
 
   // A call passes through these queues in this order.
@@ -90,8 +61,7 @@ export class Journal {
   #isPrompt = false;
   #pumping = false;
   #pumpAgain = false;
-  /** Set while the replay waits for the code. `activity` is the journal's when that began. */
-  #stall: { activity: number; timer: NodeJS.Timeout; isOver?: boolean } | undefined;
+  readonly #stall = new StallTimer(() => this.wake());
 
   constructor(
     { roots, all }: StoredJournal,
@@ -104,7 +74,7 @@ export class Journal {
     this.#top = { scope: new Scope(roots) };
     this.#replay = all.length > 0 ? new Replay(roots) : undefined;
     this.isPastRecord = all.length === 0;
-    this.#legacy = legacyOrders === undefined ? undefined : { orders: legacyOrders, answers: 0 };
+    this.#legacy = new LegacyRules(legacyOrders);
     this.#nextOrder = all.reduce(
       (next, { entry }) => Math.max(next, (entry.order ?? -1) + 1),
       legacyOrders ?? 0,
@@ -124,7 +94,7 @@ export class Journal {
   }
 
   get followsLegacyRules(): boolean {
-    return this.#legacy !== undefined;
+    return this.#legacy.apply;
   }
 
   /** The first failure that the code neither awaited nor caught. */
@@ -160,9 +130,7 @@ export class Journal {
   }
 
   stemOf(scope: Scope, kind: Kind, name: string): string {
-    // Format 1 counted artifacts afresh after each answer.
-    const isCounted = this.#legacy && (kind === 'artifact' || kind === 'stream');
-    return stemOf(scope.key, kind, name, isCounted ? `@${this.#legacy?.answers}` : '');
+    return stemOf(scope.key, kind, name, this.#legacy.suffixOf(kind));
   }
 
   /** Gives the call's recorded outcome, or does its work and records that. */
@@ -227,7 +195,7 @@ export class Journal {
   stop(refusal?: Error): void {
     if (this.stopped) return;
     this.stopped = { refusal };
-    clearTimeout(this.#stall?.timer);
+    this.#stall.clear();
     const queued = [...this.#unstarted, ...this.#unrecorded, ...this.#undelivered];
     for (const call of queued) if (!call.spec.waits) this.#refuse(call);
     for (const call of this.open) call.spec.closed?.(call);
@@ -264,6 +232,7 @@ export class Journal {
     if (this.#replay && !this.#replay.next) {
       if (this.#owner.replayOnly) return this.#owner.replayed();
       this.#replay = undefined;
+      this.#stall.clear();
       this.#owner.replayed();
       if (this.stopped) return;
     }
@@ -325,7 +294,7 @@ export class Journal {
     } else {
       if (digest !== undefined) entry.after = this.#nextOrder;
       // Format 1 kept a stream's calls at the top level, where a replay of the finished stream never makes them.
-      if (this.#legacy && call.context.parent?.spec.kind === 'stream') entry.optional = true;
+      if (this.#legacy.apply && call.context.parent?.spec.kind === 'stream') entry.optional = true;
     }
     if (entry.outcome && entry.order !== undefined) {
       call.state = 'settled';
@@ -385,8 +354,7 @@ export class Journal {
     const order = entry.order as number;
     if (order >= this.#recordedOrders) this.isPastRecord = this.hasNewOutcome = true;
     if (spec.waits) this.waitsEnded++;
-    if (this.#legacy && spec.kind === 'ask') this.#legacy.answers++;
-    if (this.#legacy && spec.waits && order >= this.#legacy.orders) this.#legacy = undefined;
+    if (spec.waits) this.#legacy.waitEnded(spec.kind, order);
     this.activity++;
     this.#lastDelivered = call;
     this.#markPrompt();
@@ -439,20 +407,9 @@ export class Journal {
     const [unpaired] = this.#unpaired;
     const missing = unpaired?.context.scope.unclaimed(unpaired.stem) ?? this.#replay?.missing() ?? [];
     const ended = this.codeHasEnded;
-    const activity = this.activity + Number(ended);
     if (!missing[0] || (this.open.size === 0 && !ended)) return false;
-    if (this.#stall?.activity !== activity) {
-      clearTimeout(this.#stall?.timer);
-      const waitMs = patienceMs({ missing, open: [...this.open], ended, strict: this.#owner.strict });
-      const timer = setTimeout(() => {
-        if (this.#stall?.activity !== this.activity + Number(this.codeHasEnded)) return;
-        this.#stall.isOver = true;
-        this.wake();
-      }, waitMs);
-      this.#stall = { activity, timer };
-    }
-    if (!this.#stall.isOver) return false;
-    this.#stall = undefined;
+    const patience = () => patienceMs({ missing, open: [...this.open], ended, strict: this.#owner.strict });
+    if (!this.#stall.hasRunOut(this.activity + Number(ended), patience)) return false;
     if (unpaired) {
       this.#pairsByBranch = false;
       this.#owner.warn(`${describeCall(missing[0])} is now called in another branch of Promise.all`);

@@ -27,3 +27,34 @@ export function patienceMs({ missing, open, ended, strict }: Stall): number {
   const leastMs = !isHeldUp ? ELSEWHERE_MS : inBranch ? 2 * LONG_MS : LONG_MS;
   return Math.min(leastMs + 2 * lagMs, MAX_MS);
 }
+
+/** Runs while a replay waits for the code, and starts again whenever the code does something. */
+export class StallTimer {
+  readonly #onRunOut: () => void;
+  #current: { activity: number; timer: NodeJS.Timeout; isOver: boolean } | undefined;
+
+  constructor(onRunOut: () => void) {
+    this.#onRunOut = onRunOut;
+  }
+
+  /** `activity` goes up with everything that the code does. Gives true once for each stall. */
+  hasRunOut(activity: number, waitMs: () => number): boolean {
+    if (this.#current?.activity !== activity) {
+      this.clear();
+      const timer = setTimeout(() => {
+        current.isOver = true;
+        this.#onRunOut();
+      }, waitMs());
+      const current = { activity, timer, isOver: false };
+      this.#current = current;
+    }
+    if (!this.#current.isOver) return false;
+    this.clear();
+    return true;
+  }
+
+  clear(): void {
+    clearTimeout(this.#current?.timer);
+    this.#current = undefined;
+  }
+}

@@ -6,7 +6,8 @@ import type { Log } from '../../support/log.ts';
 import type { Agent } from '../define-agent.ts';
 import type { DelegatedTasks } from '../delegation/delegated-tasks.ts';
 import type { CallRecord } from '../journal/format.ts';
-import { Journal, type JournalOwner } from '../journal/journal.ts';
+import { Journal } from '../journal/journal.ts';
+import type { JournalOwner } from '../journal/owner.ts';
 import { CLOSED, OpenWaits } from './open-waits.ts';
 import { Output } from './output.ts';
 import { ShownQuestion } from './shown-question.ts';
@@ -60,8 +61,8 @@ export class AgentRun {
   readonly delegations: Set<CallRecord>;
   /** When each job that outlasts a turn began. While there is one, the task is woken now and then, in case this process dies. */
   readonly backgroundJobs = new Map<object, number>();
-  /** The secret of each callback URL, by its memo's name. */
-  readonly callbackSecrets: Map<string, unknown>;
+  /** The task's memos, by name. Those of calls are read through the journal. */
+  readonly memos: Map<string, unknown>;
   /** When the signals were last read, in epoch milliseconds. */
   signalsReadAt: number;
   ending: Ending | undefined;
@@ -89,7 +90,7 @@ export class AgentRun {
       ({ entry }) => task.question !== undefined && entry.questionId === task.question,
     );
     this.delegations = new Set(all.filter(needsCancel));
-    this.callbackSecrets = new Map(stored.memos.filter(([, value]) => typeof value === 'string'));
+    this.memos = new Map(stored.memos);
     this.signalsReadAt = stored.readAt;
     this.#owner = owner;
     this.#historySeq = stored.seq;

@@ -53,8 +53,13 @@ export class LiveRun implements RunOwner {
     return this.#run.versioning.policy === 'hold';
   }
 
-  start(): Promise<void> {
+  get replayOnly(): boolean {
+    return this.#turn.onHold;
+  }
+
+  async start(): Promise<void> {
     const missing = this.#code.missingSkill;
+    if (this.replayOnly && !(this.strict && (missing || this.#run.journal.replaying))) return this.#endHold();
     if (missing) this.diverged(missing, []);
     if (!this.#run.journal.replaying) this.#run.output.open(this.#turn);
     return this.#code.run();
@@ -85,6 +90,7 @@ export class LiveRun implements RunOwner {
 
   replayed(): void {
     const { output, ending } = this.#run;
+    if (this.replayOnly) return void this.#endHold();
     output.open(this.#turn);
     if (ending && !('result' in ending)) this.#finish(ending);
   }
@@ -232,6 +238,12 @@ export class LiveRun implements RunOwner {
       delayMs: backoffMs(since, this.#services.leaseMs, LONGEST_POLL_MS),
       onHold: true,
     });
+  }
+
+  /** The task goes on in an ordinary turn. */
+  async #endHold(): Promise<void> {
+    this.#run.stop();
+    await this.#turn.pause({ delayMs: 0 });
   }
 
   #describe(divergence: string) {

@@ -18,7 +18,8 @@ const OUTAGE_LEASES = 3;
 /** The delay of a deferred turn that only a signal begins: a thousand years. */
 const NEVER_MS = 1000 * 365 * 24 * 3600_000;
 
-export interface TurnStart extends Partial<Pick<Turn, 'opening' | 'pendingSend' | 'isResumed' | 'isRetry'>> {
+export interface TurnStart
+  extends Partial<Pick<Turn, 'opening' | 'pendingSend' | 'isResumed' | 'isRetry' | 'onHold'>> {
   head: Pick<TaskHead, 'id' | 'contextId' | 'agent' | 'owner' | 'skill'>;
   input: TurnInput;
 }
@@ -42,6 +43,7 @@ export class LeasedTurn implements Turn {
   readonly pendingSend: PendingSend | undefined;
   readonly isResumed: boolean;
   readonly isRetry: boolean;
+  readonly onHold: boolean;
   readonly fence: number;
   state: TaskState = 'TASK_STATE_WORKING';
   question: string | undefined;
@@ -70,6 +72,7 @@ export class LeasedTurn implements Turn {
     this.pendingSend = start.pendingSend;
     this.isResumed = start.isResumed === true;
     this.isRetry = start.isRetry === true;
+    this.onHold = start.onHold === true;
     this.fence = fence;
     this.lease = { taskId: head.id, fence };
     this.log = services.log;

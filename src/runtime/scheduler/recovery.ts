@@ -28,7 +28,12 @@ async function claim(
     ...claimed,
     run: (release: () => void) =>
       scheduler.run(
-        { head: claimed.head, input: claimed.input as TurnInput, isRetry: which.begun },
+        {
+          head: claimed.head,
+          input: claimed.input as TurnInput,
+          isRetry: which.begun,
+          onHold: claimed.onHold,
+        },
         { fence: claimed.head.fence, askedAt, release },
       ),
   }));
@@ -59,13 +64,13 @@ export async function runDeferred(services: RuntimeServices, scheduler: Schedule
 const leaseOf = ({ head }: ClaimedTurn): Lease => ({ taskId: head.id, fence: head.fence });
 
 function failCutOff(services: RuntimeServices, claimed: ClaimedTurn) {
-  const { head, attempts, input } = claimed;
-  // A finished task cannot fail, so its cleanup goes back into the queue.
-  if (isTerminal(head.state))
+  const { head, attempts, input, onHold } = claimed;
+  // A finished task cannot fail, and one on hold was doing no work, so their turns go back into the queue.
+  if (isTerminal(head.state) || onHold)
     return services.taskLog.append({
       ...leaseOf(claimed),
       events: [],
-      lease: { ttlMs: 0, deferred: true, input },
+      lease: { ttlMs: 0, deferred: true, input, onHold },
     });
   services.log.warn({ taskId: head.id, attempts }, 'failing a task that was cut off');
   const reason =
@@ -124,7 +129,7 @@ export async function handOver(services: RuntimeServices, scheduler: Scheduler):
       turn.abort('The server is shutting down');
       await turn.writer.flush();
       const handed =
-        scheduler.driver.resumable || isTerminal(turn.state)
+        scheduler.driver.resumable || isTerminal(turn.state) || turn.onHold
           ? services.taskLog.store.surrender(turn.lease)
           : fail(services, turn, turn.lease, CUT_OFF);
       await handed.catch((err) =>

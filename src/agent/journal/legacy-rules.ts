@@ -1,0 +1,26 @@
+import type { Kind } from './format.ts';
+
+/** A task that began in format 1 names its calls by that format's rules, until a wait ends in the current one. */
+export class LegacyRules {
+  /** Outcomes whose `order` is below this number were recorded in format 1. It is unset once the rules no longer apply. */
+  #orders: number | undefined;
+  #answers = 0;
+
+  constructor(legacyOrders: number | undefined) {
+    this.#orders = legacyOrders;
+  }
+
+  get apply(): boolean {
+    return this.#orders !== undefined;
+  }
+
+  /** Format 1 counted artifacts afresh after each answer. */
+  suffixOf(kind: Kind): string {
+    return this.apply && (kind === 'artifact' || kind === 'stream') ? `@${this.#answers}` : '';
+  }
+
+  waitEnded(kind: Kind, order: number): void {
+    if (kind === 'ask') this.#answers++;
+    if (order >= (this.#orders ?? 0)) this.#orders = undefined;
+  }
+}
