@@ -58,6 +58,11 @@ const targetsFor = (major) => [
   ['Reply CPU ÷ MCP echo', replyCpu('mcp'), { atMost: 1 }],
   ['Stream speed ÷ JS SDK in memory', ratio('stream', 'p50', 'official-memory', 'tasuki'), { atLeast: 20 }],
   ['Stream time, ten times the chunks', ratio('stream', 'p50', 'tasuki ×50', 'tasuki ×5'), { atMost: 12 }],
+  ...['tasuki chat', 'tasuki loop', 'tasuki-postgres chat', 'tasuki-postgres loop'].map((row) => [
+    `CPU, ten times the turns: ${row}`,
+    ratio('turns', 'cpuMicros', `${row} ×10`, row),
+    { atMost: 12 },
+  ]),
   [
     'RSS of an idle subscriber',
     derived((bytes) => bytes / 1000)('subscribers', ['tasuki', 'residentBytesEach']),

@@ -11,6 +11,21 @@ const BEHAVIOURS = {
       await task.stream('echo', chunks);
     },
   },
+  turns: {
+    async run(task) {
+      const [kind, count] = task.text.split(' ');
+      let sum = 0;
+      for (let turn = 1; turn <= Number(count); turn++) {
+        const { number, text } = await task.step('think', () => ({
+          number: turn,
+          text: 'Well. '.repeat(16),
+        }));
+        sum += number;
+        await (kind === 'chat' ? task.ask('next', text) : task.sleep('rest', 5));
+      }
+      return String(sum);
+    },
+  },
   hold: { run: (task) => once(task.signal, 'abort') },
 };
 
