@@ -46,11 +46,11 @@ function outcomeOf(kind: string, memo: LegacyMemo, sources?: LegacySources): Out
 
 export function convertLegacyMemos(memos: Memo[], sources?: LegacySources): Map<string, Entry> {
   const entries = new Map<string, Entry>();
-  const artifactCounts = new Map<string, number>();
+  const wholeArtifacts = wholeArtifactsIn(memos);
   for (const [order, [storedKey, memo]] of (memos as [string, LegacyMemo][]).entries()) {
     const parsed = memo.format === undefined ? parseKey(storedKey) : undefined;
     if (!parsed) continue;
-    const { parentKey, name, suffix, occurrence } = parsed;
+    const { parentKey, stem, name, suffix, occurrence } = parsed;
     let [key, kind] = [storedKey, parsed.kind];
     // The end of a sleep or a delegation had a memo of its own.
     if (kind === 'woke' || kind === 'returned') {
@@ -60,12 +60,11 @@ export function convertLegacyMemos(memos: Memo[], sources?: LegacySources): Map<
       if (begun) Object.assign(begun, { order, outcome: {} });
       continue;
     }
-    // Streams and whole artifacts were one kind.
-    if (kind === 'artifact') {
-      kind = memo.digest === undefined ? 'stream' : kind;
-      const stem = stemOf(parentKey, kind as Kind, name, suffix);
-      artifactCounts.set(stem, (artifactCounts.get(stem) ?? 0) + 1);
-      key = keyOf(stem, artifactCounts.get(stem) as number);
+    // Streams and whole artifacts were counted together. A stream that sent nothing has no memo, and leaves a gap.
+    if (kind === 'artifact' && isLegacyStream(memo)) {
+      const wholeBefore = wholeArtifacts.get(stem)?.filter((other) => other < occurrence).length ?? 0;
+      kind = 'stream';
+      key = keyOf(stemOf(parentKey, 'stream', name, suffix), occurrence - wholeBefore);
     }
     const { from = memo.since, to, attempts, until, questionId, artifactId, digest } = memo;
     const outcome = outcomeOf(kind, memo, sources);
@@ -75,9 +74,40 @@ export function convertLegacyMemos(memos: Memo[], sources?: LegacySources): Map<
       shown: kind === 'ask' || undefined,
       authorization: memo.authorization && true,
     } as Entry);
+    // A delegation that failed in one of its steps had no memo for its end.
+    const parent = outcome?.error && parseKey(parentKey)?.kind === 'delegate' && entries.get(parentKey);
+    if (parent) Object.assign(parent, { order, outcome });
   }
+  reserveArtifactKeys(memos, entries);
   markStepsInsideStreams(entries);
   return entries;
+}
+
+const isLegacyStream = ({ format, digest }: LegacyMemo) => format === undefined && digest === undefined;
+
+/** The memos under the keys that streams and whole artifacts shared. */
+function outputsIn(memos: Memo[]) {
+  return (memos as [string, LegacyMemo][]).flatMap(([key, memo]) => {
+    const parsed = key.includes('/artifact@') ? parseKey(key) : undefined;
+    return parsed?.kind === 'artifact' ? { ...parsed, isStream: isLegacyStream(memo) } : [];
+  });
+}
+
+/** The occurrences of whole artifacts, by stem. */
+function wholeArtifactsIn(memos: Memo[]): Map<string, number[]> {
+  const byStem = new Map<string, number[]>();
+  for (const { stem, occurrence, isStream } of outputsIn(memos)) {
+    if (!byStem.has(stem)) byStem.set(stem, []);
+    if (!isStream) byStem.get(stem)?.push(occurrence);
+  }
+  return byStem;
+}
+
+/** A new whole artifact must not overwrite the memo of a stream with its name, so it gets an empty entry past that. */
+function reserveArtifactKeys(memos: Memo[], entries: Map<string, Entry>): void {
+  const inOrder = outputsIn(memos).sort((a, b) => a.occurrence - b.occurrence);
+  for (const [stem, last] of new Map(inOrder.map((output) => [output.stem, output])))
+    if (last.isStream) entries.set(keyOf(stem, last.occurrence + 1), { format: FORMAT, legacy: true });
 }
 
 /** A step in a stream's generator was recorded beside the stream, and a replay of the stream never comes to it. */
@@ -96,4 +126,9 @@ function markStepsInsideStreams(entries: Map<string, Entry>): void {
 export function legacyInputOf(memos: Memo[], key: string): TurnInput | undefined {
   const memo = memos.find(([name]) => name === key)?.[1] as LegacyMemo | undefined;
   return memo?.format === undefined ? memo?.authorization?.input : undefined;
+}
+
+/** Whether the caller replied to this question in format 1. Such a reply has no signal. */
+export function wasRepliedInLegacy({ outcome }: Entry): boolean {
+  return (outcome?.value as { message?: Message } | undefined)?.message !== undefined;
 }

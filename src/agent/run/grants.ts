@@ -2,7 +2,7 @@ import { isTerminal } from '../../protocol/task-state.ts';
 import type { Driver, TaskReads } from '../../runtime/driver.ts';
 import { readSnapshot, type TaskHead } from '../../store/task-store.ts';
 import type { CallRecord } from '../journal/format.ts';
-import { legacyInputOf } from '../journal/legacy.ts';
+import { legacyInputOf, wasRepliedInLegacy } from '../journal/legacy.ts';
 import { readJournal } from '../journal/read.ts';
 
 /** The name of a grant that came before its `authorize` was called. */
@@ -34,7 +34,8 @@ export async function grantFor(
     const input = head.running || head.question ? undefined : legacyInputOf(memos, chosen.key);
     return { signal: { name: 'grant', key: chosen.entry.questionId }, input };
   }
-  const wasReplied = (record: CallRecord) => signalOf(record)?.message !== undefined;
+  const wasReplied = (record: CallRecord) =>
+    signalOf(record)?.message !== undefined || wasRepliedInLegacy(record.entry);
   const isWorking = head.running || head.state === 'TASK_STATE_SUBMITTED';
   const signal = { name: earlyGrant(name), key: earlyGrant(name) };
   return isWorking && namesakes.every(wasReplied) ? { signal } : undefined;
