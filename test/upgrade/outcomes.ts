@@ -39,6 +39,7 @@ export const OUTCOMES = {
   },
   'questions with one name': { talk: [MEAL], result: '12A|fish' },
   'question in a race': { talk: [OSLO], result: 'Oslo' },
+  'question in a race that is overdue': { talk: [OSLO], result: 'Oslo' },
   'second city': {
     talk: [LISBON, ROME],
     effects: ['book', 'book'],

@@ -80,6 +80,7 @@ export function convertLegacyMemos(memos: Memo[], sources?: LegacySources): Map<
   }
   reserveArtifactKeys(memos, entries);
   markStepsInsideStreams(entries);
+  if (sources) postponeSleeps(entries, sources.signals);
   return entries;
 }
 
@@ -120,6 +121,15 @@ function markStepsInsideStreams(entries: Map<string, Entry>): void {
     if (streams.some(({ from = 0, to = Number.POSITIVE_INFINITY }) => from <= at && at <= to))
       step.optional = true;
   }
+}
+
+/** No sleep ended while a question was open, so the answer comes first, however late it is. */
+function postponeSleeps(entries: Map<string, Entry>, signals: Signal[]): void {
+  const open = [...entries.values()].filter(({ outcome }) => !outcome);
+  const questionId = open.find((entry) => entry.questionId !== undefined)?.questionId;
+  const answer = questionId && signals.find(({ key }) => key === questionId);
+  if (!answer) return;
+  for (const entry of open) if (entry.until !== undefined) entry.until = Math.max(entry.until, answer.at + 1);
 }
 
 /** A task that paused in format 1 has no lease. Its request for authorization holds the input for the next turn. */
