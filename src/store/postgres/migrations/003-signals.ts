@@ -1,4 +1,13 @@
 export const signals = `
+-- A replica of format 2 may still be running, and it locks these tables in either order.
+DO $$ BEGIN LOOP
+  BEGIN
+    LOCK TABLE tasuki_tasks, tasuki_leases;
+    EXIT;
+  EXCEPTION WHEN deadlock_detected THEN NULL;
+  END;
+END LOOP; END $$;
+
 -- What has come to a task from outside: answers, other messages, grants and events.
 CREATE TABLE tasuki_signals (
   task bigint NOT NULL,

@@ -11,6 +11,8 @@ CREATE TABLE signals (
   PRIMARY KEY (task, number)
 ) STRICT;
 CREATE UNIQUE INDEX signals_by_key ON signals (task, key) WHERE key IS NOT NULL;
+-- A process of format 2 that is still running can delete a task, and the next task may get its pk.
+CREATE TRIGGER delete_signals AFTER DELETE ON tasks BEGIN DELETE FROM signals WHERE task = old.pk; END;
 
 ALTER TABLE tasks RENAME COLUMN messages TO signals;
 ALTER TABLE tasks ADD question TEXT;
