@@ -160,6 +160,20 @@ describe.each(RELEASED_STORES)(
         expect(await calls.get(task.id)).toEqual(task);
     });
 
+    test("a new step does not get the result of an old stream's step with its name", async () => {
+      async function run(task) {
+        if (task.text !== 'second city') return;
+        await task.step('begin', () => {});
+        await task.ask('city', 'city?');
+        await task.stream('reply', []);
+        const { text } = await task.ask('city', 'city?');
+        return task.step('book', () => text);
+      }
+      const site = await upgrade({ define: (world) => ({ ...deskAgent(world), run }) });
+      const { artifacts } = await site.calls.task('Lisbon', { taskId: tasks['second city'].id });
+      expect(artifacts.map(textOf)).toEqual(['Booked Oslo', 'Lisbon']);
+    });
+
     test('code that no longer fits one of its tasks warns, and does not hold it', async () => {
       const run = async (task) =>
         task.text === 'question' ? (await task.ask('city', 'Where to?')).text : 'other';

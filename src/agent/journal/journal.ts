@@ -4,7 +4,7 @@ import { Call, type CallContext, type CallSpec } from './call.ts';
 import { awaitCode, traceAwaiters } from './call-promise.ts';
 import { rebuildError, recordError } from './errors.ts';
 import { type CallRecord, describeCall, type Kind, type Outcome, stemOf, UNKNOWN_BRANCH } from './format.ts';
-import { LegacyRules } from './legacy-rules.ts';
+import { isLeftOver, LegacyRules } from './legacy-rules.ts';
 import type { JournalOutput, JournalOwner } from './owner.ts';
 import type { StoredJournal } from './read.ts';
 import { Replay } from './replay.ts';
@@ -354,7 +354,7 @@ export class Journal {
     const order = entry.order as number;
     if (order >= this.#recordedOrders) this.isPastRecord = this.hasNewOutcome = true;
     if (spec.waits) this.waitsEnded++;
-    if (spec.waits) this.#legacy.waitEnded(spec.kind, order);
+    if (spec.waits && this.#legacy.waitEnded(spec.kind, order)) this.#top.scope.forget(isLeftOver);
     this.activity++;
     this.#lastDelivered = call;
     this.#markPrompt();

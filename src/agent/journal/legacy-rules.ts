@@ -1,4 +1,4 @@
-import type { Kind } from './format.ts';
+import type { CallRecord, Kind } from './format.ts';
 
 /** A task that began in format 1 names its calls by that format's rules, until a wait ends in the current one. */
 export class LegacyRules {
@@ -19,8 +19,15 @@ export class LegacyRules {
     return this.apply && (kind === 'artifact' || kind === 'stream') ? `@${this.#answers}` : '';
   }
 
-  waitEnded(kind: Kind, order: number): void {
+  /** Gives whether this is the wait that ends the rules. */
+  waitEnded(kind: Kind, order: number): boolean {
     if (kind === 'ask') this.#answers++;
-    if (order >= (this.#orders ?? 0)) this.#orders = undefined;
+    if (this.#orders === undefined || order < this.#orders) return false;
+    this.#orders = undefined;
+    return true;
   }
 }
+
+/** A step that a stream's generator made in format 1. It lies at the top level, where a new call must not take its result. */
+export const isLeftOver = ({ kind, entry }: CallRecord) =>
+  kind === 'step' && Boolean(entry.legacy && entry.optional && entry.outcome);

@@ -35,6 +35,15 @@ export class Scope {
     return record;
   }
 
+  /** No call will be paired with these records. Their occurrences stay taken. */
+  forget(isUnwanted: (record: CallRecord) => boolean): void {
+    for (const [stem, records] of this.#unclaimed)
+      this.#unclaimed.set(
+        stem,
+        records.filter((record) => !isUnwanted(record)),
+      );
+  }
+
   /** Gives a new call its identity. */
   add(stem: string, kind: Kind, name: string, fields?: Partial<Entry>): CallRecord {
     const occurrence = (this.#lastOccurrence.get(stem) ?? 0) + 1;
