@@ -1,4 +1,4 @@
-export { defineAgent } from './agent/define-agent.ts';
+export { defineAgent, defineSkill } from './agent/define-agent.ts';
 export type {
   AgentDefinition,
   AgentRequest,
@@ -11,7 +11,7 @@ export type {
 } from './agent/types.ts';
 export type { CustomVerifier } from './auth/custom.ts';
 export { A2AError } from './protocol/errors.ts';
-export { textOf } from './protocol/parts.ts';
+export { dataOf, textOf } from './protocol/parts.ts';
 export type * from './protocol/public-types.ts';
 export type { Caller } from './protocol/service.ts';
 export { type AgentHandler, createHandler } from './server/handler.ts';

@@ -1,10 +1,13 @@
 import * as z from 'zod';
 import type { AgentExtension } from '../protocol/card-types.ts';
 import { describeViolations, quote } from '../protocol/errors.ts';
+import type { SkillSchemas } from '../protocol/schemas-extension.ts';
 import { violationsOf } from '../protocol/violations.ts';
 import type { Executor } from './executor-types.ts';
 import { functionSchema } from './outputs.ts';
-import type { AgentDefinition, Reply, Run } from './types.ts';
+import type { DefineAgent, TypedSkill } from './schemas/inference.ts';
+import { jsonSchemaOf, type Schema, standardSchema } from './schemas/schema.ts';
+import type { AgentDefinition, Reply, Run, SkillDefinition } from './types.ts';
 
 const text = z.string().regex(/\S/, { error: 'must not be empty' });
 const url = z.url({ error: 'expected a URL' });
@@ -38,6 +41,8 @@ const skills = z
         inputModes: modes.optional(),
         outputModes: modes.optional(),
         scopes: scopes.optional(),
+        input: standardSchema.optional(),
+        output: standardSchema.optional(),
         run: functionSchema<Run>().optional(),
       })
       .transform((skill) => ({ ...skill, tags: skill.tags?.length ? skill.tags : [skill.id] })),
@@ -74,7 +79,9 @@ const definitionSchema = z
     if (agent.executor && agent.reply) complain('cannot be used beside an executor', 'reply');
     const ids = new Set<string>();
     for (const list of ['skills', 'extendedSkills'] as const) {
-      for (const [index, { id, run, scopes }] of agent[list].entries()) {
+      for (const [index, { id, run, scopes, input, output }] of agent[list].entries()) {
+        if (agent.executor && (input || output))
+          complain('cannot be used beside an executor', list, index, input ? 'input' : 'output');
         if (ids.has(id)) complain(`another skill has the id ${quote(id)}`, list, index, 'id');
         if (!run && !hasFallback)
           complain('is required, as the agent has no run or reply', list, index, 'run');
@@ -92,7 +99,11 @@ const definitionSchema = z
   });
 
 /** A checked definition, with its defaults filled in. */
-export type Agent = z.output<typeof definitionSchema> & { id: string };
+export type Agent = Omit<z.output<typeof definitionSchema>, 'skills' | 'extendedSkills'> & {
+  id: string;
+  skills: Skill[];
+  extendedSkills: Skill[];
+};
 /** What a card says of an agent. */
 export type Profile = Omit<
   Agent,
@@ -100,21 +111,47 @@ export type Profile = Omit<
 > & {
   extensions: AgentExtension[];
 };
-export type Skill = Agent['skills'][number];
+export type Skill = z.output<typeof skills>[number] & { schemas?: SkillSchemas };
+
+const TYPED_MODES = ['application/json', 'text/plain'];
+
+/** Adds what the card says of a typed skill. */
+function withSchemas(skill: Skill, agent: Pick<Agent, 'inputModes' | 'outputModes'>): Skill {
+  const { input, output } = skill;
+  if (!input && !output) return skill;
+  const describe = (schema: Schema | undefined, side: 'input' | 'output') =>
+    schema && jsonSchemaOf(schema, side);
+  const withModes = (given: string[], needed: string[]) =>
+    needed.every((mode) => given.includes(mode)) ? undefined : [...new Set([...given, ...needed])];
+  return {
+    ...skill,
+    inputModes: skill.inputModes ?? (input && withModes(agent.inputModes, TYPED_MODES)),
+    outputModes: skill.outputModes ?? (output && withModes(agent.outputModes, ['application/json'])),
+    schemas: { input: describe(input, 'input'), output: describe(output, 'output') },
+  };
+}
 
 export function resolveAgent(definition: unknown): Agent {
   const result = definitionSchema.safeParse(definition);
   if (!result.success) {
     throw new TypeError(`Invalid agent definition: ${describeViolations(violationsOf(result.error))}`);
   }
-  const { id, name, description, skills } = result.data;
+  const { id, name, description, skills, extendedSkills } = result.data;
+  const typed = (list: Skill[]) => list.map((skill) => withSchemas(skill, result.data));
   // A card must list a skill, and an agent that names none is its own.
   const listed = skills.length > 0 ? skills : [{ id: 'default', name, description, tags: ['default'] }];
-  return { ...result.data, id: id ?? name, skills: listed };
+  return { ...result.data, id: id ?? name, skills: typed(listed), extendedSkills: typed(extendedSkills) };
 }
 
 /** Checks a definition and returns it. Throws a TypeError that names each bad field. */
-export function defineAgent(definition: AgentDefinition): AgentDefinition {
+export const defineAgent: DefineAgent = (definition) => {
   resolveAgent(definition);
-  return definition;
+  return definition as AgentDefinition;
+};
+
+/** Gives a skill's `run` the types of its schemas, wherever it is written. `defineAgent` does that for its first eight `skills`. */
+export function defineSkill<Input = unknown, Output = unknown>(
+  skill: TypedSkill<Input, Output>,
+): SkillDefinition {
+  return skill as SkillDefinition;
 }

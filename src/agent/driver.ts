@@ -12,6 +12,7 @@ import { grantFor } from './run/grants.ts';
 import { LiveRun, type LiveServices } from './run/live-run.ts';
 import { newTask, readTask } from './run/stored-task.ts';
 import { WarmRuns } from './run/warm-runs.ts';
+import { checkInput } from './schemas/typed-skill.ts';
 import { checkModes, chooseSkill, findSkill, runOf } from './skills.ts';
 
 export interface AgentDriverOptions
@@ -58,7 +59,7 @@ export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentD
       const skill = chooseSkill(agent, request.message);
       checkModes(agent, skill, request);
       if (!agent.reply) runOf(agent, skill);
-      return skill?.id;
+      return skill?.input ? checkInput(skill, skill.input, request.message).then(() => skill.id) : skill?.id;
     },
     reply:
       agent.reply &&

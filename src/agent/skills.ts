@@ -16,7 +16,8 @@ export function chooseSkill(agent: Agent, message: Message): Skill | undefined {
   const skillId = message.metadata?.skillId ?? undefined;
   if (skillId === undefined) {
     const [only, another] = agent.skills;
-    return !agent.run && only?.run && !another ? only : undefined;
+    const isOnlyWay = only?.run ? !agent.run : only?.input || only?.output;
+    return isOnlyWay && !another ? only : undefined;
   }
   const skill = typeof skillId === 'string' ? findSkill(agent, skillId) : undefined;
   if (!skill) throw skillNeeded(agent);

@@ -1,11 +1,12 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import * as z from 'zod';
-import { quote } from '../protocol/errors.ts';
+import { describeViolations, quote } from '../protocol/errors.ts';
 import { agentMessage, statusEvent } from '../protocol/events.ts';
 import type { Message, Task, TaskState } from '../protocol/types.ts';
 import type { TurnInput } from '../runtime/driver.ts';
 import { millisecondsOf } from '../support/duration.ts';
 import { WholeArtifacts } from './calls/artifact.ts';
+import { conversationOf } from './calls/conversation.ts';
 import { OtherTasks } from './calls/other-tasks.ts';
 import { patched } from './calls/patched.ts';
 import { readRetryPolicy, step } from './calls/step.ts';
@@ -17,8 +18,10 @@ import { awaitCode } from './journal/call-promise.ts';
 import { checkedAsIs, checkName, timeoutMsOf, toArtifact, toParts, toResultPart } from './outputs.ts';
 import { inputFields, RequestView } from './request.ts';
 import type { AgentRun } from './run/agent-run.ts';
+import { type Schema, standardSchema } from './schemas/schema.ts';
+import { readInput, toTypedResult } from './schemas/typed-skill.ts';
 import { findSkill, runOf } from './skills.ts';
-import type { Content, TaskHandle } from './types.ts';
+import type { Content, Conversation, TaskHandle } from './types.ts';
 
 const DONE = Promise.resolve();
 
@@ -37,9 +40,11 @@ class Handle extends RequestView implements TaskHandle {
   readonly id: string;
   readonly history: readonly Message[];
   readonly startedVersion: string | undefined;
+  input: unknown;
   readonly #run: AgentRun;
   readonly #artifacts: WholeArtifacts;
   #otherTasks: OtherTasks | undefined;
+  #conversation: Conversation | undefined;
 
   constructor(run: AgentRun, artifacts: WholeArtifacts) {
     const { id: taskId, agent, owner, contextId, skill, input } = run.task;
@@ -53,6 +58,11 @@ class Handle extends RequestView implements TaskHandle {
     this.startedVersion = run.versioning.stored.startedVersion;
     this.#run = run;
     this.#artifacts = artifacts;
+  }
+
+  get conversation(): Conversation {
+    this.#conversation ??= conversationOf(this.#run);
+    return this.#conversation;
   }
 
   // Late output is dropped after a tick, so that a loop which ignores its signal cannot hog the process.
@@ -94,14 +104,15 @@ class Handle extends RequestView implements TaskHandle {
     return delegate(this.#run, name, client, toDelegationRequest(this.id, message, options));
   };
 
-  readonly ask: TaskHandle['ask'] = (name, question, options) => {
+  readonly ask = ((name: string, question: Content, { schema, ...options }: { schema?: unknown } = {}) => {
     const timeoutMs = this.#checkWait(name, 'ask', options);
     return ask(this.#run, {
       name,
       timeoutMs,
       parts: toParts(question, 'question for task.ask(name, question)'),
+      schema: schema === undefined ? undefined : checkedAsIs(standardSchema, schema, 'schema for task.ask'),
     });
-  };
+  }) as TaskHandle['ask'];
 
   readonly authorize: TaskHandle['authorize'] = (name, prompt, { outOfBand = false, ...options } = {}) => {
     const timeoutMs = this.#checkWait(name, 'authorize', options);
@@ -151,9 +162,11 @@ class Handle extends RequestView implements TaskHandle {
     return timeoutMsOf(checkedAsIs(waitOptions, options, `options for task.${method}`).timeout, method);
   }
 
-  #end(state: TaskState, reason: Content): Promise<void> {
+  #end(state: TaskState, reason: Content): Promise<never> {
     const run = this.#run;
-    return run.end({ status: statusEvent(run, state, agentMessage(run, toParts(reason, 'reason'))) });
+    const status = statusEvent(run, state, agentMessage(run, toParts(reason, 'reason')));
+    // The type lets a typed skill return it.
+    return run.end({ status }) as Promise<never>;
   }
 }
 
@@ -184,14 +197,32 @@ export class AgentCode {
   async run(): Promise<void> {
     const run = this.#run;
     const { agent } = run.services;
-    if (run.journal.stopped) return;
+    const skill = findSkill(agent, run.task.skill);
     try {
-      const result = toResultPart(
-        await awaitCode(() => runOf(agent, findSkill(agent, run.task.skill))(this.#handle)),
-      );
-      void run.end({ result });
+      if (skill?.input && !(await this.#setTypedInput(skill.input))) return;
+      if (run.journal.stopped) return;
+      const returned = await awaitCode(() => runOf(agent, skill)(this.#handle));
+      const isTyped = skill?.output !== undefined && !run.ending;
+      void run.end({
+        result: isTyped
+          ? await toTypedResult(skill, skill.output as Schema, returned)
+          : toResultPart(returned),
+      });
     } catch (error) {
       void run.end({ error });
     }
+  }
+
+  /** Gives false if the code cannot run. The message was accepted, so only a change of the schema or the time leads to that. */
+  async #setTypedInput(schema: Schema): Promise<boolean> {
+    const checked = await readInput(this.#run, schema);
+    if (!checked.violations) {
+      this.#handle.input = checked.value;
+      return true;
+    }
+    const problem = `The task's message does not fit the skill's input: ${describeViolations(checked.violations)}`;
+    if (!this.#run.journal.replaying) void this.#handle.reject(problem);
+    else this.#run.diverged(problem);
+    return !this.#run.ending;
   }
 }

@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AgentCard, AgentExtension, AgentSkill } from '../protocol/card-types.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Artifact, Message, Metadata, Part, Task } from '../protocol/types.ts';
@@ -33,15 +34,31 @@ export interface Answer {
   readonly message: Message;
 }
 
+/** The answer to a question that has a schema. */
+interface TypedAnswer<Data> extends Answer {
+  readonly data: Data;
+}
+
+/** Private JSON values that all the tasks of one caller's conversation share. Together they may have 1 MiB. */
+export interface Conversation {
+  get<Value = unknown>(key: string): Promise<Value | undefined>;
+  /** `undefined` deletes the value. */
+  set(key: string, value: unknown): Promise<void>;
+  /** Changes a value atomically, and gives the new one. `change` runs again if another task changed the value first. */
+  update<Value>(key: string, change: (current: Value | undefined) => Value): Promise<Value>;
+}
+
 /** What ended a wait for authorization: the application's grant, or a message from the caller. */
 export type Authorization =
   | { readonly granted: true; readonly value: unknown; readonly text: ''; readonly message?: undefined }
   | (Answer & { readonly granted: false; readonly value?: undefined });
 
 /** What another agent gave back: a completed task, or a direct Message. */
-export interface Delegated {
+export interface Delegated<Data = unknown> {
   /** The text of the task's artifacts and last status, or of the message. */
   readonly text: string;
+  /** The result of a typed skill, or else the last data part. Its type is not checked here. */
+  readonly data: Data;
   readonly task?: Task;
   readonly message?: Message;
 }
@@ -84,8 +101,11 @@ interface RetryPolicy {
   when?(error: unknown): boolean;
 }
 
-export interface TaskHandle extends AgentRequest {
+export interface TaskHandle<Input = unknown> extends AgentRequest {
   readonly id: string;
+  /** The opening message's value, as the skill's `input` schema gave it. A skill with no schema has none. */
+  readonly input: Input;
+  readonly conversation: Conversation;
   /** The agent's `version` when the task began. A task that began before Tasuki stored versions has none. */
   readonly startedVersion: string | undefined;
   /** Every message so far: the caller's, and the agent's questions. */
@@ -99,6 +119,12 @@ export interface TaskHandle extends AgentRequest {
     name: string,
     chunks: Iterable<string | Part> | AsyncIterable<string | Part>,
   ): Promise<{ readonly text: string }>;
+  /** Asks the caller for a value that fits `schema`. A wrong answer leaves the question open, and the caller is told why. */
+  ask<Schema extends StandardSchemaV1>(
+    name: string,
+    question: Content,
+    options: WaitOptions & { schema: Schema },
+  ): Promise<TypedAnswer<StandardSchemaV1.InferOutput<Schema>>>;
   /** Asks the caller, who sees the task in INPUT_REQUIRED, and gives the answer. */
   ask(name: string, question: Content, options?: WaitOptions): Promise<Answer>;
   /** Waits in AUTH_REQUIRED for a reply or a grant. With `outOfBand`, the caller's stream stays open meanwhile. */
@@ -124,18 +150,18 @@ export interface TaskHandle extends AgentRequest {
     options?: { retry?: RetryPolicy },
   ): Promise<AsJson<Result>>;
   /** Has another agent do a task, once. Its questions go to the caller, and a cancel goes to it. Throws unless it completes. */
-  delegate(
+  delegate<Data = unknown>(
     name: string,
     client: DelegateClient,
     message: DelegatedMessage,
     options?: WaitOptions & { skill?: string; onQuestion?: OnQuestion },
-  ): Promise<Delegated>;
+  ): Promise<Delegated<Data>>;
   /** Waits, with no worker held, for milliseconds, or text such as `90s` or `2h`. */
   sleep(name: string, duration: number | string): Promise<void>;
   /** Ends the task as REJECTED. The caller reads the reason. */
-  reject(reason: Content): Promise<void>;
+  reject(reason: Content): Promise<never>;
   /** Ends the task as FAILED. The caller reads the reason. */
-  fail(reason: Content): Promise<void>;
+  fail(reason: Content): Promise<never>;
 }
 
 /** Returning completes the task. A string becomes a text artifact, and other JSON a data artifact. */
@@ -150,8 +176,12 @@ export interface SkillDefinition extends Omit<AgentSkill, 'tags' | 'securityRequ
   tags?: string[];
   /** A caller needs all of these to use the skill. */
   scopes?: string[];
+  /** Any Standard Schema. A message that does not fit it is refused, and `task.input` has the value of one that does. */
+  input?: StandardSchemaV1;
+  /** Any Standard Schema. A result of `run` that does not fit it fails the task. */
+  output?: StandardSchemaV1;
   /** Runs in place of the agent's `run` when `message.metadata.skillId` names this skill. */
-  run?: Run;
+  run?(task: TaskHandle): unknown;
 }
 
 export interface AgentDefinition

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { buffer, text as readAll } from 'node:stream/consumers';
 import mime from 'mime';
@@ -35,7 +35,7 @@ async function pipedFilePart(): Promise<Part> {
 }
 
 async function dataPart(source: string): Promise<Part> {
-  const isInline = /^\s*[[{]/.test(source);
+  const isInline = /^\s*[[{]/.test(source) || (parseJson(source) !== undefined && !existsSync(source));
   const json =
     source === '-' ? await readAll(process.stdin) : isInline ? source : readTextFile(source, 'the data');
   try {

@@ -1,4 +1,5 @@
 import { questionIdOf } from '../protocol/questions.ts';
+import { answerSchemaOf } from '../protocol/schemas-extension.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { Task } from '../protocol/types.ts';
 import type { ConnectionFlags } from './connection-flags.ts';
@@ -50,7 +51,13 @@ export function printNextStep(task: Task, url: string, flags: ConnectionFlags): 
   const question = questionIdOf(task.status);
   const ids = ['--task-id', id, ...(question === undefined ? [] : ['--in-reply-to', shellWord(question)])];
   const command = isInterrupted(state)
-    ? ['Answer with: tasuki send', agent, ...ids, ...connectionWords(flags), '"<your answer>"']
+    ? [
+        'Answer with: tasuki send',
+        agent,
+        ...ids,
+        ...connectionWords(flags),
+        answerSchemaOf(task.status.message) ? "--data '<your answer>'" : '"<your answer>"',
+      ]
     : [
         'Follow it with: tasuki task subscribe',
         agent,

@@ -1,3 +1,4 @@
+import { answerSchemaOf, outlineOf } from '../protocol/schemas-extension.ts';
 import type { Artifact, Part, StreamResponse, TaskStatus } from '../protocol/types.ts';
 import { print, remark } from './output.ts';
 
@@ -32,8 +33,11 @@ export class Transcript {
 
   #showStatus({ state, message }: TaskStatus, isSnapshot: boolean): void {
     if (!message) return;
-    if (state !== 'TASK_STATE_WORKING') this.#showLine(describeParts(message.parts));
-    else if (!isSnapshot) {
+    if (state !== 'TASK_STATE_WORKING') {
+      this.#showLine(describeParts(message.parts));
+      const schema = answerSchemaOf(message);
+      if (schema) remark(`[the answer is JSON: ${outlineOf(schema)}]`);
+    } else if (!isSnapshot) {
       this.endLine();
       remark(`… ${describeParts(message.parts)}`);
     }

@@ -1,5 +1,5 @@
 export { A2AError } from '../protocol/errors.ts';
-export { textOf } from '../protocol/parts.ts';
+export { dataOf, textOf } from '../protocol/parts.ts';
 export type * from '../protocol/public-types.ts';
 export type { CardSignature } from '../protocol/signing/verify-card.ts';
 export type { AgentClient } from './agent-client.ts';

@@ -15,7 +15,7 @@ export interface BridgedAgent {
   cancel(id: string): Promise<Task>;
 }
 
-export type CardSummary = Pick<AgentCard, 'name' | 'description' | 'skills'>;
+export type CardSummary = Pick<AgentCard, 'name' | 'description' | 'skills' | 'capabilities'>;
 
 /** An agent that has a tool of its own. */
 export interface Listing {

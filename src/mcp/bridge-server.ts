@@ -15,7 +15,7 @@ import { showsForms } from './questions.ts';
 import { errorResult } from './results.ts';
 import { TaskViews } from './tasks.ts';
 import { type Bridge, ToolCall } from './tool-call.ts';
-import { toolsOf } from './tools.ts';
+import { findTool, toolsOf } from './tools.ts';
 
 const { version } = createRequire(import.meta.url)('../../package.json');
 
@@ -41,12 +41,12 @@ export function bridgeServer(bridge: Bridge): McpServer {
   });
 
   server.setRequestHandler('tools/call', async ({ params }, context) => {
-    const tool = (await toolsOf(bridge.directory)).find(({ name }) => name === params.name);
+    const tool = await findTool(bridge.directory, params.name);
     if (!tool)
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quote(params.name)}`);
     const envelope = context.mcpReq.envelope as Record<string, ClientCapabilities> | undefined;
     const capabilities = envelope ? envelope[CLIENT_CAPABILITIES_META_KEY] : server.getClientCapabilities();
-    const call = new ToolCall(bridge, context, { tasks, hasForms: showsForms(capabilities) });
+    const call = new ToolCall(bridge, context, { tasks, hasForms: showsForms(capabilities) }, tool.shape);
     const state = context.mcpReq.requestState<string>();
     try {
       const result = await (state === undefined

@@ -5,7 +5,7 @@ import type { Artifact, Message, Part } from '../protocol/types.ts';
 import { essenceOf } from '../support/media-types.ts';
 
 /** Text and data are in a result twice, and the official client hangs up on a stdio message of 10 MB. */
-const MAX_CONTENT_BYTES = 4 * 1024 * 1024;
+export const MAX_CONTENT_BYTES = 4 * 1024 * 1024;
 const EXCERPT_LENGTH = 100_000;
 
 const TEXTUAL = /^text\/|[/+](json|xml|yaml)$/;

@@ -33,7 +33,7 @@ function member(url: URL, { options, warn }: RemoteAgents) {
   const summarize = async () => {
     if (listings++ > 0 && !agent.summary) await read();
     const description = `The card at ${describeUrl(url)} could not be read. A call tries again. ${problem}`;
-    return agent.summary ?? { name: agent.name, description, skills: [] };
+    return agent.summary ?? { name: agent.name, description, skills: [], capabilities: {} };
   };
   return { agent, firstRead, summarize };
 }

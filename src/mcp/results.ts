@@ -1,18 +1,26 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import { A2AError, hasReason, messageOf } from '../protocol/errors.ts';
-import { outputOf } from '../protocol/parts.ts';
+import { dataOf, outputOf } from '../protocol/parts.ts';
 import { isQuestionNotOpen, questionIdOf } from '../protocol/questions.ts';
+import { answerSchemaOf } from '../protocol/schemas-extension.ts';
 import { describeState, isSettled } from '../protocol/task-state.ts';
 import type { Message, Task, TaskState } from '../protocol/types.ts';
-import { contentOf, type Output, textBlock } from './content.ts';
+import { isRecord } from '../support/json.ts';
+import { contentOf, MAX_CONTENT_BYTES, type Output, textBlock } from './content.ts';
 import { oneLine } from './describe.ts';
+import { cleanSchema } from './schemas.ts';
 
 interface Facts {
   state: string;
   handle?: string;
   contextId?: string;
   questionId?: string;
+  /** The JSON Schema that the answer must fit. */
+  schema?: object;
 }
+
+/** How a typed skill's result goes in the structured content: as it is, or in the field `result`. */
+export type OutputShape = 'object' | 'value';
 
 const MAX_NAMES = 100;
 
@@ -51,15 +59,32 @@ export function replyResult(message: Message): CallToolResult {
 export function taskResult(task: Task, handle: string, remark?: string): CallToolResult {
   const { state } = task.status;
   const questionId = questionIdOf(task.status);
+  const schema = cleanSchema(answerSchemaOf(task.status.message));
   const facts = {
     state: describeState(state).replace(' ', '_'),
     handle,
     contextId: task.contextId,
     ...(questionId !== undefined && { questionId }),
+    ...(schema && { schema }),
   };
   const next = [remark, isSettled(state) ? NEXT_STEPS[state] : STILL_WORKING].filter(Boolean).join(' ');
   const isError = state === 'TASK_STATE_FAILED' || state === 'TASK_STATE_REJECTED';
   return { ...resultOf(outputOf(task), facts, next), ...(isError && { isError }) };
+}
+
+/** MCP lets a tool with an output schema give nothing but a value that fits it, or an error. */
+export function inShape(
+  result: CallToolResult,
+  shape: OutputShape | undefined,
+  outcome: Task | Message,
+): CallToolResult {
+  if (!shape) return result;
+  const isDone = !('status' in outcome) || outcome.status.state === 'TASK_STATE_COMPLETED';
+  const data = isDone ? dataOf(outcome) : undefined;
+  const structuredContent = shape === 'value' ? { result: data } : data;
+  const fits =
+    data !== undefined && isRecord(structuredContent) && JSON.stringify(data).length <= MAX_CONTENT_BYTES;
+  return fits ? { content: result.content, structuredContent } : { content: result.content, isError: true };
 }
 
 export function explain(error: unknown): string {

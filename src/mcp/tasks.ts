@@ -7,18 +7,19 @@ import { follow } from './follow.ts';
 import { handleOf, parseHandle, type TaskRef } from './handle.ts';
 import { noteOf } from './progress.ts';
 import { answerMessage, questionOf, responseTo, showsForms } from './questions.ts';
-import { explain, taskResult } from './results.ts';
+import { explain, inShape, type OutputShape, taskResult } from './results.ts';
 
 const POLLING = { ttlMs: null, pollIntervalMs: 2000 };
 /** Long enough for most agents to leave the input-required state before the client polls again. */
 const ANSWER_WAIT_MS = 500;
 
-/** When it was made, whether its client shows forms, and the handle. */
-const TASK_ID = /^(\d{1,14})\.(forms|plain)\.(.+)$/s;
+/** When it was made, whether its client shows forms, the shape of a typed result, and the handle. */
+const TASK_ID = /^(\d{1,14})\.(forms|plain)(?:-(object|value))?\.(.+)$/s;
 
 interface ParsedTaskId extends TaskRef {
   createdAt: string;
   hasForms: boolean;
+  shape: OutputShape | undefined;
 }
 
 async function cancelUnlessOver({ agent, id }: TaskRef): Promise<void> {
@@ -37,8 +38,9 @@ export class TaskViews implements TaskStore {
 
   async create({ context, clientCapabilities }: CreateTaskParams) {
     const now = new Date();
+    const shape = context?.shape ? `-${context.shape}` : '';
     return {
-      taskId: `${now.getTime()}.${showsForms(clientCapabilities) ? 'forms' : 'plain'}.${context?.handle}`,
+      taskId: `${now.getTime()}.${showsForms(clientCapabilities) ? 'forms' : 'plain'}${shape}.${context?.handle}`,
       status: 'working' as const,
       createdAt: now.toISOString(),
       lastUpdatedAt: now.toISOString(),
@@ -47,7 +49,7 @@ export class TaskViews implements TaskStore {
   }
 
   get(taskId: string): Promise<DetailedTask | undefined> {
-    return this.#ifKnown(taskId, async ({ agent, id, createdAt, hasForms }): Promise<DetailedTask> => {
+    return this.#ifKnown(taskId, async ({ agent, id, createdAt, hasForms, shape }): Promise<DetailedTask> => {
       const task = await agent.get(id);
       const { state, timestamp = '' } = task.status;
       const view = {
@@ -63,19 +65,23 @@ export class TaskViews implements TaskStore {
       if (question)
         return { ...view, status: 'input_required', inputRequests: { [question.key]: question.request } };
       // MCP keeps `failed` for errors of the protocol.
-      return { ...view, status: 'completed', result: taskResult(task, handleOf({ agent, id })) };
+      return {
+        ...view,
+        status: 'completed',
+        result: inShape(taskResult(task, handleOf({ agent, id })), shape, task),
+      };
     });
   }
 
   async update(taskId: string, responses: InputResponses): Promise<boolean> {
     const updated = await this.#ifKnown(taskId, async ({ agent, id }) => {
       const question = questionOf(agent, await agent.get(id));
-      const response = question && responseTo(question.key, responses);
+      const response = question && responseTo(question, responses);
       if (!response) return true;
       // An MCP task cannot ask the same question twice, so an unanswered one would wait for ever.
-      if (response.text === undefined) await cancelUnlessOver({ agent, id });
+      if (!response.part) await cancelUnlessOver({ agent, id });
       else {
-        const message = answerMessage(id, question, response.text);
+        const message = answerMessage(id, question, response.part);
         await follow((signal) => agent.send(message, signal), { waitMs: ANSWER_WAIT_MS, isAnswer: true });
       }
       return true;
@@ -91,11 +97,16 @@ export class TaskViews implements TaskStore {
     taskId: string,
     use: (task: ParsedTaskId) => Promise<Result>,
   ): Promise<Result | undefined> {
-    const [, time, forms, handle = ''] = TASK_ID.exec(taskId) ?? [];
+    const [, time, forms, shape, handle = ''] = TASK_ID.exec(taskId) ?? [];
     try {
       const ref = parseHandle(this.#directory, handle);
       const createdAt = new Date(Number(time)).toISOString();
-      return await use({ ...ref, createdAt, hasForms: forms === 'forms' });
+      return await use({
+        ...ref,
+        createdAt,
+        hasForms: forms === 'forms',
+        shape: shape as OutputShape | undefined,
+      });
     } catch (error) {
       if (hasReason(error, 'TASK_NOT_FOUND')) return undefined;
       throw error instanceof ProtocolError

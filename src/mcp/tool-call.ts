@@ -9,14 +9,14 @@ import {
 import { declaresTasksExtension, type TasksExtension } from '@modelcontextprotocol/server/ext/tasks';
 import * as z from 'zod';
 import { isSettled, isTerminal } from '../protocol/task-state.ts';
-import type { Message, Task, TaskStatus } from '../protocol/types.ts';
+import type { Message, Part, Task, TaskStatus } from '../protocol/types.ts';
 import { parseJson } from '../support/json.ts';
 import type { BridgedAgent, Directory } from './agent.ts';
 import { follow } from './follow.ts';
 import { handleOf, parseHandle, type TaskRef } from './handle.ts';
 import { progressReporter } from './progress.ts';
-import { answerMessage, type Question, questionOf, responseTo } from './questions.ts';
-import { errorResult, explain, replyResult, taskResult } from './results.ts';
+import { type Asked, answerMessage, type Question, questionOf, responseTo } from './questions.ts';
+import { errorResult, explain, inShape, type OutputShape, replyResult, taskResult } from './results.ts';
 
 export interface Bridge {
   directory: Directory;
@@ -41,6 +41,7 @@ const requestState = z.object({
   handle: z.string(),
   key: z.string(),
   id: z.string().optional(),
+  shape: z.enum(['object', 'value']).optional(),
   forms: z.int(),
 });
 
@@ -50,9 +51,16 @@ export class ToolCall {
   readonly #context: ServerContext;
   readonly #tasks: TasksExtension;
   readonly #onStatus: (status: TaskStatus) => void;
+  readonly #shape: OutputShape | undefined;
   #formsLeft: number;
 
-  constructor(bridge: Bridge, context: ServerContext, client: { tasks: TasksExtension; hasForms: boolean }) {
+  constructor(
+    bridge: Bridge,
+    context: ServerContext,
+    client: { tasks: TasksExtension; hasForms: boolean },
+    shape?: OutputShape,
+  ) {
+    this.#shape = shape;
     this.#bridge = bridge;
     this.#context = context;
     this.#tasks = client.tasks;
@@ -66,7 +74,7 @@ export class ToolCall {
       graceMs: () => (this.#canceled ? CANCEL_GRACE_MS : 0),
       isAnswer: message.taskId !== undefined,
     });
-    if ('reply' in followed) return replyResult(followed.reply);
+    if ('reply' in followed) return inShape(replyResult(followed.reply), this.#shape, followed.reply);
     const { task, failure } = followed;
     if (this.#canceled && !isTerminal(task.status.state)) await this.#cancelQuietly({ agent, id: task.id });
     if (failure === undefined) return this.#conclude(agent, task);
@@ -80,7 +88,7 @@ export class ToolCall {
     const read = () => agent.get(id, this.#context.mcpReq.signal);
     const task = await read();
     if (isSettled(task.status.state)) return this.#conclude(agent, task);
-    if (!wait) return taskResult(task, handleOf({ agent, id }));
+    if (!wait) return this.#result(task, handleOf({ agent, id }));
     // A task that has finished meanwhile refuses subscribers. Any lasting failure shows in the read that follows.
     await follow((signal) => agent.subscribe(id, signal), this.#waiting).catch(() => {});
     return this.#conclude(agent, await read());
@@ -92,8 +100,8 @@ export class ToolCall {
     if (!data) throw new ProtocolError(ProtocolErrorCode.InvalidParams, 'Invalid requestState');
     this.#formsLeft = Math.min(this.#formsLeft, data.forms);
     const ref = parseHandle(this.#bridge.directory, data.handle);
-    const response = responseTo(data.key, this.#context.mcpReq.inputResponses);
-    return response ? this.#respond(ref, data, response.text) : this.get(ref, true);
+    const response = responseTo(data, this.#context.mcpReq.inputResponses);
+    return response ? this.#respond(ref, data, response.part) : this.get(ref, true);
   }
 
   get #waiting() {
@@ -103,6 +111,10 @@ export class ToolCall {
   get #canceled(): boolean {
     const { aborted, reason } = this.#context.mcpReq.signal;
     return aborted && this.#bridge.isCancellation(reason);
+  }
+
+  #result(task: Task, handle: string, remark?: string): CallToolResult {
+    return inShape(taskResult(task, handle, remark), this.#shape, task);
   }
 
   async #cancelQuietly({ agent, id }: TaskRef): Promise<void> {
@@ -116,38 +128,39 @@ export class ToolCall {
     const question = this.#formsLeft > 0 && questionOf(agent, task);
     if (question) return this.#ask(ref, task, question);
     return !isSettled(task.status.state) && declaresTasksExtension(this.#context)
-      ? this.#tasks.create(this.#context, { context: { handle } })
-      : taskResult(task, handle, remark);
+      ? this.#tasks.create(this.#context, { context: { handle, shape: this.#shape } })
+      : this.#result(task, handle, remark);
   }
 
-  async #ask(ref: TaskRef, task: Task, { key, id, request }: Question): Promise<ToolResult> {
+  async #ask(ref: TaskRef, task: Task, { request, ...asked }: Question): Promise<ToolResult> {
+    const { key } = asked;
     const { envelope, send, signal } = this.#context.mcpReq;
     const [handle, forms] = [handleOf(ref), --this.#formsLeft];
     if (envelope) {
-      const state = JSON.stringify({ handle, key, id, forms });
+      const state = JSON.stringify({ handle, forms, ...asked });
       return inputRequired({ inputRequests: { [key]: request }, requestState: state });
     }
     // The SDK could send the form to an older client itself, but it would lose the handle if that failed.
-    let text: string | undefined;
+    let part: Part | undefined;
     try {
-      text = responseTo(key, { [key]: await send(request, { signal, timeout: FORM_TIMEOUT_MS }) })?.text;
+      part = responseTo(asked, { [key]: await send(request, { signal, timeout: FORM_TIMEOUT_MS }) })?.part;
     } catch {
       if (this.#canceled) await this.#cancelQuietly(ref);
-      return taskResult(task, handle);
+      return this.#result(task, handle);
     }
-    return this.#respond(ref, { key, id }, text);
+    return this.#respond(ref, asked, part);
   }
 
   /** The model has not seen the handle yet, so a failure gives it. */
-  async #respond(
-    ref: TaskRef,
-    question: Omit<Question, 'request'>,
-    text: string | undefined,
-  ): Promise<ToolResult> {
+  async #respond(ref: TaskRef, question: Asked, part: Part | undefined): Promise<ToolResult> {
     const { agent, id } = ref;
     try {
-      if (text !== undefined) return await this.send(agent, answerMessage(id, question, text));
-      return taskResult(await agent.get(id), handleOf(ref), 'The user saw the question and did not answer.');
+      if (part) return await this.send(agent, answerMessage(id, question, part));
+      return this.#result(
+        await agent.get(id),
+        handleOf(ref),
+        'The user saw the question and did not answer.',
+      );
     } catch (error) {
       return errorResult(error, handleOf(ref));
     }

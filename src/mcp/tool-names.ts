@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 
 /** Hosts put the server's name in front, and models take 64 characters in all. */
 const MAX_SLUG_LENGTH = 30;
+const MAX_SKILL_SLUG_LENGTH = 20;
 
 export function fingerprint(text: string, length: number): string {
   return hash('sha256', text).slice(0, length);
@@ -29,4 +30,14 @@ export function toolNames(agents: { key: string; name: string }[]): string[] {
     const isOwn = slug !== '' && slugs.indexOf(slug) === slugs.lastIndexOf(slug);
     return isOwn ? `ask_${slug}` : `ask_${slug || 'agent'}-${fingerprint(key, 8)}`;
   });
+}
+
+/**
+ * The tool name of a typed skill. No slug has two underscores in a row, so no other tool has such a name.
+ * A name depends on its own id alone, so it is the same for callers who see different skills.
+ */
+export function skillToolName(agentTool: string, skillId: string): string {
+  const slug = slugOf(skillId).slice(0, 11);
+  const isPlain = skillId.length <= MAX_SKILL_SLUG_LENGTH && /^[a-zA-Z\d][\w-]*$/.test(skillId);
+  return `${agentTool.replace(/^ask_/, '')}__${isPlain ? skillId : `${slug}-${fingerprint(skillId, 8)}`}`;
 }

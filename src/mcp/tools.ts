@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@modelcontextprotocol/server';
 import * as z from 'zod';
+import { invalidField } from '../protocol/errors.ts';
 import { withInReplyTo } from '../protocol/questions.ts';
 import type { Message } from '../protocol/types.ts';
 import { parseParams } from '../protocol/violations.ts';
@@ -9,16 +10,11 @@ import { textBlock } from './content.ts';
 import { describeAgent, oneLine } from './describe.ts';
 import { handleOf, parseHandle } from './handle.ts';
 import { taskResult } from './results.ts';
+import type { Tool } from './tool.ts';
 import type { ToolCall, ToolResult } from './tool-call.ts';
+import { typedToolsOf } from './typed-tools.ts';
 
 type About = Pick<ToolDefinition, 'title' | 'description' | 'annotations'>;
-
-interface Tool {
-  name: string;
-  /** Gives nothing for a tool that is not offered to this caller. */
-  define(): Promise<ToolDefinition | undefined>;
-  run(given: Record<string, unknown>, call: ToolCall): Promise<ToolResult>;
-}
 
 const message = z
   .string()
@@ -44,8 +40,8 @@ const answering = z.strictObject({
     .string()
     .optional()
     .describe('From the result that had the question. Always give it if there was one.'),
-  message,
-  data,
+  message: message.optional(),
+  data: data.describe('JSON to send along. If the question has a schema, give the answer here.'),
 });
 const getting = z.strictObject({
   handle,
@@ -77,11 +73,16 @@ function tool<Input>(
 }
 
 /** Models often fill an optional argument with an empty value. */
-function messageFrom({ message, data = {}, skill, contextId }: z.output<typeof opening>): Message {
+function messageFrom({ message, data = {}, skill, contextId }: Partial<z.output<typeof opening>>): Message {
+  const parts = [
+    ...(message ? [{ text: message }] : []),
+    ...(Object.keys(data).length > 0 ? [{ data }] : []),
+  ];
+  if (parts.length === 0) throw invalidField('message', 'is required, unless there is data');
   return {
     messageId: randomUUID(),
     role: 'ROLE_USER',
-    parts: Object.keys(data).length > 0 ? [{ text: message }, { data }] : [{ text: message }],
+    parts,
     ...(contextId && { contextId }),
     ...(skill && { metadata: { skillId: skill } }),
   };
@@ -157,10 +158,21 @@ function discoveryTools(discovery: NonNullable<Directory['discovery']>): Tool[] 
   ];
 }
 
-export async function toolsOf(directory: Directory): Promise<Tool[]> {
+async function plainTools(directory: Directory): Promise<Tool[]> {
   return [
     ...(await directory.list()).map(agentTool),
     ...taskTools(directory),
     ...(directory.discovery ? discoveryTools(directory.discovery) : []),
   ];
+}
+
+export async function toolsOf(directory: Directory): Promise<Tool[]> {
+  const typed = await Promise.all((await directory.list()).map(typedToolsOf));
+  return [...(await plainTools(directory)), ...typed.flat()];
+}
+
+/** Reads the cards only if it has to. */
+export async function findTool(directory: Directory, name: string): Promise<Tool | undefined> {
+  const isIt = (tool: Tool) => tool.name === name;
+  return (await plainTools(directory)).find(isIt) ?? (await toolsOf(directory)).find(isIt);
 }

@@ -22,6 +22,15 @@ export function outputOf({ status, artifacts = [], history = [] }: Task): (Artif
   return history.slice(-1).filter(({ role }) => role === 'ROLE_AGENT');
 }
 
+/** The last data part of a task's output, or of a message or an artifact. A typed skill's result is that part. */
+export function dataOf(holder: Task | { parts: readonly Part[] } | undefined): unknown {
+  if (!holder) return undefined;
+  if ('parts' in holder) return holder.parts.findLast(({ data }) => data !== undefined)?.data;
+  const outputs = outputOf(holder);
+  const artifacts = outputs.filter((output) => 'artifactId' in output);
+  return [...outputs, ...artifacts].map(dataOf).findLast((data) => data !== undefined);
+}
+
 /** An artifact's neighbouring text parts are chunks of one text. */
 export function joinChunks(chunks: readonly Part[]): Part[] {
   const parts: Part[] = [];

@@ -18,6 +18,15 @@ export function inReplyToOf({ metadata }: Pick<Message, 'metadata'>): string | u
   });
 }
 
+const ASKED_AGAIN = /~again-\d+$/;
+
+/** A question that is asked again after a wrong answer is a new message, so it has an id of its own. */
+export const askedAgain = (questionId: string, times: number) =>
+  `${questionId.replace(ASKED_AGAIN, '')}~again-${times}`;
+
+export const isSameQuestion = (one: string, other: string | undefined) =>
+  one.replace(ASKED_AGAIN, '') === other?.replace(ASKED_AGAIN, '');
+
 export function withInReplyTo(message: Message, inReplyTo: string | undefined): Message {
   return inReplyTo === undefined ? message : { ...message, metadata: { ...message.metadata, inReplyTo } };
 }

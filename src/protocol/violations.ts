@@ -1,10 +1,10 @@
 import type { z } from 'zod';
 import { type FieldViolation, invalidParams, quote } from './errors.ts';
 
-const MAX_REPORTED = 10;
+export const MAX_REPORTED = 10;
 
 /** `['skills', 0, 'id']` as `skills[0].id`. */
-function fieldPath(path: readonly PropertyKey[]): string {
+export function fieldPath(path: readonly PropertyKey[]): string {
   return path
     .map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index ? '.' : ''}${String(key)}`))
     .join('');

@@ -2,7 +2,7 @@
 import type { TaskIds } from '../protocol/events.ts';
 import type { CallContext, Caller, RequestOf } from '../protocol/service.ts';
 import type { Message, Metadata, SendMessageRequest, StreamResponse, TaskState } from '../protocol/types.ts';
-import type { Memo, NewSignal, Scope, TaskHead, TaskStore } from '../store/task-store.ts';
+import type { ConversationWrite, Memo, NewSignal, Scope, TaskHead, TaskStore } from '../store/task-store.ts';
 import type { NewWebhook } from '../store/webhook-store.ts';
 import type { Log } from '../support/log.ts';
 import type { Traced, TraceHeaders } from '../support/trace.ts';
@@ -111,6 +111,9 @@ export interface Turn extends TaskIds, Scope {
   /** Adds a signal to the task, with `status` if there is one. Does nothing if the signal's key is taken. */
   addSignal(signal: NewSignal, status?: StreamResponse): Promise<void>;
 
+  /** Commits a value of the conversation together with a memo. Resolves to false if another task has changed the value. */
+  writeConversation(write: ConversationWrite, memo: Memo): Promise<boolean>;
+
   /** Commits the status that finishes the task or makes it wait for its caller. A cleanup ends with none. */
   end(status?: StreamResponse): Promise<void>;
   /** Ends the turn, and leaves the next to any replica. If there is an unseen signal, it resolves to false and the turn goes on. */
@@ -163,7 +166,10 @@ export interface Driver {
 }
 
 /** A driver writes only through its turns. */
-export type TaskReads = Pick<TaskStore, 'head' | 'read' | 'list' | 'events' | 'memos' | 'signals'>;
+export type TaskReads = Pick<
+  TaskStore,
+  'head' | 'read' | 'list' | 'events' | 'memos' | 'signals' | 'conversationValue'
+>;
 
 /** The names of the signals that the runtime writes. Stored tasks depend on them. */
 export const SIGNALS = {

@@ -10,6 +10,7 @@ const TABLES = {
   sends: 'SELECT * FROM sends',
   memos: 'SELECT rowid AS rank, * FROM memos',
   signals: 'SELECT * FROM signals',
+  conversation_values: 'SELECT * FROM conversation_values',
   leases: 'SELECT * FROM leases',
   webhooks: 'SELECT * FROM webhooks',
   task_counts: 'SELECT 0 AS shard, * FROM task_counts',

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { isSettled } from '../protocol/task-state.ts';
 import { escaped } from './escape.ts';
 import { kindOf, lastStatus } from './rows.ts';
@@ -56,6 +57,12 @@ export function encodeAppend(write: TaskWrite) {
     writeId: write.writeId,
     signal: write.signal && encodeSignal(write.signal, write.events),
     wakes: write.wake || write.signal ? true : undefined,
+    conversation: write.conversation && {
+      ...write.conversation,
+      contextId: escaped(write.conversation.contextId),
+      key: escaped(write.conversation.key),
+      newVersion: randomUUID(),
+    },
     seenSignals: write.seenSignals,
     question: write.question && escaped(write.question),
     cleanup: write.cleanup === null ? null : (JSON.stringify(write.cleanup) as string | undefined),

@@ -3,7 +3,7 @@ import { historyEntryOf, TaskFold, withHistoryLength } from '../protocol/task-fo
 import { isTerminal, statusOf, TASK_STATES } from '../protocol/task-state.ts';
 import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
 import { unescaped } from './escape.ts';
-import type { ClaimedTurn, Position, Signal, TaskHead, TaskView } from './task-store.ts';
+import type { ClaimedTurn, ConversationValue, Position, Signal, TaskHead, TaskView } from './task-store.ts';
 
 export interface TaskRow {
   pk: number;
@@ -103,6 +103,20 @@ export function signalOf({ number, name, key, value, at, message_seq, body }: Si
     value: value === null ? undefined : JSON.parse(value),
     message: body === null ? undefined : JSON.parse(body).message,
     messageSeq: message_seq ?? undefined,
+  };
+}
+
+export interface ConversationRow {
+  value: string | null;
+  version: string | null;
+  other_bytes: number | null;
+}
+
+export function conversationValueOf(row: ConversationRow | undefined): ConversationValue {
+  return {
+    value: row?.value ? JSON.parse(row.value) : undefined,
+    version: row?.version ?? undefined,
+    otherBytes: row?.other_bytes ?? 0,
   };
 }
 

@@ -84,6 +84,23 @@ export interface Signal extends NewSignal {
   messageSeq?: number;
 }
 
+/** One of the values that an agent keeps for a conversation. */
+export interface ConversationValue {
+  value: unknown;
+  /** Differs after each write. A value that is not set has none. */
+  version: string | undefined;
+  /** The size of the conversation's other keys and values. */
+  otherBytes: number;
+}
+
+export interface ConversationWrite extends Pick<ConversationValue, 'version'> {
+  /** That of the task which writes. */
+  contextId: string;
+  key: string;
+  /** Nothing deletes the value. */
+  json: string | undefined;
+}
+
 interface Write {
   events: StreamResponse[];
   /** Identifies the send behind this write. A second write with the same key does nothing. */
@@ -115,6 +132,8 @@ export interface TaskWrite extends Write {
   wake?: boolean;
   /** The outcome is `conflict` if the task has a signal with a higher number, so that no turn pauses past one. */
   seenSignals?: number;
+  /** The outcome is `conflict` if the value's version is no longer the one given. */
+  conversation?: ConversationWrite;
   /** Sets or clears the open question. */
   question?: string | null;
   /**
@@ -214,6 +233,8 @@ export interface TaskStore {
   /** The signals whose number is above `after`, in order. */
   signals(taskId: string, after: number): Promise<Signal[]>;
   countSignals(taskId: string, name: string): Promise<number>;
+  /** A conversation's values are deleted with its last task. */
+  conversationValue(conversation: Scope & { contextId: string }, key: string): Promise<ConversationValue>;
   /** The id of the task that a send with this key went to. */
   findSend(sendKey: string): Promise<string | undefined>;
   /** Tasks that do not exist are left out. */

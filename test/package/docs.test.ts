@@ -30,12 +30,12 @@ function projectWith(files) {
   const folder = tempFolder({ 'package.json': '{"type":"module"}', ...files });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/tasuki'));
-  for (const scope of ['@types', '@a2a-js'])
+  for (const scope of ['@types', '@a2a-js', 'zod'])
     symlinkSync(join(ROOT, 'node_modules', scope), join(folder, 'node_modules', scope));
   return folder;
 }
 
-test('every TypeScript sample and example type-checks', async () => {
+test('every TypeScript sample and example type-checks, and types are inferred as they should be', async () => {
   const compilerOptions = {
     strict: true,
     module: 'nodenext',
@@ -43,7 +43,10 @@ test('every TypeScript sample and example type-checks', async () => {
     noEmit: true,
     allowImportingTsExtensions: true,
   };
-  const tsconfig = JSON.stringify({ compilerOptions, include: ['.', join(ROOT, 'examples')] });
+  const tsconfig = JSON.stringify({
+    compilerOptions,
+    include: ['.', join(ROOT, 'examples'), join(ROOT, 'test/package/types')],
+  });
   const cwd = projectWith({ ...samples('ts'), 'tsconfig.json': tsconfig });
   expect(await launch(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd }).ended).toMatchObject({
     stdout: '',

@@ -1,6 +1,7 @@
 /** The calls that wait for the caller, the clock or the application. */
 import { hash, randomBytes, randomUUID } from 'node:crypto';
 import { textOf } from '../../protocol/parts.ts';
+import type { JsonSchema } from '../../protocol/schemas-extension.ts';
 import type { Message, Part } from '../../protocol/types.ts';
 import { SIGNALS } from '../../runtime/driver.ts';
 import type { Signal } from '../../store/task-store.ts';
@@ -8,6 +9,9 @@ import type { Call, CallContext } from '../journal/call.ts';
 import { callbackKey, type Kind } from '../journal/format.ts';
 import type { AgentRun } from '../run/agent-run.ts';
 import { earlyGrant } from '../run/grants.ts';
+import { checkAnswer } from '../schemas/form.ts';
+import { type RecordedValue, restoreValue } from '../schemas/message-value.ts';
+import { jsonSchemaOf, type Schema } from '../schemas/schema.ts';
 import type { Answer } from '../types.ts';
 
 function answerIn({ message }: Signal): Answer {
@@ -20,23 +24,41 @@ export interface Question {
   timeoutMs?: number;
   /** Makes it a request for authorization. */
   authorization?: { outOfBand: boolean };
+  /** The answer must fit it. */
+  schema?: Schema;
+  /** For the caller to see, where another agent checks the answer. */
+  jsonSchema?: JsonSchema;
+}
+
+function typedAnswer(answer: Answer, schema: Schema, recorded: RecordedValue = {}) {
+  const withData = ({ value }: { value: unknown }) => ({ ...answer, data: value });
+  const restored = restoreValue(recorded, schema, answer.message);
+  return restored instanceof Promise ? restored.then(withData) : withData(restored);
 }
 
 export function ask<Result>(run: AgentRun, question: Question, context?: CallContext): Promise<Result> {
-  const { name, parts, timeoutMs, authorization } = question;
+  const { name, parts, timeoutMs, authorization, schema } = question;
   const start = (call: Call) => {
     call.entry.questionId ??= randomUUID();
     call.entry.authorization = authorization && true;
     const signalName = authorization && earlyGrant(name);
+    const jsonSchema = schema ? jsonSchemaOf(schema, 'input') : question.jsonSchema;
     return run.waits.open(call, {
       timeoutMs,
       signalName,
-      question: { parts, outOfBand: authorization?.outOfBand },
+      question: { parts, outOfBand: authorization?.outOfBand, jsonSchema },
+      check: schema && ((answer) => checkAnswer(schema, jsonSchema, answer)),
     });
   };
   const result = ({ entry }: Call) => {
     const [signal] = run.signals.takenBy(entry);
-    if (!signal) return entry.outcome?.value;
+    // An answer of format 1 is in the outcome, and has no signal.
+    const recorded = entry.outcome?.value;
+    if (schema)
+      return signal
+        ? typedAnswer(answerIn(signal), schema, recorded as RecordedValue)
+        : typedAnswer(recorded as Answer, schema);
+    if (!signal) return recorded;
     if (!signal.message) return { granted: true, value: signal.value, text: '' };
     return { ...answerIn(signal), ...(authorization && { granted: false }) };
   };

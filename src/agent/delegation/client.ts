@@ -5,6 +5,7 @@ import type {
   ListTasksRequest,
   ListTasksResponse,
   Message,
+  Metadata,
   Part,
   SendMessageResponse,
   Task,
@@ -17,6 +18,8 @@ export type DelegatedMessage = string | Part[] | (Partial<Message> & Pick<Messag
 /** A question from the other agent. */
 export interface DelegateQuestion {
   readonly text: string;
+  /** The JSON Schema that the answer must fit, if the question has one. */
+  readonly schema: Metadata | undefined;
   /** Absent if the agent only said that it needs input. */
   readonly message: Message | undefined;
   readonly task: Task;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { outputOf, textOf } from '../../protocol/parts.ts';
+import { dataOf, outputOf, textOf } from '../../protocol/parts.ts';
 import { describeState } from '../../protocol/task-state.ts';
 import type { SendMessageResponse } from '../../protocol/types.ts';
 import { backoffMs } from '../../support/duration.ts';
@@ -19,10 +19,10 @@ function inTrace(client: DelegateClient, { output }: AgentRun): DelegateClient {
 }
 
 function resultOf({ task, message }: SendMessageResponse, { card }: DelegateClient): Delegated {
-  if (!task) return { text: textOf(message), message };
+  if (!task) return { text: textOf(message), data: dataOf(message), message };
   const { state } = task.status;
   if (state === 'TASK_STATE_COMPLETED')
-    return { text: outputOf(task).map(textOf).filter(Boolean).join('\n'), task };
+    return { text: outputOf(task).map(textOf).filter(Boolean).join('\n'), data: dataOf(task), task };
   const reason = textOf(task.status.message);
   const error = new Error(
     `The task at ${card.name} ended as ${describeState(state)}${reason && `: ${reason}`}`,
@@ -52,12 +52,12 @@ async function cancelInBackground(run: AgentRun, record: CallRecord, known: Know
 }
 
 /** Has another agent do a task. Its outcome is that task as it ended, or the direct reply. */
-export function delegate(
+export function delegate<Data>(
   run: AgentRun,
   name: string,
   client: DelegateClient,
   request: DelegationRequest,
-): Promise<Delegated> {
+): Promise<Delegated<Data>> {
   const { journal, services } = run;
   const stop = new AbortController();
   return journal.perform({
@@ -80,7 +80,7 @@ export function delegate(
       });
       return { value: await journal.within(call, () => remote.follow()) };
     },
-    result: ({ entry }) => resultOf(entry.outcome?.value as SendMessageResponse, client),
+    result: ({ entry }) => resultOf(entry.outcome?.value as SendMessageResponse, client) as Delegated<Data>,
     closed({ record }) {
       stop.abort();
       if (!record || journal.stopped) return;

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { A2AError, type ErrorReason, isRetryable } from '../../protocol/errors.ts';
 import { textOf } from '../../protocol/parts.ts';
-import { isQuestionNotOpen } from '../../protocol/questions.ts';
+import { isQuestionNotOpen, isSameQuestion } from '../../protocol/questions.ts';
+import { answerSchemaOf } from '../../protocol/schemas-extension.ts';
 import { isInterrupted, isSettled, isTerminal } from '../../protocol/task-state.ts';
 import type { Part, SendMessageResponse, Task, TaskStatus } from '../../protocol/types.ts';
 import { throughJson } from '../../support/json.ts';
@@ -59,7 +60,9 @@ export class RemoteTask {
     });
     let task: Seen | undefined = opened.task;
     if (!task) return opened;
-    for (let answeredItself = false; !isTerminal(task.status.state); ) {
+    // The id of the last question, if `onQuestion` answered it.
+    let answeredItself: string | undefined;
+    while (!isTerminal(task.status.state)) {
       const seen: Seen = task;
       if (!isInterrupted(seen.status.state)) {
         task = await this.#step<Task>('wait', (_step, call) =>
@@ -67,11 +70,14 @@ export class RemoteTask {
         );
         continue;
       }
-      if (answeredItself && seen.refusal)
-        throw new Error(`onQuestion gave an answer that was refused. ${seen.refusal}`);
+      const { message } = seen.status;
+      const isAskedAgain =
+        message !== undefined && isSameQuestion(message.messageId, answeredItself) && answerSchemaOf(message);
+      if (answeredItself !== undefined && (seen.refusal || isAskedAgain))
+        throw new Error(`onQuestion gave an answer that was refused. ${seen.refusal ?? textOf(message)}`);
       const own = await this.#answerItself(seen);
       const parts = own ?? (await this.#askCaller(seen)).message?.parts;
-      answeredItself = own !== undefined;
+      answeredItself = own && (message?.messageId ?? '');
       task = await this.#step<Seen>('answer', ({ key }, call) =>
         this.#inBackground(call, ANSWER_IN_FLIGHT_MS, () => this.#answer(seen, parts, key)),
       );
@@ -124,7 +130,7 @@ export class RemoteTask {
       name: this.#call.record.name,
       async start(call) {
         const content = await journal.within(call, () =>
-          onQuestion({ text: textOf(message), message, task }),
+          onQuestion({ text: textOf(message), schema: answerSchemaOf(message), message, task }),
         );
         return {
           value:
@@ -146,6 +152,7 @@ export class RemoteTask {
         ...(refusal ? [{ text: refusal }] : []),
         ...(message?.parts.length ? message.parts : [{ text: fallback }]),
       ],
+      jsonSchema: answerSchemaOf(message),
       authorization: wantsAuthorization ? { outOfBand: false } : undefined,
     };
     // Format 1 recorded these questions beside the delegation, not inside it.

@@ -6,6 +6,7 @@ import type { ErrorRecord } from './errors.ts';
 
 export const FORMAT = 2;
 export const HEADER_KEY = '/journal';
+export const INPUT_KEY = '/input';
 
 /** A call may be stored a moment before its branch is known. */
 export const UNKNOWN_BRANCH = '?';
@@ -24,6 +25,9 @@ const KINDS = {
   delegate: 'delegate',
   handler: 'onQuestion',
   patch: 'patched',
+  get: 'conversation.get',
+  set: 'conversation.set',
+  update: 'conversation.update',
 };
 export type Kind = keyof typeof KINDS;
 
@@ -71,6 +75,8 @@ export interface Entry {
   unused?: true;
   questionId?: string;
   authorization?: true;
+  /** How many answers did not fit the question's schema, and what the caller is told of the last. */
+  refused?: { times: number; reason: string };
   /** The caller has seen the question. */
   shown?: true;
   /** How many outcomes had been recorded when the question was asked. */
@@ -125,6 +131,9 @@ export function idempotencyKey(taskId: string, key: string): string {
 
 /** The memo that holds the secret of `task.callbackUrl(name)`. */
 export const callbackKey = (name: string) => `/callback-secret:${name}`;
+
+/** The memo that is committed with a call's write to the conversation's state. It holds the call's outcome. */
+export const appliedKey = (callKey: string) => `${callKey}/applied`;
 
 /** The memo that holds what a read of other tasks gave. */
 export const otherTasksKey = (name: string, occurrence: number) => `/other-tasks:${name}:${occurrence}`;

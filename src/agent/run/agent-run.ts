@@ -123,6 +123,10 @@ export class AgentRun {
     return this.#owner.ended();
   }
 
+  diverged(description: string): void {
+    this.#owner.diverged(description, []);
+  }
+
   /** Later calls reject with `refusal`, or never settle if there is none. */
   stop(refusal?: Error): void {
     this.journal.stop(refusal);

@@ -1,4 +1,6 @@
-import type { Part } from '../../protocol/types.ts';
+import { askedAgain } from '../../protocol/questions.ts';
+import type { JsonSchema } from '../../protocol/schemas-extension.ts';
+import type { Message, Part } from '../../protocol/types.ts';
 import type { Signal } from '../../store/task-store.ts';
 import type { Call } from '../journal/call.ts';
 import { describeCall, type Outcome } from '../journal/format.ts';
@@ -9,7 +11,9 @@ export interface Wait {
   /** It takes the oldest signal of this name. A question also takes the one whose key is its id. */
   signalName?: string;
   timeoutMs?: number;
-  question?: { parts: Part[]; outOfBand?: boolean };
+  question?: { parts: Part[]; outOfBand?: boolean; jsonSchema?: JsonSchema };
+  /** Gives the outcome for an answer, or the reason to ask again. */
+  check?(answer: Message): Promise<Outcome | string>;
 }
 
 /** Closes a question that nobody answered. It has the question's id as its key, so either it or an answer is stored, never both. */
@@ -81,10 +85,15 @@ export class OpenWaits {
       const { call, signal, at } = next;
       const { entry } = call;
       if (signal) {
+        const checked = signal.message && (await this.#waits.get(call)?.check?.(signal.message));
+        if (typeof checked === 'string') {
+          this.#askAgain(call, checked);
+          continue;
+        }
         signals.take(entry, [signal]);
         await call.refresh();
         if (call.abandoned && entry.questionId === undefined) entry.unused = true;
-        return journal.settle(call, signal.name === CLOSED ? timedOut(call) : {});
+        return journal.settle(call, signal.name === CLOSED ? timedOut(call) : (checked ?? {}));
       }
       if (at > Date.now()) {
         this.#timer = setTimeout(() => journal.wake(), Math.min(at - Date.now(), LONGEST_TIMER_MS)).unref();
@@ -95,6 +104,12 @@ export class OpenWaits {
       else if (entry.questionId !== undefined) await this.#run.closeQuestion(entry.questionId);
       else return journal.settle(call, timedOut(call));
     }
+  }
+
+  #askAgain({ entry, record }: Call, reason: string): void {
+    entry.refused = { times: (entry.refused?.times ?? 0) + 1, reason };
+    entry.questionId = askedAgain(entry.questionId as string, entry.refused.times);
+    this.#run.output.save(record);
   }
 
   #earliest(): { call: Call; at: number; signal?: Signal } | undefined {

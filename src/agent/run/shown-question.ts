@@ -1,7 +1,8 @@
 import { agentMessage, statusEvent, type TaskIds } from '../../protocol/events.ts';
+import { withAnswerSchema } from '../../protocol/schemas-extension.ts';
 import { RESTATED } from '../../protocol/task-fold.ts';
 import { OUT_OF_BAND } from '../../protocol/task-state.ts';
-import type { Message, Part, StreamResponse } from '../../protocol/types.ts';
+import type { Message, StreamResponse } from '../../protocol/types.ts';
 import type { Call } from '../journal/call.ts';
 import type { CallRecord } from '../journal/format.ts';
 import type { OpenWaits, Wait } from './open-waits.ts';
@@ -54,10 +55,11 @@ export class ShownQuestion {
     if (!next) return this.isStatus ? { status: statusEvent(this.#task, 'TASK_STATE_WORKING') } : {};
     const [{ record, entry }, { question }] = next;
     if (record === this.record && this.isStatus) return {};
-    const message = {
-      ...agentMessage(this.#task, question?.parts as Part[]),
-      messageId: entry.questionId as string,
-    };
+    const parts = [...(entry.refused ? [{ text: entry.refused.reason }] : []), ...(question?.parts ?? [])];
+    const message = withAnswerSchema(
+      { ...agentMessage(this.#task, parts), messageId: entry.questionId as string },
+      question?.jsonSchema,
+    );
     if (question?.outOfBand) message.metadata = { [OUT_OF_BAND]: true };
     const state = entry.authorization ? 'TASK_STATE_AUTH_REQUIRED' : 'TASK_STATE_INPUT_REQUIRED';
     const status = statusEvent(this.#task, state, message);

@@ -23,7 +23,10 @@ export function newTask(opening: Message): StoredTask {
   return { journal, memos: [], signals: [], history: [opening], seq: 1, statusAt: 0, readAt: 0 };
 }
 
-export async function readTask(store: TaskReads, taskId: string): Promise<StoredTask> {
+export async function readTask(
+  store: Pick<TaskReads, 'memos' | 'read' | 'signals'>,
+  taskId: string,
+): Promise<StoredTask> {
   const readAt = Date.now();
   const [memos, { head, task }] = await Promise.all([
     store.memos(taskId),

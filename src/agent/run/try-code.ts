@@ -39,7 +39,7 @@ export async function tryCode(
   };
   const services = {
     agent,
-    store,
+    store: { ...store, conversationValue: () => Promise.reject(new Error('A replay reads no state')) },
     log: SILENT,
     delegatedTasks: new DelegatedTasks(SILENT),
     callbackUrl: () => Promise.reject(new Error('A replay makes no callback URL')),

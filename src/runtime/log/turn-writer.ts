@@ -79,12 +79,17 @@ export class TurnWriter implements TurnOutput {
   }
 
   /** Commits what is queued together with `more`. If that conflicts, it commits only what was queued, and resolves to false. */
-  async flushWith({ events = [], ...more }: Partial<TaskWrite>): Promise<boolean> {
+  async flushWith({ events = [], memos = [], ...more }: Partial<TaskWrite>): Promise<boolean> {
     let conflicts = false;
     this.#lastCommit = this.#lastCommit.then(async (healthy) => {
       if (!healthy) return false;
       const queued = this.#takeQueued();
-      const outcome = await this.#write({ ...queued, ...more, events: [...queued.events, ...events] });
+      const outcome = await this.#write({
+        ...queued,
+        ...more,
+        events: [...queued.events, ...events],
+        memos: [...(queued.memos ?? []), ...memos],
+      });
       conflicts = outcome === 'conflict';
       return conflicts ? this.#commit(queued) : outcome !== 'refused';
     });

@@ -3,7 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SpanKind } from '@opentelemetry/api';
 import { failureEvent } from '../../protocol/events.ts';
 import type { Message, StreamResponse, TaskState } from '../../protocol/types.ts';
-import { type Lease, type NewSignal, storeUnavailable, type TaskHead } from '../../store/task-store.ts';
+import {
+  type ConversationWrite,
+  type Lease,
+  type Memo,
+  type NewSignal,
+  storeUnavailable,
+  type TaskHead,
+} from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
 import { Traced } from '../../support/trace.ts';
 import type { Pause, PendingSend, Turn, TurnInput } from '../driver.ts';
@@ -131,6 +138,10 @@ export class LeasedTurn implements Turn {
 
   async addSignal(signal: NewSignal, status?: StreamResponse): Promise<void> {
     await this.writer.flushWith({ signal, events: status && [status] });
+  }
+
+  writeConversation(conversation: ConversationWrite, memo: Memo): Promise<boolean> {
+    return this.writer.flushWith({ conversation, memos: [memo] });
   }
 
   async end(status?: StreamResponse): Promise<void> {

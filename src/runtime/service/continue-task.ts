@@ -1,6 +1,6 @@
 import { A2AError, invalidParams } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
-import { inReplyToOf, isQuestionNotOpen, questionNotOpen } from '../../protocol/questions.ts';
+import { inReplyToOf, isQuestionNotOpen, isSameQuestion, questionNotOpen } from '../../protocol/questions.ts';
 import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
 import { readSnapshot, type TaskHead, type TaskStore } from '../../store/task-store.ts';
@@ -62,7 +62,7 @@ async function deliverMessage(
   const message = { ...request.message, contextId: head.contextId };
   const question = await openQuestion(taskLog.store, head);
   const inReplyTo = inReplyToOf(message);
-  if (inReplyTo !== undefined && inReplyTo !== question) throw questionNotOpen(inReplyTo);
+  if (inReplyTo !== undefined && !isSameQuestion(inReplyTo, question)) throw questionNotOpen(inReplyTo);
 
   const isAnswer = question !== undefined;
   const signal = isAnswer ? { name: SIGNALS.answer, key: question } : { name: SIGNALS.message };

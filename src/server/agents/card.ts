@@ -1,6 +1,7 @@
 import type { Profile } from '../../agent/define-agent.ts';
 import type { Authenticator } from '../../auth/authenticator.ts';
 import type { AgentCard, AgentInterface } from '../../protocol/card-types.ts';
+import { schemasExtension } from '../../protocol/schemas-extension.ts';
 import { throughJson } from '../../support/json.ts';
 import { allSkills } from '../access/rule-inputs.ts';
 
@@ -11,6 +12,8 @@ interface CardSources {
   /** The scopes that every call needs. */
   scopes: string[];
   push: boolean;
+  /** Whether the agent is one whose skills and questions may have schemas. */
+  hasSchemas: boolean;
   /** If given, the card is an extended card that lists the skills with these ids. */
   usableSkills?: string[];
 }
@@ -33,17 +36,30 @@ export function deriveCard(sources: CardSources): AgentCard {
       streaming: true,
       pushNotifications: push,
       extendedAgentCard: authenticator.enabled,
-      extensions: unlessEmpty(agent.extensions),
+      extensions: unlessEmpty([
+        ...agent.extensions,
+        ...(sources.hasSchemas ? [schemasExtension(skills)] : []),
+      ]),
     },
     securitySchemes: authenticator.schemes([...scopes, ...skills.flatMap((skill) => skill.scopes ?? [])]),
     securityRequirements: authenticator.requirements(scopes),
     defaultInputModes: agent.inputModes,
     defaultOutputModes: agent.outputModes,
-    skills: skills.map(({ run: _run, scopes: own = [], examples, ...skill }) => ({
-      ...skill,
-      examples: unlessEmpty(examples),
-      securityRequirements:
-        own.length > 0 ? authenticator.requirements([...new Set([...scopes, ...own])]) : undefined,
-    })),
+    skills: skills.map(
+      ({
+        run: _run,
+        input: _input,
+        output: _output,
+        schemas: _schemas,
+        scopes: own = [],
+        examples,
+        ...skill
+      }) => ({
+        ...skill,
+        examples: unlessEmpty(examples),
+        securityRequirements:
+          own.length > 0 ? authenticator.requirements([...new Set([...scopes, ...own])]) : undefined,
+      }),
+    ),
   });
 }

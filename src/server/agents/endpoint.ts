@@ -70,6 +70,12 @@ export class Endpoint implements Target {
             countDivergence: (action) => services.metrics.divergences.inc({ agent: served.name, action }),
           });
       this.service = runtime.add(driver, extendedCard);
+      for (const { id: skill, input, output, schemas } of [...agent.skills, ...agent.extendedSkills])
+        if ((input && !schemas?.input) || (output && !schemas?.output))
+          log.warn(
+            { agent: this.id, skill },
+            "a skill's schema is checked but is not on the card, since it lacks Standard JSON Schema. For Valibot, wrap it in toStandardJsonSchema",
+          );
       if (!extendedCard && served.agent.extendedSkills.length > 0)
         log.warn({ agent: this.id }, 'extendedSkills are on no card: without auth there is no extended card');
     } else {
@@ -97,6 +103,7 @@ export class Endpoint implements Target {
       interfaces: interfacesAt(server, this.path, tenant, settings.versions),
       scopes: access.authorizer.agentScopes(this, tenant),
       push: Boolean(settings.push),
+      hasSchemas: this.definition !== undefined && !this.definition.executor,
       usableSkills: caller && access.authorizer.usableSkills({ caller, tenant, version }, this),
     });
   }

@@ -1,6 +1,15 @@
 import type { StreamResponse, Task } from '../../protocol/types.ts';
 import { escaped, unescaped } from '../escape.ts';
-import { foldBodies, headOf, positionOf, type SignalRow, signalOf, type TaskRow } from '../rows.ts';
+import {
+  type ConversationRow,
+  conversationValueOf,
+  foldBodies,
+  headOf,
+  positionOf,
+  type SignalRow,
+  signalOf,
+  type TaskRow,
+} from '../rows.ts';
 import type { Memo, TaskPage, TaskQuery, TaskStore, TaskView } from '../task-store.ts';
 import type { Query } from './query.ts';
 
@@ -104,6 +113,7 @@ export function taskReads(
   | 'memos'
   | 'signals'
   | 'countSignals'
+  | 'conversationValue'
   | 'findSend'
   | 'positions'
   | 'countTasks'
@@ -147,6 +157,16 @@ export function taskReads(
     async countSignals(taskId, name) {
       const sql = `SELECT count(*) FROM tasuki_signals WHERE task = ${PK} AND name = $2`;
       return (await query<{ count: number }>(sql, [escaped(taskId), escaped(name)]))[0]?.count ?? 0;
+    },
+    async conversationValue({ agent, owner, contextId }, key) {
+      const [row] = await query<ConversationRow>(
+        `SELECT max(value) FILTER (WHERE key = $4) AS value, max(version) FILTER (WHERE key = $4) AS version,
+           sum(octet_length(key) + octet_length(value)) FILTER (WHERE key <> $4) AS other_bytes
+         FROM tasuki_conversation_values
+         WHERE hashtextextended(context_id, 0) = hashtextextended($3, 0) AND (agent, owner, context_id) = ($1, $2, $3)`,
+        [agent, owner, contextId, key].map(escaped),
+      );
+      return conversationValueOf(row);
     },
     async findSend(sendKey) {
       const [row] = await query<{ id: string }>(

@@ -2,10 +2,11 @@ import { newerFormatError } from '../format.ts';
 import { type Database, inTransaction } from './driver.ts';
 import { taskLog } from './migrations/001-task-log.ts';
 import { webhooks } from './migrations/002-webhooks.ts';
+import { conversations } from './migrations/003-conversations.ts';
 import { signals } from './migrations/003-signals.ts';
 
 /** A database's format is the number of migrations applied to it. A released migration never changes. */
-const MIGRATIONS = [taskLog, webhooks, signals];
+const MIGRATIONS = [taskLog, webhooks, signals + conversations];
 
 /** "TSKI", in the file's header. */
 const APPLICATION_ID = 0x54534b49;

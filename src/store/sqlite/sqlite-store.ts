@@ -3,6 +3,7 @@ import { encodeAppend, encodeCreate } from '../encode-write.ts';
 import { escaped } from '../escape.ts';
 import type { TaskStore } from '../task-store.ts';
 import { prepareCommit } from './commit.ts';
+import { prepareReadConversationValue } from './conversations.ts';
 import { GroupCommit } from './group-commit.ts';
 import { prepareIdleSince, truncateWal } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
@@ -33,6 +34,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
 
     ...prepareTaskReads(db),
     ...prepareSignalReads(db),
+    conversationValue: prepareReadConversationValue(db),
     findSend: async (sendKey) => findSend(escaped(sendKey)),
     positions: async (taskIds) => positions(taskIds),
 

@@ -3,6 +3,7 @@ import type { EncodedAppend, EncodedCreate } from '../encode-write.ts';
 import { unescaped } from '../escape.ts';
 import { stateOf } from '../rows.ts';
 import type { WriteResult } from '../task-store.ts';
+import { prepareWriteConversationValue } from './conversations.ts';
 import type { Database } from './driver.ts';
 import { prepareOutbox } from './outbox.ts';
 import { prepareFindSend } from './task-rows.ts';
@@ -10,6 +11,7 @@ import { prepareFindSend } from './task-rows.ts';
 /** `create` and `append`, each to be run inside a transaction. */
 export function prepareTaskWrites(db: Database) {
   const findSend = prepareFindSend(db);
+  const writeConversationValue = prepareWriteConversationValue(db);
   const outbox = prepareOutbox(db);
   const selectTask = db.prepare<{
     pk: number;
@@ -85,6 +87,8 @@ export function prepareTaskWrites(db: Database) {
     const wasFinished = isTerminal(stateOf(task.state));
     if (wasFinished && (task.cleanup === null || events.length > 0 || signal)) return { outcome: 'refused' };
     if (task.signals > (write.seenSignals ?? task.signals)) return { outcome: 'conflict' };
+    if (write.conversation && !writeConversationValue(task.pk, write.conversation))
+      return { outcome: 'conflict' };
 
     const seq = task.seq + events.length;
     const fence = task.fence + (endsTurn || lease ? 1 : 0);

@@ -1,6 +1,10 @@
 import { defineFunction } from './define.ts';
 import { UPDATE_COUNTS } from './update-counts.ts';
 
+const sameConversation = (task: string) =>
+  `hashtextextended(${task}.context_id, 0) = hashtextextended(v.context_id, 0)
+    AND (${task}.agent, ${task}.owner, ${task}.context_id) = (v.agent, v.owner, v.context_id)`;
+
 /** Deletes tasks with all their rows, and returns how many there were. */
 export const DELETE_TASKS = defineFunction(
   'delete_tasks',
@@ -14,6 +18,11 @@ BEGIN
   DELETE FROM tasuki_signals WHERE task = ANY (chosen);
   DELETE FROM tasuki_leases WHERE task = ANY (chosen);
   DELETE FROM tasuki_webhooks WHERE task = ANY (chosen);
+  -- Of two transactions that delete a conversation's last tasks, the second waits here, and then sees that none is left.
+  PERFORM FROM tasuki_conversation_values AS v JOIN tasuki_tasks AS t ON ${sameConversation('t')}
+  WHERE t.pk = ANY (chosen) ORDER BY v.version FOR UPDATE OF v;
+  DELETE FROM tasuki_conversation_values AS v USING tasuki_tasks AS t WHERE t.pk = ANY (chosen) AND ${sameConversation('t')}
+    AND NOT EXISTS (SELECT FROM tasuki_tasks AS other WHERE ${sameConversation('other')} AND other.pk <> ALL (chosen));
   WITH gone AS (DELETE FROM tasuki_tasks WHERE pk = ANY (chosen) RETURNING agent, owner, state)
   SELECT coalesce(jsonb_agg(jsonb_build_array(agent, owner, state, -1)), '[]') INTO changes FROM gone;
   PERFORM ${UPDATE_COUNTS.name}(changes);

@@ -5,6 +5,10 @@ import { UPSERT_WEBHOOK } from './upsert-webhook.ts';
 const REPLACE_LEASE = `ON CONFLICT (task) DO UPDATE
   SET expires_at = excluded.expires_at, attempts = excluded.attempts, input = excluded.input, on_hold = excluded.on_hold`;
 
+/** The value that the write `w` names, in the conversation of the task `t`. The lock on the context's id guards it. */
+const CONVERSATION_VALUE = `tasuki_conversation_values WHERE hashtextextended(context_id, 0) = hashtextextended(t.context_id, 0)
+  AND (agent, owner, context_id, key) = (t.agent, t.owner, t.context_id, w#>>'{conversation,key}')`;
+
 /** Applies the writes that `encode-write.ts` encodes, and returns one result for each, in order. */
 export const WRITE_BATCH = defineFunction(
   'write_batch',
@@ -20,7 +24,8 @@ DECLARE
   changes jsonb := '[]';
 BEGIN
   PERFORM pg_advisory_xact_lock(key) FROM (
-    SELECT hashtextextended(one->>'sendKey', 0) AS key FROM jsonb_array_elements(batch) AS one WHERE one ? 'sendKey' ORDER BY 1) AS keys;
+    SELECT hashtextextended(coalesce(one->>'sendKey', one#>>'{conversation,contextId}'), 0) AS key
+    FROM jsonb_array_elements(batch) AS one WHERE one ?| '{sendKey,conversation}' ORDER BY 1) AS keys;
   PERFORM FROM tasuki_tasks
   WHERE id = ANY (ARRAY(SELECT one->>'id' FROM jsonb_array_elements(batch) AS one WHERE NOT one ? 'agent')) ORDER BY id FOR UPDATE;
 
@@ -60,6 +65,15 @@ BEGIN
       ELSIF t.signals > (w->>'seenSignals')::int THEN
         RETURN NEXT '{"outcome":"conflict"}';
         CONTINUE;
+      END IF;
+      IF w ? 'conversation' THEN
+        IF (SELECT version FROM ${CONVERSATION_VALUE}) IS DISTINCT FROM w#>>'{conversation,version}' THEN
+          RETURN NEXT '{"outcome":"conflict"}';
+          CONTINUE;
+        END IF;
+        DELETE FROM ${CONVERSATION_VALUE};
+        INSERT INTO tasuki_conversation_values
+        SELECT t.agent, t.owner, t.context_id, c->>'key', c->>'newVersion', c->>'json' FROM (SELECT w->'conversation' AS c) AS given WHERE c ? 'json';
       END IF;
       start := t.seq;
       IF w ? 'state' THEN changes := changes || jsonb_build_array(jsonb_build_array(t.agent, t.owner, t.state, -1)); END IF;
