@@ -40,13 +40,12 @@ async function runTurn(services: LiveServices, turn: Turn): Promise<void> {
 /** Drives an agent whose `run` and `reply` are in this process. */
 export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentDriverOptions): Driver {
   const { store, log } = options;
-  const held = new LRUCache<string, true>({ max: 10_000 });
   const services: LiveServices = {
     ...options,
     agent,
     delegatedTasks: new DelegatedTasks(log),
     warmRuns: new WarmRuns(warmAfterWaits),
-    isFirstHold: (taskId) => !held.get(taskId) && Boolean(held.set(taskId, true)),
+    held: new LRUCache({ max: 10_000 }),
   };
   return {
     id: agent.id,

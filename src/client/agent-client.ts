@@ -16,10 +16,10 @@ import type {
   TaskPushNotificationConfig,
 } from '../protocol/types.ts';
 import { type TraceHeaders, WITH_TRACE } from '../support/trace.ts';
+import { LastQuestions } from './last-questions.ts';
 import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import { type Remote, withHeaders } from './remote-agent.ts';
 import { sendRequest } from './send-request.ts';
-import { ShownQuestions } from './shown-questions.ts';
 import { subscription } from './subscription.ts';
 import { type FollowOptions, once, TaskFollower, type TaskStream, withMessageId } from './task-follower.ts';
 
@@ -32,7 +32,7 @@ export class AgentClient {
   readonly signature: CardSignature | undefined;
   readonly #remote: Remote;
   readonly #reconnectTimeoutMs: number;
-  readonly #questions = new ShownQuestions();
+  readonly #questions = new LastQuestions();
 
   /** @internal */
   constructor(

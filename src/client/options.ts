@@ -70,8 +70,8 @@ export interface SendOptions extends CallOptions {
   messageId?: string;
   /** The task that this message answers. */
   taskId?: string;
-  /** The `messageId` of the question that this message answers. By default, the last that this client gave for the task. */
-  inReplyTo?: string;
+  /** The `messageId` of the question that this message answers. By default, the last that this client gave for the task. `false` answers none. */
+  inReplyTo?: string | false;
   contextId?: string;
   /** Sent as `message.metadata.skillId`. */
   skill?: string;

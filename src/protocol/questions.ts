@@ -11,12 +11,16 @@ export function questionIdOf({ state, message }: TaskStatus): string | undefined
 /** The `messageId` of the question that a message answers, if it says. */
 export function inReplyToOf({ metadata }: Pick<Message, 'metadata'>): string | undefined {
   const inReplyTo = metadata?.inReplyTo ?? undefined;
+  if (inReplyTo === false) return undefined;
   if (inReplyTo === undefined || typeof inReplyTo === 'string') return inReplyTo;
   throw invalidParams({
     field: 'message.metadata.inReplyTo',
-    description: "expected a question's messageId",
+    description: "expected a question's messageId, or false",
   });
 }
+
+/** `inReplyTo: false` keeps a message from answering a question that its sender has not seen. */
+export const answersNothing = ({ metadata }: Message) => metadata?.inReplyTo === false;
 
 const ASKED_AGAIN = /~again-\d+$/;
 
@@ -27,7 +31,7 @@ export const askedAgain = (questionId: string, times: number) =>
 export const isSameQuestion = (one: string, other: string | undefined) =>
   one.replace(ASKED_AGAIN, '') === other?.replace(ASKED_AGAIN, '');
 
-export function withInReplyTo(message: Message, inReplyTo: string | undefined): Message {
+export function withInReplyTo(message: Message, inReplyTo: string | false | undefined): Message {
   return inReplyTo === undefined ? message : { ...message, metadata: { ...message.metadata, inReplyTo } };
 }
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
 import { textOf } from '../../src/index.ts';
 import { accept, NEW, OLD, overHttp, overStdio, textIn } from '../mcp/clients.ts';
-import { collect, INTERFACES, stateOf } from '../support/calls.ts';
+import { collect, gate, INTERFACES, stateOf } from '../support/calls.ts';
 import { startRootGateway } from '../support/gateways.ts';
 import { tasuki } from '../support/processes.ts';
 import { start, TOKENS } from '../support/servers.ts';
@@ -63,6 +63,21 @@ describe('the client', () => {
       CLOSED,
     );
     await expect(client.send('yes', { inReplyTo: 'q' })).rejects.toThrow('needs a taskId');
+  });
+
+  test('names a question that has timed out, even after it has seen the task go on', async () => {
+    const working = gate();
+    const server = await start(async (task) => {
+      await task.ask('gold', 'Gold?', { timeout: 100 }).catch(() => {});
+      await task.step('think', () => working.opened);
+      await task.ask('silver', 'Silver?');
+    });
+    const client = await clientOf(server);
+    const { id: taskId } = (await client.send('go')).task;
+    await expect.poll(async () => stateOf(await client.getTask(taskId))).toBe('WORKING');
+    working.open();
+    await (await clientOf(server)).wait(taskId);
+    await expect(client.send('yes', { taskId })).rejects.toMatchObject(CLOSED);
   });
 
   test('names no question once the task has gone on, since the next may be learnt from a webhook', async () => {

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { connect } from '../../src/client/index.ts';
 import { textOf } from '../../src/index.ts';
 import { callsOn, INTERFACES, stateOf } from '../support/calls.ts';
-import { metric, start } from '../support/servers.ts';
+import { metric, start, TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
 
 /** A shop whose code each test changes in one way. */
@@ -78,6 +79,40 @@ describe.each(STORES)('on $name', ({ create }) => {
       ]);
     },
   );
+
+  test.each(
+    ['onQuestion', 'a generator'].flatMap((where) =>
+      [{ charge: 'debit' }, { price: 1000 }, { asks: false }].map((change) => [where, change]),
+    ),
+  )('a change inside %s holds the task too: %o', async (where, change) => {
+    const [deploy, effects] = [await deployment(), []];
+    const other = await connect((await start(async (task) => (await task.ask('sure', 'Sure?')).text)).url, {
+      bearer: TOKENS.bob,
+    });
+    const agent = (version, { charge = 'charge', price = 10, asks = true } = {}) => ({
+      version,
+      async run(task) {
+        async function pay() {
+          await task.step(charge, () => effects.push('charge'));
+          return asks ? (await task.ask('pay', `Pay ${price}?`)).text : 'unasked';
+        }
+        async function* chunks() {
+          yield await pay();
+        }
+        const { text } = await (where === 'onQuestion'
+          ? task.delegate('other', other, 'go', { onQuestion: pay })
+          : task.stream('reply', chunks()));
+        await task.step('ship', () => effects.push(`ship ${text}`));
+      },
+    });
+    const { id: taskId } = await (await deploy(agent('1'))).calls.task('go');
+    const { server, calls } = await deploy(agent('2', change));
+    await calls.begin('yes', { taskId });
+    await expect.poll(() => metric(server, 'tasuki_held_tasks{agent="Test agent"}')).toBe(1);
+    const mended = await deploy(agent('2'));
+    await expect.poll(async () => stateOf(await mended.calls.get(taskId))).toBe('COMPLETED');
+    expect(effects).toEqual(['charge', 'ship yes']);
+  });
 
   test('a patch is taken only by tasks that had not passed it, and can be taken out', async () => {
     const deploy = await deployment();

@@ -312,3 +312,66 @@ test('a later turn sees the earlier tasks as the first turn saw them', async () 
     'INPUT_REQUIRED COMPLETED',
   );
 });
+
+test('a retry repeats an inner step that failed, though another branch went on after that', async () => {
+  let hasFailed = false;
+  const server = await start((task) => {
+    async function order(item) {
+      await task.step('charge', async () => {
+        if (item === 0 && !hasFailed) {
+          hasFailed = true;
+          throw new Error('Unavailable');
+        }
+        await sleep(20);
+      });
+      return task.step('ship', () => item);
+    }
+    async function orderAll() {
+      const results = await Promise.allSettled([0, 1].map(order));
+      if (results.some(({ reason }) => reason)) throw new Error('An item failed');
+      return results.map(({ value }) => value).join();
+    }
+    return task.step('order', orderAll, { retry: { attempts: 2, delayMs: 1 } });
+  });
+  expect((await (await callsOn(server, INTERFACES[0])).task('go')).artifacts.map(textOf)).toEqual(['0,1']);
+});
+
+test.each([
+  [
+    'awaited one by one',
+    true,
+    async (price) => {
+      for (const started of [0, 1, 2].map(price)) await started;
+    },
+  ],
+  ['in Promise.all', false, (price) => Promise.all([0, 1, 2].map(price))],
+  [
+    'in a loop',
+    false,
+    async (price) => {
+      for (const item of [0, 1, 2]) await price(item);
+    },
+  ],
+  [
+    'in a generator',
+    false,
+    (price, task) =>
+      task.stream(
+        'prices',
+        (async function* () {
+          for (const item of [0, 1, 2]) yield `${await price(item)}`;
+        })(),
+      ),
+  ],
+])('namesakes that follow outside work, %s, are warned of: %s', async (_how, warns, run) => {
+  const server = await start((task) =>
+    run(async (item) => {
+      await sleep(30 - item * 10);
+      return task.step('price', () => item);
+    }, task),
+  );
+  await (await callsOn(server, INTERFACES[0])).task('go');
+  expect(server.logs.filter(({ level }) => level === 'warn').map(({ name }) => name)).toEqual(
+    warns ? ['price'] : [],
+  );
+});

@@ -230,6 +230,88 @@ test.each(['next wait is open', 'code is between waits'])(
   },
 );
 
+describe('a loop that races', () => {
+  /** Calls `work` from a queue, as a pool does, so that no stack trace leads back to `run`. */
+  const pooled = (work) => new Promise((resolve) => setImmediate(async () => resolve(await work())));
+  const tagged = (wait) => wait.then((value) => value);
+  const asItIs = (wait) => wait;
+
+  test.each([
+    ['itself', asItIs],
+    ['a promise made from it', tagged],
+  ])('takes an event once, if it races one wait again and again as %s', async (_how, wrap) => {
+    const [emailing, sent] = [gate(), gate()];
+    const { server, calls, result, paused } = await served(async (task) => {
+      const instalments = [];
+      while (instalments.length < 2) {
+        const payment = wrap(task.waitFor('paid'));
+        for (let ms = instalments.length ? '1h' : 1; ; ms = '1h') {
+          const paid = await Promise.race([payment, task.sleep('remind', ms)]);
+          if (paid && instalments.push(paid)) break;
+          await task.step('email', () => emailing.open() ?? sent.opened);
+        }
+      }
+      return instalments;
+    });
+    const { id } = await calls.begin('go');
+    await emailing.opened;
+    await server.notify(id, 'paid', 'first');
+    await sleep(50);
+    sent.open();
+    await paused();
+    await server.notify(id, 'paid', 'second');
+    await result(id).toEqual(['first', 'second']);
+  });
+
+  test.each([
+    ['in a pool', pooled],
+    [
+      'with a second handler',
+      (work) => Promise.all([work()].map((loop) => loop.catch(() => {}) && loop)).then(([one]) => one),
+    ],
+  ])('gives an event to its latest wait, %s', async (_how, within) => {
+    let reminders = 0;
+    const { server, calls, result } = await served((task) =>
+      within(async () => {
+        for (;;) {
+          const paid = await Promise.race([task.waitFor('paid'), task.sleep('remind', 20)]);
+          if (paid) return paid;
+          await task.step('email', () => sleep(20, reminders++));
+        }
+      }),
+    );
+    const { id } = await calls.begin('go');
+    await expect.poll(() => reminders).toBeGreaterThan(1);
+    await server.notify(id, 'paid', 'in full');
+    await result(id).toBe('in full');
+  });
+
+  test('does not show its earlier questions once the latest is answered', async () => {
+    const { calls, paused } = await served(async (task) => {
+      for (const ms of [1, 1, '1h'])
+        if (await Promise.race([task.ask('buy', `Buy? ${ms}`), task.sleep('remind', ms)])) break;
+      await task.sleep('ship', '1h');
+    });
+    const { id } = await calls.begin('go');
+    await expect.poll(async () => textOf((await calls.get(id)).status.message)).toBe('Buy? 1h');
+    await calls.begin('yes', { taskId: id });
+    await paused();
+    expect(stateOf(await calls.get(id))).toBe('WORKING');
+  });
+});
+
+test('a message with inReplyTo false goes to the inbox, though a question is open', async () => {
+  const { calls } = await served(async (task) => [
+    (await task.ask('where', 'Address?')).text,
+    ...(await task.inbox('notes')).map(({ text }) => text),
+  ]);
+  const { id: taskId } = await calls.task('go');
+  expect(stateOf(await calls.task('add a chair', { taskId, metadata: { inReplyTo: false } }))).toBe(
+    'INPUT_REQUIRED',
+  );
+  expect(resultOf(await calls.task('Oslo', { taskId }))).toEqual(['Oslo', 'add a chair']);
+});
+
 test('waits that are open when run returns are dropped', async () => {
   const { calls } = await served((task) => {
     for (const wait of [task.ask('q', '?'), task.waitFor('paid'), task.sleep('nap', '1h')])

@@ -2,7 +2,7 @@ import { hash, randomUUID } from 'node:crypto';
 import { artifactEvent } from '../../protocol/events.ts';
 import type { Artifact } from '../../protocol/types.ts';
 import type { CallRecord } from '../journal/format.ts';
-import type { Scope } from '../journal/scope.ts';
+import type { CallScope } from '../journal/scope.ts';
 import type { AgentRun } from '../run/agent-run.ts';
 
 type ArtifactFields = Omit<Artifact, 'artifactId'> & { artifactId?: string };
@@ -49,7 +49,7 @@ export class WholeArtifacts {
 
   /** A step that runs again replaces its artifact. At the top level, the difference is taken for a timestamp or the like. */
   #sendChanged(
-    scope: Scope,
+    scope: CallScope,
     record: CallRecord,
     fields: ArtifactFields,
     sendNew: () => Promise<unknown> | undefined,

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Call } from '../journal/call.ts';
 import { recordError } from '../journal/errors.ts';
 import { idempotencyKey, type Outcome } from '../journal/format.ts';
-import { Scope } from '../journal/scope.ts';
+import { CallScope } from '../journal/scope.ts';
 import { checkedAsIs, functionSchema } from '../outputs.ts';
 import type { AgentRun } from '../run/agent-run.ts';
 
@@ -51,36 +51,45 @@ function isCausedBy(error: unknown, cause: unknown, depth = 0): boolean {
   );
 }
 
+/** Whether neither of two branches encloses the other. */
+const areSiblings = (one: string, other: string) =>
+  one !== '' && other !== '' && !`${one}.`.startsWith(`${other}.`) && !`${other}.`.startsWith(`${one}.`);
+
 /** One attempt at a step, and the calls inside it. */
 class Attempt {
-  readonly scope: Scope;
+  readonly scope: CallScope;
   readonly #call: Call;
   /** The inner calls that failed, each with how many calls the step had made by then. */
   readonly #failures: { call: Call; callsMade: number }[] = [];
+  readonly #calls: Pick<Call, 'branch'>[];
   #wake: (() => void) | undefined;
 
   constructor(call: Call) {
     this.#call = call;
-    this.scope = new Scope(call.record.children, call.record);
+    this.scope = new CallScope(call.record.children, call.record);
+    this.#calls = this.scope.calls = [];
   }
 
   readonly onDelivered = (call: Call) => {
-    if (call.entry.outcome?.error) this.#failures.push({ call, callsMade: this.scope.callsMade });
+    if (call.entry.outcome?.error) this.#failures.push({ call, callsMade: this.#calls.length });
     this.#wake?.();
   };
 
   /**
    * Lets the inner calls finish, so that none runs twice at once. The next attempt repeats those that made this one fail:
-   * the ones whose error was thrown on, and the ones after which it made no other call. It replays the rest.
+   * the ones whose error was thrown on, and the ones after which their branch made no other call. It replays the rest.
    */
   async prepareRetry(run: AgentRun, error: unknown): Promise<void> {
-    const callsMade = this.scope.callsMade;
+    const callsMade = this.#calls.length;
     for (await nextTick(); this.#call.children.size > 0; await nextTick())
       await new Promise<void>((wake) => (this.#wake = wake));
     this.scope.closed = true;
-    for (const failure of this.#failures)
-      if (failure.callsMade >= callsMade || isCausedBy(error, failure.call.error))
-        forgetFailure(run, failure.call.record);
+    for (const { call, callsMade: madeBefore } of this.#failures) {
+      const wasHandled = this.#calls
+        .slice(madeBefore, callsMade)
+        .some(({ branch }) => !areSiblings(branch, call.branch));
+      if (!wasHandled || isCausedBy(error, call.error)) forgetFailure(run, call.record);
+    }
   }
 }
 

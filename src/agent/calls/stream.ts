@@ -41,6 +41,7 @@ async function send(run: AgentRun, call: Call, chunks: Chunks): Promise<Outcome>
       const backlog = run.output.emit(last);
       if (backlog) await backlog;
     }
+    run.journal.checkQuestionsAsked();
   } catch (error) {
     if (!run.journal.stopped) run.log.warn({ err: error, taskId: run.id, artifact: name }, 'a stream failed');
     outcome = { error: recordError(error) };

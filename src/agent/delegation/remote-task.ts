@@ -127,6 +127,7 @@ export class RemoteTask {
     const { journal } = this.#run;
     return journal.perform({
       kind: 'handler',
+      composite: true,
       name: this.#call.record.name,
       async start(call) {
         const content = await journal.within(call, () =>

@@ -1,7 +1,8 @@
 /**
  * JavaScript does not say who waits for a promise, but V8's async stack traces do: they follow a chain of awaits through
- * `Promise.all`, with each branch's index, and stop at a race that is over. The journal uses that only to choose
- * between calls of one name and to decide when to pause. Where there is no such trace, it goes by the order of calls.
+ * `Promise.all`, with each branch's index, and stop at a race that is over. A trace also stops at a promise that has two
+ * handlers, so it is only a hint. The journal uses it to choose between calls of one name, both when it pairs them with
+ * records and when one of them is to get an event or be shown, and to decide when to pause.
  */
 
 /** Who is waiting for a promise. */
@@ -10,6 +11,8 @@ export interface Awaiters {
   branch: string;
   /** Whether the chain reaches the enclosing `awaitCode`, which therefore cannot return yet. */
   blocking: boolean;
+  /** Whether any async function is on the chain. */
+  awaited: boolean;
 }
 
 const MAX_FRAMES = 200;
@@ -34,7 +37,8 @@ export function traceAwaiters(): Awaiters {
   const indexes = (end < 0 ? frames : frames.slice(0, end)).flatMap(
     (frame) => frame.getPromiseIndex?.() ?? [],
   );
-  return { branch: indexes.reverse().join('.'), blocking: end >= 0 };
+  const awaited = frames.some((frame) => frame.isAsync?.() && frame.getFileName());
+  return { branch: indexes.reverse().join('.'), blocking: end >= 0, awaited };
 }
 
 const ignore = () => {};
@@ -82,7 +86,8 @@ export class CallPromise<Value> extends Promise<Value> {
     this.#traces = [];
     this.#wake();
     await undefined;
-    return { branch: this.#traces[0]?.branch ?? '', blocking: this.#traces.some(({ blocking }) => blocking) };
+    const any = (fact: 'blocking' | 'awaited') => this.#traces.some((trace) => trace[fact]);
+    return { branch: this.#traces[0]?.branch ?? '', blocking: any('blocking'), awaited: any('awaited') };
   }
 
   #wake(): void {

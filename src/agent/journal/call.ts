@@ -1,6 +1,6 @@
 import { CallPromise } from './call-promise.ts';
 import { type CallRecord, type Entry, type Kind, type Outcome, UNKNOWN_BRANCH } from './format.ts';
-import type { Scope } from './scope.ts';
+import type { CallScope } from './scope.ts';
 
 /** What a method of the task handle tells the journal about one call. */
 export interface CallSpec<Value = unknown> {
@@ -24,7 +24,7 @@ export interface CallSpec<Value = unknown> {
 
 /** Where the code is running. */
 export interface CallContext {
-  scope: Scope;
+  scope: CallScope;
   parent?: Call;
   inStep?: boolean;
   onDelivered?(call: Call): void;
@@ -43,20 +43,29 @@ export class Call {
   state: 'pending' | 'started' | 'settled' | 'closed' = 'pending';
   /** Whether it had no record. */
   isNew = false;
+  /** Whether the code that it encloses has begun in this run. */
+  hasRun = false;
   /** Its work only watches something outside the process, so the turn need not wait for it. */
   background = false;
   /** Its identity depends on timing until it is stored, so its work must not begin before that. */
   mustBeStoredFirst = false;
   branch = '';
+  /** What the last trace showed. See `Awaiters`. */
   blocking = false;
+  awaited = false;
+  /** Whether the code made it straight on from its start or from an outcome, and so at the same point in every turn. */
+  isImmediate = true;
+  /** The journal's count of outcomes when the call was made. */
+  outcomesBefore = 0;
   lagMs: number | undefined;
   /** What the code was thrown, if the call failed. */
   error: unknown;
   onClosed: (() => void) | undefined;
   /** Starts the work in the async context of the code that made the call. */
   resume: ((start: () => void) => void) | undefined;
-  /** The promise's `subscriptions` when the call was last known to block its enclosing code. */
+  /** The promise's `subscriptions` when a trace last showed it as blocking, and as awaited. */
   #blockedWith: number | undefined;
+  #awaitedWith: number | undefined;
 
   constructor(spec: CallSpec, context: CallContext, stem: string) {
     this.spec = spec;
@@ -68,12 +77,16 @@ export class Call {
     return this.record.entry;
   }
 
-  /** Its enclosing code waited for it and no longer seems to, as after a race that it lost. */
+  /** It seems to have lost a race: code waited for it, and no longer does. */
   get lost(): boolean {
-    return !this.blocking && this.#blockedWith === this.promise.subscriptions;
+    const { subscriptions } = this.promise;
+    return (
+      (!this.blocking && this.#blockedWith === subscriptions) ||
+      (!this.awaited && this.#awaitedWith === subscriptions)
+    );
   }
 
-  /** It has lost, or a call that encloses it has. */
+  /** It has lost a race, or a call that encloses it has. */
   get abandoned(): boolean {
     return this.lost || this.context.parent?.abandoned === true;
   }
@@ -112,8 +125,10 @@ export class Call {
   }
 
   async #trace(): Promise<string> {
-    const { branch, blocking } = await this.promise.awaiters();
+    const { branch, blocking, awaited } = await this.promise.awaiters();
     this.blocking = blocking;
+    this.awaited = awaited;
+    if (awaited) this.#awaitedWith = this.promise.subscriptions;
     if (blocking) this.#blockedWith = this.promise.subscriptions;
     return branch;
   }

@@ -4,6 +4,7 @@ import { quote } from '../../protocol/errors.ts';
 import type { Memo } from '../../store/task-store.ts';
 import type { ErrorRecord } from './errors.ts';
 
+/** The journal has its own numbers. Its format 1 is what stores of format 2 hold. */
 export const FORMAT = 2;
 export const HEADER_KEY = '/journal';
 export const INPUT_KEY = '/input';

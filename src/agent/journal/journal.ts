@@ -8,8 +8,9 @@ import { isLeftOver, LegacyRules } from './legacy-rules.ts';
 import type { JournalOutput, JournalOwner } from './owner.ts';
 import type { StoredJournal } from './read.ts';
 import { Replay } from './replay.ts';
-import { Scope } from './scope.ts';
+import { CallScope } from './scope.ts';
 import { patienceMs, StallTimer } from './stall.ts';
+import { UnusedSignals } from './unused-signals.ts';
 
 const running = new AsyncLocalStorage<CallContext & { journal: Journal }>();
 
@@ -19,7 +20,7 @@ const running = new AsyncLocalStorage<CallContext & { journal: Journal }>();
  * 1. A call is identified by its enclosing call, kind, name and occurrence, and is paired with a record of its own branch.
  * 2. An outcome is committed before the code gets it.
  * 3. Outcomes are delivered one a tick, in the order in which they were recorded.
- * 4. No new work starts until the code has made every recorded call again.
+ * 4. No new work starts until the code around it has made every recorded call again.
  */
 export class Journal {
   /** The calls that the code has made and that have no outcome yet, oldest first. */
@@ -55,10 +56,11 @@ export class Journal {
   readonly #undelivered: Call[] = [];
 
   readonly #failures: Call[] = [];
-  #lastDelivered: Call | undefined;
+  readonly #unusedSignals = new UnusedSignals((record) => this.#output.save(record));
+  #outcomes = 0;
   readonly #startedAt = performance.now();
   /** True while the code runs straight on from its start or from an outcome, and so at the same point in every turn. */
-  #isPrompt = false;
+  #isImmediate = false;
   #pumping = false;
   #pumpAgain = false;
   readonly #stall = new StallTimer(() => this.wake());
@@ -71,7 +73,7 @@ export class Journal {
   ) {
     this.#output = output;
     this.#owner = owner;
-    this.#top = { scope: new Scope(roots) };
+    this.#top = { scope: new CallScope(roots) };
     this.#replay = all.length > 0 ? new Replay(roots) : undefined;
     this.isPastRecord = all.length === 0;
     this.#legacy = new LegacyRules(legacyOrders);
@@ -80,7 +82,7 @@ export class Journal {
       legacyOrders ?? 0,
     );
     this.#recordedOrders = this.#nextOrder;
-    this.#markPrompt();
+    this.#markImmediate();
     if (this.#replay) this.wake();
   }
 
@@ -129,7 +131,7 @@ export class Journal {
     return context?.journal === this ? context : this.#top;
   }
 
-  stemOf(scope: Scope, kind: Kind, name: string): string {
+  stemOf(scope: CallScope, kind: Kind, name: string): string {
     return stemOf(scope.key, kind, name, this.#legacy.suffixOf(kind));
   }
 
@@ -139,25 +141,18 @@ export class Journal {
     if (this.stopped) void nextTick().then(() => this.#refuse(call));
     else if (!context.scope.closed && !(spec.waits && context.parent?.state === 'closed')) {
       this.activity++;
-      context.scope.callsMade++;
-      if (!this.#isPrompt && !context.parent) call.lagMs = Math.ceil(performance.now() - this.#startedAt);
-      if (!this.#isPrompt) call.branch = traceAwaiters().branch;
+      context.scope.calls?.push(call);
+      call.isImmediate = this.#isImmediate;
+      call.outcomesBefore = this.#outcomes;
+      if (!this.#isImmediate && !context.parent) call.lagMs = Math.ceil(performance.now() - this.#startedAt);
+      if (!this.#isImmediate) call.branch = traceAwaiters().branch;
       call.mustBeStoredFirst = spec.composite === true || (call.branch !== '' && !spec.waits);
       this.open.add(call);
       context.parent?.children.add(call);
       this.recentCalls.push(call);
       this.#untraced.push(call);
       this.wake();
-      // New work starts at once, unless an earlier call is still without its identity.
-      const isNext = this.#unpaired.length === 0 && (this.#untraced.at(-2) ?? { record: true }).record;
-      if (
-        isNext &&
-        !call.mustBeStoredFirst &&
-        !this.#replay &&
-        this.#owner.hasTurn &&
-        context.scope.unclaimed(call.stem).length === 0
-      )
-        this.#pair(call, undefined);
+      if (this.#mayStartAtOnce(call)) this.#pair(call, undefined);
       else call.resume = AsyncResource.bind((start: () => void) => start());
     }
     return call.promise as Promise<Value>;
@@ -165,9 +160,18 @@ export class Journal {
 
   /** Runs `code` so that the calls it makes belong to `call`. Each time, they are paired afresh with those recorded. */
   within<Result>(call: Call, code: () => Result, options?: Partial<CallContext>): Promise<Awaited<Result>> {
-    const { scope = new Scope(call.record.children, call.record), onDelivered } = options ?? {};
+    const { scope = new CallScope(call.record.children, call.record), onDelivered } = options ?? {};
     const inStep = call.context.inStep || call.spec.kind === 'step';
+    // A replay covers what is inside a composite call. Any other call runs after it, and is checked as it goes.
+    if (!call.spec.composite && !call.isNew && scope.record === call.record && !call.hasRun)
+      scope.expectRecorded();
+    call.hasRun = true;
     return running.run({ journal: this, scope, parent: call, inStep, onDelivered }, () => awaitCode(code));
+  }
+
+  /** Call this where the code of an enclosing call has ended. It has diverged if it has left out a question. */
+  checkQuestionsAsked(): void {
+    this.#skip(this.context.scope.skipped().filter(({ kind }) => kind === 'ask'));
   }
 
   /** Ends a call that has started. The code gets the outcome once it is committed. */
@@ -209,6 +213,15 @@ export class Journal {
     this.#pump().catch((error) => this.#owner.failed(error));
   }
 
+  /** New work need not wait for a tick, unless its identity or that of an earlier call is still open. */
+  #mayStartAtOnce(call: Call): boolean {
+    const { scope } = call.context;
+    const previous = this.#untraced.at(-2);
+    const isNext = this.#unpaired.length === 0 && (!previous || previous.record !== undefined);
+    const isNew = !this.#replay && scope.unclaimed(call.stem).length === 0 && scope.skipped().length === 0;
+    return isNext && isNew && !call.mustBeStoredFirst && this.#owner.hasTurn;
+  }
+
   async #pump(): Promise<void> {
     while (this.#pumpAgain) {
       // After a tick, the code has done all that follows from the last outcome.
@@ -219,8 +232,7 @@ export class Journal {
         this.#owner.needsTurn();
         break;
       }
-      this.#noteUse();
-      if (this.#untraced.length > 0) await this.#traceCalls();
+      this.#unusedSignals.look(this.#untraced.length > 0 ? await this.#traceCalls() : []);
       await this.#advance();
     }
     this.#pumping = false;
@@ -246,23 +258,25 @@ export class Journal {
     else await this.#owner.idle();
   }
 
-  async #traceCalls(): Promise<void> {
+  async #traceCalls(): Promise<Call[]> {
     const calls = this.#untraced.slice();
     await Promise.all(calls.map((call) => call.locate()));
     this.#untraced.splice(0, calls.length);
     for (const call of calls) {
       if (call.record) this.#saveBeginning(call);
       else this.#unpaired.push(call);
+      if (call.context.scope.isAmbiguous(call)) this.#owner.ambiguous(call.spec.name);
     }
+    return calls;
   }
 
-  /** Gives false while the call's namesakes are all of other branches, which may yet claim them. */
+  /** Gives false while the call has no record and others are unclaimed: its namesakes, or those that must come before new work. */
   #tryToPair(call: Call): boolean {
     if (call.state === 'closed' || this.stopped) return true;
     const { scope } = call.context;
     const [oldest] = scope.unclaimed(call.stem);
     const record = this.#pairsByBranch ? call.findRecord() : oldest;
-    if (oldest && !record) return false;
+    if (!record && (oldest || scope.skipped().length > 0)) return false;
     this.#pair(call, record && scope.claim(record));
     if (call.isNew || (!call.entry.legacy && (call.entry.branch ?? '') !== call.branch))
       this.#saveBeginning(call);
@@ -356,8 +370,9 @@ export class Journal {
     if (spec.waits) this.waitsEnded++;
     if (spec.waits && this.#legacy.waitEnded(spec.kind, order)) this.#top.scope.forget(isLeftOver);
     this.activity++;
-    this.#lastDelivered = call;
-    this.#markPrompt();
+    this.#outcomes++;
+    this.#unusedSignals.delivered(call);
+    this.#markImmediate();
     this.recentCalls = [];
 
     for (const child of call.children) if (child.spec.waits || spec.composite) this.drop(child);
@@ -376,9 +391,9 @@ export class Journal {
     return true;
   }
 
-  #markPrompt(): void {
-    this.#isPrompt = true;
-    queueMicrotask(() => process.nextTick(() => (this.#isPrompt = false)));
+  #markImmediate(): void {
+    this.#isImmediate = true;
+    queueMicrotask(() => process.nextTick(() => (this.#isImmediate = false)));
   }
 
   #close(call: Call): void {
@@ -389,15 +404,6 @@ export class Journal {
     call.onClosed?.();
   }
 
-  /** A wait that had lost a race takes its signal for good only if the code goes on to act on it. */
-  #noteUse(): void {
-    const record = this.#lastDelivered?.record;
-    this.#lastDelivered = undefined;
-    if (!record?.entry.unused || this.recentCalls.length === 0) return;
-    record.entry.unused = undefined;
-    this.#output.save(record);
-  }
-
   #refuse(call: Call): void {
     if (this.stopped?.refusal) call.promise.settle({ error: this.stopped.refusal });
   }
@@ -405,24 +411,33 @@ export class Journal {
   /** If nothing happens for a while, the code is not going to make the calls that are awaited. Gives true once it stops waiting for them. */
   #handleStall(): boolean {
     const [unpaired] = this.#unpaired;
-    const missing = unpaired?.context.scope.unclaimed(unpaired.stem) ?? this.#replay?.missing() ?? [];
+    const namesakes = unpaired?.context.scope.unclaimed(unpaired.stem) ?? [];
+    const missing = namesakes[0]
+      ? namesakes
+      : (unpaired?.context.scope.skipped() ?? this.#replay?.missing() ?? []);
     const ended = this.codeHasEnded;
     if (!missing[0] || (this.open.size === 0 && !ended)) return false;
     const patience = () => patienceMs({ missing, open: [...this.open], ended, strict: this.#owner.strict });
     if (!this.#stall.hasRunOut(this.activity + Number(ended), patience)) return false;
-    if (unpaired) {
+    if (namesakes[0]) {
       this.#pairsByBranch = false;
       this.#owner.warn(`${describeCall(missing[0])} is now called in another branch of Promise.all`);
       return true;
     }
+    this.#skip(missing);
+    return true;
+  }
+
+  #skip(missing: readonly CallRecord[]): void {
+    const [first] = missing;
+    if (!first) return;
     this.#owner.diverged(
-      `${describeCall(missing[0])} was recorded, but the code no longer calls it at this point`,
+      `${describeCall(first)} was recorded, but the code no longer calls it at this point`,
       missing,
     );
     for (const record of this.stopped ? [] : missing) {
       record.entry.optional = true;
       this.#output.save(record);
     }
-    return true;
   }
 }

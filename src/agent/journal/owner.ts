@@ -20,6 +20,8 @@ export interface JournalOwner {
   /** The code no longer fits the record. The owner may stop the journal. */
   diverged(description: string, skipped: readonly CallRecord[]): void;
   warn(description: string): void;
+  /** Parallel calls with this name can be told apart only by their timing. */
+  ambiguous(name: string): void;
   replayed(): void;
   /** The code has something to do, and there is no turn. */
   needsTurn(): void;

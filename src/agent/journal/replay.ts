@@ -1,8 +1,20 @@
-import type { CallRecord } from './format.ts';
+import type { CallRecord, Kind } from './format.ts';
 
 const orderOf = ({ entry }: CallRecord) => entry.order ?? Number.POSITIVE_INFINITY;
 
-/** What a replay still expects of the code: to make each recorded top-level call, and to take each outcome in order. */
+/** These only make other calls, so a replay goes into them if they are unfinished. */
+const COMPOSITE: Kind[] = ['delegate', 'handler'];
+
+function expectedIn(records: CallRecord[]): CallRecord[] {
+  return records.flatMap((record) => {
+    const { kind, entry, children } = record;
+    if (kind === 'artifact' || entry.optional) return [];
+    const isEntered = COMPOSITE.includes(kind) && !entry.outcome && !entry.legacy;
+    return isEntered ? [record, ...expectedIn(children)] : record;
+  });
+}
+
+/** What a replay still expects of the code: to make each recorded call, and to take each outcome in order. */
 export class Replay {
   /** In the order of their outcomes. Calls that have none come last. */
   readonly #expected: CallRecord[];
@@ -11,9 +23,9 @@ export class Replay {
   #next = 0;
 
   constructor(roots: CallRecord[]) {
-    this.#expected = roots
-      .filter(({ kind, entry }) => kind !== 'artifact' && !entry.optional)
-      .sort((a, b) => (orderOf(a) === orderOf(b) ? 0 : orderOf(a) - orderOf(b)));
+    this.#expected = expectedIn(roots).sort((a, b) =>
+      orderOf(a) === orderOf(b) ? 0 : orderOf(a) - orderOf(b),
+    );
   }
 
   /** The first call that the replay is waiting for. */

@@ -1,12 +1,23 @@
 import { type CallRecord, type Entry, FORMAT, type Kind, keyOf } from './format.ts';
 
+interface MadeCall {
+  stem: string;
+  branch: string;
+  blocking: boolean;
+  isImmediate: boolean;
+}
+
 /** One execution of `run`, or of a call that encloses others. It pairs the calls that are made with those that were recorded. */
-export class Scope {
+export class CallScope {
   /** The enclosing call. The top level has none. */
   readonly record: CallRecord | undefined;
   /** Its attempt has failed, so a call that still comes from it never begins. */
   closed = false;
-  callsMade = 0;
+  /** If this is set, it gets each call that is made. */
+  calls: MadeCall[] | undefined;
+  #expected: Set<CallRecord> | undefined;
+  /** By stem and branch, for calls that came after outside work: whether a trace has failed for one, or it has been reported. */
+  readonly #lateCalls = new Map<string, 'traced' | 'untraced' | 'reported'>();
   readonly #unclaimed = new Map<string, CallRecord[]>();
   readonly #lastOccurrence = new Map<string, number>();
 
@@ -32,7 +43,34 @@ export class Scope {
   claim(record: CallRecord): CallRecord {
     const namesakes = this.#unclaimed.get(record.stem) as CallRecord[];
     namesakes.splice(namesakes.indexOf(record), 1);
+    this.#expected?.delete(record);
     return record;
+  }
+
+  /** From now on, the recorded calls that have an outcome, or that the caller has seen, must be made again before any new one. */
+  expectRecorded(): void {
+    const isExpected = ({ entry }: CallRecord) => (entry.order !== undefined || entry.shown) && !entry.legacy;
+    this.#expected = new Set(this.record?.children.filter(isExpected));
+  }
+
+  /** The expected calls that have not been made. */
+  skipped(): CallRecord[] {
+    return this.#expected?.size ? [...this.#expected].filter(({ entry }) => !entry.optional) : [];
+  }
+
+  /** Whether a later call has the same kind and name. */
+  hasLaterNamesake({ stem, occurrence }: CallRecord): boolean {
+    return occurrence < (this.#lastOccurrence.get(stem) ?? 0);
+  }
+
+  /** Gives true, once, if namesakes came after outside work and no trace tells them apart. A replay could swap them. */
+  isAmbiguous({ stem, branch, blocking, isImmediate }: MadeCall): boolean {
+    if (isImmediate) return false;
+    const earlier = this.#lateCalls.get(stem + branch);
+    if (earlier === 'reported') return false;
+    const isAmbiguous = earlier === 'untraced' || (earlier === 'traced' && !blocking);
+    this.#lateCalls.set(stem + branch, isAmbiguous ? 'reported' : blocking ? 'traced' : 'untraced');
+    return isAmbiguous;
   }
 
   /** No call will be paired with these records. Their occurrences stay taken. */

@@ -33,7 +33,7 @@ export async function dryRun(
     diverged: (divergence) => strict && finish(divergence),
     failed: (error) => finish(`The replay failed: ${error}`),
     ended: async () => run.journal.wake(),
-    ...{ warn: ignore, needsTurn: ignore, resolveWait: ignore, idle: ignore },
+    ...{ warn: ignore, ambiguous: ignore, needsTurn: ignore, resolveWait: ignore, idle: ignore },
   });
   const code = new AgentCode(run);
   const timer = setTimeout(finish, TIME_LIMIT_MS, 'The code did not come to the recorded calls in time');

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { LRUCache } from 'lru-cache';
 import { artifactEvent, statusEvent } from '../../protocol/events.ts';
 import { isInterrupted } from '../../protocol/task-state.ts';
 import type { Turn } from '../../runtime/driver.ts';
@@ -14,8 +15,8 @@ export interface LiveServices extends AgentServices {
   leaseMs: number;
   warmRuns: WarmRuns<LiveRun>;
   countDivergence(action: 'hold' | 'warn'): void;
-  /** Whether this process has not held the task before. A task is reported once, however often it is tried. */
-  isFirstHold(taskId: string): boolean;
+  /** The tasks that this process has put on hold, and whether a replay alone found the divergence. */
+  held: LRUCache<string, { divergence: string; inReplay: boolean }>;
 }
 
 const LONGEST_POLL_MS = 5 * 60_000;
@@ -59,6 +60,9 @@ export class LiveRun implements RunOwner {
 
   async start(): Promise<void> {
     const missing = this.#code.missingSkill;
+    const held = this.#services.held.get(this.#run.id);
+    // Finding that divergence again would run a step or a generator, and this process still has the same code.
+    if (this.replayOnly && held?.inReplay === false) return this.#hold(held.divergence);
     if (this.replayOnly && !(this.strict && (missing || this.#run.journal.replaying))) return this.#endHold();
     if (missing) this.diverged(missing, []);
     if (!this.#run.journal.replaying) this.#run.output.open(this.#turn);
@@ -164,6 +168,13 @@ export class LiveRun implements RunOwner {
     );
   }
 
+  ambiguous(name: string): void {
+    this.#run.log.warn(
+      { taskId: this.#run.id, agent: this.#services.agent.id, name },
+      "parallel calls share a name and cannot be told apart, so a later turn may swap their results. Put each item's id in the name",
+    );
+  }
+
   failed(error: unknown): void {
     this.#finish({ error });
   }
@@ -225,8 +236,10 @@ export class LiveRun implements RunOwner {
     const [run, turn] = [this.#run, this.#turn];
     const { heldSince } = run.versioning.stored;
     const since = heldSince ?? Date.now();
+    const { held } = this.#services;
+    const isNews = !held.has(run.id);
+    if (isNews || run.output.isLive) held.set(run.id, { divergence, inReplay: !run.output.isLive });
     run.stop();
-    const isNews = this.#services.isFirstHold(run.id);
     if (isNews) this.#services.countDivergence('hold');
     run.log[isNews ? 'error' : 'debug'](
       this.#describe(divergence),

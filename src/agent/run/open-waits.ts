@@ -82,7 +82,8 @@ export class OpenWaits {
     const { journal, signals } = this.#run;
     this.clearTimer();
     for (let next = this.#earliest(); next && !journal.stopped; next = this.#earliest()) {
-      const { call, signal, at } = next;
+      const { signal, at } = next;
+      const call = signal ? await this.#takerOf(signal, next.call) : next.call;
       const { entry } = call;
       if (signal) {
         const checked = signal.message && (await this.#waits.get(call)?.check?.(signal.message));
@@ -91,7 +92,6 @@ export class OpenWaits {
           continue;
         }
         signals.take(entry, [signal]);
-        await call.refresh();
         if (call.abandoned && entry.questionId === undefined) entry.unused = true;
         return journal.settle(call, signal.name === CLOSED ? timedOut(call) : (checked ?? {}));
       }
@@ -104,6 +104,23 @@ export class OpenWaits {
       else if (entry.questionId !== undefined) await this.#run.closeQuestion(entry.questionId);
       else return journal.settle(call, timedOut(call));
     }
+  }
+
+  /**
+   * Of the waits that could take an event or a message, the oldest that the code is known to wait for. Otherwise the
+   * latest, since a loop that races leaves its earlier waits open.
+   */
+  async #takerOf(signal: Signal, oldest: Call): Promise<Call> {
+    if (oldest.entry.questionId !== undefined) return oldest;
+    const rivals = this.entries().flatMap(([call, { signalName }]) =>
+      signalName === signal.name && signal.at <= (call.entry.until ?? Infinity) ? call : [],
+    );
+    for (const call of rivals) {
+      await call.refresh();
+      if (call.blocking && !call.abandoned) return call;
+    }
+    const rank = (call: Call) => (call.abandoned ? 0 : call.promise.subscriptions === 0 ? 1 : 2);
+    return rivals.sort((a, b) => rank(b) - rank(a) || b.outcomesBefore - a.outcomesBefore)[0] ?? oldest;
   }
 
   #askAgain({ entry, record }: Call, reason: string): void {

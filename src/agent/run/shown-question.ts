@@ -42,11 +42,12 @@ export class ShownQuestion {
     return false;
   }
 
-  /** The question to show when the turn pauses: the oldest, unless it has lost a race and another has not. */
+  /** The question to show when the turn pauses: the oldest, unless it has lost a race and another has not, or has been asked anew. */
   next(): [Call, Wait] | undefined {
     const questions = this.#waits.entries().filter(([, { question }]) => question);
     const awaited = questions.filter(([call]) => !call.abandoned);
-    const candidates = awaited.length > 0 ? awaited : questions;
+    const isReplaced = ({ context, record }: Call) => context.scope.hasLaterNamesake(record);
+    const candidates = awaited.length > 0 ? awaited : questions.filter(([call]) => !isReplaced(call));
     return candidates.find(([call]) => call.record === this.record) ?? candidates[0];
   }
 

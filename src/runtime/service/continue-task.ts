@@ -1,6 +1,12 @@
 import { A2AError, invalidParams } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
-import { inReplyToOf, isQuestionNotOpen, isSameQuestion, questionNotOpen } from '../../protocol/questions.ts';
+import {
+  answersNothing,
+  inReplyToOf,
+  isQuestionNotOpen,
+  isSameQuestion,
+  questionNotOpen,
+} from '../../protocol/questions.ts';
 import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
 import { readSnapshot, type TaskHead, type TaskStore } from '../../store/task-store.ts';
@@ -64,7 +70,12 @@ async function deliverMessage(
   const inReplyTo = inReplyToOf(message);
   if (inReplyTo !== undefined && !isSameQuestion(inReplyTo, question)) throw questionNotOpen(inReplyTo);
 
-  const isAnswer = question !== undefined;
+  const isAnswer = question !== undefined && !answersNothing(message);
+  if (question !== undefined && !isAnswer && !driver.readsSignals)
+    throw new A2AError(
+      'UNSUPPORTED_OPERATION',
+      'The task has asked a question, and takes nothing but its answer',
+    );
   const signal = isAnswer ? { name: SIGNALS.answer, key: question } : { name: SIGNALS.message };
   const events: StreamResponse[] = [{ message }];
   const write = {

@@ -1,4 +1,5 @@
 import { inReplyToOf, questionIdOf, withInReplyTo } from '../protocol/questions.ts';
+import { isSettled } from '../protocol/task-state.ts';
 import type { Message, StreamResponse } from '../protocol/types.ts';
 
 const MAX_TASKS = 10_000;
@@ -11,13 +12,24 @@ function keep<Value>(map: Map<string, Value>, taskId: string, value: Value | und
 }
 
 /** The question that a client last gave its program for each task, so that an answer can name it. */
-export class ShownQuestions {
-  readonly #questions = new Map<string, string>();
+export class LastQuestions {
+  readonly #questions = new Map<string, { id: string; needsAnswer: boolean }>();
   readonly #lastAnswers = new Map<string, { messageId: string; inReplyTo: string | undefined }>();
 
   observe({ task, statusUpdate }: StreamResponse): void {
-    if (task) keep(this.#questions, task.id, questionIdOf(task.status));
-    if (statusUpdate) keep(this.#questions, statusUpdate.taskId, questionIdOf(statusUpdate.status));
+    const taskId = task?.id ?? statusUpdate?.taskId;
+    const status = (task ?? statusUpdate)?.status;
+    if (taskId === undefined || !status) return;
+    const last = this.#questions.get(taskId);
+    // An answer that comes after its question has closed must still name it.
+    const isUnanswered = last?.needsAnswer && this.#lastAnswers.get(taskId)?.inReplyTo !== last.id;
+    if (isUnanswered && !isSettled(status.state)) return;
+    const id = questionIdOf(status);
+    keep(
+      this.#questions,
+      taskId,
+      id === undefined ? id : { id, needsAnswer: status.state === 'TASK_STATE_INPUT_REQUIRED' },
+    );
   }
 
   /** A retry names the same question as the first attempt, so that a server sees the same message. */
@@ -27,7 +39,7 @@ export class ShownQuestions {
     const last = this.#lastAnswers.get(taskId);
     const bound = withInReplyTo(
       message,
-      last?.messageId === messageId ? last.inReplyTo : this.#questions.get(taskId),
+      last?.messageId === messageId ? last.inReplyTo : this.#questions.get(taskId)?.id,
     );
     keep(this.#lastAnswers, taskId, { messageId, inReplyTo: inReplyToOf(bound) });
     return bound;
