@@ -18,4 +18,5 @@ export { type AgentHandler, createHandler } from './server/handler.ts';
 export type { HandlerOptions, ServeOptions } from './server/options/options.ts';
 export type { AgentServer } from './server/serve.ts';
 export { serve } from './server/serve.ts';
+export type { Usage } from './store/usage-store.ts';
 export type { Delivery } from './store/webhook-store.ts';

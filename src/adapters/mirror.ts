@@ -1,6 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { statusEvent } from '../protocol/events.ts';
+import { asJoined } from '../protocol/joined-text.ts';
 import { missedUpdates } from '../protocol/missed-updates.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { isSettled } from '../protocol/task-state.ts';
@@ -21,6 +22,8 @@ export class Mirror {
   readonly #seen: TaskFold;
   readonly #history: Message[];
   #status: TaskStatus;
+  /** Whether each artifact's text is to be one piece. */
+  joinsText = false;
   #metadata: Metadata | undefined;
   /** A message that came outside any status. It goes with the final status, if that has no message. */
   #bareMessage: Message | undefined;
@@ -58,13 +61,18 @@ export class Mirror {
   apply({ task, message, statusUpdate, artifactUpdate }: StreamResponse): Promise<unknown> | undefined {
     const { id: taskId, contextId, writer } = this.#turn;
     if (artifactUpdate) {
-      this.#seen.apply({ artifactUpdate });
-      return writer.add({ artifactUpdate: Object.assign({}, artifactUpdate, { taskId, contextId }) });
+      const update = Object.assign({}, artifactUpdate, { taskId, contextId });
+      const { artifact, append } = update;
+      if (this.joinsText && !(append && this.#seen.artifact(artifact.artifactId)))
+        update.artifact = asJoined(artifact);
+      this.#seen.apply({ artifactUpdate: update });
+      return writer.add({ artifactUpdate: update });
     }
     if (message) this.#bareMessage = message;
     if (statusUpdate) this.#lastUpdateMetadata = statusUpdate.metadata;
     if (task?.artifacts) {
-      for (const update of missedUpdates(this.#seen, task)) if (update.artifactUpdate) this.apply(update);
+      const theirs = this.joinsText ? { ...task, artifacts: task.artifacts.map(asJoined) } : task;
+      for (const update of missedUpdates(this.#seen, theirs)) if (update.artifactUpdate) this.apply(update);
     }
     const status = (task ?? statusUpdate)?.status;
     return status && !isSettled(status.state) ? this.#progress(status, statusUpdate?.metadata) : undefined;

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { A2AError } from '../protocol/errors.ts';
 import { agentMessage } from '../protocol/events.ts';
 import { isTerminal } from '../protocol/task-state.ts';
 import type { Driver, Turn } from '../runtime/driver.ts';
@@ -16,7 +17,7 @@ import { checkInput } from './schemas/typed-skill.ts';
 import { checkModes, chooseSkill, findSkill, runOf } from './skills.ts';
 
 export interface AgentDriverOptions
-  extends Pick<LiveServices, 'store' | 'log' | 'leaseMs' | 'callbackUrl' | 'countDivergence'> {
+  extends Pick<LiveServices, 'store' | 'log' | 'leaseMs' | 'callbackUrl' | 'countDivergence' | 'metering'> {
   /** After how many waits a paused run is kept in memory. */
   warmAfterWaits?: number;
 }
@@ -39,7 +40,7 @@ async function runTurn(services: LiveServices, turn: Turn): Promise<void> {
 
 /** Drives an agent whose `run` and `reply` are in this process. */
 export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentDriverOptions): Driver {
-  const { store, log } = options;
+  const { store, log, metering } = options;
   const services: LiveServices = {
     ...options,
     agent,
@@ -54,11 +55,14 @@ export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentD
     readsSignals: true,
     repliesOnly: ![agent, ...agent.skills, ...agent.extendedSkills].some(({ run }) => run),
 
-    accept({ request }) {
+    async accept({ request, context }) {
       const skill = chooseSkill(agent, request.message);
       checkModes(agent, skill, request);
       if (!agent.reply) runOf(agent, skill);
-      return skill?.input ? checkInput(skill, skill.input, request.message).then(() => skill.id) : skill?.id;
+      if (skill?.input) await checkInput(skill, skill.input, request.message);
+      const refusal = metering.hasBudget && (await metering.refusalFor(context.caller));
+      if (refusal) throw new A2AError('RESOURCE_EXHAUSTED', refusal);
+      return skill?.id;
     },
     reply:
       agent.reply &&

@@ -7,10 +7,11 @@ import type { TurnInput } from '../runtime/driver.ts';
 import { millisecondsOf } from '../support/duration.ts';
 import { WholeArtifacts } from './calls/artifact.ts';
 import { conversationOf } from './calls/conversation.ts';
-import { OtherTasks } from './calls/other-tasks.ts';
+import { readOtherTasks } from './calls/other-tasks.ts';
 import { patched } from './calls/patched.ts';
 import { readRetryPolicy, step } from './calls/step.ts';
 import { stream } from './calls/stream.ts';
+import { checkBudget, reportUsage } from './calls/usage.ts';
 import { ask, callbackUrl, inbox, receive, sleep, waitFor } from './calls/waits.ts';
 import { toDelegationRequest } from './delegation/client.ts';
 import { delegate } from './delegation/delegate.ts';
@@ -31,6 +32,7 @@ function whenCaughtUp(backlog: Promise<unknown> | undefined): Promise<void> {
 
 /** A misspelt `timeout` would otherwise mean waiting for ever. */
 const waitOptions = z.strictObject({ timeout: z.unknown().optional() }).default({});
+const streamOptions = z.object({ join: z.boolean().default(false) }).prefault({});
 
 /**
  * The methods are bound, so an agent may destructure them. They throw at once for a bad argument,
@@ -43,7 +45,6 @@ class Handle extends RequestView implements TaskHandle {
   input: unknown;
   readonly #run: AgentRun;
   readonly #artifacts: WholeArtifacts;
-  #otherTasks: OtherTasks | undefined;
   #conversation: Conversation | undefined;
 
   constructor(run: AgentRun, artifacts: WholeArtifacts) {
@@ -83,12 +84,17 @@ class Handle extends RequestView implements TaskHandle {
     return whenCaughtUp(run.output.turn?.over ? run.untilLive().then(() => nextTick()) : backlog);
   };
 
-  readonly stream: TaskHandle['stream'] = (name, chunks) => {
+  readonly stream: TaskHandle['stream'] = (name, chunks, options) => {
     checkName(name, 'stream');
     if (typeof chunks !== 'object' || !(Symbol.iterator in chunks || Symbol.asyncIterator in chunks)) {
       throw new TypeError('task.stream takes an iterable of strings or parts as its second argument');
     }
-    return stream(this.#run, name, chunks);
+    return stream(
+      this.#run,
+      name,
+      chunks,
+      checkedAsIs(streamOptions, options, 'options for task.stream').join,
+    );
   };
 
   readonly step: TaskHandle['step'] = (name, work, { retry } = {}) => {
@@ -146,13 +152,19 @@ class Handle extends RequestView implements TaskHandle {
     return patched(this.#run, name);
   };
 
+  readonly usage: TaskHandle['usage'] = (tokens) => {
+    reportUsage(this.#run, tokens);
+    return DONE;
+  };
+
+  readonly checkBudget: TaskHandle['checkBudget'] = () => checkBudget(this.#run);
+
   readonly reject: TaskHandle['reject'] = (reason) => this.#end('TASK_STATE_REJECTED', reason);
 
   readonly fail: TaskHandle['fail'] = (reason) => this.#end('TASK_STATE_FAILED', reason);
 
   protected override readTasks(name: string, read: () => Promise<Task[]>): Promise<Task[]> {
-    this.#otherTasks ??= new OtherTasks(this.#run);
-    return this.#otherTasks.read(name, read);
+    return readOtherTasks(this.#run, name, read);
   }
 
   /** Gives the timeout in milliseconds. */

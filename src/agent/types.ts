@@ -114,10 +114,11 @@ export interface TaskHandle<Input = unknown> extends AgentRequest {
   progress(content: Content): Promise<void>;
   /** Adds one whole artifact. */
   artifact(artifact: Omit<Artifact, 'artifactId'> & { artifactId?: string }): Promise<void>;
-  /** Adds an artifact chunk by chunk, and gives its text, in later turns too. */
+  /** Adds an artifact chunk by chunk, and gives its text, in later turns too. With `join`, the task holds the text as one part. */
   stream(
     name: string,
     chunks: Iterable<string | Part> | AsyncIterable<string | Part>,
+    options?: { join?: boolean },
   ): Promise<{ readonly text: string }>;
   /** Asks the caller for a value that fits `schema`. A wrong answer leaves the question open, and the caller is told why. */
   ask<Schema extends StandardSchemaV1>(
@@ -158,6 +159,10 @@ export interface TaskHandle<Input = unknown> extends AgentRequest {
   ): Promise<Delegated<Data>>;
   /** Waits, with no worker held, for milliseconds, or text such as `90s` or `2h`. */
   sleep(name: string, duration: number | string): Promise<void>;
+  /** Counts the tokens of one call to a model, once however often the code is replayed. */
+  usage(tokens: { inputTokens?: number | null; outputTokens?: number | null; model?: string }): Promise<void>;
+  /** Rejects with a `BudgetExceededError` if the caller has used up its budget. Call it in the step that calls the model. */
+  checkBudget(): Promise<void>;
   /** Ends the task as REJECTED. The caller reads the reason. */
   reject(reason: Content): Promise<never>;
   /** Ends the task as FAILED. The caller reads the reason. */

@@ -1,9 +1,9 @@
 import { watchFile } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../protocol/errors.ts';
+import type { Controls } from '../server/calls/controls.ts';
 import { readConfigFile } from '../server/options/config-file.ts';
 import type { ServeOptions } from '../server/options/options.ts';
-import type { Controls } from '../server/services/controls.ts';
 import type { Log } from '../support/log.ts';
 
 /** Polling follows the symbolic links that Kubernetes uses to swap a mounted file. */

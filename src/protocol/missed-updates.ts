@@ -1,13 +1,27 @@
+import { canJoin, isJoined } from './joined-text.ts';
 import type { TaskFold } from './task-fold.ts';
 import { isTerminal } from './task-state.ts';
-import type { Artifact, StreamResponse, Task } from './types.ts';
+import type { Artifact, Part, StreamResponse, Task } from './types.ts';
 
 const same = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
 
+/** The parts that follow what is known, or nothing if the artifact has been replaced. A joined text grows inside its last part. */
+function partsAfter({ parts: known }: Artifact, artifact: Artifact): Part[] | undefined {
+  const differs = known.findIndex((part, index) => !same(part, artifact.parts[index]));
+  const rest = artifact.parts.slice(known.length);
+  if (differs < 0) return rest;
+  const [before, now] = [known[differs], artifact.parts[differs]] as [{ text: string }, { text: string }];
+  const hasGrown =
+    differs === known.length - 1 &&
+    isJoined(artifact) &&
+    canJoin(before, now) &&
+    now.text.startsWith(before.text);
+  return hasGrown ? [{ ...now, text: now.text.slice(before.text.length) }, ...rest] : undefined;
+}
+
 function artifactChange(known: Artifact | undefined, artifact: Artifact) {
-  const grew = known?.parts.every((part, index) => same(part, artifact.parts[index]));
-  if (!known || !grew) return { artifact };
-  const parts = artifact.parts.slice(known.parts.length);
+  const parts = known && partsAfter(known, artifact);
+  if (!parts) return { artifact };
   return parts.length > 0 ? { artifact: { ...artifact, parts }, append: true } : undefined;
 }
 

@@ -96,17 +96,10 @@ export function ownerOf(
   return names.map((name) => name.replace(/[%:]/g, encodeURIComponent)).join(':');
 }
 
-const namesIn = (owner: string) =>
-  owner.split(':').map((name) => name.replaceAll('%3A', ':').replaceAll('%25', '%'));
-
 /** Undoes `ownerOf`. */
 export function parseOwner(owner: string) {
-  const [, , caller, tenant] = namesIn(owner);
-  return { caller, tenant };
-}
-
-/** As much of a caller as its stored name tells: it has no scopes and no claims. */
-export function callerOfOwner(owner: string): Caller {
-  const [scheme, issuer, id = ''] = namesIn(owner);
-  return { id, scheme: scheme as Caller['scheme'], issuer: issuer || undefined, scopes: [], claims: {} };
+  const [scheme = '', issuer, caller = '', tenant] = owner
+    .split(':')
+    .map((name) => name.replaceAll('%3A', ':').replaceAll('%25', '%'));
+  return { scheme, issuer: issuer || undefined, caller, tenant };
 }

@@ -1,3 +1,4 @@
+import { appendParts } from './joined-text.ts';
 import type {
   Artifact,
   Message,
@@ -80,7 +81,7 @@ export class TaskFold {
   }
 
   #replace(artifact: Artifact): void {
-    this.#artifacts.set(artifact.artifactId, { ...artifact, parts: [...artifact.parts] });
+    this.#artifacts.set(artifact.artifactId, appendParts({ ...artifact, parts: [] }, artifact.parts));
   }
 
   #applyChunk(update: TaskArtifactUpdateEvent): void {
@@ -92,7 +93,7 @@ export class TaskFold {
     const { parts, metadata, ...fields } = update.artifact;
     Object.assign(begun, fields);
     if (metadata) begun.metadata = { ...begun.metadata, ...metadata };
-    if (!isEmptyLastChunk(update)) for (const part of parts) begun.parts.push(part);
+    if (!isEmptyLastChunk(update)) appendParts(begun, parts);
   }
 }
 

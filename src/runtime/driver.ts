@@ -111,6 +111,8 @@ export interface Turn extends TaskIds, Scope {
   /** Adds a signal to the task, with `status` if there is one. Does nothing if the signal's key is taken. */
   addSignal(signal: NewSignal, status?: StreamResponse): Promise<void>;
 
+  /** Makes a write that needs no lease, with retries. The turn's later writes wait for it. */
+  writeAlongside(write: () => Promise<void>): void;
   /** Commits a value of the conversation together with a memo. Resolves to false if another task has changed the value. */
   writeConversation(write: ConversationWrite, memo: Memo): Promise<boolean>;
 

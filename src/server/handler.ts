@@ -1,10 +1,10 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { AgentDefinition } from '../agent/types.ts';
 import { resolveAgents } from './agents/served-agents.ts';
+import { type Controls, controlsOf } from './calls/controls.ts';
 import { type NodeListener, nodeListener } from './http/node-listener.ts';
 import { type HandlerOptions, handlerSchema, readOptions } from './options/options.ts';
 import { createApp } from './routes.ts';
-import { type Controls, controlsOf } from './services/controls.ts';
 import { ServerServices } from './services/services.ts';
 
 export interface AgentHandler extends Controls {

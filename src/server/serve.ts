@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import type { AgentDefinition } from '../agent/types.ts';
 import { resolveAgents } from './agents/served-agents.ts';
+import { type Controls, controlsOf } from './calls/controls.ts';
 import type { GrpcServer } from './grpc/grpc-server.ts';
 import { isLoopback, originOf } from './http/addresses.ts';
 import { nodeListener } from './http/node-listener.ts';
@@ -14,7 +15,6 @@ import {
   serveSchema,
 } from './options/options.ts';
 import { createApp } from './routes.ts';
-import { type Controls, controlsOf } from './services/controls.ts';
 import { ServerServices } from './services/services.ts';
 
 export interface AgentServer extends Controls {

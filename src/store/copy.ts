@@ -11,6 +11,7 @@ const TABLES = {
   memos: 'SELECT rowid AS rank, * FROM memos',
   signals: 'SELECT * FROM signals',
   conversation_values: 'SELECT * FROM conversation_values',
+  usage: 'SELECT * FROM usage',
   leases: 'SELECT * FROM leases',
   webhooks: 'SELECT * FROM webhooks',
   task_counts: 'SELECT 0 AS shard, * FROM task_counts',

@@ -5,7 +5,8 @@ export interface ReadOnlyStore
   extends Pick<TaskStore, 'head' | 'read' | 'list' | 'overview' | 'events' | 'memos' | 'signals' | 'close'> {
   /** The input that is stored for the task's next turn, if any. */
   turnInput(task: TaskHead): Promise<unknown>;
+  usageTotals: TaskStore['usage']['totals'];
 }
 
-/** The first format that has signals. */
+/** The first format that has signals and usage. */
 export const SIGNALS_FORMAT = 3;

@@ -1,5 +1,6 @@
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
 import type { Message, StreamResponse, Task, TaskState } from '../protocol/types.ts';
+import type { UsageStore } from './usage-store.ts';
 import type { NewWebhook, WebhookStore } from './webhook-store.ts';
 
 export function storeUnavailable(cause: unknown): A2AError {
@@ -217,6 +218,7 @@ export interface Overview {
  */
 export interface TaskStore {
   readonly webhooks: WebhookStore;
+  readonly usage: UsageStore;
 
   create(task: NewTask): Promise<WriteResult>;
   append(write: TaskWrite): Promise<WriteResult>;
@@ -274,7 +276,7 @@ export interface TaskStore {
   deleteFinished(query: { agents: string[]; before: number; limit: number }): Promise<number>;
   /** Deletes one task, in any state. */
   discard(taskId: string): Promise<void>;
-  /** Deletes tasks of an owner, in any state, at every agent and tenant. Returns how many. */
+  /** Deletes an owner's usage, and its tasks in any state, at every agent and tenant. Returns how many tasks. */
   erase(owner: string, limit: number): Promise<number>;
   /** Keeps the first value that any process gives for this name, and returns it. */
   initSetting(name: string, value: string): Promise<string>;

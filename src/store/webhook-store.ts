@@ -77,3 +77,6 @@ export interface WebhookStore {
   /** Makes a webhook that is retrying or given up due now, with its attempts forgotten. */
   retry(name: WebhookName): Promise<void>;
 }
+
+/** The most deliveries that are listed at once. */
+export const MAX_DELIVERIES = 1000;

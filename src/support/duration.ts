@@ -18,3 +18,14 @@ export function millisecondsOf(duration: Duration, what: string): number {
 export function backoffMs(since: number, leastMs: number, mostMs: number): number {
   return Math.ceil(Math.min(Math.max((Date.now() - since) / 4, leastMs), mostMs));
 }
+
+/** A moment in epoch milliseconds. Text is an ISO 8601 time, or how long ago, such as `7 days`. */
+export function timeOf(time: Date | number | string | undefined, what: string): number | undefined {
+  if (time === undefined) return undefined;
+  const isAgo = typeof time === 'string' && !/^\s*\d{4}-\d\d/.test(time);
+  const ms = isAgo
+    ? Date.now() - (/[a-z]/i.test(time) ? parseDuration(time.trim() as StringValue) : Number.NaN)
+    : new Date(time).getTime();
+  if (Number.isFinite(ms)) return Math.floor(ms);
+  throw new TypeError(`${what} takes a time such as 2026-01-31T09:00Z, or how long ago, such as "7 days"`);
+}

@@ -3,9 +3,9 @@ import type { AgentClient } from '../client/agent-client.ts';
 import { connect } from '../client/connect.ts';
 import type { Caller } from '../protocol/service.ts';
 import { resolveAgents, scopesOf } from '../server/agents/served-agents.ts';
+import { type Controls, controlsOf } from '../server/calls/controls.ts';
 import { readOptions, type SharedOptions, serveSchema } from '../server/options/options.ts';
 import { createApp } from '../server/routes.ts';
-import { controlsOf } from '../server/services/controls.ts';
 import { ServerServices } from '../server/services/services.ts';
 import { openStore } from '../store/open-store.ts';
 import { Crashes, type CrashPoint } from './crashes.ts';
@@ -22,6 +22,8 @@ export interface TestAgent extends AgentClient {
   notify(taskId: string, name: string, value?: unknown, options?: { key?: string }): Promise<void>;
   /** Posts to a URL from `task.callbackUrl`, as an outside system would. */
   callBack(url: string, body: unknown): Promise<Response>;
+  /** The model tokens that tasks have reported. */
+  usage: Controls['usage'];
   /** Until this is called, the process stays alive. It rejects if a planned crash never came. */
   close(): Promise<void>;
 }
@@ -73,6 +75,7 @@ export async function testAgent(
     crash: (point: CrashPoint) => crashes.plan(point),
     grant: (taskId: string, name: string, value?: unknown) => services.runtime.grant(taskId, name, value),
     notify: controlsOf(services).notify,
+    usage: controlsOf(services).usage,
     callBack: async (url: string, body: unknown) =>
       app.fetch(
         new Request(url, {

@@ -199,7 +199,9 @@ describe.each(STORES)('the $name store', ({ create }) => {
     expect([await counts(), await claim()]).toEqual([[1, 1], []]);
 
     await store.wakeOnHold('desk');
-    expect([idsOf(await claim()), await claim('other'), await counts()]).toEqual([['held'], [], [0, 1]]);
+    expect([idsOf(await claim()), await claim('other'), await counts()]).toEqual([['held'], [], [1, 1]]);
+    await write('held', { lease: ASLEEP });
+    expect(await counts()).toEqual([0, 1]);
   });
 });
 

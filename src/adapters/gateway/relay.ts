@@ -51,6 +51,7 @@ export class Relay {
     this.store = store;
     this.client = upstream.for({ caller, tenant, extensions, trace: turn.traced.headers }, known?.link.url);
     this.mirror = new Mirror(turn, known?.stored, (message) => inbound(message, turn, this.references));
+    this.mirror.joinsText = upstream.settings.join;
     this.link = known?.link;
     this.#failingSince = (turn.input as RelayInput).failingSince;
     if (known) this.references.set(known.link.taskId, turn.id);

@@ -17,6 +17,7 @@ export interface UpstreamSettings {
   url: string;
   connect: ConnectOptions;
   forwardIdentity: boolean;
+  join: boolean;
   cardRefreshMs: number;
   /** For how long a task is followed through an outage. */
   reconnectTimeoutMs: number;

@@ -10,33 +10,24 @@ type Seen = (string | Task)[];
  * Gives a replay the tasks as the code first saw them, less any that have been deleted. These reads have no effects,
  * so they are memos and not calls: code may add or drop one without diverging.
  */
-export class OtherTasks {
-  readonly #run: AgentRun;
-  readonly #counts = new Map<string, number>();
-
-  constructor(run: AgentRun) {
-    this.#run = run;
-  }
-
-  async read(name: string, readNow: () => Promise<Task[]>): Promise<Task[]> {
-    const { journal, memos, output, services } = this.#run;
-    // What an enclosing call made of the tasks is recorded in its outcome.
-    if (journal.context.parent) return readNow();
-    const occurrence = (this.#counts.get(name) ?? 0) + 1;
-    this.#counts.set(name, occurrence);
-    const key = otherTasksKey(name, occurrence);
-    const seen = (memos.get(key) as { tasks: Seen } | undefined)?.tasks;
-    if (seen) {
-      const reads = seen.map(async (task) =>
-        typeof task === 'string' ? (await services.store.read(task, { artifacts: true }))?.task : task,
-      );
-      return (await Promise.all(reads)).filter((task) => task !== undefined);
-    }
-    const tasks = await readNow();
-    const toKeep: Seen = tasks.map((task) =>
-      isTerminal(task.status.state) ? task.id : structuredClone(task),
+export async function readOtherTasks(
+  run: AgentRun,
+  name: string,
+  readNow: () => Promise<Task[]>,
+): Promise<Task[]> {
+  const { journal, memos, output, services } = run;
+  // What an enclosing call made of the tasks is recorded in its outcome.
+  if (journal.context.parent) return readNow();
+  const key = otherTasksKey(name, journal.context.scope.count(name));
+  const seen = (memos.get(key) as { tasks: Seen } | undefined)?.tasks;
+  if (seen) {
+    const reads = seen.map(async (task) =>
+      typeof task === 'string' ? (await services.store.read(task, { artifacts: true }))?.task : task,
     );
-    output.remember([key, { tasks: toKeep }]);
-    return tasks;
+    return (await Promise.all(reads)).filter((task) => task !== undefined);
   }
+  const tasks = await readNow();
+  const toKeep: Seen = tasks.map((task) => (isTerminal(task.status.state) ? task.id : structuredClone(task)));
+  output.remember([key, { tasks: toKeep }]);
+  return tasks;
 }

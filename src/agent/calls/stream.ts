@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { artifactEvent } from '../../protocol/events.ts';
+import { JOINED } from '../../protocol/joined-text.ts';
 import type { Call } from '../journal/call.ts';
 import { recordError } from '../journal/errors.ts';
 import type { Outcome } from '../journal/format.ts';
@@ -16,9 +17,10 @@ async function closeUnread(chunks: Chunks): Promise<void> {
 }
 
 /** The first chunk replaces whatever an attempt that was cut off has left under the same id. */
-async function send(run: AgentRun, call: Call, chunks: Chunks): Promise<Outcome> {
+async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): Promise<Outcome> {
   const { entry, record } = call;
   const { name } = record;
+  const fields = join ? { name, metadata: { [JOINED]: true } } : { name };
   let text = '';
   let last: ReturnType<typeof artifactEvent> | undefined;
   let outcome: Outcome = {};
@@ -36,7 +38,9 @@ async function send(run: AgentRun, call: Call, chunks: Chunks): Promise<Outcome>
       const artifactId = entry.artifactId as string;
       last = artifactEvent(
         run,
-        last ? { artifact: { artifactId, parts }, append: true } : { artifact: { artifactId, name, parts } },
+        last
+          ? { artifact: { artifactId, parts }, append: true }
+          : { artifact: { artifactId, ...fields, parts } },
       );
       const backlog = run.output.emit(last);
       if (backlog) await backlog;
@@ -55,7 +59,7 @@ async function send(run: AgentRun, call: Call, chunks: Chunks): Promise<Outcome>
   const { artifactId } = entry;
   const parts = [{ text: '' }];
   if (!last && artifactId)
-    run.output.emit(artifactEvent(run, { artifact: { artifactId, name, parts }, lastChunk: true }));
+    run.output.emit(artifactEvent(run, { artifact: { artifactId, ...fields, parts }, lastChunk: true }));
   if (!last || !artifactId || outcome.error) return outcome;
   if (run.output.turn?.writer.isQueued(last)) last.artifactUpdate.lastChunk = true;
   else
@@ -63,7 +67,7 @@ async function send(run: AgentRun, call: Call, chunks: Chunks): Promise<Outcome>
   return outcome;
 }
 
-export function stream(run: AgentRun, name: string, chunks: Chunks): Promise<Streamed> {
+export function stream(run: AgentRun, name: string, chunks: Chunks, join: boolean): Promise<Streamed> {
   const { journal } = run;
   let read = false;
   return journal.perform({
@@ -71,10 +75,10 @@ export function stream(run: AgentRun, name: string, chunks: Chunks): Promise<Str
     name,
     start(call) {
       read = true;
-      if (Array.isArray(chunks)) return send(run, call, chunks);
+      if (Array.isArray(chunks)) return send(run, call, chunks, join);
       // Under the rules of format 1, a generator's calls belong to the code around the stream.
       const scope = journal.followsLegacyRules ? call.context.scope : undefined;
-      return journal.within(call, () => send(run, call, chunks), { scope });
+      return journal.within(call, () => send(run, call, chunks, join), { scope });
     },
     result: ({ record }) => new Streamed(record.text ?? ''),
     closed() {

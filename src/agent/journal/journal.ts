@@ -141,6 +141,7 @@ export class Journal {
     if (this.stopped) void nextTick().then(() => this.#refuse(call));
     else if (!context.scope.closed && !(spec.waits && context.parent?.state === 'closed')) {
       this.activity++;
+      context.scope.hasCalls = true;
       context.scope.calls?.push(call);
       call.isImmediate = this.#isImmediate;
       call.outcomesBefore = this.#outcomes;

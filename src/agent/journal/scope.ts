@@ -15,6 +15,9 @@ export class CallScope {
   closed = false;
   /** If this is set, it gets each call that is made. */
   calls: MadeCall[] | undefined;
+  /** Whether any call has been made. */
+  hasCalls = false;
+  #counts: Map<string, number> | undefined;
   #expected: Set<CallRecord> | undefined;
   /** By stem and branch, for calls that came after outside work: whether a trace has failed for one, or it has been reported. */
   readonly #lateCalls = new Map<string, 'traced' | 'untraced' | 'reported'>();
@@ -56,6 +59,14 @@ export class CallScope {
   /** The expected calls that have not been made. */
   skipped(): CallRecord[] {
     return this.#expected?.size ? [...this.#expected].filter(({ entry }) => !entry.optional) : [];
+  }
+
+  /** How many times this execution has counted a name, this time included. It is for what is not a call. */
+  count(name: string): number {
+    this.#counts ??= new Map();
+    const count = (this.#counts.get(name) ?? 0) + 1;
+    this.#counts.set(name, count);
+    return count;
   }
 
   /** Whether a later call has the same kind and name. */

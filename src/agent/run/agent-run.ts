@@ -8,6 +8,7 @@ import type { DelegatedTasks } from '../delegation/delegated-tasks.ts';
 import type { CallRecord } from '../journal/format.ts';
 import { Journal } from '../journal/journal.ts';
 import type { JournalOwner } from '../journal/owner.ts';
+import type { Metering } from '../metering.ts';
 import { CLOSED, OpenWaits } from './open-waits.ts';
 import { Output } from './output.ts';
 import { ShownQuestion } from './shown-question.ts';
@@ -21,6 +22,7 @@ export interface AgentServices {
   store: TaskReads;
   log: Log;
   delegatedTasks: DelegatedTasks;
+  metering: Pick<Metering, 'add' | 'hasBudget' | 'refusalFor'>;
   /** Rejects if the server does not know its own address. */
   callbackUrl(taskId: string, name: string, secret: string): Promise<string>;
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { LRUCache } from 'lru-cache';
-import { artifactEvent, statusEvent } from '../../protocol/events.ts';
+import { artifactEvent, failureEvent, statusEvent } from '../../protocol/events.ts';
 import { isInterrupted } from '../../protocol/task-state.ts';
 import type { Turn } from '../../runtime/driver.ts';
 import { backoffMs } from '../../support/duration.ts';
+import { budgetRefusalIn } from '../calls/usage.ts';
 import type { CallRecord } from '../journal/format.ts';
 import { AgentCode } from '../task-handle.ts';
 import { AgentRun, type AgentServices, type Ending, type RunOwner } from './agent-run.ts';
@@ -285,6 +286,8 @@ export class LiveRun implements RunOwner {
       run.output.emit(artifactEvent(run, { artifact, lastChunk: true }));
     }
     run.stop(TASK_ENDED);
+    const refusal = budgetRefusalIn(failure?.error);
+    if (refusal) return turn.end(failureEvent(run, `${refusal}.`));
     if (failure) return turn.crash(failure.error);
     return turn.end('status' in ending ? ending.status : statusEvent(run, 'TASK_STATE_COMPLETED'));
   }

@@ -53,6 +53,12 @@ export class Output {
     });
   }
 
+  /** For a write that must be made even if the task has been canceled meanwhile. */
+  alongside(write: () => Promise<void>): void {
+    if (this.turn) this.turn.writeAlongside(write);
+    else this.#write((turn) => turn?.writeAlongside(write));
+  }
+
   needCleanup(needed: boolean): void {
     this.#write((turn) => turn?.writer.needCleanup(needed));
   }

@@ -1,5 +1,5 @@
 import { hasReason } from '../../protocol/errors.ts';
-import { callerOfOwner, parseOwner } from '../../protocol/service.ts';
+import { parseOwner } from '../../protocol/service.ts';
 import type { TurnInput } from '../../runtime/driver.ts';
 import type { ReadOnlyStore } from '../../store/read-only.ts';
 import type { TaskHead } from '../../store/task-store.ts';
@@ -31,10 +31,11 @@ export async function tryCode(
     hasReason(error, 'TASK_NOT_FOUND') ? undefined : Promise.reject(error),
   );
   if (!stored) return undefined;
+  const { caller: id, scheme, issuer, tenant } = parseOwner(head.owner);
   // A task that paused in an earlier format has no stored input.
   const input = ((await store.turnInput(head)) as TurnInput | null) ?? {
-    caller: callerOfOwner(head.owner),
-    tenant: parseOwner(head.owner).tenant,
+    caller: { id, scheme, issuer, scopes: [], claims: {} },
+    tenant,
     extensions: [],
   };
   const services = {
@@ -42,6 +43,7 @@ export async function tryCode(
     store: { ...store, conversationValue: () => Promise.reject(new Error('A replay reads no state')) },
     log: SILENT,
     delegatedTasks: new DelegatedTasks(SILENT),
+    metering: { hasBudget: false, add: async () => {}, refusalFor: async () => undefined },
     callbackUrl: () => Promise.reject(new Error('A replay makes no callback URL')),
   };
   const divergence = await dryRun(services, { ...head, input }, stored, { strict: true });

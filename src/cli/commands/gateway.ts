@@ -8,6 +8,7 @@ import { runServer, type ServerFlags } from '../run-server.ts';
 type GatewayFlags = ServerFlags &
   Pick<ConnectionFlags, 'bearer' | 'apiKey' | 'trustedKeys' | 'transport' | 'a2aVersion'> & {
     forwardIdentity?: boolean;
+    join?: boolean;
     id?: string;
   };
 
@@ -18,12 +19,13 @@ const NAME = 'upstream';
 const idFor = (url: string) => `${NAME}-${hash('sha256', new URL(url).href).slice(0, 8)}`;
 
 export function gatewayCommand(url: string, flags: GatewayFlags): Promise<void> {
-  const { bearer, apiKey, trustedKeys, transport, a2aVersion, forwardIdentity, id, ...serving } = flags;
+  const { bearer, apiKey, trustedKeys, transport, a2aVersion, forwardIdentity, join, id, ...serving } = flags;
   const entry = {
     url,
     bearer,
     apiKey,
     forwardIdentity,
+    join,
     trustedKeys,
     versions: a2aVersion,
     bindings: transport && BINDING_OF_FLAG[transport],

@@ -12,13 +12,13 @@ import { backUp } from '../../store/sqlite/backup.ts';
 import { asUsage, UsageError } from '../exit.ts';
 import { print, remark } from '../output.ts';
 
-interface StoreFlags {
+export interface StoreFlags {
   store?: string;
   config?: string;
 }
 
 /** The store that `tasuki serve` would use with these flags. */
-function storeOf({ store, config }: StoreFlags): Promise<string> {
+export function storeOf({ store, config }: StoreFlags): Promise<string> {
   return asUsage(
     async () => store ?? (config === undefined ? undefined : readConfigFile(config).store) ?? DEFAULT_STORE,
   );

@@ -56,6 +56,7 @@ export function addServingCommands(program: Command): void {
       "what stored tasks belong to, if the upstream's address may change (default: from the address)",
     )
     .option('--forward-identity', 'name the caller to the upstream in X-Forwarded-User')
+    .option('--join', "hold each artifact's chunks of text as one part")
     .action(async (url, flags) => (await import('../commands/gateway.ts')).gatewayCommand(url, flags));
 
   program

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { outputOption } from '../connection-flags.ts';
 
 export function addStoreCommands(program: Command): void {
   const store = program.command('store').description('look after a store');
@@ -7,6 +8,18 @@ export function addStoreCommands(program: Command): void {
     'the store; by default that of --config, or .tasuki/tasuki.db',
   );
   const configFlag = new Option('--config <file>', "the server's configuration");
+
+  program
+    .command('usage')
+    .description('total the model tokens in a store, by caller, agent and model')
+    .option('--caller <id>', 'only this caller')
+    .option('--agent <id>', 'only this agent')
+    .option('--since <time>', 'an ISO 8601 time, or how long ago, such as 30d')
+    .option('--until <time>', 'the same, for the end')
+    .addOption(storeFlag)
+    .addOption(configFlag)
+    .addOption(outputOption())
+    .action(async (flags) => (await import('../commands/store-usage.ts')).usageCommand(flags));
 
   store
     .command('backup')

@@ -24,6 +24,11 @@ const filterSchema = z.object({
 });
 const logSchema = z.object({ id: text, after: wholeNumber(0, 2 ** 30).default(0) });
 
+function namesOf(owner: string) {
+  const { caller, tenant } = parseOwner(owner);
+  return { caller, tenant };
+}
+
 /** Every caller's tasks. Others list their own with ListTasks. */
 export async function listTasks(context: ConsoleContext): Promise<TaskRows> {
   await context.authenticate('operate');
@@ -36,7 +41,7 @@ export async function listTasks(context: ConsoleContext): Promise<TaskRows> {
       state,
       statusAt,
       text: openingText(opening),
-      ...parseOwner(owner),
+      ...namesOf(owner),
     })),
     counts,
     next: next && JSON.stringify(next),
@@ -59,7 +64,7 @@ export async function getTaskLog(context: ConsoleContext): Promise<TaskLogPage> 
   const { id, after } = await context.params(logSchema);
   const head = await store.head(id);
   if (!head) throw taskNotFound(id);
-  const names = parseOwner(head.owner);
+  const names = namesOf(head.owner);
   const isViewer = head.owner === ownerOf(caller, names.tenant);
   if (!isOperator) {
     const agent = context.agents.find((served) => served.id === head.agent);

@@ -31,6 +31,7 @@ export class TurnWriter implements TurnOutput {
   #timer: NodeJS.Immediate | undefined;
   #lastCommit = Promise.resolve(true);
   #commitQueued = false;
+  #waitsFor: Promise<unknown> | undefined;
 
   /** `onStopped` is called when a write is refused, or with the error when one fails. Nothing is written after it. */
   constructor(lease: Lease, input: unknown, append: Append, onStopped: (storeError?: unknown) => void) {
@@ -78,12 +79,18 @@ export class TurnWriter implements TurnOutput {
     return this.#lastCommit;
   }
 
+  /** The next commit begins only once `done` has resolved. */
+  waitFor(done: Promise<void>): void {
+    this.#waitsFor = Promise.all([this.#waitsFor, done]);
+  }
+
   /** Commits what is queued together with `more`. If that conflicts, it commits only what was queued, and resolves to false. */
   async flushWith({ events = [], memos = [], ...more }: Partial<TaskWrite>): Promise<boolean> {
     let conflicts = false;
     this.#lastCommit = this.#lastCommit.then(async (healthy) => {
       if (!healthy) return false;
       const queued = this.#takeQueued();
+      await this.#waitsFor;
       const outcome = await this.#write({
         ...queued,
         ...more,
@@ -116,6 +123,7 @@ export class TurnWriter implements TurnOutput {
   }
 
   async #commit(batch: Batch): Promise<boolean> {
+    if (this.#waitsFor) await this.#waitsFor;
     const isEmpty = batch.events.length === 0 && !batch.memos?.length && batch.cleanup === undefined;
     return isEmpty || (await this.#write(batch)) !== 'refused';
   }

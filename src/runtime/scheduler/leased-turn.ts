@@ -140,6 +140,12 @@ export class LeasedTurn implements Turn {
     await this.writer.flushWith({ signal, events: status && [status] });
   }
 
+  writeAlongside(write: () => Promise<void>): void {
+    const failed = (err: unknown) =>
+      this.log.error({ err, taskId: this.id }, 'lost a write, since the store could not be reached');
+    this.writer.waitFor(this.withRetry(write).catch(failed));
+  }
+
   writeConversation(conversation: ConversationWrite, memo: Memo): Promise<boolean> {
     return this.writer.flushWith({ conversation, memos: [memo] });
   }

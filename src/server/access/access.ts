@@ -1,16 +1,20 @@
 import type { Authenticator } from '../../auth/authenticator.ts';
 import type { GeneratedToken } from '../../auth/generated-token.ts';
 import { loadRules } from '../../auth/rules/load.ts';
+import type { Caller } from '../../protocol/service.ts';
 import type { TaskStore } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
 import type { Settings } from '../options/options.ts';
 import { setUpAuthentication } from './authentication.ts';
 import { Authorizer } from './authorizer.ts';
+import { completeCaller, type NamedCaller } from './named-caller.ts';
 
-/** A reload replaces both members together. */
+/** A reload replaces all members together. */
 export interface Access {
   readonly authenticator: Authenticator;
   readonly authorizer: Authorizer;
+  /** For a caller that the application names. */
+  completeCaller(named: NamedCaller): Caller;
 }
 
 /** Each agent's `scopes` include those of its skills. */
@@ -35,5 +39,7 @@ export async function setUpAccess(
   return {
     authenticator: setUpAuthentication(settings, [...new Set(scopes)], generated),
     authorizer: new Authorizer(rules, settings, store),
+    // The holder of the generated token has every scope.
+    completeCaller: (named) => completeCaller(settings.auth, generated ? { scopes, ...named } : named),
   };
 }

@@ -2,6 +2,7 @@ import { executorDriver } from '../../adapters/executor/driver.ts';
 import type { Upstream } from '../../adapters/gateway/upstream.ts';
 import type { Agent, Profile } from '../../agent/define-agent.ts';
 import { agentDriver } from '../../agent/driver.ts';
+import { Metering } from '../../agent/metering.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import type { AgentService } from '../../protocol/service.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
@@ -64,6 +65,7 @@ export class Endpoint implements Target {
         : agentDriver(agent, {
             store,
             log,
+            metering: new Metering(store.usage, services.settings.budget, services.metrics.countTokens),
             leaseMs: services.settings.leaseMs,
             warmAfterWaits: services.warmAfterWaits,
             callbackUrl: async (...given) => callbackUrlOf(await services.ownUrl, ...given),

@@ -9,6 +9,7 @@ import type { Log } from '../../support/log.ts';
 import { wholeNumber } from '../../support/whole-number.ts';
 import { type AgentEntry, agentsInCode, agentsInFile, type TenantOptions, tenantsSchema } from './agents.ts';
 import { type AuthOptions, authInCode, authInFile } from './auth.ts';
+import { type BudgetOptions, budgetSchema } from './budget.ts';
 import { type McpOptions, mcpSchema } from './mcp.ts';
 import { type PushOptions, pushSchema } from './push.ts';
 import { rulesSchema } from './rules.ts';
@@ -57,6 +58,7 @@ export interface SharedOptions {
   /** Whether the web console is served, at `/console`. */
   console?: boolean;
   limits?: Limits;
+  budget?: BudgetOptions;
   /** Whether a retried send joins the first. */
   deduplicate?: boolean;
   cardMaxAgeSeconds?: number;
@@ -144,6 +146,7 @@ const shared = {
     .describe('Origins whose web pages may call the agent.'),
   console: flag.default(true).describe('Whether the web console is served, at /console.'),
   limits: limits.prefault({}),
+  budget: budgetSchema,
   deduplicate: flag.default(true).describe('Whether a retried send joins the first.'),
   cardMaxAgeSeconds: wholeNumber(0).default(300),
   leaseMs: wholeNumber(100)

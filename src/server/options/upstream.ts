@@ -27,6 +27,8 @@ export interface UpstreamOptions {
   base64Twice?: boolean;
   /** Names the caller to the upstream in `X-Forwarded-User`. */
   forwardIdentity?: boolean;
+  /** Holds each artifact's chunks of text as one part. */
+  join?: boolean;
   cardRefreshMs?: number;
   /** The longest wait for an answer. */
   idleTimeoutMs?: number;
@@ -70,6 +72,7 @@ export const upstreamSchema = z.strictObject({
   versions: oneOrMany(z.enum(VERSIONS)).optional(),
   base64Twice: flag.optional(),
   forwardIdentity: flag.default(false),
+  join: flag.default(false),
   cardRefreshMs: wholeNumber(10).default(60_000),
   idleTimeoutMs: wholeNumber(1).default(120_000),
   reconnectTimeoutMs: wholeNumber(1).default(600_000),
@@ -85,6 +88,7 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
     url,
     scopes: _scopes,
     forwardIdentity,
+    join,
     cardRefreshMs,
     reconnectTimeoutMs,
     tls,
@@ -99,6 +103,7 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
   return {
     url,
     forwardIdentity,
+    join,
     cardRefreshMs,
     reconnectTimeoutMs,
     connect: { ...connect, tls: tls && { ca, cert, key }, trustedKeys: keys },

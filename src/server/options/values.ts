@@ -1,5 +1,7 @@
 /** Schemas for single options. A file or an environment variable gives every value as text. */
 import * as z from 'zod';
+import { messageOf } from '../../protocol/errors.ts';
+import { millisecondsOf } from '../../support/duration.ts';
 
 export const text = z.string().min(1, { error: 'must not be empty' });
 
@@ -32,3 +34,13 @@ export function orOff<Settings extends z.ZodType>(settings: Settings) {
     }, either)
     .prefault({} as never);
 }
+
+/** Gives milliseconds. */
+export const duration = z.union([z.number(), z.string()]).transform((given, context) => {
+  try {
+    return millisecondsOf(given, 'it');
+  } catch (error) {
+    context.addIssue({ code: 'custom', message: messageOf(error) });
+    return z.NEVER;
+  }
+});

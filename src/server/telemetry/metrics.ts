@@ -1,6 +1,9 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { TaskState } from '../../protocol/types.ts';
+import type { NewUsage } from '../../store/usage-store.ts';
 import { RecentCalls } from './recent-calls.ts';
+
+const MAX_MODELS = 100;
 
 export type Metrics = ReturnType<typeof createMetrics>;
 
@@ -57,6 +60,12 @@ export function createMetrics(readings: Readings) {
     'Finished calls, by outcome: OK, LEFT or the reason of the error.',
     ['agent', 'binding', 'method', 'outcome'],
   );
+  const tokens = counter(
+    'tasuki_model_tokens_total',
+    'Tokens that tasks have reported, by type: input or output.',
+    ['agent', 'model', 'type'],
+  );
+  const models = new Set<string>();
   const recentCalls = new RecentCalls();
   return {
     registry,
@@ -76,6 +85,13 @@ export function createMetrics(readings: Readings) {
       return { ...recentCalls.read(), totals };
     },
     countStatus: (state: TaskState) => statuses.inc({ state: typeof state === 'string' ? state : 'other' }),
+    countTokens({ agent, model: name = '', inputTokens, outputTokens }: NewUsage): void {
+      // A caller may be able to choose the model.
+      if (models.size < MAX_MODELS) models.add(name);
+      const model = models.has(name) ? name : 'other';
+      tokens.inc({ agent, model, type: 'input' }, inputTokens);
+      tokens.inc({ agent, model, type: 'output' }, outputTokens);
+    },
     calls,
     callSeconds: new Histogram({
       name: 'tasuki_call_duration_seconds',

@@ -1,3 +1,4 @@
+import { parseOwner } from '../../protocol/service.ts';
 import { escaped } from '../escape.ts';
 import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
@@ -50,6 +51,10 @@ export function housekeeping(
       void (await remove('SELECT pk FROM tasuki_tasks WHERE id = $1', [escaped(taskId)])),
     async erase(owner, limit) {
       const count = await remove(selectTasks(OF_CALLER), [limit, escaped(owner)]);
+      await query(
+        `DELETE FROM tasuki_usage WHERE caller = $1 AND ${OF_CALLER}`,
+        [parseOwner(owner).caller, owner].map(escaped),
+      );
       // The shards are added up as they are deleted, so a task that was created meanwhile is still counted.
       await query(
         `WITH gone AS (DELETE FROM tasuki_task_counts WHERE ${OF_CALLER.replaceAll('$2', '$1')} RETURNING *)

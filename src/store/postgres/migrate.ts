@@ -2,10 +2,11 @@ import { newerFormatError } from '../format.ts';
 import { taskLog } from './migrations/001-task-log.ts';
 import { conversations } from './migrations/003-conversations.ts';
 import { signals } from './migrations/003-signals.ts';
+import { usage } from './migrations/003-usage.ts';
 import type { Query } from './query.ts';
 
 /** A database's format is the number of migrations applied to it. Format 2 has the same tables as format 1. */
-const MIGRATIONS = [taskLog, '', signals + conversations];
+const MIGRATIONS = [taskLog, '', signals + conversations + usage];
 
 /** "TSKI". */
 const LOCK = 0x54534b49;

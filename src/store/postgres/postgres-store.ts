@@ -5,6 +5,7 @@ import { leaseOperations } from './leases.ts';
 import { overview } from './overview.ts';
 import { openPool } from './pool.ts';
 import { taskReads } from './read-tasks.ts';
+import { usageStore } from './usage.ts';
 import { webhookStore } from './webhooks.ts';
 import { BatchWriter } from './write-tasks.ts';
 
@@ -17,6 +18,7 @@ export async function openPostgresStore(url: string): Promise<TaskStore> {
     ...leaseOperations(query),
     ...housekeeping(query),
     webhooks: webhookStore(query),
+    usage: usageStore(query),
     overview: (filter) => overview(query, filter),
     create: (task) => writer.write(task),
     append: (write) => writer.write(write),

@@ -4,6 +4,7 @@ import { formatVersion } from './migrate.ts';
 import { overview } from './overview.ts';
 import { openPool } from './pool.ts';
 import { taskReads } from './read-tasks.ts';
+import { usageStore } from './usage.ts';
 
 /** It needs no right but SELECT. */
 export async function openPostgresReadOnly(url: string): Promise<ReadOnlyStore> {
@@ -17,6 +18,7 @@ export async function openPostgresReadOnly(url: string): Promise<ReadOnlyStore> 
     ...reads,
     overview: (filter) => overview(query, filter),
     signals: format < SIGNALS_FORMAT ? async () => [] : reads.signals,
+    usageTotals: format < SIGNALS_FORMAT ? async () => [] : usageStore(query).totals,
     async turnInput({ id }) {
       const sql = 'SELECT input FROM tasuki_leases JOIN tasuki_tasks ON pk = task WHERE id = $1';
       const [row] = await query<{ input: string | null }>(sql, [escaped(id)]);

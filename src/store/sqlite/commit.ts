@@ -1,6 +1,7 @@
 import { type Database, inTransaction } from './driver.ts';
 import { prepareHousekeepingWrites } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
+import { prepareUsageWrites } from './usage.ts';
 import { prepareTaskWrites } from './write-tasks.ts';
 import { prepareWebhookWrites } from './write-webhooks.ts';
 
@@ -11,6 +12,7 @@ function prepareWrites(db: Database) {
     ...prepareTaskWrites(db),
     ...prepareWebhookWrites(db),
     ...prepareHousekeepingWrites(db),
+    ...prepareUsageWrites(db),
     renew,
     claim,
     surrender,

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseOwner } from '../../protocol/service.ts';
 import { escaped } from '../escape.ts';
 import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
@@ -40,6 +41,7 @@ export function prepareHousekeepingWrites(db: Database) {
   );
   const selectOne = db.prepare<{ pk: number }>('SELECT pk FROM tasks WHERE id = ?');
   const deleteCounts = db.prepare(`DELETE FROM task_counts WHERE count = 0 AND ${OF_CALLER}`);
+  const deleteUsage = db.prepare(`DELETE FROM usage WHERE caller = ?2 AND ${OF_CALLER}`);
   const deletions = [
     'DELETE FROM events WHERE key BETWEEN (?1 << 32) AND ((?1 << 32) | 4294967295)',
     ...['sends', 'memos', 'signals', 'leases', 'webhooks'].map(
@@ -70,6 +72,7 @@ export function prepareHousekeepingWrites(db: Database) {
     erase(owner: string, limit: number): number {
       const removed = remove(selectOwned.all(escaped(owner), limit));
       deleteCounts.run(escaped(owner));
+      deleteUsage.run(escaped(owner), escaped(parseOwner(owner).caller));
       return removed;
     },
     initSetting: (name: string, value: string) => initSetting.all(name, value)[0]?.value as string,

@@ -4,9 +4,10 @@ import { taskLog } from './migrations/001-task-log.ts';
 import { webhooks } from './migrations/002-webhooks.ts';
 import { conversations } from './migrations/003-conversations.ts';
 import { signals } from './migrations/003-signals.ts';
+import { usage } from './migrations/003-usage.ts';
 
 /** A database's format is the number of migrations applied to it. A released migration never changes. */
-const MIGRATIONS = [taskLog, webhooks, signals + conversations];
+const MIGRATIONS = [taskLog, webhooks, signals + conversations + usage];
 
 /** "TSKI", in the file's header. */
 const APPLICATION_ID = 0x54534b49;

@@ -4,6 +4,7 @@ import { formatVersion } from './migrate.ts';
 import { openUnchanged } from './open.ts';
 import { prepareSignalReads } from './read-log.ts';
 import { prepareTaskReads } from './read-tasks.ts';
+import { usageTotals } from './usage.ts';
 
 export function openSqliteReadOnly(path: string): ReadOnlyStore {
   const db = openUnchanged(path);
@@ -11,9 +12,11 @@ export function openSqliteReadOnly(path: string): ReadOnlyStore {
   const selectInput = db.prepare<{ input: string | null }>(
     'SELECT input FROM leases JOIN tasks ON pk = task WHERE id = ?',
   );
+  const isEarlier = formatVersion(db) < SIGNALS_FORMAT;
   return {
     ...prepareTaskReads(db),
-    signals: formatVersion(db) < SIGNALS_FORMAT ? async () => [] : prepareSignalReads(db).signals,
+    usageTotals: isEarlier ? async () => [] : usageTotals(db),
+    signals: isEarlier ? async () => [] : prepareSignalReads(db).signals,
     turnInput: async ({ id }) => JSON.parse(selectInput.get(escaped(id))?.input ?? 'null'),
     close: async () => db.close(),
   };

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { encodeAppend, encodeCreate } from '../encode-write.ts';
 import { escaped } from '../escape.ts';
 import type { TaskStore } from '../task-store.ts';
+import { usageValues } from '../usage-store.ts';
 import { prepareCommit } from './commit.ts';
 import { prepareReadConversationValue } from './conversations.ts';
 import { GroupCommit } from './group-commit.ts';
@@ -11,6 +12,7 @@ import { IN_MEMORY, openMigrated, type SqliteOptions } from './open.ts';
 import { prepareSignalReads } from './read-log.ts';
 import { prepareTaskReads } from './read-tasks.ts';
 import { prepareCountTasks, prepareFindSend, preparePositions } from './task-rows.ts';
+import { usageTotals } from './usage.ts';
 import { prepareWebhookStore } from './webhooks.ts';
 import { WriterThread } from './writer-thread.ts';
 
@@ -29,6 +31,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
 
   return {
     webhooks: prepareWebhookStore(db, commits),
+    usage: { add: (usage) => commits.write('addUsage', usageValues(usage)), totals: usageTotals(db) },
     create: async (task) => commits.write('create', encodeCreate(task)),
     append: async (write) => commits.write('append', encodeAppend(write)),
 

@@ -1,7 +1,7 @@
 import type { TLSSocket } from 'node:tls';
 import type { ConsoleContext } from '../../../console/api/context.ts';
 import { A2AError } from '../../../protocol/errors.ts';
-import { controlsOf } from '../../services/controls.ts';
+import { controlsOf } from '../../calls/controls.ts';
 import type { ServerServices } from '../../services/services.ts';
 import { originOf } from '../addresses.ts';
 import type { Exchange } from '../exchange.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { taskNotFound } from '../../../protocol/errors.ts';
 import { ownerOf } from '../../../protocol/service.ts';
-import { DELIVERY_STATES } from '../../../store/webhook-store.ts';
-import { controlsOf, MAX_DELIVERIES } from '../../services/controls.ts';
+import { DELIVERY_STATES, MAX_DELIVERIES } from '../../../store/webhook-store.ts';
+import { controlsOf } from '../../calls/controls.ts';
 import type { ServerServices } from '../../services/services.ts';
 import type { Exchange, HttpReply } from '../exchange.ts';
 import { jsonReply } from '../replies.ts';

@@ -1,15 +1,18 @@
 import * as z from 'zod';
 import { checkedAsIs } from '../../agent/outputs.ts';
+import type { MessageInput } from '../../client/options.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { type Caller, ownerOf } from '../../protocol/service.ts';
+import type { SendMessageResponse } from '../../protocol/types.ts';
 import { requirePush } from '../../push/operations.ts';
 import { inBatches } from '../../runtime/scheduler/housekeeping.ts';
-import type { Delivery } from '../../store/webhook-store.ts';
+import type { Usage } from '../../store/usage-store.ts';
+import { type Delivery, MAX_DELIVERIES } from '../../store/webhook-store.ts';
+import { timeOf } from '../../support/duration.ts';
 import { throughJson } from '../../support/json.ts';
-import { type ReloadOptions, reload } from './reload.ts';
-import type { ServerServices } from './services.ts';
-
-export const MAX_DELIVERIES = 1000;
+import { type ReloadOptions, reload } from '../services/reload.ts';
+import type { ServerServices } from '../services/services.ts';
+import { type SendAsOptions, sendAs } from './send-as.ts';
 
 const notifySchema = z.strictObject({
   taskId: z.string(),
@@ -17,15 +20,29 @@ const notifySchema = z.strictObject({
   key: z.string().optional(),
 });
 
+interface UsageFilter {
+  /** An id matches under any scheme and issuer. */
+  caller?: string | Pick<Caller, 'scheme' | 'issuer' | 'id'>;
+  /** The agent's id. */
+  agent?: string;
+  /** A time, or how long ago, such as `7 days`. */
+  since?: Date | number | string;
+  until?: Date | number | string;
+}
+
 /** What the application may do to any caller's tasks, with either `serve` or `createHandler`. */
 export interface Controls {
   /** The generated bearer token, if no `auth` was configured. */
   token?: string;
+  /** Sends a message as a caller would, with no socket. It waits for the task to finish or ask, unless it has `returnImmediately`. */
+  send(message: MessageInput, options: SendAsOptions): Promise<SendMessageResponse>;
+  /** The model tokens that tasks have reported, with a total for each caller, agent and model. */
+  usage(filter?: UsageFilter): Promise<Usage[]>;
   /** Ends the task's wait in `task.authorize(name)`, which gets `value`. Rejects if the task cannot take it. */
   grant(taskId: string, name: string, value?: unknown): Promise<void>;
   /** Sends a JSON value to `task.waitFor(name)`, now or when the task gets there. A task takes one for each `key`. Rejects if the task has ended. */
   notify(taskId: string, name: string, value?: unknown, options?: { key?: string }): Promise<void>;
-  /** Deletes every task of a caller, with its webhooks, at every agent and tenant. Returns how many. */
+  /** Deletes every task of a caller, with its webhooks and usage, at every agent and tenant. Returns how many. */
   erase(caller: Pick<Caller, 'scheme' | 'issuer' | 'id'>): Promise<number>;
   /** The delivery state of the latest 1,000 webhooks that match. */
   listDeliveries(filter?: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
@@ -38,6 +55,12 @@ export interface Controls {
 export function controlsOf(services: ServerServices): Controls {
   return {
     token: services.generatedToken?.token,
+    send: async (message, options) => sendAs(services, message, { ...options }),
+    usage: async ({ caller, agent, since, until } = {}) =>
+      services.store.usage.totals({
+        ...(typeof caller === 'object' ? { owner: ownerOf(caller) } : { callerId: caller }),
+        ...{ agent, since: timeOf(since, 'since'), until: timeOf(until, 'until') },
+      }),
     reload: (options) => reload(services, options),
     grant: (taskId, name, value) => services.runtime.grant(taskId, name, value),
     async notify(taskId, name, value, options) {
