@@ -20,3 +20,4 @@ export type { AgentServer } from './server/serve.ts';
 export { serve } from './server/serve.ts';
 export type { Usage } from './store/usage-store.ts';
 export type { Delivery } from './store/webhook-store.ts';
+export type { FileBody } from './support/bytes.ts';

@@ -17,7 +17,7 @@ import { checkInput } from './schemas/typed-skill.ts';
 import { checkModes, chooseSkill, findSkill, runOf } from './skills.ts';
 
 export interface AgentDriverOptions
-  extends Pick<LiveServices, 'store' | 'log' | 'leaseMs' | 'callbackUrl' | 'countDivergence' | 'metering'> {
+  extends Pick<LiveServices, 'store' | 'files' | 'fileHost' | 'log' | 'leaseMs' | 'callbackUrl' | 'countDivergence' | 'metering'> {
   /** After how many waits a paused run is kept in memory. */
   warmAfterWaits?: number;
 }
@@ -40,7 +40,7 @@ async function runTurn(services: LiveServices, turn: Turn): Promise<void> {
 
 /** Drives an agent whose `run` and `reply` are in this process. */
 export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentDriverOptions): Driver {
-  const { store, log, metering } = options;
+  const { store, files, log, metering } = options;
   const services: LiveServices = {
     ...options,
     agent,
@@ -67,7 +67,10 @@ export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentD
     reply:
       agent.reply &&
       (async ({ request: { message }, context, scope, input }, contextId, skill) => {
-        const request = new RequestView({ store, scope, message, contextId, skill, ...input }, context);
+        const request = new RequestView(
+          { store, files, scope, message, contextId, skill, ...input },
+          context,
+        );
         const content = await withinTrace(input.trace, () => agent.reply?.(request));
         if (content !== undefined && content !== null)
           return agentMessage({ contextId }, toParts(content, 'reply'));

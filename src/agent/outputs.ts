@@ -54,9 +54,18 @@ export class Streamed {
   }
 }
 
+const inArtifacts = new WeakSet<object>();
+
+/** For the part that `task.file` resolves to, which `run` may return in the same way. */
+export function markAsArtifact(part: Part): Part {
+  inArtifacts.add(part);
+  return part;
+}
+
 /** What `run` returned, as the part of an artifact. */
 export function toResultPart(returned: unknown): Part | undefined {
   if (returned === undefined || returned === null || returned instanceof Streamed) return undefined;
+  if (inArtifacts.has(returned)) return undefined;
   if (typeof returned === 'string') return { text: returned };
   if (
     isRecord(returned) &&

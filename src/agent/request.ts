@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import type { FileReader } from '../files/reader.ts';
 import { textOf } from '../protocol/parts.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Message, Metadata, Task } from '../protocol/types.ts';
@@ -8,6 +9,7 @@ import type { AgentRequest } from './types.ts';
 
 export interface RequestFacts extends TurnInput {
   store: TaskReads;
+  files: FileReader;
   scope: Scope;
   message: Message;
   contextId: string;
@@ -83,6 +85,9 @@ export class RequestView implements AgentRequest {
     this.readTasks('referenced', () =>
       readReferencedTasks(this.#facts.store, this.#facts.scope, this.message),
     );
+
+  readonly open: AgentRequest['open'] = (part) =>
+    this.#facts.files.open(part, this.#facts.scope.owner, this.signal);
 
   protected readTasks(_name: string, read: () => Promise<Task[]>): Promise<Task[]> {
     return read();

@@ -7,6 +7,7 @@ import type { TurnInput } from '../runtime/driver.ts';
 import { millisecondsOf } from '../support/duration.ts';
 import { WholeArtifacts } from './calls/artifact.ts';
 import { conversationOf } from './calls/conversation.ts';
+import { file } from './calls/file.ts';
 import { readOtherTasks } from './calls/other-tasks.ts';
 import { patched } from './calls/patched.ts';
 import { readRetryPolicy, step } from './calls/step.ts';
@@ -51,7 +52,16 @@ class Handle extends RequestView implements TaskHandle {
     const { id: taskId, agent, owner, contextId, skill, input } = run.task;
     const message = run.history[0] as Message;
     super(
-      { store: run.services.store, scope: { agent, owner }, message, taskId, contextId, skill, ...input },
+      {
+        store: run.services.store,
+        files: run.services.files,
+        scope: { agent, owner },
+        message,
+        taskId,
+        contextId,
+        skill,
+        ...input,
+      },
       run,
     );
     this.id = taskId;
@@ -83,6 +93,8 @@ class Handle extends RequestView implements TaskHandle {
     const backlog = this.#artifacts.add(fields);
     return whenCaughtUp(run.output.turn?.over ? run.untilLive().then(() => nextTick()) : backlog);
   };
+
+  readonly file: TaskHandle['file'] = (name, body, options) => file(this.#run, name, body, options);
 
   readonly stream: TaskHandle['stream'] = (name, chunks, options) => {
     checkName(name, 'stream');

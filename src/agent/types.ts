@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { AgentCard, AgentExtension, AgentSkill } from '../protocol/card-types.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Artifact, Message, Metadata, Part, Task } from '../protocol/types.ts';
+import type { FileBody } from '../support/bytes.ts';
 import type { DelegateClient, DelegatedMessage, OnQuestion } from './delegation/client.ts';
 
 /** What an agent says: text, or parts. */
@@ -88,6 +89,8 @@ export interface AgentRequest {
   earlierTasks(options?: { limit?: number }): Promise<Task[]>;
   /** Those of `message.referenceTaskIds` that exist and are the caller's own. */
   referencedTasks(): Promise<Task[]>;
+  /** The content of any part: inline, a file of this caller's, or at a public URL. It is read again in every turn. */
+  open(part: Part): Promise<ReadableStream<Uint8Array>>;
 }
 
 interface RetryPolicy {
@@ -114,6 +117,12 @@ export interface TaskHandle<Input = unknown> extends AgentRequest {
   progress(content: Content): Promise<void>;
   /** Adds one whole artifact. */
   artifact(artifact: Omit<Artifact, 'artifactId'> & { artifactId?: string }): Promise<void>;
+  /** Stores a file, adds an artifact with one `url` part, and gives that part. A replay does not read `body`, or call it. */
+  file(
+    name: string,
+    body: FileBody | (() => FileBody | Promise<FileBody>),
+    options?: { mediaType?: string },
+  ): Promise<Part>;
   /** Adds an artifact chunk by chunk, and gives its text, in later turns too. With `join`, the task holds the text as one part. */
   stream(
     name: string,

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { keepOutOfGit } from '../support/keep-out-of-git.ts';
 
 export interface GeneratedToken {
   token: string;
@@ -10,13 +11,6 @@ export interface GeneratedToken {
 }
 
 export const freshToken = () => `tsk_${randomBytes(24).toString('base64url')}`;
-
-/** Makes a folder for a secret and callers' data, which usually sits inside a repository. */
-export function keepOutOfGit(folder: string): void {
-  if (existsSync(folder)) return;
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  writeFileSync(join(folder, '.gitignore'), '*\n');
-}
 
 /** The file appears whole or not at all. */
 function write(file: string, token: string, publish: (draft: string, file: string) => void): void {

@@ -33,10 +33,18 @@ export interface Transport {
   stream(operation: StreamingOperation, request: Metadata, options: TransportOptions): AsyncIterable<unknown>;
 }
 
+/** A file as a request's body. `whole` is there if the file is not a stream. */
+export interface Upload {
+  chunks: AsyncIterable<Uint8Array>;
+  whole: Uint8Array | Blob | undefined;
+  size: number | undefined;
+}
+
 export interface HttpRequest extends Omit<TransportOptions, 'position'> {
   method: string;
   url: string;
   body?: string;
+  upload?: Upload;
   /** `false` for a request that carries a secret of its own. */
   followRedirects?: boolean;
 }
@@ -48,6 +56,8 @@ export interface HttpResponse {
   headers: Pick<Headers, 'get'>;
   /** The body as text. Read it, or leave its loop, to free the connection. */
   chunks: AsyncIterable<string>;
+  /** The body as it came, to be read in place of `chunks`. */
+  bytes: AsyncIterable<Uint8Array>;
 }
 
 /** Sends a request with credentials and timeouts. Network failures are `A2AError`s. */

@@ -9,16 +9,19 @@ import type {
   ListTasksRequest,
   ListTasksResponse,
   Metadata,
+  Part,
   SendMessageRequest,
   SendMessageResponse,
   StreamResponse,
   Task,
   TaskPushNotificationConfig,
 } from '../protocol/types.ts';
+import type { FileBody } from '../support/bytes.ts';
 import { type TraceHeaders, WITH_TRACE } from '../support/trace.ts';
 import { LastQuestions } from './last-questions.ts';
 import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import { type Remote, withHeaders } from './remote-agent.ts';
+import type { RemoteFiles } from './remote-files.ts';
 import { sendRequest } from './send-request.ts';
 import { subscription } from './subscription.ts';
 import { type FollowOptions, once, TaskFollower, type TaskStream, withMessageId } from './task-follower.ts';
@@ -30,6 +33,8 @@ export class AgentClient {
   readonly cardUrl: string | undefined;
   /** Set if the card was verified against `trustedKeys`. */
   readonly signature: CardSignature | undefined;
+  /** @internal */
+  readonly files: RemoteFiles;
   readonly #remote: Remote;
   readonly #reconnectTimeoutMs: number;
   readonly #questions = new LastQuestions();
@@ -37,12 +42,14 @@ export class AgentClient {
   /** @internal */
   constructor(
     remote: Remote,
+    files: RemoteFiles,
     found: { card: AgentCard; url?: string; signature?: CardSignature },
     reconnectTimeoutMs: number,
   ) {
     this.card = found.card;
     this.cardUrl = found.url;
     this.signature = found.signature;
+    this.files = files;
     this.#remote = remote;
     this.#reconnectTimeoutMs = reconnectTimeoutMs;
   }
@@ -122,6 +129,21 @@ export class AgentClient {
     return this.#remote.call('CancelTask', { id, metadata }, { signal });
   }
 
+  /** Stores a file at the agent, and gives a part for any message. An agent that takes no uploads gets up to 8 MiB as a `raw` part. */
+  upload(body: FileBody, options?: CallOptions & { filename?: string; mediaType?: string }): Promise<Part> {
+    return this.files.upload(body, options);
+  }
+
+  /** The content of any part. Credentials go only to the agent's own origin and to `trustedOrigins`. */
+  download(part: Part, options?: CallOptions): Promise<ReadableStream<Uint8Array>> {
+    return this.files.download(part, options);
+  }
+
+  /** A link to a file that the agent stores. Whoever has it can download the file until it expires. */
+  signedUrl(part: Part, options?: CallOptions & { expiresInMs?: number }): Promise<string> {
+    return this.files.signedUrl(part, options);
+  }
+
   getExtendedCard({ signal }: CallOptions = {}): Promise<AgentCard> {
     return this.#remote.call('GetExtendedAgentCard', {}, { signal });
   }
@@ -156,7 +178,12 @@ export class AgentClient {
   /** @internal */
   [WITH_TRACE](headers: TraceHeaders): AgentClient {
     const found = { card: this.card, url: this.cardUrl, signature: this.signature };
-    return new AgentClient(withHeaders(this.#remote, headers), found, this.#reconnectTimeoutMs);
+    return new AgentClient(
+      withHeaders(this.#remote, headers),
+      this.files.with({ headers }),
+      found,
+      this.#reconnectTimeoutMs,
+    );
   }
 
   /** @internal Unlike `getTask`, this does not count as showing the task's question. */

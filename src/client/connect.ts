@@ -1,6 +1,7 @@
 import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { markAsRemoteError } from '../protocol/errors.ts';
+import { filesParamsOf } from '../protocol/files.ts';
 import { readCard } from '../protocol/read-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
@@ -15,6 +16,7 @@ import { type ClientSettings, type ConnectOptions, withDefaults } from './option
 import { platformHttp } from './platform.ts';
 import { overFetch, type RawHttp } from './raw-http.ts';
 import { RemoteAgent } from './remote-agent.ts';
+import { RemoteFiles } from './remote-files.ts';
 
 interface FoundCard {
   card: AgentCard;
@@ -78,13 +80,16 @@ export async function openRemote(target: string | URL | object, options: Connect
     card: found.card,
     sendAnonymous: senderFor(settings),
   });
-  const routes = chooseRoutes(found.card, {
+  const send = senderFor(settings, credentials);
+  const routes = chooseRoutes(found.card, { settings, credentials, send, cardUrl: found.url });
+  const { idleTimeoutMs } = settings;
+  const files = new RemoteFiles({ params: filesParamsOf(found.card), send, credentials, idleTimeoutMs });
+  return {
+    remote: new RemoteAgent(routes, (error) => credentials.renewAfter(error)),
+    files,
+    found,
     settings,
-    credentials,
-    send: senderFor(settings, credentials),
-    cardUrl: found.url,
-  });
-  return { remote: new RemoteAgent(routes, (error) => credentials.renewAfter(error)), found, settings };
+  };
 }
 
 /** Reads an agent's card and picks an interface. `target` is the agent's URL, its card's URL, or its card. */
@@ -92,8 +97,8 @@ export async function connect(
   target: string | URL | object,
   options: ConnectOptions = {},
 ): Promise<AgentClient> {
-  const { remote, found, settings } = await openRemote(target, options).catch((error) =>
+  const { remote, files, found, settings } = await openRemote(target, options).catch((error) =>
     Promise.reject(markAsRemoteError(error)),
   );
-  return new AgentClient(remote, found, settings.reconnectTimeoutMs);
+  return new AgentClient(remote, files, found, settings.reconnectTimeoutMs);
 }

@@ -29,18 +29,17 @@ function redirectTarget({ status, headers }: RawResponse, method: string, from: 
   return location ? parseHttpUrl(location, from) : undefined;
 }
 
-async function* decoded(
+async function* watched(
   body: AsyncIterable<Uint8Array>,
   watchdog: Watchdog,
   url: URL,
-): AsyncGenerator<string> {
-  const decoder = new TextDecoder();
+): AsyncGenerator<Uint8Array> {
   const chunks = body[Symbol.asyncIterator]();
   try {
     for (;;) {
       const next = await watchdog.during(chunks.next());
       if (next.done) return;
-      yield decoder.decode(next.value, { stream: true });
+      yield next.value;
     }
   } catch (error) {
     throw watchdog.signal.aborted ? watchdog.signal.reason : networkError(error, url);
@@ -50,16 +49,21 @@ async function* decoded(
   }
 }
 
+async function* decoded(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  for await (const chunk of bytes) yield decoder.decode(chunk, { stream: true });
+}
+
 /** Follows redirects itself, so that each hop gets credentials only if its origin is trusted. */
 export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs: number): SendHttp {
-  async function hop({ method, body, headers }: HttpRequest, url: URL, watchdog: Watchdog) {
+  async function hop({ method, body, upload, headers }: HttpRequest, url: URL, watchdog: Watchdog) {
     const auth = await credentials.authFor(url);
     const target = new URL(url);
     if (auth.query) target.searchParams.set(...auth.query);
     const { signal } = watchdog;
     try {
       return await watchdog.during(
-        raw({ method, url: target.href, headers: { ...auth.headers, ...headers }, body, signal }),
+        raw({ method, url: target.href, headers: { ...auth.headers, ...headers }, body, upload, signal }),
       );
     } catch (error) {
       throw signal.aborted ? signal.reason : networkError(error, url);
@@ -73,7 +77,10 @@ export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs
       for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
         const response = await hop(request, url, watchdog);
         const target = request.followRedirects !== false && redirectTarget(response, request.method, url);
-        if (!target) return { ...response, url: url.href, chunks: decoded(response.body, watchdog, url) };
+        if (!target) {
+          const bytes = watched(response.body, watchdog, url);
+          return { ...response, url: url.href, bytes, chunks: decoded(bytes) };
+        }
         for await (const _chunk of response.body) break;
         url = target;
       }

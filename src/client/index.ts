@@ -2,6 +2,7 @@ export { A2AError } from '../protocol/errors.ts';
 export { dataOf, textOf } from '../protocol/parts.ts';
 export type * from '../protocol/public-types.ts';
 export type { CardSignature } from '../protocol/signing/verify-card.ts';
+export type { FileBody } from '../support/bytes.ts';
 export type { AgentClient } from './agent-client.ts';
 export { connect } from './connect.ts';
 export { followText, type TextUpdate } from './follow-text.ts';

@@ -9,7 +9,11 @@ export async function platformHttp(): Promise<RawHttp> {
           cause,
         })
       : cause;
-  return overFetch((url, init) => fetch(url, init).catch((error) => Promise.reject(hinted(error))));
+  return overFetch(async (url, init) => {
+    // Most browsers cannot send a stream. They keep a large Blob on disk.
+    const body = init?.body instanceof ReadableStream ? await new Response(init.body).blob() : init?.body;
+    return fetch(url, { ...init, body }).catch((error) => Promise.reject(hinted(error)));
+  });
 }
 
 export const platformGrpc = undefined;

@@ -1,4 +1,4 @@
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { LRUCache } from 'lru-cache';
 import type { Dispatcher } from 'undici';
 import type { GrpcOptions, Peer, TlsIdentity, Transport } from '../bindings/transport.ts';
@@ -42,8 +42,15 @@ export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity):
     dispatchers.get(key) ??
     new Agent({ connect: { ...tls, timeout: connectTimeoutMs }, headersTimeout: 0, bodyTimeout: 0 });
   dispatchers.set(key, dispatcher);
-  return async ({ url, ...init }) => {
-    const { statusCode, headers, body } = await request(url, { ...init, dispatcher });
+  return async ({ url, upload, ...init }) => {
+    const file = upload && {
+      body: Readable.from(upload.chunks, { objectMode: false }),
+      headers: {
+        ...init.headers,
+        ...(upload.size !== undefined && { 'content-length': String(upload.size) }),
+      },
+    };
+    const { statusCode, headers, body } = await request(url, { ...init, ...file, dispatcher });
     // Leaving a body unread aborts it. That error is expected.
     body.on('error', () => {});
     return {

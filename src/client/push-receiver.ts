@@ -4,9 +4,9 @@ import { readResult } from '../protocol/read-result.ts';
 import type { StreamResponse, TaskPushNotificationConfig } from '../protocol/types.ts';
 import { JSON_DIALECT } from '../protocol/v0_3/json-dialect.ts';
 import { protoDialect } from '../protocol/v0_3/proto-dialect.ts';
+import { chunksOfStream } from '../support/bytes.ts';
 import { isRecord, nestsDeeperThan, parseJson, scalarText } from '../support/json.ts';
 import { refuseUnknownKeys } from './options.ts';
-import { chunksOf } from './raw-http.ts';
 
 export interface PushReceiverOptions {
   /** A secret of your own, which agents send back with each notification. */
@@ -135,9 +135,11 @@ export function createPushReceiver(options: PushReceiverOptions): PushReceiver {
   return {
     config: (url) => ({ url, token, authentication: { scheme: 'Bearer', credentials: token } }),
     async fetch({ method, headers, body }) {
-      const status = await receive(method, (name) => headers.get(name) ?? undefined, chunksOf(body)).catch(
-        () => 500,
-      );
+      const status = await receive(
+        method,
+        (name) => headers.get(name) ?? undefined,
+        chunksOfStream(body),
+      ).catch(() => 500);
       return new Response(null, { status });
     },
     listener(request, response) {

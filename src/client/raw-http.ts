@@ -1,8 +1,12 @@
+import type { Upload } from '../bindings/transport.ts';
+import { chunksOfStream, streamOf } from '../support/bytes.ts';
+
 interface RawRequest {
   method: string;
   url: string;
   headers: Record<string, string>;
   body?: string;
+  upload?: Upload;
   signal: AbortSignal;
 }
 
@@ -16,20 +20,10 @@ export interface RawResponse {
 /** One HTTP exchange. It follows no redirect, and has no time limit once it is connected. */
 export type RawHttp = (request: RawRequest) => Promise<RawResponse>;
 
-/** Uses a reader, because Safari cannot iterate over a stream. */
-export async function* chunksOf(body: ReadableStream<Uint8Array> | null): AsyncGenerator<Uint8Array> {
-  const reader = body?.getReader();
-  if (!reader) return;
-  try {
-    for (let read = await reader.read(); !read.done; read = await reader.read()) yield read.value;
-  } finally {
-    reader.cancel().catch(() => {});
-  }
-}
-
 export function overFetch(fetcher: typeof fetch): RawHttp {
-  return async ({ url, ...init }) => {
-    const { status, headers, body } = await fetcher(url, { ...init, redirect: 'manual' });
-    return { status, headers, body: chunksOf(body) };
+  return async ({ url, upload, ...init }) => {
+    const file = upload && { body: (upload.whole as BodyInit) ?? streamOf(upload.chunks), duplex: 'half' };
+    const { status, headers, body } = await fetcher(url, { ...init, ...file, redirect: 'manual' });
+    return { status, headers, body: chunksOfStream(body) };
   };
 }

@@ -2,6 +2,7 @@ import type { AgentClient } from '../client/agent-client.ts';
 import { hasReason } from '../protocol/errors.ts';
 import type { Message, StreamResponse, Task } from '../protocol/types.ts';
 import type { BridgedAgent, CardSummary } from './agent.ts';
+import { withSignedLinks } from './file-links.ts';
 
 /** A remote agent. It connects when it is first used, and again after it could not be reached. */
 export class ConnectedAgent implements BridgedAgent {
@@ -35,22 +36,30 @@ export class ConnectedAgent implements BridgedAgent {
     const client = await this.#connected();
     try {
       const contextId = message.contextId ?? (await contextOf(client, message.taskId, signal));
-      yield* client.stream(message, { contextId, signal });
+      for await (const event of client.stream(message, { contextId, signal }))
+        yield withSignedLinks(client, event, signal);
     } catch (error) {
       this.#fail(error);
     }
   }
 
   async *subscribe(id: string, signal: AbortSignal): AsyncGenerator<StreamResponse> {
-    yield* (await this.#connected()).subscribe(id, { signal });
+    const client = await this.#connected();
+    for await (const event of client.subscribe(id, { signal })) yield withSignedLinks(client, event, signal);
   }
 
   async get(id: string, signal?: AbortSignal): Promise<Task> {
-    return (await this.#connected()).getTask(id, { signal }).catch((error) => this.#fail(error));
+    const client = await this.#connected();
+    return withSignedLinks(
+      client,
+      await client.getTask(id, { signal }).catch((error) => this.#fail(error)),
+      signal,
+    );
   }
 
   async cancel(id: string): Promise<Task> {
-    return (await this.#connected()).cancelTask(id).catch((error) => this.#fail(error));
+    const client = await this.#connected();
+    return withSignedLinks(client, await client.cancelTask(id).catch((error) => this.#fail(error)));
   }
 
   #connected(): Promise<AgentClient> {

@@ -5,6 +5,7 @@ import {
   ProtocolError,
   ProtocolErrorCode,
 } from '@modelcontextprotocol/server';
+import { stableUrlOf } from '../protocol/files.ts';
 import { textOf } from '../protocol/parts.ts';
 import { withInReplyTo } from '../protocol/questions.ts';
 import { answerSchemaOf } from '../protocol/schemas-extension.ts';
@@ -43,7 +44,7 @@ export function questionOf(agent: BridgedAgent, { status }: Task): Question | un
   const requestedSchema = asFormSchema(schema ?? TEXT_FORM);
   if (text.length > MAX_QUESTION_LENGTH || !requestedSchema) return undefined;
   return {
-    key: `question-${fingerprint(JSON.stringify([message.messageId, timestamp, text]), 16)}`,
+    key: `question-${fingerprint(JSON.stringify([message.messageId, timestamp, lines.map(stableUrlOf).join('\n')]), 16)}`,
     id: message.messageId || undefined,
     shape: schema && (isObjectSchema(schema) ? 'object' : 'value'),
     request: {

@@ -24,12 +24,17 @@ const data = z
   .record(z.string(), z.unknown())
   .optional()
   .describe('JSON to send along, if the agent wants any.');
+const files = z
+  .array(z.string())
+  .optional()
+  .describe('The URLs of files to send along, such as links from a result.');
 const handle = z.string().describe('The handle of the task, from an earlier result.');
 const url = z.string().describe("The agent's address, or its card's.");
 
 const opening = z.strictObject({
   message,
   data,
+  files,
   skill: z.string().optional().describe("The id of one of the agent's skills."),
   contextId: z.string().optional().describe('From an earlier result, to go on with that conversation.'),
 });
@@ -42,6 +47,7 @@ const answering = z.strictObject({
     .describe('From the result that had the question. Always give it if there was one.'),
   message: message.optional(),
   data: data.describe('JSON to send along. If the question has a schema, give the answer here.'),
+  files,
 });
 const getting = z.strictObject({
   handle,
@@ -73,10 +79,11 @@ function tool<Input>(
 }
 
 /** Models often fill an optional argument with an empty value. */
-function messageFrom({ message, data = {}, skill, contextId }: Partial<z.output<typeof opening>>): Message {
+function messageFrom({ message, data = {}, files = [], skill, contextId }: Partial<z.output<typeof opening>>): Message {
   const parts = [
     ...(message ? [{ text: message }] : []),
     ...(Object.keys(data).length > 0 ? [{ data }] : []),
+    ...files.filter(Boolean).map((url) => ({ url })),
   ];
   if (parts.length === 0) throw invalidField('message', 'is required, unless there is data');
   return {

@@ -27,6 +27,7 @@ export const ERROR_TABLE = {
 
   METHOD_NOT_ALLOWED: { code: -32600, http: 405, status: 'UNIMPLEMENTED' },
   REQUEST_TOO_LARGE: { code: -32600, http: 413, status: 'RESOURCE_EXHAUSTED' },
+  FILE_NOT_FOUND: { code: SERVER_ERROR, http: 404, status: 'NOT_FOUND' },
   UNAUTHENTICATED: { code: SERVER_ERROR, http: 401, status: 'UNAUTHENTICATED' },
   PERMISSION_DENIED: { code: SERVER_ERROR, http: 403, status: 'PERMISSION_DENIED' },
   RESOURCE_EXHAUSTED: { code: SERVER_ERROR, http: 429, status: 'RESOURCE_EXHAUSTED' },

@@ -14,6 +14,9 @@ export interface Notification {
   body?: string;
 }
 
+/** Makes what is stored for a task fit to send, as by signing the URLs of its files. */
+export type Present = <Result extends object>(result: Result, taskId: string) => Promise<Result>;
+
 async function* logAfter(
   store: TaskStore,
   taskId: string,
@@ -44,12 +47,16 @@ async function foldUpTo(store: TaskStore, taskId: string, end: number): Promise<
 export async function* notificationsFor(
   store: TaskStore,
   { taskId, version, deliveredSeq }: ClaimedWebhook,
+  present: Present,
 ): AsyncGenerator<Notification> {
   const { pushBody, jsonDialect } = protocolOf(version);
   let fold: TaskFold | undefined;
   const taskAt = async (seq: number) => {
     fold ??= await foldUpTo(store, taskId, seq);
-    return { seq, body: JSON.stringify(jsonDialect.writeResult('GetTask', fold.task)) };
+    return {
+      seq,
+      body: JSON.stringify(jsonDialect.writeResult('GetTask', await present(fold.task, taskId))),
+    };
   };
   let last = deliveredSeq;
   let hasUnsentChanges = false;
@@ -59,7 +66,10 @@ export async function* notificationsFor(
     const status = statusOf(event);
     if (pushBody === 'event') {
       if (!event.message)
-        yield { seq, body: JSON.stringify(jsonDialect.writeResult('SubscribeToTask', event)) };
+        yield {
+          seq,
+          body: JSON.stringify(jsonDialect.writeResult('SubscribeToTask', await present(event, taskId))),
+        };
     } else if (status && !(status.state === 'TASK_STATE_WORKING' && status.message)) {
       hasUnsentChanges = false;
       yield taskAt(seq);

@@ -4,7 +4,7 @@ import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook, WebhookName } from '../store/webhook-store.ts';
 import { BackgroundJob } from '../support/background-job.ts';
 import type { Log } from '../support/log.ts';
-import { notificationsFor } from './notifications.ts';
+import { notificationsFor, type Present } from './notifications.ts';
 import type { Poster } from './poster.ts';
 import type { Sealer } from './sealer.ts';
 
@@ -23,6 +23,7 @@ interface PushSenderOptions {
   store: TaskStore;
   sealer: Sealer;
   poster: Poster;
+  present: Present;
   log: Log;
   count(outcome: 'delivered' | 'failed' | 'given-up'): void;
   timeoutMs: number;
@@ -98,10 +99,10 @@ export class PushSender {
   }
 
   async #drain(claimed: ClaimedWebhook, stopped: AbortSignal): Promise<void> {
-    const { store } = this.#options;
+    const { store, present } = this.#options;
     let webhook = claimed;
     for (;;) {
-      for await (const { seq, body } of notificationsFor(store, webhook)) {
+      for await (const { seq, body } of notificationsFor(store, webhook, present)) {
         try {
           if (body) await this.#post(webhook, seq, body, stopped);
         } catch (error) {

@@ -2,8 +2,10 @@ import { type Context, Hono } from 'hono';
 import { apiRoutes } from '../console/api/routes.ts';
 import { FILE_PATHS, serveFile } from '../console/files.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
+import { FILES_PATH } from '../protocol/files.ts';
 import { CARD_PATH } from '../protocol/read-card.ts';
 import { CALLBACKS_PATH } from './agents/callback-url.ts';
+import { uploadPathOf } from './agents/files-extension.ts';
 import { HTTP_BINDINGS } from './agents/interfaces.ts';
 import { type App, Exchange, type HttpReply, type NodeBindings } from './http/exchange.ts';
 import { handleCall } from './http/handle-call.ts';
@@ -14,13 +16,14 @@ import { cardHandler, getKeys } from './http/routes/cards.ts';
 import { getCatalogue } from './http/routes/catalogue.ts';
 import { consoleContext } from './http/routes/console.ts';
 import { listDeliveries, retryDelivery } from './http/routes/deliveries.ts';
+import { getFile, postFile, postLink } from './http/routes/files.ts';
 import { getHealth, getMetrics, getReadiness } from './http/routes/probes.ts';
 import { handleMcp } from './mcp/route.ts';
 import { JWKS_PATH, type ServerServices } from './services/services.ts';
 
 type Handler = (http: Exchange) => HttpReply | Promise<HttpReply>;
 
-/** Routes HTTP to the agents under `basePath`. Every response is JSON or an event stream, except the metrics and the console's files. */
+/** Routes HTTP to the agents under `basePath`. Every response is JSON or an event stream, except the metrics and files. */
 function routesFor(services: ServerServices, basePath: string): App {
   const { publicUrl, allowedOrigins, mcp } = services.settings;
   const options = { basePath, publicUrl, signsCards: services.signingKeys.length > 0 };
@@ -51,7 +54,11 @@ function routesFor(services: ServerServices, basePath: string): App {
     for (const tenant of Object.keys(services.settings.tenants)) {
       get(`${path}/tenants/${tenant}${CARD_PATH}`, cardHandler(services, endpoint, tenant));
     }
+    for (const tenant of endpoint.takesUploads ? [undefined, ...Object.keys(services.settings.tenants)] : [])
+      on('POST', uploadPathOf(path, tenant), (http) => postFile(services, endpoint, tenant, http));
   }
+  get(`${FILES_PATH}/:store/:id`, (http) => getFile(services, http));
+  on('POST', `${FILES_PATH}/:store/:id/link`, (http) => postLink(services, http));
   // CARD_NOT_FOUND stops a client from falling back to the origin's card, which is another agent's or tenant's.
   for (const path of ['/agents/:name', '/tenants/:name', '/agents/:name/tenants/:tenant']) {
     get(path + CARD_PATH, ({ pathname }) => {

@@ -14,6 +14,8 @@ const TABLES = {
   usage: 'SELECT * FROM usage',
   leases: 'SELECT * FROM leases',
   webhooks: 'SELECT * FROM webhooks',
+  files: 'SELECT * FROM files',
+  file_refs: 'SELECT * FROM file_refs',
   task_counts: 'SELECT 0 AS shard, * FROM task_counts',
 };
 
@@ -47,7 +49,10 @@ export async function copyToPostgres(
       await query('LOCK TABLE tasuki_tasks');
       if ((await query('SELECT 1 FROM tasuki_tasks LIMIT 1')).length > 0)
         throw new Error('The PostgreSQL store already has tasks');
+      if ((await query('SELECT 1 FROM tasuki_files LIMIT 1')).length > 0)
+        throw new Error('The PostgreSQL store already has files');
       await query('DELETE FROM tasuki_task_counts');
+      await query("DELETE FROM tasuki_settings WHERE name LIKE 'files.%'");
       for (const [name, select] of Object.entries(TABLES)) {
         const insert = `INSERT INTO tasuki_${name} SELECT * FROM json_populate_recordset(NULL::tasuki_${name}, $1)`;
         for (const batch of batchesOf(source.prepare<object>(select).iterate())) await query(insert, [batch]);
@@ -57,7 +62,11 @@ export async function copyToPostgres(
           `SELECT setval(pg_get_serial_sequence('tasuki_${name}', '${column}'), max(${column})) FROM tasuki_${name}`,
         );
       }
-      for (const setting of Object.entries(settings)) {
+      const ofFiles = source
+        .prepare<{ name: string; value: string }>("SELECT * FROM settings WHERE name LIKE 'files.%'")
+        .all()
+        .map(({ name, value }) => [name, value]);
+      for (const setting of [...ofFiles, ...Object.entries(settings)]) {
         await query(
           'INSERT INTO tasuki_settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2',
           setting,

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { parseFileUrl, urlPartsIn } from '../protocol/files.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import { escaped } from './escape.ts';
 import { kindOf, lastStatus } from './rows.ts';
@@ -7,7 +8,14 @@ import { escapedWebhook } from './webhook-rows.ts';
 
 const optional = (text: string | undefined) => (text === undefined ? undefined : escaped(text));
 
-function encodeShared({ events, sendKey, lease, webhook }: NewTask | TaskWrite) {
+function filesIn(events: TaskWrite['events'], given: string[] = []): string[] | undefined {
+  const named = events
+    .flatMap((event) => urlPartsIn(event))
+    .flatMap(({ url }) => parseFileUrl(url)?.id ?? []);
+  return named.length + given.length > 0 ? [...named, ...given] : undefined;
+}
+
+function encodeShared({ events, sendKey, lease, webhook, files }: NewTask | TaskWrite) {
   const status = lastStatus(events);
   return {
     state: status?.state,
@@ -24,6 +32,7 @@ function encodeShared({ events, sendKey, lease, webhook }: NewTask | TaskWrite) 
         lease.onHold ? 1 : 0,
       ] as const),
     webhook: webhook && escapedWebhook(webhook),
+    files: filesIn(events, files),
   };
 }
 

@@ -1,6 +1,7 @@
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
 import type { Message, StreamResponse, Task, TaskState } from '../protocol/types.ts';
 import type { UsageStore } from './usage-store.ts';
+import type { FileStore } from './file-store.ts';
 import type { NewWebhook, WebhookStore } from './webhook-store.ts';
 
 export function storeUnavailable(cause: unknown): A2AError {
@@ -110,6 +111,8 @@ interface Write {
   lease?: LeaseRequest;
   /** A webhook to register with this write. It receives this write's events too. */
   webhook?: NewWebhook;
+  /** The ids of its owner's files that the task is to refer to, beside those that the events name. */
+  files?: string[];
 }
 
 /** The first event is the task's first snapshot. */
@@ -219,6 +222,7 @@ export interface Overview {
 export interface TaskStore {
   readonly webhooks: WebhookStore;
   readonly usage: UsageStore;
+  readonly files: FileStore;
 
   create(task: NewTask): Promise<WriteResult>;
   append(write: TaskWrite): Promise<WriteResult>;

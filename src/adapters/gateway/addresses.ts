@@ -1,5 +1,7 @@
 import { addressesOn } from '../../client/interfaces.ts';
 import type { AgentCard, AgentInterface } from '../../protocol/card-types.ts';
+import { type FilesParams, filesParamsOf, parseFileUrl } from '../../protocol/files.ts';
+import { parseHttpUrl } from '../../support/urls.ts';
 
 const THIS_MACHINE = ['localhost', '127.0.0.1', '0.0.0.0', '[::1]', '[::]'];
 const HIDDEN = '[upstream]';
@@ -24,6 +26,23 @@ export function interfacesToCall(
     const port = url.port || (url.protocol === 'https:' ? 443 : 80);
     return { ...listed, url: `${configured.protocol}//${configured.hostname}:${port}` };
   });
+}
+
+/** The card's addresses for files, by the same rule. */
+export function filesToCall(
+  card: AgentCard,
+  configured: URL,
+  trustedOrigins: string[],
+): FilesParams | undefined {
+  const params = filesParamsOf(card);
+  const toCall = (address = '') => {
+    const url = parseHttpUrl(address);
+    return (
+      url && (trustedOrigins.includes(url.origin) ? url.href : configured.origin + url.pathname + url.search)
+    );
+  };
+  const downloadUrl = toCall(params?.downloadUrl);
+  return downloadUrl ? { ...params, downloadUrl, uploadUrl: toCall(params?.uploadUrl) } : undefined;
 }
 
 const literal = (text: string) => text.replace(/[^\w]/g, '\\$&');
@@ -62,4 +81,15 @@ export class Concealer {
       JSON.stringify(value).replace(strings, (quoted) => JSON.stringify(this.text(JSON.parse(quoted)))),
     );
   }
+}
+
+/** Says where to get a file that is at any of the upstream's addresses, if it is a stored one or lies under one of `paths`. */
+export function fileLocator(configured: URL, paths: string[], concealer: Concealer) {
+  return (address: string): string | undefined => {
+    const url = parseHttpUrl(address);
+    // An encoded slash or dot could lead out of the path once the upstream has decoded it.
+    if (!url || !concealer.reveals(url.origin) || /%2f|%5c|%2e|;/i.test(url.pathname)) return undefined;
+    const isFile = parseFileUrl(url.href) || paths.some((path) => url.pathname.startsWith(path));
+    return isFile ? configured.origin + url.pathname + url.search : undefined;
+  };
 }

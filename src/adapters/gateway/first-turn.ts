@@ -31,15 +31,16 @@ export async function firstTurn(relay: Relay, send: PendingSend): Promise<void> 
     const first: StreamResponse = (await events.next()).value;
     if (first.message || asksAuthorization(first)) await events.return?.();
     if (first.message) {
+      const { message } = await relay.files.inbound({ message: first.message });
       await turn.discard();
       return send.resolve({
-        message: inbound(first.message, { contextId: turn.contextId }, relay.references),
+        message: inbound(message, { contextId: turn.contextId }, relay.references),
       });
     }
     const theirs = follower.task as Task;
     relay.remember({ url, taskId: theirs.id, contextId: theirs.contextId });
     mirror.acknowledge(send, theirs.metadata && relay.upstream.concealer.json(theirs.metadata));
-    mirror.apply(first);
+    mirror.apply(await relay.files.inbound(first));
     await relay.follow(follower);
   } catch (error) {
     await (relay.link ? relay.recover(error) : failOpening(relay, send, error));

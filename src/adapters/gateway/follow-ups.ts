@@ -1,8 +1,10 @@
+import type { FileHost } from '../../files/files.ts';
 import { isRetryable } from '../../protocol/errors.ts';
 import { inReplyToOf, questionNotOpen } from '../../protocol/questions.ts';
 import { isInterrupted } from '../../protocol/task-state.ts';
 import type { Send, TaskReads } from '../../runtime/driver.ts';
 import type { TaskHead } from '../../store/task-store.ts';
+import { RelayedFiles } from './files.ts';
 import { asksAnother, readLink } from './link.ts';
 import { outbound } from './outbound.ts';
 import type { Upstream } from './upstream.ts';
@@ -36,16 +38,19 @@ export async function checkAnswer(
 export async function forwardMessage(
   upstream: Upstream,
   store: TaskReads,
+  host: FileHost,
   { request, context, input }: Send,
   head: TaskHead,
 ): Promise<void> {
   const link = await readLink(store, head.id);
   if (!link) return;
-  const { message } = await outbound(store, head, request.message, link);
+  const { message: given } = await outbound(store, head, request.message, link);
   const configuration = { acceptedOutputModes: input.acceptedOutputModes, returnImmediately: true };
   const remote = upstream.for(context, link.url);
   try {
     await remote.ready();
+    const task = { agent: head.agent, owner: head.owner, taskId: head.id, signal: context.signal };
+    const message = await new RelayedFiles(upstream, remote, host, task).outbound(given);
     await remote.call('SendMessage', { message, configuration, metadata: request.metadata }, {});
   } catch (error) {
     throw upstream.explain(error);

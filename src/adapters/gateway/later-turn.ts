@@ -1,3 +1,4 @@
+import type { FileHost } from '../../files/files.ts';
 import { hasReason } from '../../protocol/errors.ts';
 import { agentMessage, failureEvent, statusEvent } from '../../protocol/events.ts';
 import { isQuestionNotOpen, withInReplyTo, withoutInReplyTo } from '../../protocol/questions.ts';
@@ -64,12 +65,17 @@ async function sendAnswer(relay: Relay, answerAfter: number, theirs: Task): Prom
 }
 
 /** Brings an answer, polls a waiting task, or takes over from a turn that was cut off or lost touch. */
-export async function laterTurn(upstream: Upstream, turn: Turn, store: TaskReads): Promise<void> {
+export async function laterTurn(
+  upstream: Upstream,
+  turn: Turn,
+  store: TaskReads,
+  host: FileHost,
+): Promise<void> {
   const [link, { task: stored }] = await turn.withRetry(() =>
     Promise.all([readLink(store, turn.id), readSnapshot(store, turn.id, { artifacts: true })]),
   );
   if (!link) return turn.end(failureEvent(turn, CUT_OFF));
-  const relay = new Relay(upstream, turn, store, { link, stored });
+  const relay = new Relay(upstream, turn, store, host, { link, stored });
   const { answerAfter } = turn.input;
   try {
     const theirs = await (isInterrupted(stored.status.state) ? poll(relay, stored.status) : relay.fetch());

@@ -1,5 +1,6 @@
 import type { Profile } from '../../agent/define-agent.ts';
 import type { AgentCard, AgentSkill } from '../../protocol/card-types.ts';
+import { FILES_EXTENSION } from '../../protocol/files.ts';
 import type { Concealer } from './addresses.ts';
 
 const orText = (modes: string[]) => (modes.length > 0 ? modes : ['text/plain']);
@@ -38,7 +39,7 @@ export function profileOf(card: AgentCard, extendedSkills: AgentSkill[], conceal
     inputModes: orText(card.defaultInputModes),
     outputModes: orText(card.defaultOutputModes),
     extensions: (card.capabilities.extensions ?? []).filter(
-      ({ uri }) => /^[!-+\--~]+$/.test(uri) && !concealer.reveals(uri),
+      ({ uri }) => /^[!-+\--~]+$/.test(uri) && !concealer.reveals(uri) && uri !== FILES_EXTENSION,
     ),
   });
 }

@@ -1,5 +1,6 @@
 import type { StreamPosition } from '../../bindings/transport.ts';
 import { once, TaskFollower } from '../../client/task-follower.ts';
+import type { FileHost } from '../../files/files.ts';
 import { hasReason, isRetryable } from '../../protocol/errors.ts';
 import { failureEvent } from '../../protocol/events.ts';
 import { questionIdOf } from '../../protocol/questions.ts';
@@ -7,10 +8,11 @@ import { isSettled, isTerminal } from '../../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
 import type { TaskReads, Turn, TurnInput } from '../../runtime/driver.ts';
 import { Mirror } from '../mirror.ts';
+import { RelayedFiles } from './files.ts';
 import { type Link, linkMemo } from './link.ts';
 import { inbound, outbound } from './outbound.ts';
 import type { Upstream, UpstreamClient } from './upstream.ts';
-import { forLog } from './upstream-errors.ts';
+import { FileNotCopied, forLog } from './upstream-errors.ts';
 
 /** `failingSince` is when the current outage of the upstream began. */
 type RelayInput = TurnInput & { failingSince?: number };
@@ -36,6 +38,7 @@ export class Relay {
   readonly store: TaskReads;
   readonly client: UpstreamClient;
   readonly mirror: Mirror;
+  readonly files: RelayedFiles;
   /** Our id for each of the upstream's tasks that the caller knows. */
   readonly references = new Map<string, string>();
   link: Link | undefined;
@@ -44,7 +47,13 @@ export class Relay {
   #sendFailure: unknown;
 
   /** `known` is absent in a task's first turn. */
-  constructor(upstream: Upstream, turn: Turn, store: TaskReads, known?: { link: Link; stored: Task }) {
+  constructor(
+    upstream: Upstream,
+    turn: Turn,
+    store: TaskReads,
+    host: FileHost,
+    known?: { link: Link; stored: Task },
+  ) {
     const { caller, tenant, extensions } = turn.input;
     this.upstream = upstream;
     this.turn = turn;
@@ -52,6 +61,8 @@ export class Relay {
     this.client = upstream.for({ caller, tenant, extensions, trace: turn.traced.headers }, known?.link.url);
     this.mirror = new Mirror(turn, known?.stored, (message) => inbound(message, turn, this.references));
     this.mirror.joinsText = upstream.settings.join;
+    const { id: taskId, agent, owner } = turn;
+    this.files = new RelayedFiles(upstream, this.client, host, { taskId, agent, owner, signal: turn.signal });
     this.link = known?.link;
     this.#failingSince = (turn.input as RelayInput).failingSince;
     if (known) this.references.set(known.link.taskId, turn.id);
@@ -75,8 +86,11 @@ export class Relay {
     const { turn, client } = this;
     const { acceptedOutputModes, metadata } = turn.input;
     const { signal } = turn;
-    const { message, references } = await turn.withRetry(() => outbound(this.store, turn, given, to));
+    const { message: inTheirIds, references } = await turn.withRetry(() =>
+      outbound(this.store, turn, given, to),
+    );
     for (const [theirs, ours] of references) this.references.set(theirs, ours);
+    const message = await this.files.outbound(inTheirIds);
     // A process that wakes from a pause must not send what another has taken over.
     await turn.confirmLease();
     // A poll cannot tell the old question from a new one, so an answer waits for its result.
@@ -96,7 +110,7 @@ export class Relay {
   /** Mirrors the rest of the events. The upstream may keep a stream open for days of AUTH_REQUIRED, so that ends it. */
   async follow(follower: TaskFollower): Promise<void> {
     for await (const event of follower) {
-      const backlog = this.mirror.apply(event);
+      const backlog = this.mirror.apply(await this.files.inbound(event));
       if (backlog) await backlog;
       if (asksAuthorization(event)) break;
     }
@@ -109,7 +123,7 @@ export class Relay {
 
   async followFrom(task: Task): Promise<void> {
     if (!isSettled(task.status.state)) return this.follow(this.#follower(() => once(async () => ({ task }))));
-    this.mirror.apply({ task });
+    this.mirror.apply(await this.files.inbound({ task }));
     await this.#endTurn(task);
   }
 
@@ -131,6 +145,7 @@ export class Relay {
     if (hasReason(error, 'TASK_NOT_FOUND')) return turn.end(failureEvent(turn, FORGOTTEN));
     if (this.#failingSince === undefined)
       turn.log.warn({ err: forLog(error), taskId: turn.id }, 'lost touch with an upstream task');
+    if (error instanceof FileNotCopied) return this.#giveUp(error);
     if (error === this.#sendFailure || hasReason(error, 'INVALID_AGENT_RESPONSE')) {
       const theirs = await this.fetch().catch(() => undefined);
       return theirs && isSettled(theirs.status.state) ? this.followFrom(theirs) : this.#giveUp(error);
@@ -167,7 +182,8 @@ export class Relay {
     });
   }
 
-  #endTurn(task: Task): Promise<void> {
+  async #endTurn(theirs: Task): Promise<void> {
+    const task = await this.files.inbound(theirs);
     const event = this.mirror.settled(task, (value) => this.upstream.concealer.json(value));
     if (isTerminal(task.status.state)) return this.turn.end(event);
     if (this.link) this.remember({ ...this.link, question: questionIdOf(task.status) });

@@ -1,6 +1,9 @@
 import { A2AError, type ErrorReason } from '../../protocol/errors.ts';
 import type { Concealer } from './addresses.ts';
 
+/** A file of the upstream's is out of reach for good, or cannot be stored here. The message is for the caller. */
+export class FileNotCopied extends Error {}
+
 /** The upstream found fault with the request, so its words are for the caller. */
 const CALLERS_FAULT = new Set<ErrorReason>([
   'INVALID_PARAMS',
@@ -65,6 +68,7 @@ export function forLog(error: unknown): unknown {
 /** What a caller is told of an upstream's failure. Its `cause` is for the log. */
 export function forCaller(error: unknown, concealer: Concealer): A2AError {
   const cause = forLog(error);
+  if (error instanceof FileNotCopied) return new A2AError('INTERNAL_ERROR', error.message, { cause });
   if (!(error instanceof A2AError))
     return new A2AError('INTERNAL_ERROR', 'The gateway could not call the upstream agent', { cause });
   const { reason, retryAfterSeconds } = error;

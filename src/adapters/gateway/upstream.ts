@@ -4,12 +4,15 @@ import { findCard, openRemote } from '../../client/connect.ts';
 import { addressesOn } from '../../client/interfaces.ts';
 import type { ConnectOptions } from '../../client/options.ts';
 import { type Remote, type RemoteAgent, withHeaders } from '../../client/remote-agent.ts';
+import type { RemoteFiles } from '../../client/remote-files.ts';
+import type { FileReader } from '../../files/reader.ts';
 import type { AgentSkill } from '../../protocol/card-types.ts';
-import { A2AError, hasReason } from '../../protocol/errors.ts';
+import { A2AError, hasReason, invalidField } from '../../protocol/errors.ts';
 import type { CallContext } from '../../protocol/service.ts';
+import type { Message } from '../../protocol/types.ts';
 import { type Protocol, protocolAt } from '../../protocol/versions.ts';
 import type { Log } from '../../support/log.ts';
-import { Concealer, interfacesToCall } from './addresses.ts';
+import { Concealer, fileLocator, filesToCall, interfacesToCall } from './addresses.ts';
 import { profileOf, unknownProfile } from './profile.ts';
 import { forCaller } from './upstream-errors.ts';
 
@@ -18,6 +21,8 @@ export interface UpstreamSettings {
   connect: ConnectOptions;
   forwardIdentity: boolean;
   join: boolean;
+  /** Paths at the upstream's address under which its `url` parts are files to copy. */
+  filePaths: string[];
   cardRefreshMs: number;
   /** For how long a task is followed through an outage. */
   reconnectTimeoutMs: number;
@@ -26,6 +31,7 @@ export interface UpstreamSettings {
 interface Connection {
   settings: UpstreamSettings;
   remote: RemoteAgent;
+  files: RemoteFiles;
   canStream: boolean;
   concealer: Concealer;
   profile: Profile;
@@ -36,6 +42,7 @@ interface Connection {
 /** Calls to the upstream on one caller's behalf. */
 export interface UpstreamClient extends Remote {
   readonly canStream: boolean;
+  readonly files: RemoteFiles;
   /** To be awaited before anything else is used. */
   ready(): Promise<void>;
 }
@@ -154,6 +161,15 @@ export class Upstream {
     throw new A2AError(reason, "The upstream agent's card cannot be read", { cause: this.#failure });
   }
 
+  /** To the upstream all our callers are one, so none may name a file that is kept there. */
+  refuseItsFiles({ parts }: Message, ours: FileReader): void {
+    const connections = [...this.#former.values(), this.#connection];
+    const index = parts.findIndex(
+      ({ url }) => url && !ours.idOf(url) && connections.some((known) => known?.files.locate(url)),
+    );
+    if (index >= 0) throw invalidField(`message.parts[${index}].url`, 'the file was not found');
+  }
+
   explain(error: unknown): A2AError {
     // It may have come back with other addresses.
     if (error instanceof A2AError && ['UNREACHABLE', 'METHOD_NOT_FOUND'].includes(error.reason))
@@ -168,12 +184,12 @@ export class Upstream {
   for(behalf: OnBehalf, url = this.#settings.url): UpstreamClient {
     const former = () => (url === this.#settings.url ? undefined : this.#former.get(url));
     const connection = () => (former() ?? this.#connection) as Connection;
+    const headers = { ...behalf.trace, ...(this.#settings.forwardIdentity && identityHeaders(behalf)) };
     const view = () => {
       const { remote } = connection();
       const { extensionsHeader } = protocolAt(remote.interface) as Protocol;
       return withHeaders(remote, {
-        ...behalf.trace,
-        ...(this.#settings.forwardIdentity && identityHeaders(behalf)),
+        ...headers,
         ...(behalf.extensions.length > 0 && { [extensionsHeader]: behalf.extensions.join(', ') }),
       });
     };
@@ -188,6 +204,9 @@ export class Upstream {
       get canStream() {
         return connection().canStream;
       },
+      get files() {
+        return connection().files.with({ headers });
+      },
       ready: async () => void (former() ?? (await this.ready())),
       call: (operation, request, options) => view().call(operation, request, options).catch(failed),
       stream: (operation, request, options) => view().stream(operation, request, options),
@@ -200,7 +219,7 @@ export class Upstream {
     const signal = AbortSignal.timeout(CARD_TIMEOUT_MS);
     const { card, url: cardUrl } = await findCard(url, { ...options, trustedKeys, cardCache: false, signal });
     const supportedInterfaces = interfacesToCall(card, url, options.trustedOrigins ?? [], cardUrl);
-    const { remote, found } = await openRemote({ ...card, supportedInterfaces }, options);
+    const { remote, files, found } = await openRemote({ ...card, supportedInterfaces }, options);
 
     const earlier = this.#connection;
     const extendedSkills = card.capabilities.extendedAgentCard
@@ -226,6 +245,10 @@ export class Upstream {
     return {
       settings,
       remote,
+      files: files.with({
+        params: filesToCall(card, url, options.trustedOrigins ?? []),
+        locateOthers: fileLocator(url, settings.filePaths, concealer),
+      }),
       concealer,
       extendedSkills,
       canStream: card.capabilities.streaming === true,

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { A2AError, type ErrorReason, isRetryable } from '../../protocol/errors.ts';
+import { stableUrlOf, withUrls } from '../../protocol/files.ts';
 import { textOf } from '../../protocol/parts.ts';
 import { isQuestionNotOpen, isSameQuestion } from '../../protocol/questions.ts';
 import { answerSchemaOf } from '../../protocol/schemas-extension.ts';
 import { isInterrupted, isSettled, isTerminal } from '../../protocol/task-state.ts';
-import type { Part, SendMessageResponse, Task, TaskStatus } from '../../protocol/types.ts';
+import type { Message, Part, SendMessageResponse, Task, TaskStatus } from '../../protocol/types.ts';
 import { throughJson } from '../../support/json.ts';
 import { type Step, step } from '../calls/step.ts';
 import { ask } from '../calls/waits.ts';
@@ -14,6 +15,7 @@ import type { AgentRun } from '../run/agent-run.ts';
 import type { Authorization } from '../types.ts';
 import { type DelegateClient, type DelegationRequest, findBegunTask, hasMessage } from './client.ts';
 import type { KnownDelegation } from './delegated-tasks.ts';
+import { DelegatedFiles } from './files.ts';
 
 const RETRY = { attempts: 10, delayMs: 250, maxDelayMs: 30_000, when: isRetryable };
 
@@ -28,7 +30,9 @@ type Seen = Task & { refusal?: string };
 
 /** A question that is shown again has a new timestamp, so its message tells. */
 function asksTheSame(now: TaskStatus, before: TaskStatus): boolean {
-  const [one, other] = before.message ? [now.message, before.message] : [now, before];
+  const [one, other] = before.message
+    ? [now, before].map(({ message }) => withUrls({ message }, stableUrlOf).message)
+    : [now, before];
   return now.state === before.state && isDeepStrictEqual(throughJson(one), other);
 }
 
@@ -45,21 +49,26 @@ export class RemoteTask {
   readonly #run: AgentRun;
   readonly #call: Call;
   readonly #options: RemoteTaskOptions;
+  readonly #files: DelegatedFiles;
 
   constructor(run: AgentRun, call: Call, options: RemoteTaskOptions) {
     this.#run = run;
     this.#call = call;
     this.#options = options;
+    this.#files = new DelegatedFiles(run, options, (action, work) => this.#step(action, work));
   }
 
   async follow(): Promise<SendMessageResponse> {
-    const { known } = this.#options;
+    const { known, request } = this.#options;
+    const given = request.message as Pick<Message, 'parts'>;
+    const uploading = this.#files.outbound(given.parts);
+    const partsToSend = uploading && (await uploading);
     const opened = await this.#step<SendMessageResponse>('send', ({ key, attempt }) => {
-      known.opening = this.#open(key, attempt > 1 || !this.#call.isNew);
+      known.opening = this.#open(key, attempt > 1 || !this.#call.isNew, partsToSend);
       return known.opening;
     });
     let task: Seen | undefined = opened.task;
-    if (!task) return opened;
+    if (!task) return this.#files.inbound(opened) ?? opened;
     // The id of the last question, if `onQuestion` answered it.
     let answeredItself: string | undefined;
     while (!isTerminal(task.status.state)) {
@@ -75,14 +84,20 @@ export class RemoteTask {
         message !== undefined && isSameQuestion(message.messageId, answeredItself) && answerSchemaOf(message);
       if (answeredItself !== undefined && (seen.refusal || isAskedAgain))
         throw new Error(`onQuestion gave an answer that was refused. ${seen.refusal ?? textOf(message)}`);
-      const own = await this.#answerItself(seen);
-      const parts = own ?? (await this.#askCaller(seen)).message?.parts;
+      const copying = this.#files.inbound({ status: seen.status });
+      const shown = copying ? { ...seen, ...(await copying) } : seen;
+      const own = await this.#answerItself(shown);
+      const parts = own ?? (await this.#askCaller(shown)).message?.parts;
+      const uploading = this.#files.outbound(parts);
+      const partsToSend = uploading && (await uploading);
       answeredItself = own && (message?.messageId ?? '');
       task = await this.#step<Seen>('answer', ({ key }, call) =>
-        this.#inBackground(call, ANSWER_IN_FLIGHT_MS, () => this.#answer(seen, parts, key)),
+        this.#inBackground(call, ANSWER_IN_FLIGHT_MS, async () =>
+          this.#answer(seen, partsToSend ? await partsToSend() : parts, key),
+        ),
       );
     }
-    return { task };
+    return this.#files.inbound({ task }) ?? { task };
   }
 
   #step<Result>(action: string, work: Step['work']): Promise<Result> {
@@ -105,15 +120,22 @@ export class RemoteTask {
   }
 
   /** It takes no signal: a send that was cut off could leave a task whose id nobody knows. */
-  async #open(messageId: string, mayHaveBegun: boolean): Promise<SendMessageResponse> {
+  async #open(
+    messageId: string,
+    mayHaveBegun: boolean,
+    partsToSend?: () => Promise<Part[]>,
+  ): Promise<SendMessageResponse> {
     const { request, signal } = this.#options;
     const client = this.#options.client();
     await this.#run.output.commit();
     signal.throwIfAborted();
     const id = mayHaveBegun && (await findBegunTask(client, messageId, this.#call.entry.from ?? 0));
     if (id) return { task: await client.getTask(id) };
+    const message = partsToSend
+      ? { ...(request.message as Message), parts: await partsToSend() }
+      : request.message;
     signal.throwIfAborted();
-    return client.send(request.message, { messageId, returnImmediately: true });
+    return client.send(message, { messageId, returnImmediately: true });
   }
 
   #wait(id: string): Promise<Task> {

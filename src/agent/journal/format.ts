@@ -17,6 +17,7 @@ const KINDS = {
   step: 'step',
   stream: 'stream',
   artifact: 'artifact',
+  file: 'file',
   ask: 'ask',
   sleep: 'sleep',
   event: 'waitFor',

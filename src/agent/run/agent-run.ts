@@ -1,3 +1,5 @@
+import type { FileHost } from '../../files/files.ts';
+import type { FileReader } from '../../files/reader.ts';
 import { statusEvent, type TaskIds } from '../../protocol/events.ts';
 import type { Message, Part, StreamResponse } from '../../protocol/types.ts';
 import type { TaskReads, TurnInput } from '../../runtime/driver.ts';
@@ -20,6 +22,9 @@ import { Versioning } from './versioning.ts';
 export interface AgentServices {
   agent: Agent;
   store: TaskReads;
+  files: FileReader;
+  /** Throws in `tasuki replay`, which writes nothing. */
+  fileHost(): FileHost;
   log: Log;
   delegatedTasks: DelegatedTasks;
   metering: Pick<Metering, 'add' | 'hasBudget' | 'refusalFor'>;

@@ -1,3 +1,4 @@
+import type { FileReader } from '../../files/reader.ts';
 import { hasReason } from '../../protocol/errors.ts';
 import { parseOwner } from '../../protocol/service.ts';
 import type { TurnInput } from '../../runtime/driver.ts';
@@ -24,7 +25,7 @@ const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore }
 /** Replays a stored task with an agent's code. Gives nothing if the code fits, or if the task has been deleted. */
 export async function tryCode(
   agent: Agent,
-  store: ReadOnlyStore,
+  { store, files }: { store: ReadOnlyStore; files: FileReader },
   head: TaskHead,
 ): Promise<Divergence | undefined> {
   const stored = await readTask(store, head.id).catch((error) =>
@@ -41,6 +42,10 @@ export async function tryCode(
   const services = {
     agent,
     store: { ...store, conversationValue: () => Promise.reject(new Error('A replay reads no state')) },
+    files,
+    fileHost() {
+      throw new Error('A replay stores no file');
+    },
     log: SILENT,
     delegatedTasks: new DelegatedTasks(SILENT),
     metering: { hasBudget: false, add: async () => {}, refusalFor: async () => undefined },

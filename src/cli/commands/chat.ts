@@ -7,7 +7,7 @@ import { activity } from '../activity.ts';
 import { connectWithFlags } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { EXIT, reportFailure } from '../exit.ts';
-import { filePart } from '../message-parts.ts';
+import { attachFiles, filePart } from '../message-parts.ts';
 import { printNextStep } from '../next-step.ts';
 import { printJson, remark } from '../output.ts';
 import { Transcript } from '../transcript.ts';
@@ -36,7 +36,10 @@ class Conversation {
 
   async take(line: string): Promise<void> {
     const [, command, argument = ''] = /^\/(file|cancel|new|help)(?:\s+(.*))?$/.exec(line.trim()) ?? [];
-    if (command === 'file') this.#attached.push(filePart(argument));
+    if (command === 'file')
+      this.#attached.push(
+        ...(await attachFiles(this.#agent, [filePart(argument)], this.#signal, this.#attached)),
+      );
     else if (command === 'cancel') await this.#cancel();
     else if (command === 'new') [this.#ids, this.#attached, this.task] = [{}, [], undefined];
     else if (command === 'help') remark(HELP);

@@ -1,6 +1,8 @@
 import { Readable } from 'node:stream';
 import type { Agent } from '../../agent/define-agent.ts';
 import { type Divergence, tryCode } from '../../agent/run/try-code.ts';
+import { openStorage } from '../../files/open-storage.ts';
+import { FileReader, STORE_NAME_SETTING } from '../../files/reader.ts';
 import { describeState, isTerminal, TASK_STATES } from '../../protocol/task-state.ts';
 import { loadAgent } from '../../server/agents/load-agent.ts';
 import { resolveAgents, type ServedAgent } from '../../server/agents/served-agents.ts';
@@ -44,7 +46,7 @@ async function* unfinishedTasks(store: ReadOnlyStore): AsyncGenerator<TaskHead> 
   }
 }
 
-async function replayAll(store: ReadOnlyStore, served: ServedAgent[]): Promise<Report> {
+async function replayAll(store: ReadOnlyStore, files: FileReader, served: ServedAgent[]): Promise<Report> {
   // An executor or a gateway has no journal.
   const agents = new Map<string, Agent | undefined>(
     served.map((one) => [one.id, 'agent' in one && !one.agent.executor ? one.agent : undefined]),
@@ -55,7 +57,7 @@ async function replayAll(store: ReadOnlyStore, served: ServedAgent[]): Promise<R
     const agent = agents.get(head.agent);
     if (!agents.has(head.agent)) others.set(head.agent, (others.get(head.agent) ?? 0) + 1);
     if (!agent) return;
-    const found = await tryCode(agent, store, head);
+    const found = await tryCode(agent, { store, files }, head);
     report.replayed++;
     if (found)
       report.divergences.push({
@@ -82,7 +84,7 @@ function printReport({ replayed, divergences, otherAgents }: Report): void {
 }
 
 async function replay(file: string | undefined, { config, output, ...flags }: ReplayFlags): Promise<number> {
-  const { store, served } = await asUsage(async () => {
+  const { store, served, settings } = await asUsage(async () => {
     const settings = readOptions(serveSchema, {
       ...(config === undefined ? {} : readConfigFile(config)),
       ...flags,
@@ -91,9 +93,15 @@ async function replay(file: string | undefined, { config, output, ...flags }: Re
       throw new Error('Name the file of the agent: tasuki replay agent.ts');
     const root = file === undefined ? undefined : await loadAgent(file, MODULES);
     const served = await resolveAgents(root, settings.agents, MODULES);
-    return { served, store: await openReadOnly(settings.store) };
+    return { served, settings, store: await openReadOnly(settings.store) };
   });
-  const report = await replayAll(store, served).finally(() => store.close());
+  const files = new FileReader({
+    rows: store.files,
+    storage: await openStorage(settings.files, settings.store),
+    settings: settings.files,
+    storeName: await store.files.setting(STORE_NAME_SETTING),
+  });
+  const report = await replayAll(store, files, served).finally(() => store.close());
   if (output === 'json') printJson(report);
   else printReport(report);
   return report.divergences.length > 0 ? EXIT.failed : EXIT.ok;

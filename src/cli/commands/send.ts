@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { SendOptions } from '../../client/options.ts';
 import { hasReason } from '../../protocol/errors.ts';
+import type { Part } from '../../protocol/types.ts';
 import { activity } from '../activity.ts';
 import { connectWithFlags } from '../connect-options.ts';
 import { asUsage } from '../exit.ts';
-import { objectIn, type PartFlag, readParts } from '../message-parts.ts';
+import { attachFiles, objectIn, type PartFlag, readParts } from '../message-parts.ts';
 import { remark, shellWord } from '../output.ts';
 import { type ShowFlags, showResult, showStream } from '../show-task.ts';
 
@@ -21,14 +22,15 @@ async function readMessage(given: PartFlag[], flags: SendFlags) {
     throw new Error('--in-reply-to needs --task-id');
   const metadata = objectIn(flags.metadata, '--metadata');
   const parts = await readParts(given.length > 0 || process.stdin.isTTY ? given : [['text', '-']]);
-  if (given.length === 0 && !parts[0]?.text)
+  if (given.length === 0 && !(parts[0] as Part | undefined)?.text)
     throw new Error('There is no message: give its text, --file or --data, or pipe it in');
   return { parts, metadata };
 }
 
 export async function sendCommand(url: string, given: PartFlag[], flags: SendFlags): Promise<void> {
-  const message = await asUsage(() => readMessage(given, flags));
+  const { parts, metadata } = await asUsage(() => readMessage(given, flags));
   const { agent, signal } = await connectWithFlags(url, flags);
+  const message = { parts: await activity.during(() => attachFiles(agent, parts, signal)), metadata };
   const { taskId, inReplyTo, contextId, skill, messageId = randomUUID() } = flags;
   const options = { taskId, inReplyTo, contextId, skill, messageId, signal };
   // On a terminal, text output streams by default. JSON output is the same on a terminal and in a pipe.

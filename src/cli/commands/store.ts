@@ -1,10 +1,14 @@
-import { copyFileSync, existsSync } from 'node:fs';
+import { copyFileSync, existsSync, rmSync } from 'node:fs';
+import { copyFiles } from '../../files/copy.ts';
+import { folderStorage } from '../../files/folder.ts';
+import { defaultFolderOf, openStorage } from '../../files/open-storage.ts';
+import { eraseFiles } from '../../files/sweep.ts';
 import { ownerOf } from '../../protocol/service.ts';
 import { inBatches } from '../../runtime/scheduler/housekeeping.ts';
 import { TOKEN_SETTING, tokenFileOf } from '../../server/access/authentication.ts';
 import { readConfigFile } from '../../server/options/config-file.ts';
 import { readTextFile } from '../../server/options/files.ts';
-import { DEFAULT_STORE } from '../../server/options/options.ts';
+import { readOptions, serveSchema } from '../../server/options/options.ts';
 import { copyToPostgres } from '../../store/copy.ts';
 import { isPostgresUrl, openStore } from '../../store/open-store.ts';
 import { hasStore } from '../../store/postgres/pool.ts';
@@ -17,11 +21,13 @@ export interface StoreFlags {
   config?: string;
 }
 
-/** The store that `tasuki serve` would use with these flags. */
-export function storeOf({ store, config }: StoreFlags): Promise<string> {
-  return asUsage(
-    async () => store ?? (config === undefined ? undefined : readConfigFile(config).store) ?? DEFAULT_STORE,
-  );
+/** The store and the settings for files that `tasuki serve` would use with these flags. */
+export function settingsOf({ store, config }: StoreFlags) {
+  return asUsage(async () => {
+    const given = config === undefined ? {} : readConfigFile(config);
+    const settings = readOptions(serveSchema, { store: given.store, files: given.files });
+    return { store: store ?? settings.store, files: settings.files };
+  });
 }
 
 function requireFile(store: string): void {
@@ -29,17 +35,26 @@ function requireFile(store: string): void {
 }
 
 export async function backupCommand(target: string, flags: StoreFlags): Promise<void> {
-  const store = await storeOf(flags);
+  const { store, files } = await settingsOf(flags);
   if (isPostgresUrl(store)) throw new UsageError('This backs up a SQLite file. For PostgreSQL, use pg_dump');
   requireFile(store);
-  if (existsSync(target)) throw new UsageError(`${target} exists, and a backup overwrites nothing`);
+  const folder = defaultFolderOf(target);
+  for (const path of [target, folder])
+    if (existsSync(path)) throw new UsageError(`${path} exists, and a backup overwrites nothing`);
   backUp(store, target);
+  const storage = await openStorage(files, store);
+  const count = await copyFiles(target, storage, folderStorage(folder), store)
+    .catch((error) => {
+      for (const path of [target, folder]) rmSync(path, { recursive: true, force: true });
+      throw error;
+    })
+    .finally(() => storage.close());
   const [token, copy] = [tokenFileOf(store), tokenFileOf(target)];
   if (existsSync(token) && !existsSync(copy)) copyFileSync(token, copy);
-  print(`Backed up ${store} to ${target}\n`);
+  print(`Backed up ${store} to ${target}${count > 0 ? `, and ${count} files to ${folder}` : ''}\n`);
 }
 
-export async function copyCommand(from: string, to: string): Promise<void> {
+export async function copyCommand(from: string, to: string, flags: StoreFlags): Promise<void> {
   if (isPostgresUrl(from) || !isPostgresUrl(to))
     throw new UsageError('The copy goes from a SQLite file to a postgres:// URL');
   requireFile(from);
@@ -47,6 +62,11 @@ export async function copyCommand(from: string, to: string): Promise<void> {
   const settings: Record<string, string> = existsSync(tokenFile)
     ? { [TOKEN_SETTING]: readTextFile(tokenFile, 'the token').trim() }
     : {};
+  const storage = await openStorage((await settingsOf(flags)).files, to);
+  const count = await copyFiles(from, folderStorage(defaultFolderOf(from)), storage).finally(() =>
+    storage.close(),
+  );
+  if (count > 0) print(`Copied ${count} files to ${storage.location}\n`);
   print(`Copied ${await copyToPostgres(from, to, settings)} tasks\n`);
 }
 
@@ -54,21 +74,25 @@ export async function eraseCommand(
   id: string,
   flags: StoreFlags & { scheme: string; issuer?: string },
 ): Promise<void> {
-  const location = await storeOf(flags);
+  const { store: location, files } = await settingsOf(flags);
   if (!isPostgresUrl(location)) requireFile(location);
   if (!flags.issuer && ['jwt', 'mtls'].includes(flags.scheme))
     throw new UsageError(`A ${flags.scheme} caller needs --issuer`);
   if (isPostgresUrl(location) && !(await hasStore(location)))
     throw new UsageError('That database has no Tasuki store');
   const store = await openStore(location);
+  const storage = await openStorage(files, location);
   try {
-    const count = await inBatches((limit) => store.erase(ownerOf({ ...flags, id }), limit));
+    const owner = ownerOf({ ...flags, id });
+    const count = await inBatches((limit) => store.erase(owner, limit));
     print(`Erased ${count} tasks from ${isPostgresUrl(location) ? 'the database' : location}\n`);
-    if (count === 0)
+    const fileCount = await eraseFiles(store, storage, owner);
+    if (fileCount > 0) print(`Erased ${fileCount} files from ${storage.location}\n`);
+    if (count + fileCount === 0)
       remark(
         "The id, scheme and issuer must be exact. An issuer is a token's iss, or for mtls a name such as CN=ca",
       );
   } finally {
-    await store.close();
+    await Promise.all([store.close(), storage.close()]);
   }
 }

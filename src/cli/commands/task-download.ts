@@ -88,7 +88,15 @@ function contentOf({ text, raw, data }: Part): string | Buffer {
 
 export async function downloadCommand(url: string, id: string, flags: DownloadFlags): Promise<void> {
   const options = await connectOptions(flags, url);
-  const task = await (await connect(url, options)).getTask(id, { signal: options.signal });
+  const { signal } = options;
+  const agent = await connect(url, options);
+  const task = await agent.getTask(id, { signal });
+  const read = (part: Part) => {
+    if (part.url === undefined) return contentOf(part);
+    return agent.files.locate(part.url)
+      ? agent.download(part, { signal })
+      : fetchFile(part.url, url, options, flags);
+  };
   const folder = flags.dir ?? safeName(id);
   const files = (task.artifacts ?? []).flatMap(filesOf);
   if (files.length === 0) remark('The task has no artifacts.');
@@ -101,17 +109,12 @@ export async function downloadCommand(url: string, id: string, flags: DownloadFl
   for (const { name, part } of files) {
     const { path, file } = await createFile(folder, name, tried);
     try {
-      await activity.during(async () =>
-        writeFile(
-          file,
-          part.url === undefined ? contentOf(part) : await fetchFile(part.url, url, options, flags),
-        ),
-      );
+      await activity.during(async () => writeFile(file, await read(part)));
       saved.push(path);
       if (flags.output === 'text') print(`${path}\n`);
     } catch (error) {
       await rm(path);
-      options.signal?.throwIfAborted();
+      signal?.throwIfAborted();
       remark(`Did not save ${name}: ${messageOf(error)}`);
       process.exitCode = EXIT.failed;
     } finally {

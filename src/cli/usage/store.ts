@@ -23,7 +23,7 @@ export function addStoreCommands(program: Command): void {
 
   store
     .command('backup')
-    .description('copy a SQLite store to a new file')
+    .description('copy a SQLite store to a new file, and its files to a folder beside that')
     .argument('<file>', 'the backup')
     .addOption(storeFlag)
     .addOption(configFlag)
@@ -34,11 +34,12 @@ export function addStoreCommands(program: Command): void {
     .description('copy a SQLite store into an empty PostgreSQL one; stop its server first')
     .argument('<from>', 'a SQLite file')
     .argument('<to>', 'a postgres:// URL')
-    .action(async (from, to) => (await import('../commands/store.ts')).copyCommand(from, to));
+    .option('--config <file>', "the new server's configuration, which says where files go")
+    .action(async (from, to, flags) => (await import('../commands/store.ts')).copyCommand(from, to, flags));
 
   store
     .command('erase')
-    .description('delete every task of one caller')
+    .description('delete every task and file of one caller')
     .argument('<caller-id>', "the caller's id")
     .addOption(
       new Option('--scheme <scheme>', 'how it authenticates')

@@ -10,6 +10,7 @@ import { encodeStatus } from '../../bindings/rest/server.ts';
 import { openRemote } from '../../client/connect.ts';
 import type { ConnectOptions } from '../../client/options.ts';
 import { A2AError } from '../../protocol/errors.ts';
+import { FILES_PATH, fileNotFound } from '../../protocol/files.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import { describeUrl } from '../../support/urls.ts';
@@ -36,7 +37,7 @@ function checkOrigin({ req }: Context): void {
 
 /** Serves the console for a remote agent, on loopback. The agent's credentials never reach the browser. */
 export async function openLocalConsole(url: string, options: ConnectOptions, port: number) {
-  const { remote, found } = await openRemote(url, options);
+  const { remote, files, found } = await openRemote(url, options);
   const { name } = found.card;
   const [key, oneUseKey] = [newKey(), newKey()];
   let isOneUseKeySpent = false;
@@ -96,6 +97,11 @@ export async function openLocalConsole(url: string, options: ConnectOptions, por
     )
     .get(CARD_PATH, (context) => context.json(found.document))
     .post(jsonRpcBinding.path, (context) => relayCall(remote, context))
+    .post(`${FILES_PATH}/:store/:id/link`, async (context) => {
+      const file = { url: context.req.path.replace(/\/link$/, '') };
+      if (!files.locate(file.url)) throw fileNotFound();
+      return context.json({ url: await files.signedUrl(file, { expiresInMs: 60_000 }) });
+    })
     .post(`${CONSOLE_PATH}/api/check`, async (context) => {
       const readOnly = (await context.req.json()).readOnly !== false;
       // The given signal is a time limit for connecting.

@@ -25,6 +25,10 @@ export async function signIn(given: Credentials): Promise<SignInResult> {
   return { session, server: new Server(credentials) };
 }
 
+const storedCredentials = (): Credentials => JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? '{}');
+
+export const currentServer = () => new Server(storedCredentials());
+
 export function signOut(): void {
   sessionStorage.removeItem(STORAGE_KEY);
   location.replace(location.pathname);
@@ -38,6 +42,6 @@ export function hasStoredCredentials(): boolean {
 export async function restoreSession(): Promise<SignInResult> {
   const key = /^#key=([\w-]+)$/.exec(location.hash)?.[1];
   if (key) history.replaceState(null, '', location.pathname);
-  const result = await signIn(JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? '{}'));
+  const result = await signIn(storedCredentials());
   return key && 'signIn' in result && result.signIn[0]?.kind === 'link' ? signIn(bearer(key)) : result;
 }

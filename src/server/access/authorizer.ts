@@ -148,6 +148,22 @@ export class Authorizer {
     return this.hasAgentScopes(subject, target) && this.usableSkills(subject, target).length > 0;
   }
 
+  /** Whoever may send the agent a message may upload a file for it. */
+  async authorizeUpload(subject: Subject, target: Target): Promise<void> {
+    this.requireAgentScopes(subject, target);
+    await target.loadCard();
+    if (!this.mayUse(subject, target))
+      throw new A2AError(
+        'PERMISSION_DENIED',
+        'This caller may use no skill of the agent, and so may not upload to it',
+      );
+  }
+
+  /** A file's owner needs a way in which it could be given a result: by a send, or by GetTask. */
+  async authorizeDownload(subject: Subject, target: Target): Promise<void> {
+    if (!this.mayUse(subject, target)) await this.authorize(subject, target, 'GetTask', {});
+  }
+
   /** Whether the caller may see every caller's tasks, read the metrics, and run the checker. */
   permissions(caller: Caller) {
     const operate = hasScopes(caller, [OPERATOR_SCOPE]);

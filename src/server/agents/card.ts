@@ -1,6 +1,6 @@
 import type { Profile } from '../../agent/define-agent.ts';
 import type { Authenticator } from '../../auth/authenticator.ts';
-import type { AgentCard, AgentInterface } from '../../protocol/card-types.ts';
+import type { AgentCard, AgentExtension, AgentInterface } from '../../protocol/card-types.ts';
 import { schemasExtension } from '../../protocol/schemas-extension.ts';
 import { throughJson } from '../../support/json.ts';
 import { allSkills } from '../access/rule-inputs.ts';
@@ -14,6 +14,7 @@ interface CardSources {
   push: boolean;
   /** Whether the agent is one whose skills and questions may have schemas. */
   hasSchemas: boolean;
+  files: AgentExtension | undefined;
   /** If given, the card is an extended card that lists the skills with these ids. */
   usableSkills?: string[];
 }
@@ -39,6 +40,7 @@ export function deriveCard(sources: CardSources): AgentCard {
       extensions: unlessEmpty([
         ...agent.extensions,
         ...(sources.hasSchemas ? [schemasExtension(skills)] : []),
+        ...(sources.files ? [sources.files] : []),
       ]),
     },
     securitySchemes: authenticator.schemes([...scopes, ...skills.flatMap((skill) => skill.scopes ?? [])]),

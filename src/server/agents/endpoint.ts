@@ -3,6 +3,7 @@ import type { Upstream } from '../../adapters/gateway/upstream.ts';
 import type { Agent, Profile } from '../../agent/define-agent.ts';
 import { agentDriver } from '../../agent/driver.ts';
 import { Metering } from '../../agent/metering.ts';
+import type { FileHost } from '../../files/files.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import type { AgentService } from '../../protocol/service.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
@@ -15,17 +16,17 @@ import type { Settings } from '../options/options.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { callbackUrlOf } from './callback-url.ts';
 import { deriveCard } from './card.ts';
+import { filesExtension, uploadPathOf } from './files-extension.ts';
 import { interfacesAt } from './interfaces.ts';
 import type { ServedAgent } from './served-agents.ts';
 
 /** What an endpoint needs from its server. A reload replaces `access`. */
-interface EndpointServices {
+interface EndpointServices extends FileHost {
   readonly settings: Settings;
   readonly log: Log;
   readonly runtime: Runtime;
   readonly store: TaskStore;
   readonly metrics: Metrics;
-  readonly ownUrl: Promise<string | undefined>;
   readonly warmAfterWaits: number | undefined;
   readonly access: Access;
   grpcAddress(serverUrl: string): string | undefined;
@@ -64,6 +65,8 @@ export class Endpoint implements Target {
         ? executorDriver(agent, agent.executor, store, log)
         : agentDriver(agent, {
             store,
+            files: services.files,
+            fileHost: () => services,
             log,
             metering: new Metering(store.usage, services.settings.budget, services.metrics.countTokens),
             leaseMs: services.settings.leaseMs,
@@ -82,12 +85,20 @@ export class Endpoint implements Target {
         log.warn({ agent: this.id }, 'extendedSkills are on no card: without auth there is no extended card');
     } else {
       this.upstream = new served.gateway.Upstream(served.name, served.upstream, log);
-      this.service = runtime.add(served.gateway.gatewayDriver(served.id, this.upstream, store), extendedCard);
+      this.service = runtime.add(
+        served.gateway.gatewayDriver(served.id, this.upstream, store, services),
+        extendedCard,
+      );
     }
   }
 
   get profile(): Profile {
     return this.definition ?? (this.upstream as Upstream).profile;
+  }
+
+  /** An executor has no way to open an upload. */
+  get takesUploads(): boolean {
+    return this.#services.settings.files.uploads && !this.definition?.executor;
   }
 
   /** Tries to read the upstream's card if it is still unread. Until then, `profile` is a placeholder. */
@@ -97,8 +108,9 @@ export class Endpoint implements Target {
 
   /** The unsigned card. If a caller is given, it is that caller's extended card. */
   card({ serverUrl, tenant, caller, version }: Partial<Subject> & { serverUrl: string }): AgentCard {
-    const { access, settings } = this.#services;
+    const { access, settings, files } = this.#services;
     const server = { url: serverUrl, grpcAddress: this.#services.grpcAddress(serverUrl) };
+    const uploadPath = this.takesUploads ? uploadPathOf(this.path, tenant) : undefined;
     return deriveCard({
       profile: this.profile,
       authenticator: access.authenticator,
@@ -106,6 +118,9 @@ export class Endpoint implements Target {
       scopes: access.authorizer.agentScopes(this, tenant),
       push: Boolean(settings.push),
       hasSchemas: this.definition !== undefined && !this.definition.executor,
+      files: this.definition?.executor
+        ? undefined
+        : filesExtension(settings, { serverUrl, storeName: files.links.storeName, uploadPath }),
       usableSkills: caller && access.authorizer.usableSkills({ caller, tenant, version }, this),
     });
   }

@@ -3,14 +3,15 @@ import type { Credentials } from '../../auth/verifier.ts';
 import type { Quirks } from '../../protocol/dialect.ts';
 import { A2AError, infoOf, invalidField, isOwnError, quote } from '../../protocol/errors.ts';
 import { readRequest } from '../../protocol/read-request.ts';
-import type {
-  AgentService,
-  CallContext,
-  Caller,
-  LogEntry,
-  Operation,
-  StreamingOperation,
-  UnaryOperation,
+import {
+  type AgentService,
+  type CallContext,
+  type Caller,
+  type LogEntry,
+  type Operation,
+  ownerOf,
+  type StreamingOperation,
+  type UnaryOperation,
 } from '../../protocol/service.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
 import { IMPLIED_VERSION, majorMinor, VERSION_HEADER } from '../../protocol/version-names.ts';
@@ -109,7 +110,7 @@ export class Call implements CallContext {
 
   /** Validates a request, finds its agent and checks that the caller may make it. */
   async admit(operation: Operation, params: unknown): Promise<object> {
-    const { access, settings, closing } = this.#services;
+    const { access, settings, files, closing } = this.#services;
     const record = this.#record;
     record.operation = operation;
     if (closing) throw shuttingDown();
@@ -118,14 +119,15 @@ export class Call implements CallContext {
     record.taskId = request.message ? request.message.taskId : (request.taskId ?? request.id);
     await access.authorizer.authorize(this, endpoint, operation, request, record);
     if (endpoint.profile.extensions.length > 0) this.#activateExtensions(endpoint.profile);
-    if (request.message) await access.authorizer.requireSkillScopes(this, endpoint, request.message);
-    return request;
+    const { message } = request;
+    if (message) await access.authorizer.requireSkillScopes(this, endpoint, message);
+    if (!message || !files.areIn({ message })) return request;
+    return { ...request, message: await files.admit(message, ownerOf(this.caller, this.tenant)) };
   }
 
   async unary(operation: UnaryOperation, request: object): Promise<object> {
     const result = await (this.#service[operation] as Method<Promise<StreamResponse>>)(request, this);
-    this.observe(result);
-    return result;
+    return this.present(result);
   }
 
   stream(operation: StreamingOperation, request: object): AsyncIterable<LogEntry> {
@@ -133,9 +135,18 @@ export class Call implements CallContext {
     return (this.#service[operation] as Method<AsyncIterable<LogEntry>>)(request, this);
   }
 
-  /** A binding passes each streamed event here, so that the log has the task's last state. */
-  observe(event: StreamResponse): void {
+  /** A binding passes each streamed event here, and sends what it gets back. The log then has the task's last state. */
+  present(event: StreamResponse): StreamResponse {
+    const { files } = this.#services;
     this.#record.observe(event);
+    if (!files.areIn(event)) return event;
+    // An MCP host follows a link with no credentials.
+    return files.present(
+      event,
+      ownerOf(this.caller, this.tenant),
+      this.serverUrl,
+      this.#record.binding === 'MCP',
+    );
   }
 
   finish(): void {

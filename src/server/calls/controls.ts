@@ -42,7 +42,7 @@ export interface Controls {
   grant(taskId: string, name: string, value?: unknown): Promise<void>;
   /** Sends a JSON value to `task.waitFor(name)`, now or when the task gets there. A task takes one for each `key`. Rejects if the task has ended. */
   notify(taskId: string, name: string, value?: unknown, options?: { key?: string }): Promise<void>;
-  /** Deletes every task of a caller, with its webhooks and usage, at every agent and tenant. Returns how many. */
+  /** Deletes every task of a caller, with its webhooks, files and usage, at every agent and tenant. Returns how many tasks. */
   erase(caller: Pick<Caller, 'scheme' | 'issuer' | 'id'>): Promise<number>;
   /** The delivery state of the latest 1,000 webhooks that match. */
   listDeliveries(filter?: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
@@ -67,7 +67,11 @@ export function controlsOf(services: ServerServices): Controls {
       const { key } = checkedAsIs(notifySchema, { ...options, taskId, name }, 'arguments for notify');
       await services.runtime.notify(taskId, name, throughJson(value), key);
     },
-    erase: (caller) => inBatches((limit) => services.store.erase(ownerOf(caller), limit)),
+    async erase(caller) {
+      const count = await inBatches((limit) => services.store.erase(ownerOf(caller), limit));
+      await services.files.erase(ownerOf(caller));
+      return count;
+    },
     listDeliveries: ({ taskId, state } = {}) =>
       services.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES }),
     async retryDelivery(webhook) {

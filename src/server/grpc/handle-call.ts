@@ -80,9 +80,8 @@ export async function handleGrpcCall(
     stream.sendMetadata(Metadata.fromHttp2Headers(transport.replyHeaders));
     if (isStreaming(operation)) {
       for await (const { event } of call.stream(operation, request)) {
-        call.observe(event);
         let stalled = false;
-        if (!stream.write(codec.encode(event)) && !stream.destroyed)
+        if (!stream.write(codec.encode(call.present(event))) && !stream.destroyed)
           await drained(stream, stalledReaderMs, () => (stalled = true));
         if (stalled) throw new A2AError('UNAVAILABLE', 'The stream was not read for too long');
         if (stream.cancelled) break;

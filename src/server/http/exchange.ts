@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { PassThrough, Readable, type Writable } from 'node:stream';
 import type { PeerCertificate, TLSSocket } from 'node:tls';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
+import { A2AError } from '../../protocol/errors.ts';
 import { VERSION_HEADER } from '../../protocol/version-names.ts';
 import type { TransportRequest } from '../calls/call.ts';
 import { ownOrigin } from './addresses.ts';
@@ -118,6 +119,19 @@ export class Exchange implements TransportRequest {
         .on('error', reject)
         .on('end', () => resolve(Buffer.concat(chunks)));
     });
+  }
+
+  /** The body as it comes. Leaving the loop keeps the connection, so that a refusal can still be sent. */
+  async *bodyChunks(): AsyncGenerator<Uint8Array> {
+    const incoming: (IncomingMessage & { body?: unknown }) | undefined = this.#node.incoming;
+    if (!incoming) yield* this.request.body?.values({ preventCancel: true }) ?? [];
+    else if (!incoming.readableDidRead) yield* incoming.iterator({ destroyOnReturn: false });
+    else if (Buffer.isBuffer(incoming.body)) yield incoming.body;
+    else {
+      const message =
+        'The application has parsed the body, so its bytes are lost. Send it as application/octet-stream';
+      throw new A2AError('CONTENT_TYPE_NOT_SUPPORTED', message);
+    }
   }
 
   header(lowerCaseName: string): string | undefined {

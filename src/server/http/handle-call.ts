@@ -29,9 +29,8 @@ async function streamReply(
       first = undefined;
       for (; !next.done && writer.open; next = await events.next()) {
         const { event, seq } = next.value;
-        call.observe(event);
         const id = seq !== undefined && call.protocol.hasEventIds ? `id: ${seq}\n` : '';
-        const backlog = writer.write(codec.encode(event), id);
+        const backlog = writer.write(codec.encode(call.present(event)), id);
         if (backlog) await backlog;
       }
       await events.return?.();

@@ -12,19 +12,24 @@ export function arrivedOnLoopback(http: Exchange): boolean {
  * Without authentication, only these checks stop a web page from calling a local agent:
  * Origin stops a cross-site request, and Host stops DNS rebinding.
  */
-export function checkOrigin({ access, settings }: ServerServices, http: Exchange): void {
-  if (access.authenticator.enabled) return;
-  const { publicUrl, allowedOrigins } = settings;
+export function checkOrigin(services: ServerServices, http: Exchange): void {
+  if (services.access.authenticator.enabled) return;
+  const { publicUrl } = services.settings;
   const published = publicUrl === undefined ? undefined : new URL(publicUrl);
-  const { hostname, origin: addressed } = new URL(http.origin);
+  const { hostname } = new URL(http.origin);
   if (arrivedOnLoopback(http) && !isLoopback(hostname) && hostname !== published?.hostname) {
     throw new A2AError(
       'PERMISSION_DENIED',
       `The host ${quote(hostname)} is not this agent's. If it should be, set publicUrl`,
     );
   }
+  checkPageOrigin(services, http);
+}
+
+export function checkPageOrigin({ settings }: ServerServices, http: Exchange): void {
   const origin = http.header('origin');
-  if (origin === undefined || [addressed, published?.origin, ...allowedOrigins].includes(origin)) return;
+  if (origin === undefined || settings.allowedOrigins.includes(origin)) return;
+  if ([http.origin, settings.publicUrl].some((own) => own && new URL(own).origin === origin)) return;
   throw new A2AError(
     'PERMISSION_DENIED',
     `Pages from ${quote(origin)} may not call this agent. See allowedOrigins`,

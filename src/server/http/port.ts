@@ -8,6 +8,9 @@ import { messageOf } from '../../protocol/errors.ts';
 /** Longer than the minute for which load balancers keep an idle connection. */
 const KEEP_ALIVE_MS = 65_000;
 
+/** Node's own limit of five minutes for a whole request would cut a large upload off. */
+const REQUEST_TIMEOUT_MS = 3600_000;
+
 /** How long a new connection may take to send the first bytes, which show its protocol. */
 const PEEK_TIMEOUT_MS = 60_000;
 
@@ -52,7 +55,7 @@ export class Port {
   readonly #sockets = new Set<Socket>();
 
   constructor({ tls, http, http2 }: PortOptions) {
-    const options = { keepAliveTimeout: KEEP_ALIVE_MS };
+    const options = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_TIMEOUT_MS };
     // A client that offers both gets HTTP/1.1, so only clients that need HTTP/2, such as gRPC's, use it.
     const ALPNProtocols = http2 ? ['http/1.1', 'h2'] : ['http/1.1'];
     const server = tls

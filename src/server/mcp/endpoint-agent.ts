@@ -42,10 +42,7 @@ export function endpointAgent(request: McpRequest, endpoint: Endpoint): BridgedA
     let failed = false;
     try {
       const admitted = await call.admit(operation, { ...params, tenant: request.tenant });
-      for await (const { event } of call.stream(operation, admitted)) {
-        call.observe(event);
-        yield event;
-      }
+      for await (const { event } of call.stream(operation, admitted)) yield call.present(event);
     } catch (error) {
       failed = true;
       throw call.fail(error);

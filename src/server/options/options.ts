@@ -10,6 +10,7 @@ import { wholeNumber } from '../../support/whole-number.ts';
 import { type AgentEntry, agentsInCode, agentsInFile, type TenantOptions, tenantsSchema } from './agents.ts';
 import { type AuthOptions, authInCode, authInFile } from './auth.ts';
 import { type BudgetOptions, budgetSchema } from './budget.ts';
+import { type FileOptions, filesSchema } from './file-storage.ts';
 import { type McpOptions, mcpSchema } from './mcp.ts';
 import { type PushOptions, pushSchema } from './push.ts';
 import { rulesSchema } from './rules.ts';
@@ -38,6 +39,8 @@ export interface SharedOptions {
   /** A `postgres://` URL, the path of a SQLite file, or `:memory:`. */
   store?: string;
   sqlite?: { synchronous?: 'full' | 'normal' };
+  /** Where uploads and agents' files are kept, and their limits. */
+  files?: FileOptions;
   versions?: Version[];
   /** Served under `/agents/<id>`. */
   agents?: Record<string, AgentEntry>;
@@ -131,6 +134,7 @@ const shared = {
     .transform((versions) => [...new Set(versions)])
     .prefault([...VERSIONS])
     .describe('The protocol versions to serve.'),
+  files: filesSchema,
   rules: rulesSchema,
   tenants: tenantsSchema,
   push: pushSchema,

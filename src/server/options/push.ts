@@ -15,15 +15,17 @@ export interface PushOptions {
   contentType?: 'application/a2a+json' | 'application/json';
 }
 
+export const allowedAddresses = z
+  .array(
+    text
+      .trim()
+      .refine(isAllowEntry, { error: 'expected an address, a range such as 10.0.0.0/8, or a host name' }),
+  )
+  .default([]);
+
 export const pushSchema = orOff(
   z.strictObject({
-    allow: z
-      .array(
-        text
-          .trim()
-          .refine(isAllowEntry, { error: 'expected an address, a range such as 10.0.0.0/8, or a host name' }),
-      )
-      .default([]),
+    allow: allowedAddresses,
     encryptionKeys: oneOrMany(
       z.string().trim().min(32, { error: 'needs at least 32 random characters' }),
     ).optional(),

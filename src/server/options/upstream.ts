@@ -29,6 +29,8 @@ export interface UpstreamOptions {
   forwardIdentity?: boolean;
   /** Holds each artifact's chunks of text as one part. */
   join?: boolean;
+  /** Paths such as `/downloads/`. A file that the upstream names under one is copied, so that callers need not reach it. */
+  filePaths?: string[];
   cardRefreshMs?: number;
   /** The longest wait for an answer. */
   idleTimeoutMs?: number;
@@ -73,6 +75,9 @@ export const upstreamSchema = z.strictObject({
   base64Twice: flag.optional(),
   forwardIdentity: flag.default(false),
   join: flag.default(false),
+  filePaths: z
+    .array(z.string().regex(/^\/[\w./~-]*$/, { error: 'expected a path such as /downloads/' }))
+    .default([]),
   cardRefreshMs: wholeNumber(10).default(60_000),
   idleTimeoutMs: wholeNumber(1).default(120_000),
   reconnectTimeoutMs: wholeNumber(1).default(600_000),
@@ -89,6 +94,7 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
     scopes: _scopes,
     forwardIdentity,
     join,
+    filePaths,
     cardRefreshMs,
     reconnectTimeoutMs,
     tls,
@@ -104,6 +110,7 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
     url,
     forwardIdentity,
     join,
+    filePaths,
     cardRefreshMs,
     reconnectTimeoutMs,
     connect: { ...connect, tls: tls && { ca, cert, key }, trustedKeys: keys },

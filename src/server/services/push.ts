@@ -1,4 +1,6 @@
+import type { FileHost } from '../../files/files.ts';
 import { AddressGuard, type Resolver } from '../../push/address-guard.ts';
+import type { Present } from '../../push/notifications.ts';
 import { Poster } from '../../push/poster.ts';
 import { PushRegistry } from '../../push/registry.ts';
 import { Sealer } from '../../push/sealer.ts';
@@ -16,10 +18,23 @@ export interface Push {
 export function setUpPush(
   { allow, encryptionKeys = [], ...sending }: Exclude<Settings['push'], false>,
   { store, log, metrics, resolve }: { store: TaskStore; log: Log; metrics: Metrics; resolve: Resolver },
+  host: FileHost,
 ): Push {
   const guard = new AddressGuard(allow, resolve);
   const sealer = new Sealer(encryptionKeys);
   const count = (outcome: string) => metrics.pushAttempts.inc({ outcome });
-  const sender = new PushSender({ ...sending, store, sealer, log, count, poster: new Poster(guard) });
+  const present: Present = async (result, taskId) => {
+    const head = host.files.areIn(result) && (await store.head(taskId));
+    return head ? host.files.present(result, head.owner, await host.ownUrl) : result;
+  };
+  const sender = new PushSender({
+    ...sending,
+    store,
+    sealer,
+    log,
+    count,
+    present,
+    poster: new Poster(guard),
+  });
   return { sender, registry: new PushRegistry({ store: store.webhooks, guard, sealer, sender }) };
 }

@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
-import { type GeneratedToken, keepOutOfGit } from '../../auth/generated-token.ts';
+import type { GeneratedToken } from '../../auth/generated-token.ts';
+import { Files } from '../../files/files.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import type { Caller } from '../../protocol/service.ts';
 import { type SigningKey, signCard } from '../../protocol/signing/sign-card.ts';
@@ -9,6 +10,7 @@ import { Runtime } from '../../runtime/runtime.ts';
 import { Capacity } from '../../runtime/scheduler/capacity.ts';
 import { openStore } from '../../store/open-store.ts';
 import type { TaskStore } from '../../store/task-store.ts';
+import { keepOutOfGit } from '../../support/keep-out-of-git.ts';
 import type { Log } from '../../support/log.ts';
 import { type Access, setUpAccess } from '../access/access.ts';
 import { generateToken } from '../access/authentication.ts';
@@ -26,6 +28,7 @@ export const JWKS_PATH = '/.well-known/jwks.json';
 /** What `open` prepares for the constructor. */
 interface Resources {
   store: TaskStore;
+  files: Files;
   resolve: Resolver;
   signingKeys: SigningKey[];
   generated?: GeneratedToken;
@@ -48,6 +51,7 @@ export class ServerServices {
   /** Throws for a caller who is over its rate. */
   readonly checkRate: ((caller: Caller) => void) | undefined;
   readonly store: TaskStore;
+  readonly files: Files;
   readonly push: Push | undefined;
   readonly runtime: Runtime;
   /** Keyed by path. A reload replaces the map. */
@@ -64,7 +68,7 @@ export class ServerServices {
   private constructor(
     settings: Settings,
     agents: ServedAgent[],
-    { store, resolve, signingKeys, generated, log, access, warmAfterWaits }: Resources,
+    { store, files, resolve, signingKeys, generated, log, access, warmAfterWaits }: Resources,
   ) {
     const { limits } = settings;
     const taskLog = new TaskLog(store, {
@@ -74,6 +78,7 @@ export class ServerServices {
     const turnCapacity = new Capacity(limits.runningTurns, 'running turns');
     this.settings = settings;
     this.store = store;
+    this.files = files;
     this.ownUrl = Promise.resolve(settings.publicUrl);
     this.warmAfterWaits = warmAfterWaits;
     this.log = log;
@@ -99,7 +104,7 @@ export class ServerServices {
         ),
     });
     this.push = settings.push
-      ? setUpPush(settings.push, { store, log, metrics: this.metrics, resolve })
+      ? setUpPush(settings.push, { store, log, metrics: this.metrics, resolve }, this)
       : undefined;
     this.runtime = new Runtime({ ...settings, taskLog, turnCapacity, log, push: this.push?.registry });
     this.replace(agents, access);
@@ -117,19 +122,25 @@ export class ServerServices {
     const signingKeys = await Promise.all((settings.signing?.keyFiles ?? []).map(readSigningKey));
     if (settings.store === DEFAULT_STORE) keepOutOfGit(dirname(DEFAULT_STORE));
     const store = given.store ?? (await openStore(settings.store, settings.sqlite));
+    let files: Files | undefined;
     try {
       const generated = settings.auth === undefined ? await generateToken(settings, store) : undefined;
       const log = settings.logger ?? createLogger(settings.logLevel);
+      const access = await setUpAccess(settings, namesAndScopes(agents), { generated, log, store });
+      const { resolve = systemResolver } = given;
+      files = await Files.open(settings, { store, log, resolve });
       return new ServerServices(settings, agents, {
         log,
-        access: await setUpAccess(settings, namesAndScopes(agents), { generated, log, store }),
+        access,
         store,
+        files,
         signingKeys,
         generated,
         warmAfterWaits: given.warmAfterWaits,
-        resolve: given.resolve ?? systemResolver,
+        resolve,
       });
     } catch (error) {
+      await files?.close();
       await store.close();
       throw error;
     }
@@ -167,6 +178,7 @@ export class ServerServices {
     this.#closed ??= this.runtime
       .close(drainMs)
       .finally(() => Promise.all([closeListeners?.(), this.push?.sender.close(Math.min(drainMs, 1000))]))
+      .finally(() => this.files.close())
       .finally(() => this.store.close());
     return this.#closed;
   }

@@ -1,12 +1,13 @@
 import { newerFormatError } from '../format.ts';
 import { taskLog } from './migrations/001-task-log.ts';
 import { conversations } from './migrations/003-conversations.ts';
+import { files } from './migrations/003-files.ts';
 import { signals } from './migrations/003-signals.ts';
 import { usage } from './migrations/003-usage.ts';
 import type { Query } from './query.ts';
 
 /** A database's format is the number of migrations applied to it. Format 2 has the same tables as format 1. */
-const MIGRATIONS = [taskLog, '', signals + conversations + usage];
+const MIGRATIONS = [taskLog, '', signals + conversations + usage + files];
 
 /** "TSKI". */
 const LOCK = 0x54534b49;

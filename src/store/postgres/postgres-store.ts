@@ -1,5 +1,7 @@
+import { fileStore } from '../file-store.ts';
 import type { TaskStore } from '../task-store.ts';
 import { ChangeNotifier } from './change-notifier.ts';
+import { fileSql } from './files.ts';
 import { housekeeping } from './housekeeping.ts';
 import { leaseOperations } from './leases.ts';
 import { overview } from './overview.ts';
@@ -19,6 +21,7 @@ export async function openPostgresStore(url: string): Promise<TaskStore> {
     ...housekeeping(query),
     webhooks: webhookStore(query),
     usage: usageStore(query),
+    files: fileStore(fileSql(query)),
     overview: (filter) => overview(query, filter),
     create: (task) => writer.write(task),
     append: (write) => writer.write(write),

@@ -1,5 +1,7 @@
 import { escaped } from '../escape.ts';
+import { fileReads } from '../file-store.ts';
 import { type ReadOnlyStore, SIGNALS_FORMAT } from '../read-only.ts';
+import { fileSql } from './files.ts';
 import { formatVersion } from './migrate.ts';
 import { overview } from './overview.ts';
 import { openPool } from './pool.ts';
@@ -16,6 +18,7 @@ export async function openPostgresReadOnly(url: string): Promise<ReadOnlyStore> 
   const reads = taskReads(query);
   return {
     ...reads,
+    files: fileReads(fileSql(query).read),
     overview: (filter) => overview(query, filter),
     signals: format < SIGNALS_FORMAT ? async () => [] : reads.signals,
     usageTotals: format < SIGNALS_FORMAT ? async () => [] : usageStore(query).totals,

@@ -1,4 +1,5 @@
 import { type Database, inTransaction } from './driver.ts';
+import { prepareFileSql } from './files.ts';
 import { prepareHousekeepingWrites } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
 import { prepareUsageWrites } from './usage.ts';
@@ -13,6 +14,7 @@ function prepareWrites(db: Database) {
     ...prepareWebhookWrites(db),
     ...prepareHousekeepingWrites(db),
     ...prepareUsageWrites(db),
+    files: prepareFileSql(db),
     renew,
     claim,
     surrender,

@@ -3,11 +3,12 @@ import { type Database, inTransaction } from './driver.ts';
 import { taskLog } from './migrations/001-task-log.ts';
 import { webhooks } from './migrations/002-webhooks.ts';
 import { conversations } from './migrations/003-conversations.ts';
+import { files } from './migrations/003-files.ts';
 import { signals } from './migrations/003-signals.ts';
 import { usage } from './migrations/003-usage.ts';
 
 /** A database's format is the number of migrations applied to it. A released migration never changes. */
-const MIGRATIONS = [taskLog, webhooks, signals + conversations + usage];
+const MIGRATIONS = [taskLog, webhooks, signals + conversations + usage + files];
 
 /** "TSKI", in the file's header. */
 const APPLICATION_ID = 0x54534b49;

@@ -1,5 +1,7 @@
 import { escaped } from '../escape.ts';
+import { fileReads } from '../file-store.ts';
 import { type ReadOnlyStore, SIGNALS_FORMAT } from '../read-only.ts';
+import { prepareFileSql } from './files.ts';
 import { formatVersion } from './migrate.ts';
 import { openUnchanged } from './open.ts';
 import { prepareSignalReads } from './read-log.ts';
@@ -13,7 +15,9 @@ export function openSqliteReadOnly(path: string): ReadOnlyStore {
     'SELECT input FROM leases JOIN tasks ON pk = task WHERE id = ?',
   );
   const isEarlier = formatVersion(db) < SIGNALS_FORMAT;
+  const fileSql = prepareFileSql(db);
   return {
+    files: fileReads(async (sql, values) => fileSql(sql, values)),
     ...prepareTaskReads(db),
     usageTotals: isEarlier ? async () => [] : usageTotals(db),
     signals: isEarlier ? async () => [] : prepareSignalReads(db).signals,

@@ -1,10 +1,12 @@
 import { resolve } from 'node:path';
 import { encodeAppend, encodeCreate } from '../encode-write.ts';
 import { escaped } from '../escape.ts';
+import { fileStore } from '../file-store.ts';
 import type { TaskStore } from '../task-store.ts';
 import { usageValues } from '../usage-store.ts';
 import { prepareCommit } from './commit.ts';
 import { prepareReadConversationValue } from './conversations.ts';
+import { prepareFileSql } from './files.ts';
 import { GroupCommit } from './group-commit.ts';
 import { prepareIdleSince, truncateWal } from './housekeeping.ts';
 import { prepareLeases } from './leases.ts';
@@ -28,10 +30,15 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
   const findSend = prepareFindSend(db);
   const countTasks = prepareCountTasks(db);
   const positions = preparePositions(db);
+  const fileSql = prepareFileSql(db);
 
   return {
     webhooks: prepareWebhookStore(db, commits),
     usage: { add: (usage) => commits.write('addUsage', usageValues(usage)), totals: usageTotals(db) },
+    files: fileStore({
+      read: async (sql, values) => fileSql(sql, values),
+      write: (sql, values) => commits.write('files', sql, values) as Promise<never[]>,
+    }),
     create: async (task) => commits.write('create', encodeCreate(task)),
     append: async (write) => commits.write('append', encodeAppend(write)),
 

@@ -42,6 +42,10 @@ export function prepareTaskWrites(db: Database) {
   );
   const insertSignal = db.prepare('INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?)');
   const findSignal = db.prepare('SELECT 1 FROM signals WHERE task = ? AND key = ?');
+  const referToFile = db.prepare(
+    `INSERT OR IGNORE INTO file_refs SELECT pk, files.id FROM tasks, files
+     WHERE pk = ? AND files.id = ? AND files.owner = tasks.owner AND files.state = 'ready'`,
+  );
   const deleteLease = db.prepare('DELETE FROM leases WHERE task = ?');
 
   function duplicateOf({ sendKey }: EncodedCreate | EncodedAppend): WriteResult | undefined {
@@ -54,6 +58,7 @@ export function prepareTaskWrites(db: Database) {
     if (webhook) outbox.register(pk, webhook, seq);
     for (const [kind, body] of events) insertEvent.run(pk, ++seq, kind, body);
     if (sendKey !== undefined) insertSend.run(sendKey, pk);
+    for (const id of write.files ?? []) referToFile.run(pk, id);
     if (!lease) return;
     const [ttlMs, attempts, input, onHold] = lease;
     putLease.run(pk, Date.now() + ttlMs, attempts, input ?? null, onHold);

@@ -1,14 +1,8 @@
 import type { Part } from '../../../protocol/types.ts';
+import { fromBase64 } from '../../../support/bytes.ts';
 
 /** Formats that can hold no script. SVG is not one. */
 export const SAFE_IMAGE_TYPE = /^image\/(png|jpeg|gif|webp|avif)$/;
-
-export function bytesOf(base64: string): Uint8Array<ArrayBuffer> {
-  const text = atob(base64.replaceAll('-', '+').replaceAll('_', '/'));
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return bytes;
-}
 
 export function byteLengthOf(base64: string): number {
   return Math.floor(((base64.length - (base64.slice(-2).split('=').length - 1)) * 3) / 4);
@@ -16,7 +10,7 @@ export function byteLengthOf(base64: string): number {
 
 /** Returns nothing for bytes that are not UTF-8. */
 export function decodeUtf8(base64: string): string | undefined {
-  const text = new TextDecoder().decode(bytesOf(base64));
+  const text = new TextDecoder().decode(fromBase64(base64));
   return text.includes('\ufffd') ? undefined : text;
 }
 

@@ -1,15 +1,18 @@
 import { useMemo } from 'preact/hooks';
+import { parseFileUrl } from '../../../protocol/files.ts';
 import { joinChunks, textOf } from '../../../protocol/parts.ts';
 import type { Artifact, Part } from '../../../protocol/types.ts';
+import { fromBase64 } from '../../../support/bytes.ts';
 import { parseJson } from '../../../support/json.ts';
 import { essenceOf } from '../../../support/media-types.ts';
 import { parseHttpUrl } from '../../../support/urls.ts';
 import { Button, QuietButton } from '../ui/buttons.tsx';
 import { formatBytes } from '../ui/format.ts';
-import { byteLengthOf, bytesOf, decodeUtf8, SAFE_IMAGE_TYPE, save } from './files.ts';
+import { byteLengthOf, decodeUtf8, SAFE_IMAGE_TYPE, save } from './files.ts';
 import { Json } from './json.tsx';
 import { RemoteLink } from './link.tsx';
 import { Markdown } from './markdown.tsx';
+import { StoredFile } from './stored-file.tsx';
 
 const PROSE = ['', 'text', 'text/plain', 'text/markdown'];
 const JSON_TYPE = /[/+]json$/;
@@ -37,7 +40,7 @@ function FilePart({ raw, type, name }: { raw: string; type: string; name: string
         <span class="muted clip grow">
           {[type, formatBytes(byteLengthOf(raw))].filter(Boolean).join(' · ')}
         </span>
-        <Button aria-label={`Download ${name}`} onClick={() => save(name, bytesOf(raw))}>
+        <Button aria-label={`Download ${name}`} onClick={() => save(name, fromBase64(raw))}>
           Download
         </Button>
       </div>
@@ -48,6 +51,9 @@ function FilePart({ raw, type, name }: { raw: string; type: string; name: string
 function PartView({ part, verbatim }: { part: Part; verbatim?: boolean }) {
   const type = essenceOf(part.mediaType ?? '');
   if (part.raw !== undefined) return <FilePart raw={part.raw} type={type} name={part.filename || 'file'} />;
+  const stored = parseFileUrl(part.url);
+  if (stored && !part.url?.includes('?'))
+    return <StoredFile file={stored} type={type} name={part.filename || 'file'} />;
   if (part.url !== undefined) {
     const host = parseHttpUrl(part.url)?.host;
     return (

@@ -1,4 +1,4 @@
-import { defineFunction } from './define.ts';
+import { defineFunction, TERMINAL_STATES_SQL } from './define.ts';
 import { UPDATE_COUNTS } from './update-counts.ts';
 
 const sameConversation = (task: string) =>
@@ -23,6 +23,13 @@ BEGIN
   WHERE t.pk = ANY (chosen) ORDER BY v.version FOR UPDATE OF v;
   DELETE FROM tasuki_conversation_values AS v USING tasuki_tasks AS t WHERE t.pk = ANY (chosen) AND ${sameConversation('t')}
     AND NOT EXISTS (SELECT FROM tasuki_tasks AS other WHERE ${sameConversation('other')} AND other.pk <> ALL (chosen));
+  PERFORM FROM tasuki_files WHERE id IN (SELECT file FROM tasuki_file_refs WHERE task = ANY (chosen)) ORDER BY id FOR UPDATE;
+  -- A task that is discarded unfinished leaves its uploads their time, since its send may be repeated.
+  WITH refs AS (DELETE FROM tasuki_file_refs WHERE task = ANY (chosen) RETURNING task, file),
+    released AS (SELECT file, count(*) AS tasks, bool_or(state IN (${TERMINAL_STATES_SQL})) AS finished
+      FROM refs JOIN tasuki_tasks ON pk = task GROUP BY file)
+  UPDATE tasuki_files AS f SET refs = f.refs - tasks, expires_at = CASE WHEN finished THEN 0 ELSE expires_at END
+  FROM released WHERE id = file AND state = 'ready';
   WITH gone AS (DELETE FROM tasuki_tasks WHERE pk = ANY (chosen) RETURNING agent, owner, state)
   SELECT coalesce(jsonb_agg(jsonb_build_array(agent, owner, state, -1)), '[]') INTO changes FROM gone;
   PERFORM ${UPDATE_COUNTS.name}(changes);

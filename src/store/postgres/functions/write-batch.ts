@@ -28,6 +28,10 @@ BEGIN
     FROM jsonb_array_elements(batch) AS one WHERE one ?| '{sendKey,conversation}' ORDER BY 1) AS keys;
   PERFORM FROM tasuki_tasks
   WHERE id = ANY (ARRAY(SELECT one->>'id' FROM jsonb_array_elements(batch) AS one WHERE NOT one ? 'agent')) ORDER BY id FOR UPDATE;
+  IF batch @? '$[*].files' THEN
+    PERFORM FROM tasuki_files
+    WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(one->'files') FROM jsonb_array_elements(batch) AS one)) ORDER BY id FOR UPDATE;
+  END IF;
 
   FOR w IN SELECT jsonb_array_elements(batch) LOOP
     added := jsonb_array_length(w->'events');
@@ -89,6 +93,13 @@ BEGIN
 
     INSERT INTO tasuki_events SELECT t.pk, start + n, e->>0, e->>1 FROM jsonb_array_elements(w->'events') WITH ORDINALITY AS given (e, n);
     IF w ? 'sendKey' THEN INSERT INTO tasuki_sends VALUES (w->>'sendKey', t.pk); END IF;
+    IF w ? 'files' THEN
+      WITH referred AS (
+        INSERT INTO tasuki_file_refs SELECT t.pk, f.id FROM tasuki_files AS f
+        WHERE f.id = ANY (ARRAY(SELECT jsonb_array_elements_text(w->'files'))) AND f.owner = t.owner AND f.state = 'ready'
+        ON CONFLICT DO NOTHING RETURNING file)
+      UPDATE tasuki_files SET refs = refs + 1 WHERE id IN (SELECT file FROM referred);
+    END IF;
     IF w ? 'memos' THEN
       INSERT INTO tasuki_memos (task, name, value) SELECT t.pk, m->>0, m->>1 FROM jsonb_array_elements(w->'memos') AS m
       ON CONFLICT (task, hashtextextended(name, 0)) DO UPDATE SET value = excluded.value;
