@@ -65,6 +65,7 @@ export default defineConfig(({ mode }) => ({
     globalSetup: [
       'test/support/build.ts',
       'test/support/start-postgres.ts',
+      'test/support/start-s3.ts',
       'test/support/optional-tools.ts',
     ],
     setupFiles: 'test/support/setup.ts',

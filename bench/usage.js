@@ -26,3 +26,7 @@ export function familyCpuMicros(pid) {
 export function residentBytes(pid) {
   return Number(read(pid, 'status').match(/VmRSS:\s*(\d+)/)[1]) * 1024;
 }
+
+export function peakResidentBytes(pid) {
+  return Number(read(pid, 'status').match(/VmHWM:\s*(\d+)/)[1]) * 1024;
+}

@@ -55,6 +55,12 @@ test('a question is answered, and artifacts are drawn as they stream', async () 
   await textIn(raw).toContain('"state": "TASK_STATE_COMPLETED"');
 });
 
+test("an agent's stored file is downloaded with the viewer's credentials", async () => {
+  const page = await signIn(await start((task) => task.file('請求書.txt', 'total: 3')), TOKENS.alice);
+  await say(page, 'go');
+  expect(await download(page, 'Download 請求書.txt')).toEqual({ name: '請求書.txt', text: 'total: 3' });
+});
+
 test('a task is canceled, and the next message keeps the context and carries a file', async () => {
   const seen = [];
   const server = await start({

@@ -32,6 +32,11 @@ function bodiesFor({ artifacts, historyLength }: TaskView): string {
   return `ARRAY(SELECT body FROM tasuki_events AS e WHERE task = t.pk AND ${wanted} ORDER BY e.seq)`;
 }
 
+/** Each task of `$2` with the size of the messages of those before it, so that one read does not take many large tasks. */
+const WITH_BYTES_BEFORE = `SELECT *, coalesce(sum((SELECT sum(octet_length(body)) FROM tasuki_events WHERE task = pk AND kind = 'history'))
+    OVER (ORDER BY place ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW), 0) AS before
+  FROM json_to_recordset($2) AS given (pk bigint, seq int, status_seq int, place int)`;
+
 const PAGE = 'AND (status_at, id) < ($5::bigint, $6::text) ORDER BY status_at DESC, id DESC LIMIT $7';
 const IN_CONTEXT = `FROM tasuki_tasks WHERE hashtextextended(context_id, 0) = hashtextextended($8, 0) AND context_id = $8
   AND agent = $1 AND owner = $2 AND state = coalesce($3, state) AND status_at + 0 >= $4::bigint
@@ -81,11 +86,12 @@ async function listTasks(query: Query, filter: TaskQuery): Promise<TaskPage> {
   while (read < Math.min(rows.length, limit) && bytes < filter.maxBytes) {
     const part = rows
       .slice(read, Math.min(read + TASKS_PER_READ, limit))
-      .map(({ pk, seq, status_seq }) => ({ pk, seq, status_seq }));
-    const sql = `SELECT array_to_json(${bodiesFor(filter)}) AS bodies FROM json_to_recordset($2) AS t (pk bigint, seq int, status_seq int)`;
+      .map(({ pk, seq, status_seq }, place) => ({ pk, seq, status_seq, place }));
+    const sql = `SELECT array_to_json(${bodiesFor(filter)}) AS bodies FROM (${WITH_BYTES_BEFORE}) AS t WHERE before < $3 ORDER BY place`;
     for (const { bodies } of await query<{ bodies: string[] }>(sql, [
       filter.historyLength,
       JSON.stringify(part),
+      Math.min(filter.maxBytes - bytes, Number.MAX_SAFE_INTEGER),
     ])) {
       if (bytes >= filter.maxBytes) break;
       read++;
