@@ -79,7 +79,13 @@ function tool<Input>(
 }
 
 /** Models often fill an optional argument with an empty value. */
-function messageFrom({ message, data = {}, files = [], skill, contextId }: Partial<z.output<typeof opening>>): Message {
+function messageFrom({
+  message,
+  data = {},
+  files = [],
+  skill,
+  contextId,
+}: Partial<z.output<typeof opening>>): Message {
   const parts = [
     ...(message ? [{ text: message }] : []),
     ...(Object.keys(data).length > 0 ? [{ data }] : []),

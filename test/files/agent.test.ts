@@ -132,7 +132,7 @@ describe('task.open', () => {
         '/literal': `${host.url}/file`,
       }[path];
       if (location) return response.writeHead(302, { location }).end();
-      if (path === '/long') return response.write('x'.repeat(50), () => response.end('x'.repeat(51)));
+      if (path === '/long') return void response.write('x'.repeat(50), () => response.end('x'.repeat(51)));
       return path === '/file' ? response.end('foreign') : response.writeHead(404).end();
     });
     const { port } = new URL(host.url);

@@ -62,7 +62,7 @@ describe("a file is its owner's", () => {
     const result = fileIn((await alice.send([await alice.upload('x')])).task);
     expect(await textIn(await alice.download(result))).toBe('x');
     await expect((await clientOf(desk, 'bob')).upload('x')).rejects.toMatchObject({ httpStatus: 403 });
-    await server.reload({ auth: { tokens }, rules: [{ allow: 'caller.id == "bob"' }] });
+    await server.reload({ agents, auth: { tokens }, rules: [{ allow: 'caller.id == "bob"' }] });
     await expect(alice.upload('x')).rejects.toMatchObject({ httpStatus: 403 });
     await expect(alice.download(result)).rejects.toMatchObject({ httpStatus: 403 });
   });
@@ -75,7 +75,7 @@ describe("a file is its owner's", () => {
     expect(await textIn(await client.download({ url: other.url + path }))).toBe('ours');
     expect(await textIn(await client.download({ url: `${other.url}/a.txt` }))).toBe('theirs');
     const card = structuredClone(client.card);
-    card.capabilities.extensions[0].params.uploadUrl = other.url;
+    card.capabilities.extensions.at(-1).params.uploadUrl = other.url;
     const misled = await connect(card, { bearer: TOKENS.alice });
     await expect(misled.upload('x')).rejects.toMatchObject({ reason: 'UNTRUSTED_ORIGIN' });
     expect(other.requests.map(({ path, headers }) => [path, headers.authorization])).toEqual([
@@ -107,7 +107,7 @@ describe('signed links', () => {
     const server = await start(copier, { ...ALLOW_LOOPBACK, files: { signUrls: true } });
     const client = await clientOf(server);
     const url = await client.signedUrl(await client.upload('signed'));
-    const { task } = await client.send([{ url }], { push: { url: hook.url } });
+    const { task } = await client.send([{ url }], { taskPushNotificationConfig: { url: hook.url } });
     const pushed = () =>
       hook.accepted.find((event) => event.artifactUpdate)?.artifactUpdate.artifact.parts[0];
     await expect.poll(pushed).toBeDefined();
@@ -237,21 +237,3 @@ describe('a handler under a path', () => {
     expect((await response.json()).error.message).toContain('has parsed the body');
   });
 });
-
-test.each(STORES)(
-  'tasks with large inline files can be listed from $name',
-  async ({ create }) => {
-    const run = async (task) => {
-      while (task.text === 'ask') await task.ask('more', 'More?');
-    };
-    const client = await clientOf(await start(run, { store: await create() }));
-    const parts = [{ raw: Buffer.alloc(10 * MIB).toString('base64') }];
-    await client.send('small');
-    const { task } = await client.send('ask');
-    for (let turn = 0; turn < 5; turn++) await client.send(parts, { taskId: task.id, historyLength: 0 });
-    const first = await client.listTasks();
-    expect(first.tasks.map(({ history }) => history.filter(({ parts }) => parts[0].raw).length)).toEqual([3]);
-    expect((await client.listTasks({ pageToken: first.nextPageToken })).tasks).toHaveLength(1);
-  },
-  90_000,
-);

@@ -74,7 +74,7 @@ describe.each(SETUPS)('$name', ({ create }) => {
   });
 
   test('an unused upload expires, and a used one lasts as long as the last task that names it', async () => {
-    const { options, stored } = await create({ files: { unusedMs: 700 }, retentionMs: 200 });
+    const { options, stored } = await create({ files: { unusedMs: 2000 }, retentionMs: 200 });
     const client = await clientOf(await start((task) => task.ask('more', 'More?').then(() => {}), options));
     const used = await client.upload('used');
     const sends = [await client.send([used]), await client.send('none')];

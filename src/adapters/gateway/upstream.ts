@@ -219,7 +219,10 @@ export class Upstream {
     const signal = AbortSignal.timeout(CARD_TIMEOUT_MS);
     const { card, url: cardUrl } = await findCard(url, { ...options, trustedKeys, cardCache: false, signal });
     const supportedInterfaces = interfacesToCall(card, url, options.trustedOrigins ?? [], cardUrl);
-    const { remote, files, found } = await openRemote({ ...card, supportedInterfaces }, options);
+    const { remote, files, found } = await openRemote(
+      { ...card, supportedInterfaces },
+      { ...options, trustedOrigins: [url.origin, ...(options.trustedOrigins ?? [])] },
+    );
 
     const earlier = this.#connection;
     const extendedSkills = card.capabilities.extendedAgentCard
