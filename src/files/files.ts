@@ -19,6 +19,7 @@ import { FileWrite } from './write.ts';
 interface ServerSettings {
   files: FileSettings;
   store: string;
+  publicUrl?: string;
   leaseMs: number;
   retentionMs?: number;
 }
@@ -90,9 +91,14 @@ export class Files extends FileReader {
 
   static async open(settings: ServerSettings, resources: Resources): Promise<Files> {
     const { store } = resources;
-    const setting = async (name: string, bytes: number) =>
-      (await store.files.setting(name)) ?? store.initSetting(name, randomBytes(bytes).toString('hex'));
-    const links = new Links(await setting(STORE_NAME_SETTING, 6), await setting(LINK_KEY_SETTING, 32));
+    const setting = async (name: string, first: string) =>
+      (await store.files.setting(name)) ?? store.initSetting(name, first);
+    // The name is on the card, so a new store at a known address keeps the card as it was.
+    const storeName = hash('sha256', settings.publicUrl ?? randomBytes(16)).slice(0, 12);
+    const links = new Links(
+      await setting(STORE_NAME_SETTING, storeName),
+      await setting(LINK_KEY_SETTING, randomBytes(32).toString('hex')),
+    );
     return new Files(settings, resources, await openStorage(settings.files, settings.store), links);
   }
 
