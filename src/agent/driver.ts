@@ -17,7 +17,10 @@ import { checkInput } from './schemas/typed-skill.ts';
 import { checkModes, chooseSkill, findSkill, runOf } from './skills.ts';
 
 export interface AgentDriverOptions
-  extends Pick<LiveServices, 'store' | 'files' | 'fileHost' | 'log' | 'leaseMs' | 'callbackUrl' | 'countDivergence' | 'metering'> {
+  extends Pick<
+    LiveServices,
+    'store' | 'files' | 'fileHost' | 'log' | 'leaseMs' | 'callbackUrl' | 'countDivergence' | 'metering'
+  > {
   /** After how many waits a paused run is kept in memory. */
   warmAfterWaits?: number;
 }

@@ -1,7 +1,7 @@
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
 import type { Message, StreamResponse, Task, TaskState } from '../protocol/types.ts';
-import type { UsageStore } from './usage-store.ts';
 import type { FileStore } from './file-store.ts';
+import type { UsageStore } from './usage-store.ts';
 import type { NewWebhook, WebhookStore } from './webhook-store.ts';
 
 export function storeUnavailable(cause: unknown): A2AError {

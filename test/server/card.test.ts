@@ -26,7 +26,14 @@ test('the card is public, and comes from the definition, the listeners and the v
       { url: `${server.url}/a2a/rest`, protocolBinding: 'HTTP+JSON', protocolVersion },
       { url: new URL(server.url).host, protocolBinding: 'GRPC', protocolVersion },
     ]),
-    capabilities: { streaming: true, pushNotifications: true, extendedAgentCard: true },
+    capabilities: {
+      streaming: true,
+      pushNotifications: true,
+      extendedAgentCard: true,
+      extensions: ['schemas', 'files'].map((name) =>
+        expect.objectContaining({ uri: `urn:tasuki:extension:${name}:v1` }),
+      ),
+    },
     securitySchemes: {
       bearer: { httpAuthSecurityScheme: { scheme: 'Bearer' } },
       apiKey: { apiKeySecurityScheme: { location: 'header', name: 'X-API-Key' } },

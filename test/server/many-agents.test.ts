@@ -98,9 +98,10 @@ test('activated extensions are echoed under the name of the version in use', asy
       'x-a2a-extensions',
     ),
   ).toBe('urn:a');
-  expect((await connect(server.url)).card.capabilities.extensions).toEqual([
-    { uri: 'urn:a', params: { n: 1 } },
-  ]);
+  expect((await connect(server.url)).card.capabilities.extensions[0]).toEqual({
+    uri: 'urn:a',
+    params: { n: 1 },
+  });
 });
 
 test('a configuration file names modules beside it, and 0.3 reaches them too', async () => {

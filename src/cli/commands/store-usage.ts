@@ -2,7 +2,7 @@ import { openReadOnly } from '../../store/open-store.ts';
 import { timeOf } from '../../support/duration.ts';
 import { asUsage } from '../exit.ts';
 import { printJson, printTable } from '../output.ts';
-import { type StoreFlags, storeOf } from './store.ts';
+import { type StoreFlags, settingsOf } from './store.ts';
 
 interface UsageFlags extends StoreFlags {
   caller?: string;
@@ -17,7 +17,7 @@ export async function usageCommand({ caller, agent, ...flags }: UsageFlags): Pro
     timeOf(flags.since, '--since'),
     timeOf(flags.until, '--until'),
   ]);
-  const store = await asUsage(async () => openReadOnly(await storeOf(flags)));
+  const store = await asUsage(async () => openReadOnly((await settingsOf(flags)).store));
   const totals = await store
     .usageTotals({ callerId: caller, agent, since, until })
     .finally(() => store.close());
