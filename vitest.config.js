@@ -30,11 +30,19 @@ const SAME_ON_EVERY_NODE = [
   'test/package/{api,docs}.test.ts',
 ];
 
+/** A short run through the store's SQL, the writer thread, webhooks, keys and the built package. */
+const ON_OLDEST_NODES = [
+  'src/store/sqlite/*.test.ts',
+  'test/contract/{store,store-signals}.test.ts',
+  'test/package/runtimes.test.ts',
+];
+
 /** The files for each `--mode`. With none, every test runs. */
 const SUITES = {
   quick: { exclude: SLOW },
   slow: { include: SLOW },
   node: { exclude: SAME_ON_EVERY_NODE },
+  oldest: { include: ON_OLDEST_NODES },
 };
 
 /** Vitest starts the largest files first. These are small but long, and would run alone at the end. */

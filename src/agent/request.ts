@@ -1,10 +1,10 @@
-import { hash } from 'node:crypto';
 import type { FileReader } from '../files/reader.ts';
 import { textOf } from '../protocol/parts.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Message, Metadata, Task } from '../protocol/types.ts';
 import type { TaskReads, TurnInput } from '../runtime/driver.ts';
 import { isInScope, type Scope } from '../store/task-store.ts';
+import { hash } from '../support/hash.ts';
 import type { AgentRequest } from './types.ts';
 
 export interface RequestFacts extends TurnInput {

@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto';
+import { hash } from '../support/hash.ts';
 import { BEARER_CHALLENGE, bearerToken, callerNamed, type Verifier } from './verifier.ts';
 
 /** By caller id. */

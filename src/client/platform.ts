@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { LRUCache } from 'lru-cache';
-import type { Dispatcher } from 'undici';
+import type { Dispatcher } from 'undici/index.js';
 import type { GrpcOptions, Peer, TlsIdentity, Transport } from '../bindings/transport.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
 import type { RawHttp } from './raw-http.ts';
@@ -35,7 +35,7 @@ async function* chunksIn(body: Readable): AsyncGenerator<Uint8Array> {
 
 /** Node's own `fetch` gives up on an answer after five minutes, which a blocking send may outlast. */
 export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity): Promise<RawHttp> {
-  const { Agent, request } = await import('undici');
+  const { Agent, request } = await import('undici/index.js');
   const key = JSON.stringify([connectTimeoutMs, tls]);
   if (tls?.cert && !dispatchers.has(key)) await checkIdentity(tls);
   const dispatcher =

@@ -1,6 +1,6 @@
-import { hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { A2AError } from '../protocol/errors.ts';
+import { hash } from '../support/hash.ts';
 
 /** The bundled page. This path is the same whether this module runs from `src` or from `dist`. */
 const FOLDER = '../../dist/console/files/';

@@ -1,4 +1,4 @@
-import { hash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { invalidField, messageOf } from '../protocol/errors.ts';
 import { type FileDescription, urlPartsIn, withUrls } from '../protocol/files.ts';
 import type { Message } from '../protocol/types.ts';
@@ -7,6 +7,7 @@ import type { StoredFile } from '../store/file-store.ts';
 import { type Scope, storeUnavailable, type TaskStore } from '../store/task-store.ts';
 import { BackgroundJob } from '../support/background-job.ts';
 import { chunksOf, type FileBody, isBlob, releaseBody, sizeOf, untilAborted } from '../support/bytes.ts';
+import { hash } from '../support/hash.ts';
 import type { Log } from '../support/log.ts';
 import { LINK_KEY_SETTING, Links } from './links.ts';
 import { claimStorage } from './marker.ts';

@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
 import { Agent, request } from 'undici';
+import { hash } from '../support/hash.ts';
 import type { Storage } from './storage.ts';
 
 export interface S3Settings {

@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto';
+import { hash } from '../support/hash.ts';
 
 /** Hosts put the server's name in front, and models take 64 characters in all. */
 const MAX_SLUG_LENGTH = 30;

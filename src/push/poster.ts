@@ -1,4 +1,4 @@
-import { Agent, request } from 'undici';
+import { Agent, request } from 'undici/index.js';
 import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
 import type { AddressGuard } from './address-guard.ts';
 import type { WebhookTarget } from './sealer.ts';

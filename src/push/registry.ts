@@ -1,9 +1,11 @@
-import { hash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { invalidField } from '../protocol/errors.ts';
 import type { TaskPushNotificationConfig } from '../protocol/types.ts';
 import type { NewWebhook, WebhookName, WebhookStore } from '../store/webhook-store.ts';
+import { hash } from '../support/hash.ts';
 import { KeyedMutex } from '../support/keyed-mutex.ts';
+import { parseUrl } from '../support/urls.ts';
 import { type AddressGuard, RefusedAddress } from './address-guard.ts';
 import type { Sealer } from './sealer.ts';
 import type { PushSender } from './sender.ts';
@@ -79,7 +81,7 @@ export class PushRegistry {
     version: string,
     field: string,
   ): Promise<NewWebhook> {
-    const url = URL.parse(config.url);
+    const url = parseUrl(config.url);
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
       throw invalidField(field, 'expected an http:// or https:// URL with no credentials in it');
     }

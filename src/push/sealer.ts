@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto';
 import { CompactEncrypt, compactDecrypt } from 'jose';
 import { A2AError } from '../protocol/errors.ts';
 import type { TaskPushNotificationConfig } from '../protocol/types.ts';
+import { hash } from '../support/hash.ts';
 
 export type WebhookTarget = Pick<TaskPushNotificationConfig, 'url' | 'token' | 'authentication'>;
 

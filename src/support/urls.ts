@@ -1,7 +1,16 @@
 import { quote } from './text.ts';
 
+/** Like `URL.parse`, which Node 21 and 22.0 lack. */
+export function parseUrl(text: string, base?: string | URL): URL | undefined {
+  try {
+    return new URL(text, base);
+  } catch {
+    return undefined;
+  }
+}
+
 export function parseHttpUrl(text: string, base?: string | URL): URL | undefined {
-  const url = URL.canParse(text, base) ? new URL(text, base) : undefined;
+  const url = parseUrl(text, base);
   return url?.protocol === 'http:' || url?.protocol === 'https:' ? url : undefined;
 }
 

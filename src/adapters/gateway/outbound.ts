@@ -1,9 +1,9 @@
-import { hash } from 'node:crypto';
 import { v5 } from 'uuid';
 import type { Message } from '../../protocol/types.ts';
 import type { TaskReads } from '../../runtime/driver.ts';
 import type { Scope } from '../../store/task-store.ts';
 import { isInScope } from '../../store/task-store.ts';
+import { hash } from '../../support/hash.ts';
 import { type Link, readLink } from './link.ts';
 
 export interface Outbound {

@@ -1,6 +1,7 @@
-import { hash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { artifactEvent } from '../../protocol/events.ts';
 import type { Artifact } from '../../protocol/types.ts';
+import { hash } from '../../support/hash.ts';
 import type { CallRecord } from '../journal/format.ts';
 import type { CallScope } from '../journal/scope.ts';
 import type { AgentRun } from '../run/agent-run.ts';

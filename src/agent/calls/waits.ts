@@ -1,10 +1,11 @@
 /** The calls that wait for the caller, the clock or the application. */
-import { hash, randomBytes, randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { textOf } from '../../protocol/parts.ts';
 import type { JsonSchema } from '../../protocol/schemas-extension.ts';
 import type { Message, Part } from '../../protocol/types.ts';
 import { SIGNALS } from '../../runtime/driver.ts';
 import type { Signal } from '../../store/task-store.ts';
+import { hash } from '../../support/hash.ts';
 import type { Call, CallContext } from '../journal/call.ts';
 import { callbackKey, type Kind } from '../journal/format.ts';
 import type { AgentRun } from '../run/agent-run.ts';

@@ -1,8 +1,8 @@
-import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../protocol/errors.ts';
 import { describeState, isSettled } from '../../protocol/task-state.ts';
 import type { Task } from '../../protocol/types.ts';
+import { hash } from '../../support/hash.ts';
 import { onEach } from '../check.ts';
 import { cancelOwnTasks } from '../clean-up.ts';
 import { type Finding, fail, orSkip, pass, skip, untestable } from '../finding.ts';

@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto';
 import { remoteAgent } from '../../server/agents/served-agents.ts';
 import { readOptions } from '../../server/options/options.ts';
 import { upstreamSchema } from '../../server/options/upstream.ts';
+import { hash } from '../../support/hash.ts';
 import { BINDING_OF_FLAG, type ConnectionFlags } from '../connection-flags.ts';
 import { runServer, type ServerFlags } from '../run-server.ts';
 

@@ -1,4 +1,4 @@
-import { hash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -13,6 +13,7 @@ import { A2AError } from '../../protocol/errors.ts';
 import { FILES_PATH, fileNotFound } from '../../protocol/files.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
+import { hash } from '../../support/hash.ts';
 import { describeUrl } from '../../support/urls.ts';
 import type { SessionAnswer } from '../api/types.ts';
 import { createChecker } from '../checker.ts';

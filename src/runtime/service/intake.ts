@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'safe-stable-stringify';
 import { withoutInReplyTo } from '../../protocol/questions.ts';
@@ -6,6 +5,7 @@ import { type CallContext, ownerOf } from '../../protocol/service.ts';
 import type { SendMessageRequest } from '../../protocol/types.ts';
 import { requirePush } from '../../push/operations.ts';
 import type { NewWebhook } from '../../store/webhook-store.ts';
+import { hash } from '../../support/hash.ts';
 import type { Send } from '../driver.ts';
 import { TaskReader } from '../log/task-reader.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';

@@ -1,9 +1,10 @@
 /** What the application sends to a task, with no message from its caller. */
-import { hash } from 'node:crypto';
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { A2AError, quote, taskNotFound } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
 import { describeState, isSettled } from '../../protocol/task-state.ts';
+import { hash } from '../../support/hash.ts';
 import { SIGNALS } from '../driver.ts';
 import type { TaskLog } from '../log/task-log.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';

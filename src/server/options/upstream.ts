@@ -3,6 +3,7 @@ import type { UpstreamSettings } from '../../adapters/gateway/upstream.ts';
 import { scopes } from '../../agent/define-agent.ts';
 import { BINDINGS, type BindingName } from '../../protocol/binding-names.ts';
 import { VERSIONS, type Version } from '../../protocol/version-names.ts';
+import { parseUrl } from '../../support/urls.ts';
 import { wholeNumber } from '../../support/whole-number.ts';
 import { readJsonFile, readTextFile } from './files.ts';
 import { flag, httpUrl, oneOrMany, secret, text } from './values.ts';
@@ -39,7 +40,7 @@ export interface UpstreamOptions {
 }
 
 export const upstreamSchema = z.strictObject({
-  url: httpUrl.refine((url) => !URL.parse(url)?.username, {
+  url: httpUrl.refine((url) => !parseUrl(url)?.username, {
     error: 'must have no credentials. Give them as basic',
   }),
   scopes: scopes.optional(),

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { messageOf } from '../../protocol/errors.ts';
+import { parseUrl } from '../../support/urls.ts';
 import { storeUnavailable } from '../task-store.ts';
 import { installFunctions } from './functions/install.ts';
 import { migrate } from './migrate.ts';
@@ -33,7 +34,7 @@ export function connectionOptions(url: string): pg.ClientConfig {
 }
 
 function redactUrl(url: string): string {
-  const parsed = URL.parse(url);
+  const parsed = parseUrl(url);
   return parsed ? `${parsed.protocol}//${parsed.host}${parsed.pathname}` : 'at the PostgreSQL URL';
 }
 

@@ -21,11 +21,39 @@ interface Driver {
   DatabaseSync: new (path: string) => Database;
 }
 
-/** Node 20 has no `node:sqlite`, so a prebuilt package with the same interface stands in. */
+const STAND_IN = '@photostructure/sqlite';
+
+/** Node's own driver could not bind `?1` before 22.20 and 24.7, and lacked other features before that. */
+function isComplete({ DatabaseSync }: Driver): boolean {
+  const db = new DatabaseSync(':memory:');
+  try {
+    const [row] = db.prepare<{ text: string }>('SELECT ?2 || ?1 AS text').iterate('b', 'a');
+    return row?.text === 'ab' && db.isTransaction === false;
+  } catch {
+    return false;
+  } finally {
+    db.close();
+  }
+}
+
+/** Where `node:sqlite` is missing or incomplete, a prebuilt package with the same interface stands in. */
+function loadDriver(): Driver {
+  const builtIn = process.getBuiltinModule?.('node:sqlite') as Driver | undefined;
+  if (builtIn && isComplete(builtIn)) return builtIn;
+  try {
+    return createRequire(import.meta.url)(STAND_IN);
+  } catch (cause) {
+    throw new Error(
+      `Node ${process.versions.node} needs the optional dependency ${STAND_IN}, which did not load. Install it, or use Node 22.20, 24.7 or later`,
+      { cause },
+    );
+  }
+}
+
+let driver: Driver | undefined;
+
 export function openDatabase(path: string): Database {
-  const driver: Driver =
-    (process.getBuiltinModule('node:sqlite') as Driver | undefined) ??
-    createRequire(import.meta.url)('@photostructure/sqlite');
+  driver ??= loadDriver();
   return new driver.DatabaseSync(path);
 }
 

@@ -1,9 +1,10 @@
-import { hash, timingSafeEqual } from 'node:crypto';
+import { timingSafeEqual } from 'node:crypto';
 import { callbackKey } from '../../../agent/journal/format.ts';
 import { A2AError } from '../../../protocol/errors.ts';
 import { isTerminal } from '../../../protocol/task-state.ts';
 import { SIGNALS } from '../../../runtime/driver.ts';
 import { storeUnavailable } from '../../../store/task-store.ts';
+import { hash } from '../../../support/hash.ts';
 import { parseCallbackPath } from '../../agents/callback-url.ts';
 import type { ServerServices } from '../../services/services.ts';
 import type { Exchange, HttpReply } from '../exchange.ts';

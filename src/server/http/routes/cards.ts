@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { IMPLIED_VERSION, majorMinor } from '../../../protocol/version-names.ts';
 import { type Protocol, protocolOf } from '../../../protocol/versions.ts';
+import { hash } from '../../../support/hash.ts';
 import type { Endpoint } from '../../agents/endpoint.ts';
 import type { ServerServices } from '../../services/services.ts';
 import type { Exchange, HttpReply } from '../exchange.ts';
