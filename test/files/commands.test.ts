@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { openLocalConsole } from '../../src/console/local/local-console.ts';
 import { loadAgent } from '../../src/server/agents/load-agent.ts';
 import { tempFolder } from '../support/folders.ts';
 import { tasuki } from '../support/processes.ts';
@@ -78,4 +79,17 @@ test('replay opens files, and stores none', async () => {
   await client.send([await client.upload('invoice')]);
   const { stdout } = await tasuki(['replay', 'agent.mjs', '--store', store], { cwd });
   expect([stdout, namesIn(`${store}.files`).length]).toEqual(['The code fits 1 of 1 unfinished tasks\n', 2]);
+});
+
+test("tasuki console gives its page a link to the remote agent's file", async () => {
+  const server = await start(copier);
+  const part = await (await clientOf(server)).upload('remote');
+  const { link, close } = await openLocalConsole(server.url, { bearer: TOKENS.alice }, 0);
+  onTestFinished(close);
+  const headers = { authorization: `Bearer ${link.split('key=')[1]}` };
+  const answer = await fetch(new URL(`${new URL(part.url).pathname}/link`, link), {
+    method: 'POST',
+    headers,
+  });
+  expect(await (await fetch((await answer.json()).url)).text()).toBe('remote');
 });
