@@ -1,4 +1,4 @@
-import { Agent, fetch } from 'undici';
+import { Agent, fetch } from 'undici/index.js';
 import { messageOf, quote } from '../protocol/errors.ts';
 import { fileTooLarge } from '../protocol/files.ts';
 import { type AddressGuard, RefusedAddress } from '../push/address-guard.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
-import { Agent, request } from 'undici';
+import { Agent, request } from 'undici/index.js';
 import { hash } from '../support/hash.ts';
 import type { Storage } from './storage.ts';
 
