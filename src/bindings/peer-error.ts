@@ -26,6 +26,9 @@ const REASON_OF_STATUS: Record<number, ErrorReason> = {
   504: 'UNAVAILABLE',
 };
 
+/** Cloudflare's own statuses say that it could not get an answer from the server behind it. */
+const reasonOfCloudflare = (status: number) => (status >= 520 && status <= 530 ? 'UNAVAILABLE' : undefined);
+
 /** The Python SDK's 0.3 HTTP+JSON errors hold only a message, and several share a status. */
 const REASON_OF_BARE_MESSAGE: [status: number, message: RegExp, reason: ErrorReason][] = [
   [404, /^task .*not found/i, 'TASK_NOT_FOUND'],
@@ -87,6 +90,7 @@ export function peerError(
     named ??
     reasonOfMessage(status, error.message) ??
     REASON_OF_STATUS[status] ??
+    reasonOfCloudflare(status) ??
     'UNKNOWN';
   const said = [error.message, error.detail, error.title, outer.error].find(
     (text) => text && typeof text === 'string',

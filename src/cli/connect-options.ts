@@ -48,19 +48,32 @@ export function credentialsFrom(
   };
 }
 
+function oauthFrom(flags: ConnectionFlags): ConnectOptions['oauth'] {
+  const request = {
+    issuer: flags.oauthIssuer,
+    tokenUrl: flags.oauthTokenUrl,
+    scopes: flags.oauthScope,
+    audience: flags.oauthAudience,
+    resource: flags.oauthResource,
+  };
+  if (!flags.oauthClient) {
+    if (Object.values(request).some(Boolean))
+      throw new Error('Every other --oauth flag needs --oauth-client');
+    return undefined;
+  }
+  const [clientId, clientSecret] = pairOf(flags.oauthClient, '--oauth-client', 'id:secret');
+  return { clientId, clientSecret, ...request };
+}
+
 function optionsFrom(flags: ConnectionFlags): ConnectOptions {
   if (flags.tlsKey && !flags.tlsCert) throw new Error('--tls-key needs --tls-cert');
-  if (flags.oauthIssuer && !flags.oauthClient) throw new Error('--oauth-issuer needs --oauth-client');
-  const [clientId, clientSecret] = flags.oauthClient
-    ? pairOf(flags.oauthClient, '--oauth-client', 'id:secret')
-    : [];
   const [ca, cert, key] = [flags.tlsCa, flags.tlsCert, flags.tlsKey].map(
     (file) => file && readTextFile(file, 'the PEM file'),
   );
   const { trustedKeys } = flags;
   return {
     ...credentialsFrom(flags),
-    oauth: clientId ? { clientId, clientSecret: clientSecret ?? '', issuer: flags.oauthIssuer } : undefined,
+    oauth: oauthFrom(flags),
     tls: ca || cert ? { ca, cert, key: key ?? cert } : undefined,
     trustedOrigins: flags.trustedOrigin?.map((origin) => requireHttpUrl(origin).origin),
     trustedKeys:

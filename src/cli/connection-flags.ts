@@ -9,6 +9,10 @@ export interface ConnectionFlags {
   basic?: string;
   oauthClient?: string;
   oauthIssuer?: string;
+  oauthTokenUrl?: string;
+  oauthScope?: string[];
+  oauthAudience?: string;
+  oauthResource?: string;
   tlsCa?: string;
   tlsCert?: string;
   tlsKey?: string;
@@ -65,6 +69,10 @@ export function withConnectionFlags(command: Command, formats?: string[]): Comma
       secret('--oauth-client <id:secret>', 'client credentials to get a token with', 'TASUKI_OAUTH_CLIENT'),
     )
     .option('--oauth-issuer <url>', 'the provider that may be sent the client credentials')
+    .option('--oauth-token-url <url>', "that provider's token endpoint, in place of its issuer")
+    .option('--oauth-scope <scope>', "a scope to ask for, in place of the card's; may be repeated", collect)
+    .option('--oauth-audience <audience>', 'the audience to ask for')
+    .option('--oauth-resource <uri>', 'the resource to ask for')
     .option('--tls-ca <file>', "the authority that signed the server's certificate")
     .option('--tls-cert <file>', 'a client certificate')
     .option('--tls-key <file>', 'its private key')

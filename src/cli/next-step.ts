@@ -13,6 +13,10 @@ const SECRETS = {
 };
 const REPEATED = [
   'oauthIssuer',
+  'oauthTokenUrl',
+  'oauthScope',
+  'oauthAudience',
+  'oauthResource',
   'tlsCa',
   'tlsCert',
   'tlsKey',

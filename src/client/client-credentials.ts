@@ -1,19 +1,12 @@
-import { readText } from '../bindings/read-body.ts';
-import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
-import { A2AError, infoOf, quote } from '../protocol/errors.ts';
-import { isRecord, parseJson, scalarText } from '../support/json.ts';
-import { describeUrl, parseHttpUrl, requireHttpUrl } from '../support/urls.ts';
+import type { SendHttp } from '../bindings/transport.ts';
+import { A2AError, infoOf } from '../protocol/errors.ts';
+import { parseHttpUrl } from '../support/urls.ts';
 import type { OAuthOptions } from './options.ts';
 import type { CredentialChoice } from './requirements.ts';
-
-const MAX_ANSWER_LENGTH = 1024 * 1024;
+import { findTokenEndpoint, requestToken, type TokenEndpoint } from './token-endpoint.ts';
 
 /** For a provider that does not say how long its tokens last. */
 const ASSUMED_SECONDS = 300;
-
-export function basicAuthorization(user: string, password: string): string {
-  return `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${password}`)))}`;
-}
 
 /** Gets tokens by OAuth's client-credentials grant, and a new one shortly before each expires. */
 export class ClientCredentials {
@@ -24,7 +17,7 @@ export class ClientCredentials {
   /** Only scopes that the card's skills declare are ever added. */
   readonly #offered: Set<string>;
   #scopes: string[];
-  #tokenUrl: URL | undefined;
+  #endpoint: TokenEndpoint | undefined;
   #current: { token: string; freshUntil: number } | undefined;
   #fetching: Promise<string> | undefined;
 
@@ -61,78 +54,46 @@ export class ClientCredentials {
     return true;
   }
 
-  async #json(request: HttpRequest) {
-    const { status, chunks } = await this.#send(request);
-    const body = parseJson(await readText(chunks, MAX_ANSWER_LENGTH));
-    return { status, body: isRecord(body) ? body : {} };
-  }
-
   /** The secret goes where the user said, or where the card says if that origin is trusted. */
-  async #findTokenUrl(): Promise<URL> {
+  #provider() {
     const { tokenUrl, issuer } = this.#options;
-    if (tokenUrl) return requireHttpUrl(tokenUrl);
+    if (tokenUrl) return { tokenUrl };
+    if (issuer) return { issuer };
     const { oauth2SecurityScheme: oauth, openIdConnectSecurityScheme: oidc } = this.#choice.scheme ?? {};
-    const direct = issuer ? undefined : oauth?.flows.clientCredentials?.tokenUrl;
-    const metadataUrl = issuer
-      ? `${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`
-      : (oidc?.openIdConnectUrl ?? oauth?.oauth2MetadataUrl);
-    const named = parseHttpUrl(direct ?? metadataUrl ?? '');
+    const direct = oauth?.flows.clientCredentials?.tokenUrl;
+    const named = parseHttpUrl(direct ?? oidc?.openIdConnectUrl ?? oauth?.oauth2MetadataUrl ?? '');
     if (!named)
       throw new A2AError(
         'UNAUTHENTICATED',
         'The card does not say where to get a token. Give oauth.tokenUrl or oauth.issuer',
       );
-    if (!issuer && !this.#isTrusted(named)) {
+    if (!this.#isTrusted(named)) {
       throw new A2AError(
         'UNTRUSTED_ORIGIN',
         `The card gets its tokens from ${named.origin}. The client secret goes there only if that is oauth.issuer or among the trusted origins`,
       );
     }
-    if (direct) return named;
-    const { body } = await this.#json({ method: 'GET', url: named.href });
-    const found = parseHttpUrl(scalarText(body.token_endpoint));
-    if (found) return found;
-    throw new A2AError('UNAUTHENTICATED', `${describeUrl(named)} names no token endpoint`);
+    return direct ? { tokenUrl: named.href } : { metadataUrl: named.href };
   }
 
   async #fetch(): Promise<string> {
-    this.#tokenUrl ??= await this.#findTokenUrl();
-    const { clientId, clientSecret, parameters } = this.#options;
-    const scopes = this.#scopes;
+    this.#endpoint ??= await findTokenEndpoint(this.#provider(), this.#send);
+    const { clientId, clientSecret, audience, resource } = this.#options;
+    const parameters = { scope: this.#scopes.join(' '), audience, resource, ...this.#options.parameters };
     const askedAt = Date.now();
-    const { status, body } = await this.#json({
-      method: 'POST',
-      url: this.#tokenUrl.href,
-      headers: {
-        accept: 'application/json',
-        authorization: basicAuthorization(encodeURIComponent(clientId), encodeURIComponent(clientSecret)),
-        'content-type': 'application/x-www-form-urlencoded',
-      },
-      body: String(
-        new URLSearchParams({
-          grant_type: 'client_credentials',
-          ...(scopes.length > 0 && { scope: scopes.join(' ') }),
-          ...parameters,
-        }),
-      ),
-      followRedirects: false,
-    });
-    if (typeof body.access_token !== 'string') {
-      const why = body.error
-        ? quote([body.error, body.error_description].filter(Boolean).join(': '))
-        : `HTTP status ${status}`;
+    const { accessToken, expiresInSeconds: seconds = ASSUMED_SECONDS } = await requestToken(
+      this.#endpoint,
+      { clientId, clientSecret, grantType: 'client_credentials', parameters },
+      this.#send,
+    ).catch((error) => {
       // A scope that the provider refuses must not break the calls that do not need it.
       this.#scopes = this.#options.scopes ?? this.#choice.scopes ?? [];
-      throw new A2AError(
-        status >= 500 ? 'UNAVAILABLE' : 'UNAUTHENTICATED',
-        `${describeUrl(this.#tokenUrl)} gave no token: ${why}`,
-      );
-    }
-    const seconds = Number(scalarText(body.expires_in)) || ASSUMED_SECONDS;
+      throw error;
+    });
     this.#current = {
-      token: body.access_token,
+      token: accessToken,
       freshUntil: askedAt + (seconds - Math.min(seconds / 2, 30)) * 1000,
     };
-    return body.access_token;
+    return accessToken;
   }
 }

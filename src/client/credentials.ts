@@ -2,9 +2,10 @@ import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import type { A2AError } from '../protocol/errors.ts';
 import { requireHttpUrl } from '../support/urls.ts';
-import { basicAuthorization, ClientCredentials } from './client-credentials.ts';
+import { ClientCredentials } from './client-credentials.ts';
 import type { ConnectOptions } from './options.ts';
 import { type CredentialChoice, chooseCredentials, kindsGiven } from './requirements.ts';
+import { basicAuthorization } from './token-endpoint.ts';
 
 export interface RequestAuth {
   headers: Record<string, string>;

@@ -19,7 +19,11 @@ export interface OAuthOptions {
   tokenUrl?: string;
   /** Those that the card requires, by default. */
   scopes?: string[];
-  /** More fields for the token request, such as `audience` or `resource`. */
+  /** The API that the token is for, as Auth0 and others take it. */
+  audience?: string;
+  /** The same, as RFC 8707 has it. */
+  resource?: string;
+  /** More fields for the token request. */
   parameters?: Record<string, string>;
 }
 
@@ -137,6 +141,8 @@ const shapes = z.object({
       clientSecret: z.string(),
       issuer: text,
       tokenUrl: text,
+      audience: text,
+      resource: text,
       scopes: z.array(z.string()).optional(),
       parameters: z.record(z.string(), z.string()).optional(),
     })

@@ -1,4 +1,4 @@
-import { basicAuthorization } from '../../client/client-credentials.ts';
+import { basicAuthorization } from '../../client/token-endpoint.ts';
 import type { SessionAnswer, SignInMethod } from '../api/types.ts';
 import { API, type Credentials, Server, type Viewer } from './server.ts';
 

@@ -15,7 +15,16 @@ export interface UpstreamOptions {
   bearer?: string;
   apiKey?: string;
   basic?: { username: string; password: string };
-  oauth?: { clientId: string; clientSecret: string; issuer?: string; tokenUrl?: string; scopes?: string[] };
+  oauth?: {
+    clientId: string;
+    clientSecret: string;
+    issuer?: string;
+    tokenUrl?: string;
+    scopes?: string[];
+    audience?: string;
+    resource?: string;
+    parameters?: Record<string, string>;
+  };
   headers?: Record<string, string>;
   /** PEM files. */
   tls?: { caFile?: string; certFile?: string; keyFile?: string };
@@ -54,6 +63,9 @@ export const upstreamSchema = z.strictObject({
       issuer: httpUrl.optional(),
       tokenUrl: httpUrl.optional(),
       scopes: scopes.optional(),
+      audience: text.optional(),
+      resource: text.optional(),
+      parameters: z.record(text, text).optional(),
     })
     .optional(),
   headers: z
