@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { statusEvent } from '../protocol/events.ts';
 import { asJoined } from '../protocol/joined-text.ts';
 import { missedUpdates } from '../protocol/missed-updates.ts';
+import { hasAnswer } from '../protocol/parts.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import type { Message, Metadata, StreamResponse, Task, TaskState, TaskStatus } from '../protocol/types.ts';
@@ -25,8 +26,6 @@ export class Mirror {
   /** Whether each artifact's text is to be one piece. */
   joinsText = false;
   #metadata: Metadata | undefined;
-  /** A message that came outside any status. It goes with the final status, if that has no message. */
-  #bareMessage: Message | undefined;
   #lastUpdateMetadata: Metadata | undefined;
 
   /** `stored` is our task as the turn begins, unless it is provisional. */
@@ -58,7 +57,7 @@ export class Mirror {
   }
 
   /** Takes anything but a settled status, which may be stale. Returns a promise only if the store has to catch up. */
-  apply({ task, message, statusUpdate, artifactUpdate }: StreamResponse): Promise<unknown> | undefined {
+  apply({ task, statusUpdate, artifactUpdate }: StreamResponse): Promise<unknown> | undefined {
     const { id: taskId, contextId, writer } = this.#turn;
     if (artifactUpdate) {
       const update = Object.assign({}, artifactUpdate, { taskId, contextId });
@@ -68,7 +67,6 @@ export class Mirror {
       this.#seen.apply({ artifactUpdate: update });
       return writer.add({ artifactUpdate: update });
     }
-    if (message) this.#bareMessage = message;
     if (statusUpdate) this.#lastUpdateMetadata = statusUpdate.metadata;
     if (task?.artifacts) {
       const theirs = this.joinsText ? { ...task, artifacts: task.artifacts.map(asJoined) } : task;
@@ -80,7 +78,7 @@ export class Mirror {
 
   /** The event that ends the turn as the other task stands. `redact` is applied to what comes with a failure. */
   settled(task: Task, redact = <Value>(value: Value) => value): StreamResponse {
-    const { state, message = this.#bareMessage ?? this.#replyInHistory(task) } = task.status;
+    const { state, message = this.#replyInHistory(task) } = task.status;
     const given = { message, ofTask: task.metadata, ofUpdate: this.#lastUpdateMetadata };
     const shown = state === 'TASK_STATE_FAILED' || state === 'TASK_STATE_REJECTED' ? redact(given) : given;
     if (shown.ofTask && !isDeepStrictEqual(shown.ofTask, this.#metadata)) this.#snapshot(shown.ofTask);
@@ -96,7 +94,7 @@ export class Mirror {
   #replyInHistory({ history, artifacts }: Task): Message | undefined {
     const last = history?.at(-1);
     const isNew = last?.role === 'ROLE_AGENT' && !this.hasMessage(last);
-    return isNew && !artifacts?.length ? last : undefined;
+    return isNew && !artifacts?.some(hasAnswer) ? last : undefined;
   }
 
   /** Only a snapshot can carry a task's metadata. */

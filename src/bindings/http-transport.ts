@@ -1,4 +1,6 @@
 import { type A2AError, invalidResponse } from '../protocol/errors.ts';
+import { resultOfStream } from '../protocol/lenient/streamed-result.ts';
+import { readResult } from '../protocol/read-result.ts';
 import type { Operation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../support/json.ts';
@@ -22,6 +24,9 @@ function parseAnswer(text: string): unknown {
   if (!nestsDeeperThan(text, MAX_DEPTH)) return parseJson(text);
   throw invalidResponse(`The agent's answer is nested deeper than the limit of ${MAX_DEPTH}`);
 }
+
+const isEventStream = ({ headers }: HttpResponse) =>
+  essenceOf(headers.get('content-type') ?? '') === 'text/event-stream';
 
 /** What JSON-RPC and REST share: an answer is JSON or an event stream, and either may hold an error. */
 export function httpTransport(
@@ -54,15 +59,30 @@ export function httpTransport(
     throw invalidResponse(`The agent's answer is not JSON (${type})`);
   }
 
+  /** The events are one answer, so the limit is for all of them together. */
+  async function* eventsOfSend(response: HttpResponse) {
+    let length = 0;
+    for await (const { event, data } of readEvents(response.chunks, maxResponseLength)) {
+      length += data.length;
+      if (length > maxResponseLength)
+        throw invalidResponse(
+          `The agent's answer is longer than the limit of ${maxResponseLength} characters`,
+        );
+      yield readResult('SendStreamingMessage', resultIn('SendMessage', data, response, event === 'error'));
+    }
+  }
+
   return {
     async call(operation, request, options) {
       const response = await open(operation, request, 'application/json', options);
+      if (operation === 'SendMessage' && isEventStream(response))
+        return resultOfStream(eventsOfSend(response));
       return resultIn(operation, await readText(response.chunks, maxResponseLength), response);
     },
 
     async *stream(operation, request, options) {
       const response = await open(operation, request, 'text/event-stream', options);
-      if (essenceOf(response.headers.get('content-type') ?? '') !== 'text/event-stream') {
+      if (!isEventStream(response)) {
         return yield resultIn(operation, await readText(response.chunks, maxResponseLength), response);
       }
       const { position } = options;

@@ -33,6 +33,8 @@ export interface CheckOptions {
   webhook?: { host: string; port: number; url?: string };
   /** Restarts the agent. It need not wait until the agent is back. */
   restart?: () => Promise<void>;
+  /** The restart is a user's command, so a pass needs the agent to have been seen to go away. */
+  watchRestart?: boolean;
   /** Receives the remembered tasks, before a restart that the user performs. */
   beforeRestart?: (tasks: RememberedTask[]) => void;
   /** The remembered tasks to look for after that restart. */

@@ -1,11 +1,13 @@
 import type { AgentClient } from '../client/agent-client.ts';
 import { connect } from '../client/connect.ts';
+import { fallbackNotice } from '../client/discover.ts';
 import { type ConnectOptions, HEADER_NAME } from '../client/options.ts';
 import { A2AError } from '../protocol/errors.ts';
 import { readJsonFile, readTextFile } from '../server/options/files.ts';
 import { parseHttpUrl, requireHttpUrl } from '../support/urls.ts';
 import { BINDING_OF_FLAG, type ConnectionFlags } from './connection-flags.ts';
 import { asUsage } from './exit.ts';
+import { remark } from './output.ts';
 
 function pairOf(text: string, flag: string, form: string): [string, string] {
   const colon = text.indexOf(':');
@@ -100,5 +102,8 @@ export async function connectWithFlags(
   flags: ConnectionFlags,
 ): Promise<{ agent: AgentClient; signal?: AbortSignal }> {
   const options = await connectOptions(flags, url);
-  return { agent: await connect(url, options), signal: options.signal };
+  const agent = await connect(url, options);
+  const notice = fallbackNotice(requireHttpUrl(url), agent.card, agent.cardUrl);
+  if (notice) remark(notice);
+  return { agent, signal: options.signal };
 }

@@ -1,3 +1,4 @@
+import { isReasoning } from '../protocol/lenient/reasoning.ts';
 import { answerSchemaOf, outlineOf } from '../protocol/schemas-extension.ts';
 import type { Artifact, Part, StreamResponse, TaskStatus } from '../protocol/types.ts';
 import { print, remark } from './output.ts';
@@ -9,7 +10,11 @@ function describePart(part: Part): string {
   return `[file: ${[part.filename, part.mediaType, part.url, size].filter(Boolean).join(', ')}]`;
 }
 
-export const describeParts = (parts: Part[]) => parts.map(describePart).join('\n');
+export const describeParts = (parts: Part[]) =>
+  parts
+    .filter((part) => !isReasoning(part))
+    .map(describePart)
+    .join('\n');
 
 /** Shows a task to a person: what the agent produced on standard output, and how it is going on standard error. */
 export class Transcript {
@@ -47,6 +52,7 @@ export class Transcript {
     this.#shown.add(artifactId);
     if (artifactId !== this.#openArtifact) this.endLine();
     for (const part of parts) {
+      if (isReasoning(part)) continue;
       if (part.text === undefined) this.#showLine(describePart(part));
       else if (part.text) {
         print(part.text);

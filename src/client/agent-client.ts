@@ -187,8 +187,8 @@ export class AgentClient {
   }
 
   /** @internal Unlike `getTask`, this does not count as showing the task's question. */
-  async contextOf(id: string, signal: AbortSignal): Promise<string | undefined> {
-    return (await this.#remote.call('GetTask', { id, historyLength: 0 }, { signal })).contextId;
+  peek(id: string, signal: AbortSignal): Promise<Task> {
+    return this.#remote.call('GetTask', { id, historyLength: 0 }, { signal });
   }
 
   #request(input: MessageInput, options: SendOptions): SendMessageRequest {

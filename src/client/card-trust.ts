@@ -3,7 +3,7 @@ import { readText } from '../bindings/read-body.ts';
 import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
-import { readCard } from '../protocol/read-card.ts';
+import { readPeerCard } from '../protocol/lenient/repair-card.ts';
 import { publicFieldsOf } from '../protocol/signing/public-key.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
@@ -50,5 +50,5 @@ export async function checkCard(
   const { isSigned, verifyCard } = await import('../protocol/signing/verify-card.ts');
   if (options.requireSignature === false && !isSigned(found.document)) return found;
   const { covered, signature } = await verifyCard(found.document, await loadKeys(options, send));
-  return { card: { ...readCard(covered), signatures: found.card.signatures }, signature };
+  return { card: { ...readPeerCard(covered), signatures: found.card.signatures }, signature };
 }

@@ -2,7 +2,7 @@ import type { SendHttp } from '../bindings/transport.ts';
 import type { AgentCard } from '../protocol/card-types.ts';
 import { markAsRemoteError } from '../protocol/errors.ts';
 import { filesParamsOf } from '../protocol/files.ts';
-import { readCard } from '../protocol/read-card.ts';
+import { readPeerCard } from '../protocol/lenient/repair-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { requireHttpUrl } from '../support/urls.ts';
@@ -58,7 +58,7 @@ async function fetchCard(url: URL, settings: ClientSettings): Promise<FoundCard>
 
 /** A user who passes a card together with credentials trusts the addresses on that card. */
 function givenCard(document: object): FoundCard {
-  const card = readCard(document);
+  const card = readPeerCard(document);
   return {
     card,
     document: document as Metadata,
@@ -92,13 +92,22 @@ export async function openRemote(target: string | URL | object, options: Connect
   };
 }
 
+async function extendedCard(remote: RemoteAgent, settings: ClientSettings) {
+  const card = await remote.call('GetExtendedAgentCard', {}, { signal: settings.signal });
+  return checkCard({ card, document: { ...card } }, settings, senderFor(settings));
+}
+
 /** Reads an agent's card and picks an interface. `target` is the agent's URL, its card's URL, or its card. */
 export async function connect(
   target: string | URL | object,
   options: ConnectOptions = {},
 ): Promise<AgentClient> {
-  const { remote, files, found, settings } = await openRemote(target, options).catch((error) =>
-    Promise.reject(markAsRemoteError(error)),
-  );
-  return new AgentClient(remote, files, found, settings.reconnectTimeoutMs);
+  try {
+    const { remote, files, found, settings } = await openRemote(target, options);
+    const extended = settings.extendedCard && found.card.capabilities.extendedAgentCard;
+    const shown = extended ? { url: found.url, ...(await extendedCard(remote, settings)) } : found;
+    return new AgentClient(remote, files, shown, settings.reconnectTimeoutMs);
+  } catch (error) {
+    throw markAsRemoteError(error);
+  }
 }

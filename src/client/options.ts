@@ -40,6 +40,8 @@ export interface ConnectOptions extends CallOptions {
   trustedKeys?: string | URL | object;
   /** With `trustedKeys`, `false` lets a card with no signature at all through. */
   requireSignature?: boolean;
+  /** If the agent has an extended card, it replaces the public one as the client's `card`. */
+  extendedCard?: boolean;
   /** The versions that may be used. 1.0 is always preferred. */
   versions?: Version[];
   /** The URIs of the extensions to ask for. */
@@ -118,6 +120,7 @@ const KNOWN = {
   tls: 1,
   trustedKeys: 1,
   requireSignature: 1,
+  extendedCard: 1,
   versions: 1,
   extensions: 1,
   base64Twice: 1,

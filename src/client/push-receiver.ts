@@ -1,8 +1,9 @@
 import { LRUCache } from 'lru-cache';
+import { CURRENT_DIALECT } from '../protocol/dialect.ts';
+import { repairResult } from '../protocol/lenient/repair-result.ts';
 import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type { StreamResponse, TaskPushNotificationConfig } from '../protocol/types.ts';
-import { JSON_DIALECT } from '../protocol/v0_3/json-dialect.ts';
 import { protoDialect } from '../protocol/v0_3/proto-dialect.ts';
 import { chunksOfStream } from '../support/bytes.ts';
 import { isRecord, nestsDeeperThan, parseJson, scalarText } from '../support/json.ts';
@@ -69,12 +70,12 @@ async function textWithin(
 function eventIn(text: string): StreamResponse | undefined {
   const body = nestsDeeperThan(text, MAX_DEPTH) ? undefined : parseJson(text);
   if (!isRecord(body)) return undefined;
-  const old =
-    isRecord(body.status) && scalarText(body.status.state).startsWith('TASK_STATE_')
-      ? { task: protoDialect({}).readResult('GetTask', body) }
-      : JSON_DIALECT.readResult('SubscribeToTask', body);
+  const isOldProto = isRecord(body.status) && scalarText(body.status.state).startsWith('TASK_STATE_');
   try {
-    return readResult('SubscribeToTask', body.kind || body.status ? old : body);
+    return readResult(
+      'SubscribeToTask',
+      repairResult('SubscribeToTask', body, isOldProto ? protoDialect({}) : CURRENT_DIALECT),
+    );
   } catch {
     return undefined;
   }

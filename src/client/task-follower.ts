@@ -1,7 +1,9 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import { A2AError, aboutTask, isRetryable, markAsRemoteError } from '../protocol/errors.ts';
+import { AnswerFold } from '../protocol/lenient/answer-fold.ts';
+import { withLeadingMessages } from '../protocol/lenient/leading-messages.ts';
 import { missedUpdates } from '../protocol/missed-updates.ts';
-import { firstTask, TaskFold } from '../protocol/task-fold.ts';
+import { firstTask } from '../protocol/task-fold.ts';
 import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
 import { pause } from '../support/pause.ts';
@@ -55,7 +57,7 @@ function isFromBeforeAnswer({ status, history = [] }: Task, messageId: string | 
 export class TaskFollower implements TaskStream {
   readonly #options: FollowOptions;
   readonly #events: AsyncGenerator<StreamResponse>;
-  #fold: TaskFold | undefined;
+  #fold: AnswerFold | undefined;
   #canStream: boolean;
   #done = false;
   #pauseMs = 0;
@@ -73,7 +75,7 @@ export class TaskFollower implements TaskStream {
     this.#options = options;
     this.#canStream = options.canStream;
     this.#mayBeStaleUntil = options.messageId === undefined ? 0 : Date.now() + options.reconnectTimeoutMs;
-    this.#events = this.#follow(open(this.#position));
+    this.#events = this.#follow(withLeadingMessages(open(this.#position)));
   }
 
   get task(): Task | undefined {
@@ -118,7 +120,7 @@ export class TaskFollower implements TaskStream {
       const fold = this.#fold;
       for (const update of fold && event.task ? missedUpdates(fold, event.task) : [event]) {
         this.#pauseMs = FIRST_PAUSE_MS;
-        this.#fold ??= new TaskFold(firstTask(update));
+        this.#fold ??= new AnswerFold(firstTask(update));
         this.#fold.apply(update);
         this.#options.observe?.(update);
         yield update;

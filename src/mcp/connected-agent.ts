@@ -1,5 +1,7 @@
+import { inReplyToOf } from '../protocol/questions.ts';
 import type { AgentClient } from '../client/agent-client.ts';
 import { hasReason } from '../protocol/errors.ts';
+import { answerFor } from '../protocol/lenient/confirmations.ts';
 import type { Message, StreamResponse, Task } from '../protocol/types.ts';
 import type { BridgedAgent, CardSummary } from './agent.ts';
 import { withSignedLinks } from './file-links.ts';
@@ -35,8 +37,11 @@ export class ConnectedAgent implements BridgedAgent {
   async *send(message: Message, signal: AbortSignal): AsyncGenerator<StreamResponse> {
     const client = await this.#connected();
     try {
-      const contextId = message.contextId ?? (await contextOf(client, message.taskId, signal));
-      for await (const event of client.stream(message, { contextId, signal }))
+      const task = await answeredTask(client, message.taskId, signal);
+      const parts = answerFor(task?.status.message, message.parts, inReplyToOf(message));
+      // A handle leaves the context out, and not every agent infers it from the task.
+      const contextId = message.contextId ?? task?.contextId;
+      for await (const event of client.stream({ ...message, parts }, { contextId, signal }))
         yield withSignedLinks(client, event, signal);
     } catch (error) {
       this.#fail(error);
@@ -83,8 +88,7 @@ export class ConnectedAgent implements BridgedAgent {
   }
 }
 
-/** A handle leaves the context out, and not every agent infers it from the task. */
-async function contextOf(client: AgentClient, taskId: string | undefined, signal: AbortSignal) {
+async function answeredTask(client: AgentClient, taskId: string | undefined, signal: AbortSignal) {
   if (taskId === undefined) return undefined;
-  return client.contextOf(taskId, signal).catch(() => undefined);
+  return client.peek(taskId, signal).catch(() => undefined);
 }

@@ -1,5 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { ContentBlock } from '@modelcontextprotocol/server';
+import { describeConfirmation } from '../protocol/lenient/confirmations.ts';
+import { isReasoning } from '../protocol/lenient/reasoning.ts';
 import { joinChunks } from '../protocol/parts.ts';
 import type { Artifact, Message, Part } from '../protocol/types.ts';
 import { essenceOf } from '../support/media-types.ts';
@@ -66,7 +68,9 @@ export function contentOf(outputs: Output[]): Content {
   };
   for (const output of outputs) {
     for (const part of 'artifactId' in output ? joinChunks(output.parts) : output.parts) {
-      if (part.text === '' || add(part, output)) continue;
+      const question = describeConfirmation(part);
+      if (question) add({ text: question }, output);
+      if (part.text === '' || isReasoning(part) || add(part, output)) continue;
       tooLarge++;
       if (part.text) add({ text: `${part.text.slice(0, EXCERPT_LENGTH)}…` }, output);
     }

@@ -1,4 +1,5 @@
-import { firstTask, TaskFold } from '../protocol/task-fold.ts';
+import { AnswerFold } from '../protocol/lenient/answer-fold.ts';
+import { firstTask } from '../protocol/task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
 
@@ -23,7 +24,7 @@ export async function follow(
 ): Promise<FollowResult> {
   signal?.throwIfAborted();
   const reading = new AbortController();
-  let fold: TaskFold | undefined;
+  let fold: AnswerFold | undefined;
   let [isOver, mayBeStale] = [false, false];
   let failure: unknown;
   const endWait = () => {
@@ -42,7 +43,7 @@ export async function follow(
       if (event.message && !fold) return { reply: event.message };
       const status = statusOf(event);
       if (status) mayBeStale = isAnswer && !fold && !event.statusUpdate && isInterrupted(status.state);
-      fold ??= new TaskFold(firstTask(event));
+      fold ??= new AnswerFold(firstTask(event));
       fold.apply(event);
       if (status && !isSettled(status.state)) onStatus?.(status);
       if (isOver || (isSettled(fold.status.state) && !mayBeStale)) break;

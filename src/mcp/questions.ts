@@ -6,7 +6,9 @@ import {
   ProtocolErrorCode,
 } from '@modelcontextprotocol/server';
 import { stableUrlOf } from '../protocol/files.ts';
-import { textOf } from '../protocol/parts.ts';
+import { describeConfirmation } from '../protocol/lenient/confirmations.ts';
+import { isReasoning } from '../protocol/lenient/reasoning.ts';
+import { questionText } from '../protocol/parts.ts';
 import { withInReplyTo } from '../protocol/questions.ts';
 import { answerSchemaOf } from '../protocol/schemas-extension.ts';
 import type { Message, Part, Task } from '../protocol/types.ts';
@@ -37,8 +39,12 @@ export function showsForms({ elicitation }: ClientCapabilities = {}): boolean {
 /** The form for a task's question. MCP forbids asking for secrets in one, so a request for authorization has none. */
 export function questionOf(agent: BridgedAgent, { status }: Task): Question | undefined {
   const { state, message, timestamp } = status;
-  if (state !== 'TASK_STATE_INPUT_REQUIRED' || !message || !textOf(message)) return undefined;
-  const lines = message.parts.flatMap((part) => part.text ?? part.url ?? JSON.stringify(part.data) ?? []);
+  if (state !== 'TASK_STATE_INPUT_REQUIRED' || !message || !questionText(message)) return undefined;
+  const lines = message.parts
+    .filter((part) => !isReasoning(part))
+    .flatMap(
+      (part) => part.text ?? part.url ?? describeConfirmation(part) ?? JSON.stringify(part.data) ?? [],
+    );
   const text = lines.join('\n');
   const schema = answerSchemaOf(message);
   const requestedSchema = asFormSchema(schema ?? TEXT_FORM);

@@ -1,4 +1,5 @@
 import { connect } from '../client/connect.ts';
+import { fallbackNotice } from '../client/discover.ts';
 import type { ConnectOptions } from '../client/options.ts';
 import { describeUrl, parseHttpUrl, requireHttpUrl } from '../support/urls.ts';
 import { type Directory, type Listing, waitForCard } from './agent.ts';
@@ -19,7 +20,12 @@ export interface RemoteAgents {
 /** An agent that is down keeps its tool, which works once the agent is back. */
 function member(url: URL, { options, warn }: RemoteAgents) {
   // The URL itself may hold a secret.
-  const agent = new ConnectedAgent(fingerprint(url.href, 10), url, () => connect(url, options));
+  const agent = new ConnectedAgent(fingerprint(url.href, 10), url, async () => {
+    const client = await connect(url, options);
+    const notice = fallbackNotice(url, client.card, client.cardUrl);
+    if (notice) warn(notice);
+    return client;
+  });
   let problem = 'It has not answered yet';
   const read = () =>
     waitForCard(

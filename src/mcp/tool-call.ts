@@ -8,6 +8,7 @@ import {
 } from '@modelcontextprotocol/server';
 import { declaresTasksExtension, type TasksExtension } from '@modelcontextprotocol/server/ext/tasks';
 import * as z from 'zod';
+import { outputOf } from '../protocol/parts.ts';
 import { isSettled, isTerminal } from '../protocol/task-state.ts';
 import type { Message, Part, Task, TaskStatus } from '../protocol/types.ts';
 import { parseJson } from '../support/json.ts';
@@ -90,8 +91,11 @@ export class ToolCall {
     if (isSettled(task.status.state)) return this.#conclude(agent, task);
     if (!wait) return this.#result(task, handleOf({ agent, id }));
     // A task that has finished meanwhile refuses subscribers. Any lasting failure shows in the read that follows.
-    await follow((signal) => agent.subscribe(id, signal), this.#waiting).catch(() => {});
-    return this.#conclude(agent, await read());
+    const followed = await follow((signal) => agent.subscribe(id, signal), this.#waiting).catch(() => {});
+    // The stream may have had an answer that the agent does not keep.
+    const streamed =
+      followed && 'task' in followed && isTerminal(followed.task.status.state) && followed.task;
+    return this.#conclude(agent, streamed && outputOf(streamed).length > 0 ? streamed : await read());
   }
 
   /** Goes on from a form, when the client makes its call again with the response. */

@@ -10,6 +10,7 @@ export interface Dialect {
   writeRequest(operation: Operation, request: object): unknown;
   readResult(operation: Operation, result: unknown): unknown;
   writeResult(operation: Operation, result: object): unknown;
+  readPart(part: unknown): unknown;
 }
 
 const unchanged = (_operation: Operation, value: unknown) => value;
@@ -19,6 +20,7 @@ export const CURRENT_DIALECT: Dialect = {
   writeRequest: unchanged,
   readResult: unchanged,
   writeResult: unchanged,
+  readPart: (part) => part,
 };
 
 export function missingOperation(version: string, operation: Operation): never {

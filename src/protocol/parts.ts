@@ -1,10 +1,20 @@
+import { describeConfirmation } from './lenient/confirmations.ts';
+import { isReasoning } from './lenient/reasoning.ts';
 import { isSettled } from './task-state.ts';
 import type { Artifact, Message, Part, Task } from './types.ts';
 
-/** The text of a message, a line for each text part; or of an artifact, whose parts are chunks of one text. */
+/** The text of a message, a line for each text part; or of an artifact, whose parts are chunks of one text. Reasoning is left out. */
 export function textOf(holder: { parts: readonly Part[]; artifactId?: string } | undefined): string {
-  const texts = (holder?.parts ?? []).map((part) => part.text).filter((text) => typeof text === 'string');
+  const texts = (holder?.parts ?? [])
+    .filter((part) => typeof part.text === 'string' && !isReasoning(part))
+    .map(({ text }) => text);
   return texts.join(holder?.artifactId === undefined ? '\n' : '');
+}
+
+/** The text of a question, with any confirmation that it asks for put into words. */
+export function questionText(question: Message | undefined): string {
+  const confirmations = question?.parts.map(describeConfirmation) ?? [];
+  return [textOf(question), ...confirmations].filter(Boolean).join('\n');
 }
 
 /** A file that declares no media type has none. */
@@ -14,12 +24,21 @@ export function mediaTypeOf(part: Part): string | undefined {
   return part.data === undefined ? undefined : 'application/json';
 }
 
+/** Whether it holds anything but reasoning and empty text. */
+export function hasAnswer(holder: { parts: readonly Part[] } | undefined): boolean {
+  return holder?.parts.some((part) => part.text !== '' && !isReasoning(part)) ?? false;
+}
+
 /** The output of a task. Some agents leave their answer only in the history. */
 export function outputOf({ status, artifacts = [], history = [] }: Task): (Artifact | Message)[] {
   const said = status.message ? [status.message] : [];
   if (!isSettled(status.state)) return said;
-  if (artifacts.length + said.length > 0) return [...artifacts, ...said];
-  return history.slice(-1).filter(({ role }) => role === 'ROLE_AGENT');
+  const outputs = [...artifacts, ...said];
+  if (outputs.some(hasAnswer) || (said.length > 0 && status.state !== 'TASK_STATE_COMPLETED')) return outputs;
+  const last = history.at(-1);
+  // Empty text is an answer too, and what the history holds then is not.
+  const isThinking = outputs.every(({ parts }) => parts.length === 0 || parts.some(isReasoning));
+  return last?.role === 'ROLE_AGENT' && isThinking ? [...outputs, last] : outputs;
 }
 
 /** The last data part of a task's output, or of a message or an artifact. A typed skill's result is that part. */
@@ -36,7 +55,8 @@ export function joinChunks(chunks: readonly Part[]): Part[] {
   const parts: Part[] = [];
   for (const part of chunks) {
     const last = parts.at(-1);
-    if (last?.text !== undefined && part.text !== undefined) last.text += part.text;
+    if (last?.text !== undefined && part.text !== undefined && isReasoning(last) === isReasoning(part))
+      last.text += part.text;
     else parts.push({ ...part });
   }
   return parts;

@@ -9,6 +9,8 @@ import { majorMinor } from './version-names.ts';
 import { violationsOf } from './violations.ts';
 
 export const CARD_PATH = '/.well-known/agent-card.json';
+/** Where the card was before 0.3. */
+export const OLD_CARD_PATH = '/.well-known/agent.json';
 
 // ProtoJSON writers leave out an empty value even where the field is required.
 const text = z.string().default('');
@@ -62,7 +64,7 @@ function interfacesOfOldCard(card: Metadata): Metadata[] | undefined {
   }));
 }
 
-function withOldFieldsMoved(card: unknown): unknown {
+export function withOldFieldsMoved(card: unknown): unknown {
   if (!isRecord(card)) return card;
   const capabilities = card.capabilities ?? {};
   return withRequirementsRenamed({
@@ -112,7 +114,11 @@ export function readCard(value: unknown, source = 'The agent card'): AgentCard {
 const MAX_CARD_DEPTH = 64;
 
 /** Reads a card's text. `document` is its JSON as written, which is what a signature covers. */
-export function parseCard(json: string, source = 'The agent card'): { card: AgentCard; document: Metadata } {
+export function parseCard(
+  json: string,
+  source = 'The agent card',
+  read = readCard,
+): { card: AgentCard; document: Metadata } {
   let document: Metadata;
   try {
     if (nestsDeeperThan(json, MAX_CARD_DEPTH))
@@ -121,5 +127,5 @@ export function parseCard(json: string, source = 'The agent card'): { card: Agen
   } catch (cause) {
     throw invalidResponse(`${source} is not usable JSON: ${messageOf(cause)}`);
   }
-  return { card: readCard(document, source), document };
+  return { card: read(document, source), document };
 }

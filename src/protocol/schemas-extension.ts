@@ -2,6 +2,7 @@
 import { isRecord } from '../support/json.ts';
 import { shorten } from '../support/text.ts';
 import type { AgentCard, AgentExtension } from './card-types.ts';
+import { CONFIRMATION_SCHEMA, confirmationsIn } from './lenient/confirmations.ts';
 import type { Message, Metadata } from './types.ts';
 
 export const SCHEMAS_EXTENSION = 'urn:tasuki:extension:schemas:v1';
@@ -38,6 +39,7 @@ export function skillSchemasOf(
 
 /** The schema that the answer to this question must fit, if it has one. */
 export function answerSchemaOf(question: Message | undefined): JsonSchema | undefined {
+  if (confirmationsIn(question).length > 0) return CONFIRMATION_SCHEMA;
   return fieldOf(fieldOf(question?.metadata, SCHEMAS_EXTENSION), 'schema');
 }
 

@@ -42,7 +42,7 @@ export class TaskFold {
   constructor(snapshot: Task) {
     this.#base = snapshot;
     this.#status = snapshot.status;
-    this.apply({ task: snapshot });
+    this.#applySnapshot(snapshot);
   }
 
   get status() {
@@ -66,11 +66,7 @@ export class TaskFold {
 
   apply(event: StreamResponse): void {
     if (event.task) {
-      // A snapshot may leave out artifacts and history. That does not take back what has arrived.
-      this.#base = event.task;
-      this.#status = event.task.status;
-      if (event.task.history?.length) this.#history = [...event.task.history];
-      for (const artifact of event.task.artifacts ?? []) this.#replace(artifact);
+      this.#applySnapshot(event.task);
     } else if (event.artifactUpdate) {
       this.#applyChunk(event.artifactUpdate);
     } else {
@@ -78,6 +74,14 @@ export class TaskFold {
       const entry = historyEntryOf(event);
       if (entry) this.#history.push(entry);
     }
+  }
+
+  /** A snapshot may leave out artifacts and history. That does not take back what has arrived. */
+  #applySnapshot(task: Task): void {
+    this.#base = task;
+    this.#status = task.status;
+    if (task.history?.length) this.#history = [...task.history];
+    for (const artifact of task.artifacts ?? []) this.#replace(artifact);
   }
 
   #replace(artifact: Artifact): void {

@@ -1,9 +1,10 @@
 import { type Context, Hono } from 'hono';
+import { jsonRpcBinding } from '../bindings/jsonrpc/server.ts';
 import { apiRoutes } from '../console/api/routes.ts';
 import { FILE_PATHS, serveFile } from '../console/files.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
 import { FILES_PATH } from '../protocol/files.ts';
-import { CARD_PATH } from '../protocol/read-card.ts';
+import { CARD_PATH, OLD_CARD_PATH } from '../protocol/read-card.ts';
 import { CALLBACKS_PATH } from './agents/callback-url.ts';
 import { uploadPathOf } from './agents/files-extension.ts';
 import { HTTP_BINDINGS } from './agents/interfaces.ts';
@@ -44,16 +45,25 @@ function routesFor(services: ServerServices, basePath: string): App {
   const on = (method: string, path: string, handler: Handler) =>
     app.on(method, basePath + path, route(handler));
   const get = (path: string, handler: Handler) => on('GET', path, handler);
+  const getCard = (base: string, handler: Handler) => {
+    for (const name of [CARD_PATH, OLD_CARD_PATH]) get(base + name, handler);
+  };
 
   for (const endpoint of services.endpoints.values()) {
     const { path } = endpoint;
+    for (const tenant of [undefined, ...Object.keys(services.settings.tenants)]) {
+      const base = tenant === undefined ? path : `${path}/tenants/${tenant}`;
+      const card = cardHandler(services, endpoint, tenant);
+      getCard(base, card);
+      // Some clients drop the query of a card's URL, so a binding's own card has a path too.
+      for (const binding of HTTP_BINDINGS) getCard(base + binding.path, (http) => card(http, binding.name));
+    }
     for (const binding of HTTP_BINDINGS) {
       on('ALL', `${path}${binding.path}/*`, (http) => handleCall(services, endpoint, binding, http));
     }
-    get(path + CARD_PATH, cardHandler(services, endpoint));
-    for (const tenant of Object.keys(services.settings.tenants)) {
-      get(`${path}/tenants/${tenant}${CARD_PATH}`, cardHandler(services, endpoint, tenant));
-    }
+    // Many clients never read the card, and post JSON-RPC to the address that they were given.
+    for (const base of basePath + path ? [path, `${path}/`] : ['/'])
+      on('POST', base, (http) => handleCall(services, endpoint, jsonRpcBinding, http));
     for (const tenant of endpoint.takesUploads ? [undefined, ...Object.keys(services.settings.tenants)] : [])
       on('POST', uploadPathOf(path, tenant), (http) => postFile(services, endpoint, tenant, http));
   }
@@ -61,10 +71,11 @@ function routesFor(services: ServerServices, basePath: string): App {
   on('POST', `${FILES_PATH}/:store/:id/link`, (http) => postLink(services, http));
   // CARD_NOT_FOUND stops a client from falling back to the origin's card, which is another agent's or tenant's.
   for (const path of ['/agents/:name', '/tenants/:name', '/agents/:name/tenants/:tenant']) {
-    get(path + CARD_PATH, ({ pathname }) => {
-      const message = `There is no such agent or tenant: ${quote(pathname)}. ${basePath}/agents lists them`;
-      throw new A2AError('CARD_NOT_FOUND', message);
-    });
+    for (const below of ['', ...HTTP_BINDINGS.map((binding) => binding.path)])
+      getCard(path + below, ({ pathname }) => {
+        const message = `There is no such agent or tenant: ${quote(pathname)}. ${basePath}/agents lists them`;
+        throw new A2AError('CARD_NOT_FOUND', message);
+      });
   }
   if (options.signsCards) get(JWKS_PATH, () => getKeys(services));
   get('/agents', (http) => getCatalogue(services, http));

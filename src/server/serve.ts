@@ -72,7 +72,7 @@ export async function listen(services: ServerServices, listening: Listening): Pr
     }
     setOwnUrl(isWildcard ? undefined : url);
     if (grpc && grpcModule) {
-      grpcServer = grpcModule.createGrpcServer(services, settings.publicUrl ?? url);
+      grpcServer = grpcModule.createGrpcServer(services, settings.publicUrl ?? url, http);
       services.grpcAddress = grpcAddressFor(settings, grpc.publicAddress, ownPort);
     }
     if (!services.access.authenticator.enabled && (!isLoopback(bound.address) || settings.publicUrl)) {

@@ -1,6 +1,6 @@
 import { A2AError } from '../../protocol/errors.ts';
 import { failureEvent } from '../../protocol/events.ts';
-import { TaskFold } from '../../protocol/task-fold.ts';
+import { AnswerFold } from '../../protocol/lenient/answer-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../../protocol/task-state.ts';
 import type { Message, Metadata, StreamResponse, Task } from '../../protocol/types.ts';
 import type { PendingSend, Turn } from '../../runtime/driver.ts';
@@ -17,7 +17,7 @@ export class ExecutorTurn {
   awaitsAuthorization = false;
   readonly #mirror: Mirror;
   /** The task as the executor sees it. */
-  readonly #theirs: TaskFold;
+  readonly #theirs: AnswerFold;
   readonly #hasAnswer: boolean;
   #pendingSend: PendingSend | undefined;
   #metadata: Metadata | undefined;
@@ -28,7 +28,7 @@ export class ExecutorTurn {
     this.turn = turn;
     this.#pendingSend = turn.pendingSend;
     this.#mirror = new Mirror(turn, from.stored, (message) => ({ ...message, taskId: id, contextId }));
-    this.#theirs = new TaskFold(from.seen ?? { id, status: { state: 'TASK_STATE_SUBMITTED' } });
+    this.#theirs = new AnswerFold(from.seen ?? { id, status: { state: 'TASK_STATE_SUBMITTED' } });
     this.#hasAnswer = isInterrupted(this.#theirs.status.state);
     this.#metadata = from.stored?.metadata;
     turn.signal.addEventListener('abort', () => {
@@ -91,7 +91,7 @@ export class ExecutorTurn {
     );
   }
 
-  #endTurn(status = this.#theirs.status): void {
+  #endTurn(status = this.#theirs.task.status): void {
     this.awaitsAuthorization = status.state === 'TASK_STATE_AUTH_REQUIRED';
     void this.turn.end(this.#mirror.settled({ ...this.#theirs.task, status, metadata: this.#metadata }));
   }

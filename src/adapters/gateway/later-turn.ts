@@ -1,9 +1,10 @@
 import type { FileHost } from '../../files/files.ts';
-import { hasReason } from '../../protocol/errors.ts';
+import { hasReason, messageOf } from '../../protocol/errors.ts';
 import { agentMessage, failureEvent, statusEvent } from '../../protocol/events.ts';
+import { answerFor } from '../../protocol/lenient/confirmations.ts';
 import { isQuestionNotOpen, withInReplyTo, withoutInReplyTo } from '../../protocol/questions.ts';
 import { isInterrupted, isTerminal } from '../../protocol/task-state.ts';
-import type { Task, TaskStatus } from '../../protocol/types.ts';
+import type { Part, Task, TaskStatus } from '../../protocol/types.ts';
 import type { TaskReads, Turn } from '../../runtime/driver.ts';
 import { readSnapshot } from '../../store/task-store.ts';
 import { messageAfter } from '../message-after.ts';
@@ -47,10 +48,19 @@ async function sendAnswer(relay: Relay, answerAfter: number, theirs: Task): Prom
   const { turn, store } = relay;
   const link = relay.link as Link;
   const answer = await turn.withRetry(() => messageAfter(store, turn.id, answerAfter));
+  let parts: Part[];
+  try {
+    parts = answerFor(theirs.status.message, answer.parts, link.question);
+  } catch (error) {
+    return askAgain(relay, theirs, `The answer was not taken. ${messageOf(error)}`);
+  }
   relay.remember({ ...link, answered: answerAfter });
   if (!(await turn.writer.flush())) return;
   // The caller may have named a notice of ours, which the upstream does not know.
-  const follower = await relay.send(withInReplyTo(withoutInReplyTo(answer), link.question), link);
+  const follower = await relay.send(
+    withInReplyTo(withoutInReplyTo({ ...answer, parts }), link.question),
+    link,
+  );
   await relay.follow(follower).catch(async (error) => {
     if (!follower.task && isQuestionNotOpen(error)) {
       const notice = agentMessage(turn, [

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Profile } from '../../agent/define-agent.ts';
 import { findCard, openRemote } from '../../client/connect.ts';
+import { fallbackNotice } from '../../client/discover.ts';
 import { addressesOn } from '../../client/interfaces.ts';
 import type { ConnectOptions } from '../../client/options.ts';
 import { type Remote, type RemoteAgent, withHeaders } from '../../client/remote-agent.ts';
@@ -225,6 +226,8 @@ export class Upstream {
     );
 
     const earlier = this.#connection;
+    const notice = fallbackNotice(url, card, cardUrl);
+    if (notice && !this.known) this.#log.warn({ agent: this.#name }, notice);
     const extendedSkills = card.capabilities.extendedAgentCard
       ? await remote.call('GetExtendedAgentCard', {}, { signal }).then(
           ({ skills }) => skills,

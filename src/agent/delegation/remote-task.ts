@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { A2AError, type ErrorReason, isRetryable } from '../../protocol/errors.ts';
 import { stableUrlOf, withUrls } from '../../protocol/files.ts';
-import { textOf } from '../../protocol/parts.ts';
+import { answerFor } from '../../protocol/lenient/confirmations.ts';
+import { questionText, textOf } from '../../protocol/parts.ts';
 import { isQuestionNotOpen, isSameQuestion } from '../../protocol/questions.ts';
 import { answerSchemaOf } from '../../protocol/schemas-extension.ts';
 import { isInterrupted, isSettled, isTerminal } from '../../protocol/task-state.ts';
@@ -30,10 +31,13 @@ type Seen = Task & { refusal?: string };
 
 /** A question that is shown again has a new timestamp, so its message tells. */
 function asksTheSame(now: TaskStatus, before: TaskStatus): boolean {
-  const [one, other] = before.message
-    ? [now, before].map(({ message }) => withUrls({ message }, stableUrlOf).message)
-    : [now, before];
-  return now.state === before.state && isDeepStrictEqual(throughJson(one), other);
+  if (now.state !== before.state) return false;
+  if (!before.message) return isDeepStrictEqual(throughJson(now), before);
+  // Messages that a stream had before the question were put at its start, and a fetched task lacks them.
+  if (!now.message) return true;
+  const parts = before.message.parts.slice(-now.message.parts.length);
+  const [one, other] = [now.message, { ...before.message, parts }].map((message) => withUrls({ message }, stableUrlOf).message);
+  return isDeepStrictEqual(throughJson(one), other);
 }
 
 interface RemoteTaskOptions {
@@ -153,7 +157,7 @@ export class RemoteTask {
       name: this.#call.record.name,
       async start(call) {
         const content = await journal.within(call, () =>
-          onQuestion({ text: textOf(message), schema: answerSchemaOf(message), message, task }),
+          onQuestion({ text: questionText(message), schema: answerSchemaOf(message), message, task }),
         );
         return {
           value:
@@ -197,7 +201,10 @@ export class RemoteTask {
     if (!asksTheSame(now.status, status)) return now;
     const metadata = status.message && { inReplyTo: status.message.messageId };
     try {
-      const { task } = await client.send({ parts, metadata }, { messageId, taskId: id, contextId, signal });
+      const { task } = await client.send(
+        { parts: answerFor(status.message, parts), metadata },
+        { messageId, taskId: id, contextId, signal },
+      );
       return task ?? (await client.getTask(id));
     } catch (error) {
       if (isQuestionNotOpen(error)) return client.getTask(id);

@@ -1,6 +1,7 @@
 import { on } from 'node:events';
 import { type CallOptions, type ClientReadableStream, Metadata, type StatusObject } from '@grpc/grpc-js';
 import { A2AError, invalidField, invalidResponse, messageOf } from '../../protocol/errors.ts';
+import { repairResult } from '../../protocol/lenient/repair-result.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { GrpcOptions, Peer, Transport, TransportOptions } from '../transport.ts';
@@ -24,7 +25,7 @@ export function grpcTransport({ url: address, version, quirks }: Peer, settings:
 
   function resultIn({ operation, output }: GrpcMethod, bytes: Buffer): unknown {
     try {
-      return dialect.readResult(operation, decode(output, bytes));
+      return repairResult(operation, decode(output, bytes), dialect);
     } catch (error) {
       throw invalidResponse(`The agent's answer is not valid protobuf: ${messageOf(error)}`);
     }

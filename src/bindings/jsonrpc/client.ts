@@ -1,5 +1,6 @@
 import { missingOperation } from '../../protocol/dialect.ts';
 import { invalidResponse } from '../../protocol/errors.ts';
+import { repairResult } from '../../protocol/lenient/repair-result.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import { isRecord } from '../../support/json.ts';
 import type { ClientCodec, Peer } from '../transport.ts';
@@ -14,7 +15,8 @@ export function jsonRpcCodec({ url, version }: Peer): ClientCodec {
       return [{ method: 'POST', url, body: JSON.stringify({ jsonrpc: '2.0', id: ++id, method, params }) }];
     },
     unwrap(operation, body) {
-      if (isRecord(body) && 'jsonrpc' in body) return dialect.readResult(operation, body.result);
+      if (isRecord(body) && ('jsonrpc' in body || 'result' in body))
+        return repairResult(operation, body.result, dialect);
       throw invalidResponse("The agent's answer is not a JSON-RPC response");
     },
   };

@@ -1,5 +1,6 @@
 import { missingOperation } from '../../protocol/dialect.ts';
 import { invalidField } from '../../protocol/errors.ts';
+import { repairResult } from '../../protocol/lenient/repair-result.ts';
 import { PATH_FIELD, protocolOf } from '../../protocol/versions.ts';
 import type { ClientCodec, Peer } from '../transport.ts';
 
@@ -33,6 +34,6 @@ export function restCodec({ url: baseUrl, version, quirks }: Peer): ClientCodec 
         return { method, url: url.href };
       });
     },
-    unwrap: dialect.readResult,
+    unwrap: (operation, body) => repairResult(operation, body, dialect),
   };
 }

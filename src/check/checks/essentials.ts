@@ -68,6 +68,12 @@ async function readsNoVersionAsLegacy(link: Link): Promise<Finding> {
   );
 }
 
+/** An agent that does not even keep the webhook has nothing to deliver to, whatever its address. */
+async function keepsConfig(link: Link, taskId: string): Promise<boolean> {
+  const { results } = await link.call('ListTaskPushNotificationConfigs', { taskId });
+  return (results[0]?.configs.length ?? 0) > 0;
+}
+
 async function delivers(link: Link, subject: Subject): Promise<Finding> {
   const { hook, sent, task } = await pushedTask(link, subject);
   if (!task) return fail(`The card declares push, but ${describeOutcome(sent)}`, sent);
@@ -77,6 +83,11 @@ async function delivers(link: Link, subject: Subject): Promise<Finding> {
     return pass(`The webhook heard that the task is ${state}`, sent, last);
   if (!isSettled(task.status.state)) return skip(`The task is still ${state}`, sent);
   const wait = `${subject.settings.briefWaitMs / 1000} s`;
+  if (!last && !subject.settings.webhook && (await keepsConfig(link, task.id)))
+    return warn(
+      `The webhook was stored, and not called within ${wait}. The agent may rightly refuse a loopback address when it delivers. Allow the address there, and name it with --webhook-listen`,
+      sent,
+    );
   return last
     ? fail(`The webhook was called, but did not hear within ${wait} that the task is ${state}`, sent, last)
     : fail(`The webhook was accepted, and not called within ${wait} of the task being ${state}`, sent);

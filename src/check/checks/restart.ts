@@ -7,6 +7,7 @@ import { onEach } from '../check.ts';
 import { cancelOwnTasks } from '../clean-up.ts';
 import { type Finding, fail, orSkip, pass, skip, untestable } from '../finding.ts';
 import type { RememberedTask } from '../options.ts';
+import { watchForOutage } from '../scenarios/outage.ts';
 import { isFromService } from '../scenarios/probe.ts';
 import { contentOf, describeOutcome, resultOf } from '../scenarios/shared.ts';
 import { plainTask } from '../scenarios/tasks.ts';
@@ -14,6 +15,12 @@ import type { Subject } from '../subject.ts';
 import type { Link } from '../wire/link.ts';
 
 const RETRY_MS = 250;
+
+const NO_RESTART = {
+  verdict: 'skip',
+  detail:
+    'The agent never went away, so the command may have restarted nothing. For a restart without downtime, use --before-restart and --after-restart',
+} as const;
 
 function rememberedTask(link: Link, task: Task): RememberedTask {
   const state = describeState(task.status.state);
@@ -61,7 +68,7 @@ function lookForAll(tasks: RememberedTask[], subject: Subject): Promise<Finding[
 }
 
 export async function checkPersistence(subject: Subject): Promise<Finding | Finding[]> {
-  const { restart, beforeRestart, afterRestart, readOnly } = subject.settings;
+  const { restart, beforeRestart, afterRestart, readOnly, watchRestart } = subject.settings;
   if (afterRestart)
     return afterRestart[0] ? lookForAll(afterRestart, subject) : skip('No task was remembered');
   if (readOnly) return skip('Read-only mode makes no task to look for');
@@ -72,6 +79,20 @@ export async function checkPersistence(subject: Subject): Promise<Finding | Find
   if (tasks.length === 0) return missing;
   if (!restart)
     return skip('The tasks are remembered. Restart the agent, and run again with --after-restart');
-  await restart().catch((error) => untestable(`The restart failed: ${messageOf(error)}`));
-  return [...(await lookForAll(tasks, subject)), ...missing];
+  const outage = watchRestart
+    ? watchForOutage(subject.links.find(({ name }) => name === tasks[0]?.via) as Link)
+    : undefined;
+  try {
+    await restart().catch((error) => untestable(`The restart failed: ${messageOf(error)}`));
+    const findings = await lookForAll(tasks, subject);
+    const isUnproven = outage?.seen() === false;
+    return [
+      ...findings.map((found) =>
+        isUnproven && found.verdict === 'pass' ? { ...found, ...NO_RESTART } : found,
+      ),
+      ...missing,
+    ];
+  } finally {
+    outage?.stop();
+  }
 }

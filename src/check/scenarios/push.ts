@@ -12,10 +12,12 @@ import type { Link } from '../wire/link.ts';
 import { requireCapability, resultOf, scenario, taskIn, userMessage } from './shared.ts';
 import { plainTask, pollUntilSettled } from './tasks.ts';
 
+const ABOUT_ADDRESS = /loopback|localhost|127\.0\.0\.1|private|ssrf|https\b(?!:)|\b(url|address|host)\b/i;
+
 /** §13.2 tells agents to refuse private addresses, so a refusal is no fault. Nor does it show that push works. */
 function skipIfAddressRefused(answer: Answer): void {
   const { error } = answer;
-  if (error?.meaning !== 'INVALID_PARAMS') return;
+  if (!error || (error.meaning !== 'INVALID_PARAMS' && !ABOUT_ADDRESS.test(error.message))) return;
   untestable(
     `The agent refuses the receiver's address (${quote(error.message.replace(/^Invalid parameters: \S+ /, ''))}). Allow it there, or give --webhook-url`,
     answer,

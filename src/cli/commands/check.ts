@@ -100,6 +100,7 @@ async function optionsFrom(url: string, flags: CheckFlags): Promise<CheckOptions
     isAllowed: allowedHosts(flags.allowHost ?? []),
     webhook: webhookFrom(flags),
     restart: restartCommand ? () => runShell(restartCommand) : undefined,
+    watchRestart: true,
     beforeRestart: beforeRestart ? rememberedTasksWriter(beforeRestart) : undefined,
     afterRestart: afterRestart ? readRememberedTasks(afterRestart) : undefined,
     waitMs: flags.wait && Math.ceil(flags.wait * 1000),

@@ -4,22 +4,21 @@ import { describeState } from '../task-state.ts';
 import type { Metadata, Part, TaskPushNotificationConfig, TaskState } from '../types.ts';
 import { hybridCard } from './card.ts';
 import { each, objectReaders, readDataPart, readNestedWebhook, reshaping } from './read-objects.ts';
-import { dialectOf, type Translation } from './translations.ts';
+import { dialectOf, type Translation, type Translations } from './translations.ts';
 import { objectWriters, wrapData, writeWebhook } from './write-objects.ts';
 
-const read = objectReaders(
-  reshaping(({ text, file, data, metadata }) => {
-    const { bytes, uri, name, mimeType, mime_type } = isRecord(file) ? file : ({} as Metadata);
-    return {
-      text,
-      raw: bytes,
-      url: uri,
-      filename: name,
-      mediaType: mimeType ?? mime_type,
-      ...readDataPart(data ?? undefined, metadata),
-    };
-  }),
-);
+const readPart = reshaping(({ text, file, data, metadata }) => {
+  const { bytes, uri, name, mimeType, mime_type } = isRecord(file) ? file : ({} as Metadata);
+  return {
+    text,
+    raw: bytes,
+    url: uri,
+    filename: name,
+    mediaType: mimeType ?? mime_type,
+    ...readDataPart(data ?? undefined, metadata),
+  };
+});
+const read = objectReaders(readPart);
 
 function writePart(part: Part): object {
   const { text, raw, url, filename, mediaType, metadata } = part;
@@ -95,7 +94,7 @@ const configName = {
   }),
 };
 
-export const JSON_DIALECT = dialectOf({
+const TRANSLATIONS: Translations = {
   SendMessage: { ...send },
   SendStreamingMessage: send,
   GetTask: taskResult,
@@ -121,4 +120,6 @@ export const JSON_DIALECT = dialectOf({
     readResult: (card) => card,
     writeResult: hybridCard,
   },
-});
+};
+
+export const JSON_DIALECT = dialectOf(TRANSLATIONS, readPart);

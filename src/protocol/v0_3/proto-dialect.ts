@@ -6,7 +6,7 @@ import { bytes } from '../proto-json.ts';
 import type { Metadata, Part, TaskPushNotificationConfig } from '../types.ts';
 import { hybridCard } from './card.ts';
 import { each, objectReaders, readDataPart, readNestedWebhook, reshaping } from './read-objects.ts';
-import { dialectOf, type Translation } from './translations.ts';
+import { dialectOf, type Translation, type Translations } from './translations.ts';
 import { objectWriters, wrapData, writeWebhook } from './write-objects.ts';
 
 function partReader({ base64Twice }: Quirks) {
@@ -132,7 +132,7 @@ function build(quirks: Quirks): Dialect {
   };
 
   const taskResult = { ...taskRequest, readResult: read.task, writeResult: write.task };
-  return dialectOf({
+  const translations: Translations = {
     SendMessage: { ...send },
     SendStreamingMessage: send,
     GetTask: taskResult,
@@ -172,7 +172,8 @@ function build(quirks: Quirks): Dialect {
       readResult: (card) => card,
       writeResult: hybridCard,
     },
-  });
+  };
+  return dialectOf(translations, partReader(quirks));
 }
 
 const [USUAL, BASE64_TWICE] = [build({}), build({ base64Twice: true })];

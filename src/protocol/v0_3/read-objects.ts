@@ -20,9 +20,9 @@ export function readDataPart(data: unknown, metadata: unknown): Metadata {
   return { data: data.value ?? null, metadata: Object.keys(rest).length > 0 ? rest : undefined };
 }
 
-function readState(state: unknown): unknown {
+export function readState(state: unknown): unknown {
   if (typeof state !== 'string' || /^\d+$/.test(state)) return state;
-  const name = state.replace('TASK_STATE_', '').toUpperCase().replaceAll('-', '_');
+  const name = state.toUpperCase().replace('TASK_STATE_', '').replaceAll('-', '_');
   return `TASK_STATE_${name.replace('CANCELLED', 'CANCELED').replace('UNKNOWN', 'UNSPECIFIED')}`;
 }
 

@@ -11,10 +11,13 @@ export interface Translation<Name extends Operation> {
   writeResult(result: ResultOf<Name>, operation: Operation): unknown;
 }
 
-export function dialectOf(translations: { [Name in OldOperation]: Translation<Name> }): Dialect {
+export type Translations = { [Name in OldOperation]: Translation<Name> };
+
+export function dialectOf(translations: Translations, readPart: Reshape): Dialect {
   const of = (operation: Operation) =>
     (translations[operation as OldOperation] ?? missingOperation('0.3', operation)) as Translation<Operation>;
   return {
+    readPart,
     readRequest: (operation, params) => of(operation).readRequest(params ?? {}),
     writeRequest: (operation, request) => of(operation).writeRequest(request),
     readResult: (operation, result) => of(operation).readResult(result),

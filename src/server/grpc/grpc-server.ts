@@ -1,3 +1,4 @@
+import type { RequestListener } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { HealthImplementation } from 'grpc-health-check';
@@ -5,10 +6,12 @@ import { asIs, methodsOf } from '../../bindings/grpc/schema.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { ServerServices } from '../services/services.ts';
 import { type GrpcStream, handleGrpcCall } from './handle-call.ts';
+import { passOnPlainRequests } from './plain-requests.ts';
+import { addReflection } from './reflection.ts';
 
 export type GrpcServer = ReturnType<typeof createGrpcServer>;
 
-export function createGrpcServer(services: ServerServices, serverUrl: string) {
+export function createGrpcServer(services: ServerServices, serverUrl: string, http: RequestListener) {
   const { limits, versions } = services.settings;
   const server = new Server({
     'grpc.max_receive_message_length': limits.requestBytes,
@@ -23,6 +26,8 @@ export function createGrpcServer(services: ServerServices, serverUrl: string) {
   const names = ['', ...versions.map((version) => protocolOf(version).grpcService)];
   const health = new HealthImplementation(Object.fromEntries(names.map((name) => [name, 'SERVING'])));
   health.addToServer(server);
+  addReflection(server, names);
+  passOnPlainRequests(server, http);
 
   const injector = server.createConnectionInjector(ServerCredentials.createInsecure());
   return {

@@ -4,6 +4,7 @@ import { openGrpcCodec } from '../../bindings/grpc/server.ts';
 import { statusOfError } from '../../bindings/grpc/status.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { isStreaming } from '../../protocol/service.ts';
+import type { ListTasksResponse } from '../../protocol/types.ts';
 import { protocolOf, wrongVersion } from '../../protocol/versions.ts';
 import { drained } from '../../support/drained.ts';
 import { Call, challengeFor, type TransportRequest } from '../calls/call.ts';
@@ -59,6 +60,18 @@ function firstMessage(stream: GrpcStream): Promise<Buffer> {
   });
 }
 
+/** What a gRPC client takes unless it is set up for more. */
+const MAX_PAGE_BYTES = 4 * 1024 * 1024;
+
+/** A page may be shorter than was asked for. Only a single task can still be too large. */
+async function pageThatFits(call: Call, request: object, encode: (page: object) => Buffer): Promise<Buffer> {
+  const page = (await call.unary('ListTasks', request)) as ListTasksResponse;
+  const bytes = encode(page);
+  if (bytes.length <= MAX_PAGE_BYTES || page.tasks.length === 1) return bytes;
+  const pageSize = Math.max(1, Math.floor((page.tasks.length * MAX_PAGE_BYTES) / bytes.length));
+  return pageThatFits(call, { ...request, pageSize }, encode);
+}
+
 /** Never rejects. The request is not read until the caller is known. */
 export async function handleGrpcCall(
   services: ServerServices,
@@ -86,7 +99,8 @@ export async function handleGrpcCall(
         if (stalled) throw new A2AError('UNAVAILABLE', 'The stream was not read for too long');
         if (stream.cancelled) break;
       }
-    } else stream.write(codec.encode(await call.unary(operation, request)));
+    } else if (operation === 'ListTasks') stream.write(await pageThatFits(call, request, codec.encode));
+    else stream.write(codec.encode(await call.unary(operation, request)));
     call.finish();
     stream.end();
   } catch (error) {

@@ -1,4 +1,7 @@
 import { LRUCache } from 'lru-cache';
+import { BINDINGS } from '../../../protocol/binding-names.ts';
+import type { AgentCard } from '../../../protocol/card-types.ts';
+import { invalidField } from '../../../protocol/errors.ts';
 import { IMPLIED_VERSION, majorMinor } from '../../../protocol/version-names.ts';
 import { type Protocol, protocolOf } from '../../../protocol/versions.ts';
 import { hash } from '../../../support/hash.ts';
@@ -20,20 +23,35 @@ function isUnchanged(http: Exchange, etag: string, lastModified: string): boolea
   return tags === '*' || tags.split(',').map(opaque).includes(opaque(etag));
 }
 
+/** In a query, the plus of `HTTP+JSON` is read as a space. */
+function bindingAskedFor({ query }: Exchange): string | undefined {
+  const binding = new URLSearchParams(query).get('binding')?.toUpperCase().replace(' ', '+');
+  if (binding === undefined || BINDINGS.some((name) => name === binding)) return binding;
+  throw invalidField('binding', `expected one of ${BINDINGS.join(', ')}`);
+}
+
+/** Some clients refuse a card unless every interface is on the card's own origin, and gRPC's is not. */
+function withBinding(card: AgentCard, binding: string | undefined): AgentCard {
+  if (binding === undefined) return card;
+  const supportedInterfaces = card.supportedInterfaces.filter((one) => one.protocolBinding === binding);
+  if (supportedInterfaces.length === 0) throw invalidField('binding', `${binding} is not served here`);
+  return { ...card, supportedInterfaces };
+}
+
 /** A public card, with the headers that let it be cached. A request for no known version gets the hybrid card. */
 export function cardHandler(services: ServerServices, endpoint: Endpoint, tenant?: string) {
   let [cachedProfile, lastModified] = [endpoint.profile, new Date().toUTCString()];
   const documents = new LRUCache<string, Promise<CardDocument>>({ max: 32 });
 
-  async function write(url: string, protocol: Protocol): Promise<CardDocument> {
-    const card = protocol.writeCard(endpoint.card({ serverUrl: url, tenant }));
+  async function write(url: string, protocol: Protocol, binding: string | undefined): Promise<CardDocument> {
+    const card = protocol.writeCard(withBinding(endpoint.card({ serverUrl: url, tenant }), binding));
     // A signature differs each time, so a signed card has a weak ETag, computed from the content and the keys.
     const keys = services.signingKeys.map(({ publicJwk }) => publicJwk);
     const etag = `${keys.length > 0 ? 'W/' : ''}"${hash('sha256', JSON.stringify([card, keys]), 'base64url')}"`;
     return { body: JSON.stringify(await services.sign(card, url)), etag };
   }
 
-  return async (http: Exchange): Promise<HttpReply> => {
+  return async (http: Exchange, binding = bindingAskedFor(http)): Promise<HttpReply> => {
     checkOrigin(services, http);
     await endpoint.loadCard();
     if (endpoint.profile !== cachedProfile) {
@@ -43,8 +61,8 @@ export function cardHandler(services: ServerServices, endpoint: Endpoint, tenant
     const isPlaceholder = endpoint.upstream?.known === false;
     const url = http.serverUrl;
     const protocol = protocolOf(majorMinor(http.version ?? ''), IMPLIED_VERSION);
-    const key = `${protocol.version} ${url}`;
-    const document = documents.get(key) ?? write(url, protocol);
+    const key = `${protocol.version} ${url} ${binding}`;
+    const document = documents.get(key) ?? write(url, protocol, binding);
     documents.set(key, document);
     const { body, etag } = await document;
     const headers = {

@@ -1,0 +1,70 @@
+import { hasAnswer, textOf } from '../parts.ts';
+import { TaskFold } from '../task-fold.ts';
+import { isInterrupted, isSettled, statusOf } from '../task-state.ts';
+import type { Message, Part, StreamResponse, Task } from '../types.ts';
+import { isReasoning } from './reasoning.ts';
+
+/** Messages as one. Text goes on from the text before if their messages share an id, or if it has its own spacing. */
+export function joinMessages(messages: Message[]): Message {
+  const parts: Part[] = [];
+  let [lastId, endsInSpace] = ['', false];
+  for (const { messageId, parts: pieces } of messages) {
+    for (const [at, piece] of pieces.entries()) {
+      const last = parts.at(-1);
+      const goesOn = at === 0 && (messageId === lastId || endsInSpace || /^\s/.test(piece.text ?? ''));
+      if (
+        goesOn &&
+        last?.text !== undefined &&
+        piece.text !== undefined &&
+        isReasoning(last) === isReasoning(piece)
+      )
+        last.text += piece.text;
+      else parts.push({ ...piece });
+      endsInSpace = /\s/.test(piece.text?.at(-1) ?? '');
+    }
+    lastId = messageId;
+  }
+  return { ...(messages.at(-1) as Message), parts };
+}
+
+/**
+ * Builds another agent's task from its stream. Some agents answer in Messages between the statuses, or in the last
+ * progress note. No snapshot would hold those, so the settled status is given them as its message.
+ */
+export class AnswerFold extends TaskFold {
+  #messages: Message[] = [];
+  #lastNote: Message | undefined;
+  #wasInterrupted = false;
+
+  override apply(event: StreamResponse): void {
+    super.apply(event);
+    const { message, task } = event;
+    const status = statusOf(event);
+    // What was said before a question is no part of the answer after it.
+    if (this.#wasInterrupted && !(status && isInterrupted(status.state)))
+      [this.#messages, this.#lastNote] = [[], undefined];
+    this.#wasInterrupted = status !== undefined && isInterrupted(status.state);
+    if (message?.role === 'ROLE_AGENT' && !isReasoning(message)) this.#messages.push(message);
+    if (status && !isSettled(status.state) && hasAnswer(status.message)) this.#lastNote = status.message;
+    else if (task?.history?.at(-1)?.role === 'ROLE_AGENT' && hasAnswer(task.history.at(-1)))
+      this.#lastNote = undefined;
+  }
+
+  override get task(): Task {
+    const task = super.task;
+    const message = isSettled(task.status.state) ? this.#answerOf(task) : undefined;
+    return message ? { ...task, status: { ...task.status, message } } : task;
+  }
+
+  #answerOf({ status: { state, message: own }, artifacts = [] }: Task): Message | undefined {
+    if (this.#messages.length === 0) {
+      const isEmpty = state === 'TASK_STATE_COMPLETED' && ![own, ...artifacts].some(hasAnswer);
+      return isEmpty ? this.#lastNote : undefined;
+    }
+    const said = joinMessages(this.#messages);
+    const isText = said.parts.every(({ text }) => text !== undefined);
+    if (isText && [own, ...artifacts].some((output) => textOf(output).includes(textOf(said))))
+      return undefined;
+    return own ? { ...own, parts: [...said.parts, ...own.parts] } : said;
+  }
+}

@@ -1,0 +1,21 @@
+/** Readers for fields that a caller can do without. Each gives `undefined` for a value that has no clear meaning. */
+import { isRecord, scalarText } from '../../support/json.ts';
+import { snakeCase } from '../proto-json.ts';
+import type { Metadata } from '../types.ts';
+
+export const field = (holder: Metadata, name: string) => holder[name] ?? holder[snakeCase(name)];
+
+export const text = (value: unknown) => scalarText(value) || undefined;
+
+export const record = (value: unknown) => (isRecord(value) ? value : undefined);
+
+/** One item stands for a list of one. */
+export const listOf = (value: unknown): unknown[] => [value ?? []].flat();
+
+export const texts = (value: unknown) => listOf(value).flatMap((item) => text(item) ?? []);
+
+/** Anything else is passed on, for the validator to refuse or the caller to drop. */
+export function flag(value: unknown): unknown {
+  const word = scalarText(value);
+  return /^(true|yes|1)$/i.test(word) ? true : /^(false|no|0)$/i.test(word) ? false : value;
+}
