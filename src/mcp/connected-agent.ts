@@ -1,7 +1,7 @@
-import { inReplyToOf } from '../protocol/questions.ts';
 import type { AgentClient } from '../client/agent-client.ts';
 import { hasReason } from '../protocol/errors.ts';
 import { answerFor } from '../protocol/lenient/confirmations.ts';
+import { inReplyToOf } from '../protocol/questions.ts';
 import type { Message, StreamResponse, Task } from '../protocol/types.ts';
 import type { BridgedAgent, CardSummary } from './agent.ts';
 import { withSignedLinks } from './file-links.ts';

@@ -13,7 +13,7 @@ import { handleCall } from './http/handle-call.ts';
 import { applyCors } from './http/origins.ts';
 import { errorReply, jsonReply } from './http/replies.ts';
 import { postCallback } from './http/routes/callbacks.ts';
-import { cardHandler, getKeys } from './http/routes/cards.ts';
+import { CARD_VIEWS, cardHandler, getKeys } from './http/routes/cards.ts';
 import { getCatalogue } from './http/routes/catalogue.ts';
 import { consoleContext } from './http/routes/console.ts';
 import { listDeliveries, retryDelivery } from './http/routes/deliveries.ts';
@@ -54,9 +54,7 @@ function routesFor(services: ServerServices, basePath: string): App {
     for (const tenant of [undefined, ...Object.keys(services.settings.tenants)]) {
       const base = tenant === undefined ? path : `${path}/tenants/${tenant}`;
       const card = cardHandler(services, endpoint, tenant);
-      getCard(base, card);
-      // Some clients drop the query of a card's URL, so a binding's own card has a path too.
-      for (const binding of HTTP_BINDINGS) getCard(base + binding.path, (http) => card(http, binding.name));
+      for (const [below, view] of CARD_VIEWS) getCard(base + below, (http) => card(http, view));
     }
     for (const binding of HTTP_BINDINGS) {
       on('ALL', `${path}${binding.path}/*`, (http) => handleCall(services, endpoint, binding, http));
@@ -71,7 +69,7 @@ function routesFor(services: ServerServices, basePath: string): App {
   on('POST', `${FILES_PATH}/:store/:id/link`, (http) => postLink(services, http));
   // CARD_NOT_FOUND stops a client from falling back to the origin's card, which is another agent's or tenant's.
   for (const path of ['/agents/:name', '/tenants/:name', '/agents/:name/tenants/:tenant']) {
-    for (const below of ['', ...HTTP_BINDINGS.map((binding) => binding.path)])
+    for (const [below] of CARD_VIEWS)
       getCard(path + below, ({ pathname }) => {
         const message = `There is no such agent or tenant: ${quote(pathname)}. ${basePath}/agents lists them`;
         throw new A2AError('CARD_NOT_FOUND', message);

@@ -36,7 +36,9 @@ function asksTheSame(now: TaskStatus, before: TaskStatus): boolean {
   // Messages that a stream had before the question were put at its start, and a fetched task lacks them.
   if (!now.message) return true;
   const parts = before.message.parts.slice(-now.message.parts.length);
-  const [one, other] = [now.message, { ...before.message, parts }].map((message) => withUrls({ message }, stableUrlOf).message);
+  const [one, other] = [now.message, { ...before.message, parts }].map(
+    (message) => withUrls({ message }, stableUrlOf).message,
+  );
   return isDeepStrictEqual(throughJson(one), other);
 }
 

@@ -1,5 +1,5 @@
-import { hasReason } from '../errors.ts';
 import { pause } from '../../support/pause.ts';
+import { hasReason } from '../errors.ts';
 import type { Message, StreamResponse } from '../types.ts';
 import { joinMessages } from './answer-fold.ts';
 
@@ -22,7 +22,11 @@ export async function* withLeadingMessages(
       held.push(next.value.message);
       const arrived = new AbortController();
       const silence = held.length === 1 ? [pause(LONE_MESSAGE_MS, arrived.signal)] : [];
-      const following = await Promise.race([events.next(), ...silence]).catch((error) => (held.length === 1 && hasReason(error, 'CONNECTION_LOST') ? undefined : Promise.reject(error))).finally(() => arrived.abort());
+      const following = await Promise.race([events.next(), ...silence])
+        .catch((error) =>
+          held.length === 1 && hasReason(error, 'CONNECTION_LOST') ? undefined : Promise.reject(error),
+        )
+        .finally(() => arrived.abort());
       isSilent = !following;
       next = following ?? { done: true, value: undefined };
     }

@@ -6,6 +6,7 @@ import { IMPLIED_VERSION, majorMinor } from '../../../protocol/version-names.ts'
 import { type Protocol, protocolOf } from '../../../protocol/versions.ts';
 import { hash } from '../../../support/hash.ts';
 import type { Endpoint } from '../../agents/endpoint.ts';
+import { HTTP_BINDINGS } from '../../agents/interfaces.ts';
 import type { ServerServices } from '../../services/services.ts';
 import type { Exchange, HttpReply } from '../exchange.ts';
 import { checkOrigin } from '../origins.ts';
@@ -30,12 +31,31 @@ function bindingAskedFor({ query }: Exchange): string | undefined {
   throw invalidField('binding', `expected one of ${BINDINGS.join(', ')}`);
 }
 
-/** Some clients refuse a card unless every interface is on the card's own origin, and gRPC's is not. */
-function withBinding(card: AgentCard, binding: string | undefined): AgentCard {
+/** What a card is narrowed to, for a client that cannot cope with all of it. */
+interface CardView {
+  binding?: string;
+  streaming?: false;
+}
+
+/**
+ * The narrowed cards, by their place below the agent. They have paths because ADK drops the query of a card's URL.
+ * ADK also refuses a card that lists gRPC, and several frameworks garble text that comes in chunks.
+ */
+export const CARD_VIEWS: [path: string, view: CardView][] = [
+  ['', {}],
+  ...HTTP_BINDINGS.map(({ path, name }): [string, CardView] => [path, { binding: name }]),
+  ['/a2a/blocking', { binding: 'JSONRPC', streaming: false }],
+];
+
+function narrowed(card: AgentCard, { binding, streaming }: CardView): AgentCard {
   if (binding === undefined) return card;
   const supportedInterfaces = card.supportedInterfaces.filter((one) => one.protocolBinding === binding);
   if (supportedInterfaces.length === 0) throw invalidField('binding', `${binding} is not served here`);
-  return { ...card, supportedInterfaces };
+  return {
+    ...card,
+    supportedInterfaces,
+    capabilities: { ...card.capabilities, streaming: streaming ?? true },
+  };
 }
 
 /** A public card, with the headers that let it be cached. A request for no known version gets the hybrid card. */
@@ -43,15 +63,18 @@ export function cardHandler(services: ServerServices, endpoint: Endpoint, tenant
   let [cachedProfile, lastModified] = [endpoint.profile, new Date().toUTCString()];
   const documents = new LRUCache<string, Promise<CardDocument>>({ max: 32 });
 
-  async function write(url: string, protocol: Protocol, binding: string | undefined): Promise<CardDocument> {
-    const card = protocol.writeCard(withBinding(endpoint.card({ serverUrl: url, tenant }), binding));
+  async function write(url: string, protocol: Protocol, view: CardView): Promise<CardDocument> {
+    const card = protocol.writeCard(narrowed(endpoint.card({ serverUrl: url, tenant }), view));
     // A signature differs each time, so a signed card has a weak ETag, computed from the content and the keys.
     const keys = services.signingKeys.map(({ publicJwk }) => publicJwk);
     const etag = `${keys.length > 0 ? 'W/' : ''}"${hash('sha256', JSON.stringify([card, keys]), 'base64url')}"`;
     return { body: JSON.stringify(await services.sign(card, url)), etag };
   }
 
-  return async (http: Exchange, binding = bindingAskedFor(http)): Promise<HttpReply> => {
+  return async (
+    http: Exchange,
+    { binding = bindingAskedFor(http), streaming }: CardView,
+  ): Promise<HttpReply> => {
     checkOrigin(services, http);
     await endpoint.loadCard();
     if (endpoint.profile !== cachedProfile) {
@@ -61,8 +84,8 @@ export function cardHandler(services: ServerServices, endpoint: Endpoint, tenant
     const isPlaceholder = endpoint.upstream?.known === false;
     const url = http.serverUrl;
     const protocol = protocolOf(majorMinor(http.version ?? ''), IMPLIED_VERSION);
-    const key = `${protocol.version} ${url} ${binding}`;
-    const document = documents.get(key) ?? write(url, protocol, binding);
+    const key = `${protocol.version} ${url} ${binding} ${streaming}`;
+    const document = documents.get(key) ?? write(url, protocol, { binding, streaming });
     documents.set(key, document);
     const { body, etag } = await document;
     const headers = {
