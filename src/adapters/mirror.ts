@@ -2,6 +2,7 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { statusEvent } from '../protocol/events.ts';
 import { asJoined } from '../protocol/joined-text.ts';
+import { replyIn } from '../protocol/lenient/join-messages.ts';
 import { missedUpdates } from '../protocol/missed-updates.ts';
 import { hasAnswer } from '../protocol/parts.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
@@ -92,8 +93,8 @@ export class Mirror {
 
   /** Some agents put their reply only in the history. If there is an artifact, that message is a progress note. */
   #replyInHistory({ history, artifacts }: Task): Message | undefined {
-    const last = history?.at(-1);
-    const isNew = last?.role === 'ROLE_AGENT' && !this.hasMessage(last);
+    const last = replyIn(history);
+    const isNew = last && !this.hasMessage(last);
     return isNew && !artifacts?.some(hasAnswer) ? last : undefined;
   }
 

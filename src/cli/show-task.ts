@@ -28,7 +28,7 @@ export function showResult(
   else {
     const transcript = new Transcript();
     transcript.show(result);
-    transcript.endLine();
+    transcript.end(result.task);
   }
   conclude(result.task, url, flags);
 }
@@ -43,7 +43,7 @@ export async function showStream(
   const transcript = flags.output === 'text' ? new Transcript() : undefined;
   const finish = () => {
     process.off('SIGINT', leave);
-    transcript?.endLine();
+    transcript?.end(events.task);
     conclude(events.task, url, flags);
   };
   const leave = () => {

@@ -1,6 +1,7 @@
 import { isReasoning } from '../protocol/lenient/reasoning.ts';
+import { hasAnswer, outputOf } from '../protocol/parts.ts';
 import { answerSchemaOf, outlineOf } from '../protocol/schemas-extension.ts';
-import type { Artifact, Part, StreamResponse, TaskStatus } from '../protocol/types.ts';
+import type { Artifact, Part, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
 import { print, remark } from './output.ts';
 
 function describePart(part: Part): string {
@@ -20,6 +21,7 @@ export const describeParts = (parts: Part[]) =>
 export class Transcript {
   /** The artifact whose line has not been ended. */
   #openArtifact: string | undefined;
+  #hasOutput = false;
   readonly #shown = new Set<string>();
 
   show({ task, message, statusUpdate, artifactUpdate }: StreamResponse): void {
@@ -34,6 +36,14 @@ export class Transcript {
     if (message) this.#showLine(describeParts(message.parts));
     const status = (task ?? statusUpdate)?.status;
     if (status) this.#showStatus(status, task !== undefined);
+  }
+
+  /** Ends the transcript. Some agents leave their answer only in the history, or in a progress note. */
+  end(task: Task | undefined): void {
+    if (!this.#hasOutput && task?.status.state === 'TASK_STATE_COMPLETED')
+      for (const output of outputOf(task))
+        if ('messageId' in output && hasAnswer(output)) this.#showLine(describeParts(output.parts));
+    this.endLine();
   }
 
   #showStatus({ state, message }: TaskStatus, isSnapshot: boolean): void {
@@ -63,6 +73,7 @@ export class Transcript {
 
   #showLine(text: string): void {
     this.endLine();
+    this.#hasOutput = true;
     print(`${text}\n`);
   }
 

@@ -187,7 +187,7 @@ export class AgentClient {
   }
 
   /** @internal Unlike `getTask`, this does not count as showing the task's question. */
-  peek(id: string, signal: AbortSignal): Promise<Task> {
+  peek(id: string, signal?: AbortSignal): Promise<Task> {
     return this.#remote.call('GetTask', { id, historyLength: 0 }, { signal });
   }
 

@@ -1,4 +1,5 @@
 import { describeConfirmation } from './lenient/confirmations.ts';
+import { replyIn } from './lenient/join-messages.ts';
 import { isReasoning } from './lenient/reasoning.ts';
 import { isSettled } from './task-state.ts';
 import type { Artifact, Message, Part, Task } from './types.ts';
@@ -35,10 +36,10 @@ export function outputOf({ status, artifacts = [], history = [] }: Task): (Artif
   if (!isSettled(status.state)) return said;
   const outputs = [...artifacts, ...said];
   if (outputs.some(hasAnswer) || (said.length > 0 && status.state !== 'TASK_STATE_COMPLETED')) return outputs;
-  const last = history.at(-1);
+  const last = replyIn(history);
   // Empty text is an answer too, and what the history holds then is not.
   const isThinking = outputs.every(({ parts }) => parts.length === 0 || parts.some(isReasoning));
-  return last?.role === 'ROLE_AGENT' && isThinking ? [...outputs, last] : outputs;
+  return last && isThinking ? [...outputs, last] : outputs;
 }
 
 /** The last data part of a task's output, or of a message or an artifact. A typed skill's result is that part. */

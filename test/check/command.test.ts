@@ -60,6 +60,27 @@ test.each([
   expect(await run).toMatchObject({ code, results: { 'tasks-survive-restart': { verdict } } });
 });
 
+test('a restart command that restarts nothing proves nothing', async () => {
+  const { url } = await goodServer();
+  const { results } = await check(url, ...ALICE, '--only', 'tasks-*', '--restart-command', 'sleep 1.2');
+  expect(results['tasks-survive-restart']).toMatchObject({
+    verdict: 'skip',
+    detail: expect.stringContaining('may have restarted nothing'),
+  });
+});
+
+test('an agent that keeps a loopback webhook and never calls it is not failed, unless the user named the address', async () => {
+  const { url } = await faultyProxy(await goodServer(), { push: () => [] });
+  const verdictWith = async (...flags) =>
+    (await check(url, ...ALICE, '--only', 'push-delivered', '--wait', '3', ...flags)).results[
+      'push-delivered'
+    ].verdict;
+  expect(await Promise.all([verdictWith(), verdictWith('--webhook-listen', '127.0.0.1:0')])).toEqual([
+    'warn',
+    'fail',
+  ]);
+});
+
 test('a restart command that fails proves nothing', async () => {
   const { results } = await check(
     (await goodServer()).url,

@@ -12,7 +12,7 @@ export const FRAMEWORKS = {
   mastra: {
     npm: [
       '@mastra/core@1.85.0',
-      '@mastra/server@1.85.0',
+      '@mastra/server@1.67.0',
       '@mastra/hono@1.7.9',
       '@hono/node-server@2',
       'hono@4',

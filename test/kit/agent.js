@@ -39,9 +39,10 @@ const settings = readOptions(serveSchema, {
   port: process.argv[2] ?? 9999,
   store: ':memory:',
   // The kit cannot send credentials, and without authentication there is no extended card for it to test.
-  auth: process.argv[3] === 'extended' ? { custom: { verify: () => ({ id: 'kit' }) } } : 'none',
+  auth: process.argv.includes('extended') ? { custom: { verify: () => ({ id: 'kit' }) } } : 'none',
   versions: ['1.0'],
-  deduplicate: false,
+  // The kit sends one message under one id in test after test, and expects a new task each time.
+  deduplicate: process.argv.includes('deduplicate'),
   push: { allow: ['127.0.0.1'] },
   logLevel: 'error',
 });

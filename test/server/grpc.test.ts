@@ -1,10 +1,15 @@
 import { once } from 'node:events';
+import { connect as connectHttp2 } from 'node:http2';
 import { connect as connectSocket } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
+import { create, createFileRegistry, fromBinary } from '@bufbuild/protobuf';
+import { BinaryReader, BinaryWriter } from '@bufbuild/protobuf/wire';
+import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import { Client, credentials, Metadata, makeClientConstructor, status } from '@grpc/grpc-js';
 import { service as healthService } from 'grpc-health-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { encode, methodsOf } from '../../src/bindings/grpc/schema.ts';
+import { decode, encode, methodsOf } from '../../src/bindings/grpc/schema.ts';
 import { connect, textOf } from '../../src/client/index.ts';
 import { callsOn, forever, stateOf, userMessage } from '../support/calls.ts';
 import { cardWith, listed } from '../support/mock-agent.ts';
@@ -31,7 +36,6 @@ function rawSend(server, bytes, headers = {}, options = {}) {
     'a2a-version': '1.0',
     ...headers,
   });
-  const asIs = (value) => value;
   const call = rawClient(server).makeUnaryRequest(SEND.path, asIs, asIs, bytes, metadata, options, () => {});
   let initial = {};
   call.on('metadata', (given) => {
@@ -132,4 +136,98 @@ test('the shared port serves a request that comes a byte at a time, and a silent
     await new Promise((resolve) => slow.write(byte, () => setTimeout(resolve, 1)));
   expect(String(await once(slow, 'data'))).toContain('200 OK');
   await Promise.all([server.close(), once(silent.resume(), 'close')]);
+});
+
+const asIs = (value) => value;
+
+/** With a client's default limit of 4 MiB. */
+async function rawList(server, request) {
+  const { path, input, output } = methodsOf('1.0').find(({ operation }) => operation === 'ListTasks');
+  const metadata = Metadata.fromHttp2Headers({
+    authorization: `Bearer ${TOKENS.alice}`,
+    'a2a-version': '1.0',
+  });
+  const client = rawClient(server);
+  const call = promisify(client.makeUnaryRequest.bind(client));
+  return decode(output, await call(path, asIs, asIs, encode(input, request), metadata));
+}
+
+test('a page size of zero means unset on gRPC alone, and every page fits a default client', async () => {
+  const server = await start(() => 'x'.repeat(1_500_000));
+  const calls = await callsOn(server, { binding: 'JSONRPC', version: '1.0' });
+  const ids = [];
+  for (let count = 0; count < 5; count++) ids.push((await calls.task('go')).id);
+  const pages = [];
+  for (let pageToken = ''; pageToken !== undefined; pageToken = pages.at(-1).nextPageToken)
+    pages.push(await rawList(server, { pageSize: 0, includeArtifacts: true, pageToken }));
+  expect(pages.map(({ tasks }) => tasks.length)).toEqual([2, 2, 1]);
+  expect(pages.flatMap(({ tasks }) => tasks.map(({ id }) => id)).sort()).toEqual(ids.sort());
+  await expect(calls.call('ListTasks', { pageSize: 0 })).rejects.toMatchObject({ reason: 'INVALID_PARAMS' });
+});
+
+/** The values of one length-delimited field of a protobuf message. */
+function fieldsIn(bytes, wanted) {
+  const [reader, found] = [new BinaryReader(bytes), []];
+  while (reader.pos < reader.len) {
+    const [number, type] = reader.tag();
+    if (number === wanted) found.push(reader.bytes());
+    else reader.skip(type);
+  }
+  return found;
+}
+
+test.each(['v1', 'v1alpha'])(
+  'reflection %s gives a schema with which a call can be made',
+  async (version) => {
+    const server = await start(() => 'Done');
+    const path = `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`;
+    const stream = rawClient(server).makeBidiStreamRequest(path, asIs, asIs);
+    const FILE_CONTAINING_SYMBOL = 4;
+    stream.end(
+      Buffer.from(new BinaryWriter().tag(FILE_CONTAINING_SYMBOL, 2).string('lf.a2a.v1.A2AService').finish()),
+    );
+    const [answer] = await once(stream, 'data');
+    const files = fieldsIn(fieldsIn(answer, 4)[0], 1).map((bytes) =>
+      fromBinary(FileDescriptorProtoSchema, bytes),
+    );
+    const withImports = (file) => [
+      ...file.dependency.flatMap((name) => withImports(files.find((one) => one.name === name))),
+      file,
+    ];
+    const registry = createFileRegistry(
+      create(FileDescriptorSetSchema, { file: [...new Set(withImports(files[0]))] }),
+    );
+    const { input } = registry.getService('lf.a2a.v1.A2AService').method.sendMessage;
+    expect((await rawSend(server, encode(input, { message: userMessage('go') }))).code).toBe(status.OK);
+  },
+);
+
+test('one HTTP/2 connection carries gRPC, JSON and event streams, and a stream that is left is released', async () => {
+  const server = await start(forever, { limits: { openStreams: 1 } });
+  const session = connectHttp2(server.url);
+  onTestFinished(() => session.destroy());
+  const headers = {
+    authorization: `Bearer ${TOKENS.alice}`,
+    'a2a-version': '1.0',
+    'content-type': 'application/json',
+  };
+  const post = (path, body, more) =>
+    session.request({ ':method': 'POST', ':path': path, ...headers, ...more }).end(body);
+  const card = JSON.parse(await text(session.request({ ':path': '/.well-known/agent-card.json' })));
+  expect(card.supportedInterfaces[0].url).toBe(`${server.url}/a2a/jsonrpc`);
+
+  const health = post('/grpc.health.v1.Health/Check', Buffer.alloc(5), {
+    'content-type': 'application/grpc',
+  });
+  expect((await once(health.resume(), 'trailers'))[0]['grpc-status']).toBe('0');
+
+  async function openAndLeave() {
+    const stream = post('/a2a/rest/message:stream', JSON.stringify({ message: userMessage('go') }));
+    const [first] = await once(stream, 'data');
+    stream.close(8);
+    return String(first);
+  }
+  expect(await openAndLeave()).toContain('data: {"task"');
+  await expect.poll(openAndLeave).toContain('data: {"task"');
+  expect(server.logs.filter(({ level }) => level === 'error')).toEqual([]);
 });

@@ -49,19 +49,13 @@ export function encodeStatus(failure: A2AError, beside?: object): { status: numb
   return { status: code, body: JSON.stringify({ ...beside, error }) };
 }
 
-/** Stock JSON clients skip the newer type, so only a client that asks for it, or sends it and asks for nothing else, gets it. */
-function takesA2aJson(call: HttpCall): boolean {
-  const accept = call.header('accept') ?? '';
-  if (accept.includes(A2A_JSON)) return true;
-  return !accept.includes('application/json') && call.header('content-type')?.startsWith(A2A_JSON) === true;
-}
-
 function openCodec(call: HttpCall): ServerCodec {
   const protocol = protocolOf(call.version);
   let body: unknown;
   let write = (result: object): unknown => result;
   return {
-    contentType: takesA2aJson(call) ? A2A_JSON : 'application/json',
+    // Stock JSON clients skip the newer type, so only those that ask get it.
+    contentType: call.header('accept')?.includes(A2A_JSON) ? A2A_JSON : 'application/json',
     accept(parsed) {
       body = parsed;
     },

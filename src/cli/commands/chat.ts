@@ -77,7 +77,7 @@ class Conversation {
       if (!stop.signal.aborted) throw error;
     } finally {
       this.#running = undefined;
-      transcript.endLine();
+      transcript.end(this.#flags.output === 'json' ? undefined : events.task);
       if (events.task) this.#note(events.task);
     }
     if (stop.signal.aborted && events.task) await this.#cancel();

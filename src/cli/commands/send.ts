@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { SendOptions } from '../../client/options.ts';
 import { hasReason } from '../../protocol/errors.ts';
+import { answerFor } from '../../protocol/lenient/confirmations.ts';
 import type { Part } from '../../protocol/types.ts';
 import { activity } from '../activity.ts';
 import { connectWithFlags } from '../connect-options.ts';
@@ -32,6 +33,8 @@ export async function sendCommand(url: string, given: PartFlag[], flags: SendFla
   const { agent, signal } = await connectWithFlags(url, flags);
   const message = { parts: await activity.during(() => attachFiles(agent, parts, signal)), metadata };
   const { taskId, inReplyTo, contextId, skill, messageId = randomUUID() } = flags;
+  const asked = taskId === undefined ? undefined : await agent.peek(taskId, signal).catch(() => undefined);
+  message.parts = answerFor(asked?.status.message, message.parts, inReplyTo);
   const options = { taskId, inReplyTo, contextId, skill, messageId, signal };
   // On a terminal, text output streams by default. JSON output is the same on a terminal and in a pipe.
   if (flags.stream || (activity.visible && flags.output === 'text' && !flags.async))

@@ -3,7 +3,7 @@ import type { AgentClient } from '../../client/agent-client.ts';
 import { connect } from '../../client/connect.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import { A2AError } from '../../protocol/errors.ts';
-import { readCard } from '../../protocol/read-card.ts';
+import { readPeerCard } from '../../protocol/lenient/repair-card.ts';
 import { CURRENT_VERSION, VERSION_HEADER } from '../../protocol/version-names.ts';
 import { parseJson } from '../../support/json.ts';
 import type { AgentEntry, Session } from '../api/types.ts';
@@ -49,7 +49,7 @@ export class Server {
   /** The card's own addresses may be a proxy's, which the page may not call. */
   async open(entry: AgentEntry, signal: AbortSignal): Promise<Agent> {
     const { cardPath, rpcPath, version, tenant } = entry;
-    const card = readCard(await this.get(cardPath, {}, signal));
+    const card = readPeerCard(await this.get(cardPath, {}, signal));
     const here = { url: SERVER_URL + rpcPath, protocolBinding: 'JSONRPC', protocolVersion: version, tenant };
     const client = await connect({ ...card, supportedInterfaces: [here] }, { headers: this.#credentials });
     // The public card is used if the rules or the agent withhold the extended one.

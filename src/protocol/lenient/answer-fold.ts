@@ -1,31 +1,11 @@
 import { hasAnswer, textOf } from '../parts.ts';
 import { TaskFold } from '../task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../task-state.ts';
-import type { Message, Part, StreamResponse, Task } from '../types.ts';
+import type { Artifact, Message, StreamResponse, Task } from '../types.ts';
+import { joinMessages } from './join-messages.ts';
 import { isReasoning } from './reasoning.ts';
 
-/** Messages as one. Text goes on from the text before if their messages share an id, or if it has its own spacing. */
-export function joinMessages(messages: Message[]): Message {
-  const parts: Part[] = [];
-  let [lastId, endsInSpace] = ['', false];
-  for (const { messageId, parts: pieces } of messages) {
-    for (const [at, piece] of pieces.entries()) {
-      const last = parts.at(-1);
-      const goesOn = at === 0 && (messageId === lastId || endsInSpace || /^\s/.test(piece.text ?? ''));
-      if (
-        goesOn &&
-        last?.text !== undefined &&
-        piece.text !== undefined &&
-        isReasoning(last) === isReasoning(piece)
-      )
-        last.text += piece.text;
-      else parts.push({ ...piece });
-      endsInSpace = /\s/.test(piece.text?.at(-1) ?? '');
-    }
-    lastId = messageId;
-  }
-  return { ...(messages.at(-1) as Message), parts };
-}
+const withoutSpace = (output: Artifact | Message | undefined) => textOf(output).replace(/\s+/g, '');
 
 /**
  * Builds another agent's task from its stream. Some agents answer in Messages between the statuses, or in the last
@@ -62,8 +42,9 @@ export class AnswerFold extends TaskFold {
       return isEmpty ? this.#lastNote : undefined;
     }
     const said = joinMessages(this.#messages);
+    // The agent may have ended by repeating it all.
     const isText = said.parts.every(({ text }) => text !== undefined);
-    if (isText && [own, ...artifacts].some((output) => textOf(output).includes(textOf(said))))
+    if (isText && [own, ...artifacts].some((output) => withoutSpace(output) === withoutSpace(said)))
       return undefined;
     return own ? { ...own, parts: [...said.parts, ...own.parts] } : said;
   }

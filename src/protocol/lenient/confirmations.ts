@@ -40,12 +40,12 @@ function responseIn({ text: said = '', data = parseJson(said) }: Part): Metadata
 }
 
 /** Turns yes, no or `{ confirmed }` into a response to each confirmation that the question asks for. Other answers stay as they are. */
-export function answerFor(question: Message | undefined, parts: Part[], inReplyTo?: string): Part[] {
-  const calls = confirmationsIn(question);
+export function answerFor(question: Message | undefined, parts: Part[], inReplyTo?: string | false): Part[] {
+  const calls = inReplyTo === false ? [] : confirmationsIn(question);
   if (calls.length === 0 || parts.some(({ metadata }) => metadata?.adk_type === 'function_response'))
     return parts;
   // ADK does not read `inReplyTo`, and a late yes must not allow the next call.
-  if (inReplyTo !== undefined && inReplyTo !== question?.messageId) throw questionNotOpen(inReplyTo);
+  if (inReplyTo && inReplyTo !== question?.messageId) throw questionNotOpen(inReplyTo);
   const responses = parts.map(responseIn).filter((response) => response !== undefined);
   if (new Set(responses.map(({ confirmed }) => confirmed)).size !== 1)
     throw invalidField(

@@ -1,7 +1,7 @@
 import { pause } from '../../support/pause.ts';
 import { hasReason } from '../errors.ts';
 import type { Message, StreamResponse } from '../types.ts';
-import { joinMessages } from './answer-fold.ts';
+import { joinMessages } from './join-messages.ts';
 
 /** A stream should close after a direct reply. If it is cut, or stays silent for this long, the reply is whole all the same. */
 const LONE_MESSAGE_MS = 2000;

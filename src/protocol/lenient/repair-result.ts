@@ -50,8 +50,12 @@ function part(given: unknown, declared: Dialect): unknown[] {
   return [content];
 }
 
-const parts = (given: Metadata, dialect: Dialect) =>
-  listOf(given.parts ?? given.content).flatMap((one) => part(one, dialect));
+function parts(given: Metadata, dialect: Dialect): unknown[] {
+  const listed = given.parts ?? given.content;
+  // Content that stands outside any part would otherwise be lost without a word.
+  if (listed === undefined && CONTENT.some((name) => !isBlank(given[name]))) return [{}];
+  return listOf(listed).flatMap((one) => part(one, dialect));
+}
 
 /** A time with no zone is UTC, as Python writes it. */
 function timestamp(value: unknown): string | undefined {

@@ -13,7 +13,10 @@ export const ACCESS_FAULTS = {
     return { card: ({ supportedInterfaces: listed }) => listed.push({ ...listed[0], url }) };
   },
   'cancel-finished-task': wrongCode('CancelTask', -32002),
-  'push-delivered': { ...IMPATIENT, push: () => [] },
+  'push-delivered': {
+    options: { ...IMPATIENT.options, webhook: { host: '127.0.0.1', port: 0 } },
+    push: () => [],
+  },
   'tasks-survive-restart': () => {
     let hasRestarted = false;
     const restart = async () => {

@@ -1,0 +1,37 @@
+import type { Message, Part } from '../types.ts';
+import { isReasoning } from './reasoning.ts';
+
+/** Two messages are chunks of one text if they share an id, or if the text between them has its own spacing. */
+function goesOn(before: Message | undefined, { messageId, parts }: Message): boolean {
+  const junction = `${before?.parts.at(-1)?.text?.at(-1) ?? ''}${parts[0]?.text?.[0] ?? ''}`;
+  return before !== undefined && (before.messageId === messageId || /\s/.test(junction));
+}
+
+/** Messages as one, with the id of the last. */
+export function joinMessages(messages: Message[]): Message {
+  const parts: Part[] = [];
+  for (const [index, message] of messages.entries()) {
+    for (const [at, piece] of message.parts.entries()) {
+      const last = parts.at(-1);
+      const isChunk = at === 0 && goesOn(messages[index - 1], message);
+      if (
+        isChunk &&
+        last?.text !== undefined &&
+        piece.text !== undefined &&
+        isReasoning(last) === isReasoning(piece)
+      )
+        last.text += piece.text;
+      else parts.push({ ...piece });
+    }
+  }
+  return { ...(messages.at(-1) as Message), parts };
+}
+
+/** The agent's message that ends a history, with any chunks that lead up to it. What comes earlier is a progress note. */
+export function replyIn(history: Message[] = []): Message | undefined {
+  if (history.at(-1)?.role !== 'ROLE_AGENT') return undefined;
+  const start = history.findLastIndex(
+    (message, at) => history[at - 1]?.role !== 'ROLE_AGENT' || !goesOn(history[at - 1], message),
+  );
+  return joinMessages(history.slice(start));
+}
