@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { PACKAGE_VERSION } from '../support/product.ts';
 import { EXIT, reportFailure } from './exit.ts';
 import { addCardCommands } from './usage/card.ts';
 import { addCheckCommand } from './usage/check.ts';
@@ -12,12 +12,10 @@ import { addServingCommands } from './usage/serve.ts';
 import { addStoreCommands } from './usage/store.ts';
 import { addTaskCommands } from './usage/tasks.ts';
 
-const { version } = createRequire(import.meta.url)('../../package.json');
-
 // Each command is loaded only when it runs, so that --help is quick.
 const program = new Command('tasuki')
   .description('Serve and call Agent2Agent (A2A) agents.')
-  .version(version, '-v, --version')
+  .version(PACKAGE_VERSION, '-v, --version')
   .showHelpAfterError('Add --help for the usage.')
   .exitOverride();
 

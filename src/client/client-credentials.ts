@@ -20,6 +20,8 @@ export class ClientCredentials {
   #endpoint: TokenEndpoint | undefined;
   #current: { token: string; freshUntil: number } | undefined;
   #fetching: Promise<string> | undefined;
+  /** The provider's last refusal. Asking again at once would not help. */
+  #refusal: unknown;
 
   /** `send` must add no credentials of its own. */
   constructor(
@@ -46,6 +48,7 @@ export class ClientCredentials {
 
   /** Called after a refusal. Returns whether a new token might be accepted: a fresh one, or one with the missing scope. */
   renewAfter(error: A2AError): boolean {
+    if (error === this.#refusal) return false;
     const missing = this.#options.scopes ? [] : (infoOf(error, 'missingScope')?.split(' ') ?? []);
     const wanted = missing.filter((scope) => this.#offered.has(scope) && !this.#scopes.includes(scope));
     if (error.reason !== 'UNAUTHENTICATED' && wanted.length === 0) return false;
@@ -88,6 +91,7 @@ export class ClientCredentials {
     ).catch((error) => {
       // A scope that the provider refuses must not break the calls that do not need it.
       this.#scopes = this.#options.scopes ?? this.#choice.scopes ?? [];
+      this.#refusal = error;
       throw error;
     });
     this.#current = {

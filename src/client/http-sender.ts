@@ -5,9 +5,9 @@ import { describeUrl, parseHttpUrl } from '../support/urls.ts';
 import type { Credentials } from './credentials.ts';
 import type { RawHttp, RawResponse } from './raw-http.ts';
 
-/** Failures that come before a byte of the request is sent. */
+/** Failures that come before a byte of the request is sent. undici calls a proxy's 407 an invalid argument. */
 const NEVER_CONNECTED =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_CERT.*|ERR_SSL_WRONG_VERSION_NUMBER|UNABLE_TO_.*|.*CERT_.*|.*_CERT)$/;
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ERR_PROXY|UND_ERR_PRX_TLS|UND_ERR_INVALID_ARG|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_CERT.*|ERR_SSL_WRONG_VERSION_NUMBER|UNABLE_TO_.*|.*CERT_.*|.*_CERT)$/;
 
 /** Only UNREACHABLE promises that the agent did not get the request. */
 function networkError(error: unknown, url: string | URL): A2AError {

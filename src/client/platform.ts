@@ -1,13 +1,14 @@
 import { Readable } from 'node:stream';
 import { LRUCache } from 'lru-cache';
-import type { Dispatcher } from 'undici/index.js';
 import type { GrpcOptions, Peer, TlsIdentity, Transport } from '../bindings/transport.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
+import type { Connections } from '../support/connections.ts';
+import { USER_AGENT } from '../support/product.ts';
 import type { RawHttp } from './raw-http.ts';
 
 const END_EXPECTED_WITHIN_MS = 50;
 
-const dispatchers = new LRUCache<string, Dispatcher>({ max: 100 });
+const pools = new LRUCache<string, Connections>({ max: 100 });
 
 async function checkIdentity(tls: TlsIdentity): Promise<void> {
   const { createSecureContext } = await import('node:tls');
@@ -33,16 +34,25 @@ async function* chunksIn(body: Readable): AsyncGenerator<Uint8Array> {
   }
 }
 
+/** Only JSON is asked for in compressed form, since a server that compresses a stream holds its events back. */
+function withUsualHeaders(given: Record<string, string>): Record<string, string> {
+  const encodings = given.accept === 'application/json' ? 'gzip, br' : 'identity';
+  return { 'user-agent': USER_AGENT, accept: '*/*', 'accept-encoding': encodings, ...given };
+}
+
 /** Node's own `fetch` gives up on an answer after five minutes, which a blocking send may outlast. */
 export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity): Promise<RawHttp> {
-  const { Agent, request } = await import('undici/index.js');
+  const { request } = await import('undici/index.js');
+  const { Connections } = await import('../support/connections.ts');
   const key = JSON.stringify([connectTimeoutMs, tls]);
-  if (tls?.cert && !dispatchers.has(key)) await checkIdentity(tls);
-  const dispatcher =
-    dispatchers.get(key) ??
-    new Agent({ connect: { ...tls, timeout: connectTimeoutMs }, headersTimeout: 0, bodyTimeout: 0 });
-  dispatchers.set(key, dispatcher);
-  return async ({ url, upload, ...init }) => {
+  if (tls?.cert && !pools.has(key)) await checkIdentity(tls);
+  const connections =
+    pools.get(key) ??
+    new Connections({ connect: { ...tls, timeout: connectTimeoutMs }, headersTimeout: 0, bodyTimeout: 0 });
+  pools.set(key, connections);
+  return async ({ url, upload, ...given }) => {
+    const init = { ...given, headers: withUsualHeaders(given.headers) };
+    const dispatcher = connections.dispatcherFor(new URL(url));
     const file = upload && {
       body: Readable.from(upload.chunks, { objectMode: false }),
       headers: {
@@ -53,10 +63,11 @@ export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity):
     const { statusCode, headers, body } = await request(url, { ...init, ...file, dispatcher });
     // Leaving a body unread aborts it. That error is expected.
     body.on('error', () => {});
+    const encoding = headers['content-encoding']?.toString();
     return {
       status: statusCode,
       headers: { get: (name) => headers[name]?.toString() ?? null },
-      body: chunksIn(body),
+      body: chunksIn(encoding ? (await import('./decompress.ts')).decompress(body, encoding) : body),
     };
   };
 }

@@ -11,10 +11,11 @@ import type {
   StreamingOperation,
   UnaryOperation,
 } from '../protocol/service.ts';
-import type { StreamResponse } from '../protocol/types.ts';
+import type { SendMessageRequest, StreamResponse } from '../protocol/types.ts';
 import { protocolAt } from '../protocol/versions.ts';
 import { Traced, traceIn, withoutAutoTracing } from '../support/trace.ts';
 import type { Route } from './interfaces.ts';
+import { recoverAnswer } from './lost-answer.ts';
 
 /** Only a request that the agent cannot have acted on may go to another interface. */
 function wasNotDelivered(error: unknown): boolean {
@@ -69,6 +70,7 @@ export class RemoteAgent {
     given: TransportOptions,
   ): Promise<ResultOf<Name>> {
     const { options, end } = inSpan(operation, given);
+    const sentAt = Date.now();
     try {
       return await this.#onSomeRoute(operation, async (route) =>
         readResult(
@@ -80,7 +82,9 @@ export class RemoteAgent {
       );
     } catch (error) {
       end(error);
-      throw error;
+      if (operation !== 'SendMessage') throw error;
+      const sent = { request: request as SendMessageRequest, sentAt };
+      return (await recoverAnswer(this, error, sent, given)) as ResultOf<Name>;
     } finally {
       end();
     }
@@ -92,6 +96,7 @@ export class RemoteAgent {
     given: TransportOptions,
   ): AsyncGenerator<StreamResponse> {
     const { options, end } = inSpan(operation, given);
+    const sentAt = Date.now();
     let events: AsyncIterator<unknown> | undefined;
     try {
       const opened = await this.#onSomeRoute(operation, async (route) => {
@@ -105,7 +110,8 @@ export class RemoteAgent {
         yield readResult(operation, next.value);
     } catch (error) {
       end(error);
-      throw markAsRemoteError(error);
+      if (events || operation !== 'SendStreamingMessage') throw markAsRemoteError(error);
+      yield await recoverAnswer(this, error, { request: request as SendMessageRequest, sentAt }, given);
     } finally {
       end();
       await events?.return?.();

@@ -7,6 +7,7 @@ import { firstTask } from '../protocol/task-fold.ts';
 import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
 import { pause } from '../support/pause.ts';
+import { isFromBeforeAnswer } from './lost-answer.ts';
 import type { Remote } from './remote-agent.ts';
 import { subscription } from './subscription.ts';
 
@@ -40,17 +41,6 @@ export interface FollowOptions {
   signal: AbortSignal | undefined;
   /** Hears of each event before the reader does. */
   observe?(event: StreamResponse): void;
-}
-
-/** The official SDKs add an answer to the history at once, and keep the status until the agent gives the next. */
-function isFromBeforeAnswer({ status, history = [] }: Task, messageId: string | undefined): boolean {
-  const question = status.message?.messageId;
-  return (
-    isInterrupted(status.state) &&
-    history.length > 1 &&
-    history.at(-1)?.messageId === messageId &&
-    (question === undefined || history.at(-2)?.messageId === question)
-  );
 }
 
 /** Reads a task to its end. If a stream ends early, it subscribes again or polls. */

@@ -1,8 +1,10 @@
-import { Agent, fetch } from 'undici/index.js';
+import { fetch } from 'undici/index.js';
 import { messageOf, quote } from '../protocol/errors.ts';
 import { fileTooLarge } from '../protocol/files.ts';
 import { type AddressGuard, RefusedAddress } from '../push/address-guard.ts';
 import { chunksOfStream, streamOf } from '../support/bytes.ts';
+import { Connections } from '../support/connections.ts';
+import { USER_AGENT } from '../support/product.ts';
 import { parseHttpUrl } from '../support/urls.ts';
 
 const MAX_REDIRECTS = 5;
@@ -19,20 +21,14 @@ function cannotOpen({ origin }: URL, error: unknown): Error {
   return new Error(`Cannot open the file at ${origin}: ${why}`);
 }
 
-/** Fetches URLs that callers name. Every hop goes through the address guard, with no credentials and no proxy. */
+/** Fetches URLs that callers name. Every hop goes through the address guard, with no credentials. */
 export class ForeignFiles {
-  readonly #guard: AddressGuard;
   readonly #maxBytes: number;
-  readonly #dispatcher: Agent;
+  readonly #connections: Connections;
 
   constructor(guard: AddressGuard, maxBytes: number) {
-    this.#guard = guard;
     this.#maxBytes = maxBytes;
-    this.#dispatcher = new Agent({
-      connect: { lookup: guard.lookup },
-      headersTimeout: SILENCE_MS,
-      bodyTimeout: SILENCE_MS,
-    });
+    this.#connections = new Connections({ guard, headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS });
   }
 
   async open(address: string, signal: AbortSignal): Promise<ReadableStream<Uint8Array>> {
@@ -55,13 +51,18 @@ export class ForeignFiles {
   }
 
   close(): Promise<void> {
-    return this.#dispatcher.destroy();
+    return this.#connections.destroy();
   }
 
   async #get(url: URL, signal: AbortSignal) {
     try {
-      this.#guard.checkLiteral(url.hostname);
-      return await fetch(url, { redirect: 'manual', dispatcher: this.#dispatcher, signal });
+      const dispatcher = this.#connections.dispatcherFor(url);
+      return await fetch(url, {
+        redirect: 'manual',
+        headers: { 'user-agent': USER_AGENT },
+        dispatcher,
+        signal,
+      });
     } catch (error) {
       throw signal.aborted ? signal.reason : cannotOpen(url, error);
     }

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
-import { Agent, request } from 'undici/index.js';
+import { request } from 'undici/index.js';
+import { Connections } from '../support/connections.ts';
 import { hash } from '../support/hash.ts';
+import { USER_AGENT } from '../support/product.ts';
 import type { Storage } from './storage.ts';
 
 export interface S3Settings {
@@ -54,7 +56,7 @@ export class S3Storage implements Storage {
   readonly #bucketUrl: string;
   readonly #partBytes: number;
   readonly #signingKeys = new Map<string, ArrayBuffer>();
-  readonly #dispatcher = new Agent({ headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS });
+  readonly #connections = new Connections({ headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS });
 
   constructor(settings: S3Settings, maxFileBytes: number) {
     this.#settings = settings;
@@ -107,7 +109,7 @@ export class S3Storage implements Storage {
   }
 
   close(): Promise<void> {
-    return this.#dispatcher.destroy();
+    return this.#connections.destroy();
   }
 
   async #call(method: string, url: string, given: S3Request) {
@@ -131,11 +133,11 @@ export class S3Storage implements Storage {
       const signed = Object.fromEntries((await new AwsV4Signer(signer).sign()).headers);
       const response = await request(target, {
         method,
-        headers: signed,
+        headers: { ...signed, 'user-agent': USER_AGENT },
         body,
-        dispatcher: this.#dispatcher,
+        dispatcher: this.#connections.dispatcherFor(target),
       }).catch((error) =>
-        attempt < ATTEMPTS && !this.#dispatcher.destroyed ? undefined : Promise.reject(error),
+        attempt < ATTEMPTS && !this.#connections.destroyed ? undefined : Promise.reject(error),
       );
       if (!response) continue;
       const { statusCode } = response;

@@ -4,6 +4,7 @@ import { addressesOn } from '../client/interfaces.ts';
 import type { ConnectOptions } from '../client/options.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
 import { allowedHosts } from '../support/allowed-hosts.ts';
+import { outboundFetch } from '../support/outbound-fetch.ts';
 import { requireHttpUrl } from '../support/urls.ts';
 import type { Directory } from './agent.ts';
 import { ConnectedAgent } from './connected-agent.ts';
@@ -24,7 +25,7 @@ export function discoveryOn(hosts: string[], given: ConnectOptions): NonNullable
     fetch: async (target, init) => {
       const url = new URL(String(target));
       if (!isAllowed(url) && url.href !== keySet) throw refusal(quote(url.origin));
-      return fetch(url, init);
+      return outboundFetch(url, init);
     },
   };
 

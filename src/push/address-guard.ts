@@ -51,6 +51,11 @@ export class AddressGuard {
     return addresses;
   }
 
+  needsLookup(hostname: string): boolean {
+    const host = bare(hostname);
+    return !ipaddr.isValid(host) && !this.#names.has(host);
+  }
+
   /** A socket does not call `lookup` for an IP address, so this must be called before each connection. */
   checkLiteral(hostname: string): void {
     const host = bare(hostname);

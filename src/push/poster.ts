@@ -1,5 +1,7 @@
-import { Agent, request } from 'undici/index.js';
+import { request } from 'undici/index.js';
 import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
+import { Connections } from '../support/connections.ts';
+import { USER_AGENT } from '../support/product.ts';
 import type { AddressGuard } from './address-guard.ts';
 import type { WebhookTarget } from './sealer.ts';
 
@@ -11,21 +13,19 @@ interface Post {
   signal: AbortSignal;
 }
 
-/** Posts to webhooks through the address guard. It follows no redirect and uses no proxy. */
+/** Posts to webhooks through the address guard. It follows no redirect. */
 export class Poster {
-  readonly #guard: AddressGuard;
-  readonly #dispatcher: Agent;
+  readonly #connections: Connections;
 
   constructor(guard: AddressGuard) {
-    this.#guard = guard;
-    this.#dispatcher = new Agent({ connect: { lookup: guard.lookup } });
+    this.#connections = new Connections({ guard });
   }
 
   /** Rejects unless the answer is a 2xx. */
   async post({ target, deliveryId, contentType, body, signal }: Post): Promise<void> {
     const { url, token, authentication } = target;
-    this.#guard.checkLiteral(new URL(url).hostname);
     const headers = {
+      'user-agent': USER_AGENT,
       'content-type': contentType,
       [DELIVERY_ID_HEADER]: deliveryId,
       ...(token && Object.fromEntries(TOKEN_HEADERS.map((name) => [name, token]))),
@@ -38,13 +38,13 @@ export class Poster {
       headers,
       body,
       signal,
-      dispatcher: this.#dispatcher,
+      dispatcher: this.#connections.dispatcherFor(new URL(url)),
     });
     await response.body.dump().catch(() => {});
     if (response.statusCode >= 300) throw new Error(`answered with HTTP status ${response.statusCode}`);
   }
 
   close(): Promise<void> {
-    return this.#dispatcher.destroy();
+    return this.#connections.destroy();
   }
 }

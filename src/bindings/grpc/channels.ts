@@ -1,24 +1,52 @@
-import { Client, connectivityState, credentials } from '@grpc/grpc-js';
+import { type ChannelOptions, Client, connectivityState, credentials } from '@grpc/grpc-js';
 import { LRUCache } from 'lru-cache';
-import { A2AError } from '../../protocol/errors.ts';
+import { A2AError, messageOf } from '../../protocol/errors.ts';
+import { USER_AGENT } from '../../support/product.ts';
+import { proxyCredentials, proxyFor } from '../../support/proxy.ts';
 import type { GrpcOptions } from '../transport.ts';
 
 /** Shared, so that clients need no closing. A channel that is dropped from here disconnects once it is idle. */
 const channels = new LRUCache<string, Client>({ max: 200 });
 
+const hostAndPort = ({ hostname, port, protocol }: URL) =>
+  `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`;
+
+/** The library reads the proxy variables by other rules than the HTTP bindings do, so it is given the route. */
+function routeTo(url: URL): { target: string; options?: ChannelOptions } {
+  try {
+    const proxy = proxyFor(url);
+    if (!proxy) return { target: hostAndPort(url) };
+    if (proxy.protocol !== 'http:') throw new Error('it needs a proxy with an http:// URL');
+    const secret = proxyCredentials(proxy);
+    return {
+      target: hostAndPort(proxy),
+      options: {
+        'grpc.default_authority': hostAndPort(url),
+        'grpc.http_connect_target': `dns:${hostAndPort(url)}`,
+        ...(secret && { 'grpc.http_connect_creds': secret }),
+      },
+    };
+  } catch (error) {
+    throw new A2AError('UNREACHABLE', `Cannot reach ${url.host} by gRPC: ${messageOf(error)}`);
+  }
+}
+
 export function channelTo(
   url: URL,
   { tls = {}, maxResponseLength }: Pick<GrpcOptions, 'tls' | 'maxResponseLength'>,
 ): Client {
-  const key = JSON.stringify([url.origin, tls, maxResponseLength]);
+  const route = routeTo(url);
+  const key = JSON.stringify([url.origin, route, tls, maxResponseLength]);
   const known = channels.get(key);
   if (known) return known;
   const secure = url.protocol === 'https:';
   const [ca, privateKey, cert] = [tls.ca, tls.key, tls.cert].map((pem) => (pem ? Buffer.from(pem) : null));
   const client = new Client(
-    `dns:${url.hostname}:${url.port || (secure ? 443 : 80)}`,
+    `dns:${route.target}`,
     secure ? credentials.createSsl(ca, privateKey, cert) : credentials.createInsecure(),
     {
+      ...route.options,
+      'grpc.primary_user_agent': USER_AGENT,
       'grpc.max_receive_message_length': maxResponseLength,
       'grpc.initial_reconnect_backoff_ms': 100,
       'grpc.max_reconnect_backoff_ms': 2000,

@@ -9,7 +9,7 @@ import {
   type ErrorReason,
   wireDetails,
 } from '../../protocol/errors.ts';
-import { reasonNamed } from '../peer-error.ts';
+import { peerError, reasonNamed } from '../peer-error.ts';
 import { encode, registry } from './schema.ts';
 
 const STATUS = registry.getMessage('google.rpc.Status') as DescMessage;
@@ -66,6 +66,9 @@ function detailsIn(metadata: Metadata | undefined): ErrorDetail[] {
 }
 
 export function errorOfStatus({ code, details: text, metadata }: StatusObject): A2AError {
+  // A proxy that speaks no gRPC answers with an HTTP status alone.
+  const httpStatus = /^Received HTTP status code (504|52\d)$/.exec(text)?.[1];
+  if (httpStatus) return peerError(undefined, { status: Number(httpStatus) });
   const details = detailsIn(metadata);
   const find = (type: string) => details.find((detail) => detail['@type'] === type);
   const reason =
