@@ -1,7 +1,8 @@
 import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError } from '../protocol/errors.ts';
 import type { Caller } from '../protocol/service.ts';
-import { type Credentials, callerNamed, type Verifier } from './verifier.ts';
+import { parseHttpUrl } from '../support/urls.ts';
+import { type Credentials, callerNamed, type Mismatch, type Verifier } from './verifier.ts';
 
 const ANONYMOUS = callerNamed('none', 'anonymous');
 
@@ -18,6 +19,21 @@ export class Authenticator {
 
   get enabled(): boolean {
     return this.#verifiers.length > 0;
+  }
+
+  /** The OAuth providers at which a user can sign in. */
+  get issuers(): string[] {
+    return [...new Set(this.#verifiers.flatMap(({ issuer = '' }) => (parseHttpUrl(issuer) ? issuer : [])))];
+  }
+
+  hasCredentials(credentials: Credentials): boolean {
+    return this.#verifiers.some(({ header }) => header && credentials.header(header) !== undefined);
+  }
+
+  /** What each issuer's configuration has against a token. It is empty if one of them has nothing against it. */
+  explain(credentials: Credentials): Mismatch[] {
+    const found = this.#verifiers.flatMap(({ explain }) => (explain ? [explain(credentials)] : []));
+    return found.every((mismatch) => mismatch !== undefined) ? found : [];
   }
 
   /** The card's schemes. An OAuth flow lists `scopes`. */
@@ -52,7 +68,7 @@ export class Authenticator {
         refusal ??= error;
       }
     }
-    const gave = this.#verifiers.some(({ header }) => header && credentials.header(header) !== undefined);
+    const gave = this.hasCredentials(credentials);
     const names = this.#verifiers.map(({ name }) => name).join(' or ');
     throw (
       refusal ??

@@ -2,12 +2,13 @@ import { basename, dirname, join } from 'node:path';
 import { Authenticator } from '../../auth/authenticator.ts';
 import { customVerifier } from '../../auth/custom.ts';
 import { copyToFile, freshToken, type GeneratedToken, tokenInFile } from '../../auth/generated-token.ts';
-import { jwtVerifier, type OidcOptions } from '../../auth/jwt.ts';
+import { type JwtOptions, jwtVerifier } from '../../auth/jwt.ts';
 import { mtlsVerifier } from '../../auth/mtls.ts';
 import { apiKeyVerifier, basicVerifier, tokenVerifier } from '../../auth/static-secrets.ts';
 import { isPostgresUrl } from '../../store/open-store.ts';
 import { IN_MEMORY } from '../../store/sqlite/open.ts';
 import type { TaskStore } from '../../store/task-store.ts';
+import { readPublicKeys } from '../options/files.ts';
 import { DEFAULT_STORE, type Settings } from '../options/options.ts';
 import { OPERATOR_SCOPE } from './authorizer.ts';
 
@@ -37,8 +38,11 @@ export async function generateToken(
   };
 }
 
-function issuerVerifiers(name: string, issuers: OidcOptions[] = []) {
-  return issuers.map((options, index) => jwtVerifier(index === 0 ? name : `${name}${index + 1}`, options));
+function issuerVerifiers(name: string, issuers: JwtOptions[] = []) {
+  return issuers.map((options, index) => {
+    const keys = options.jwksFile ? readPublicKeys(options.jwksFile) : undefined;
+    return jwtVerifier(index === 0 ? name : `${name}${index + 1}`, { ...options, keys });
+  });
 }
 
 /** `scopes` are all the scopes that the server uses. The generated token has them all, and the operator's scope. */

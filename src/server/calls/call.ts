@@ -93,7 +93,7 @@ export class Call implements CallContext {
   }
 
   async authenticate(): Promise<void> {
-    this.caller = await this.#services.access.authenticator.authenticate(this.#transport);
+    this.caller = await this.#services.authenticate(this.#transport);
     this.#services.checkRate?.(this.caller);
   }
 

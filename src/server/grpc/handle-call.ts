@@ -39,6 +39,10 @@ class GrpcRequest implements TransportRequest {
     return this.#controller.signal;
   }
 
+  get remoteAddress(): string {
+    return this.#stream.getPeer().replace(/:\d+$/, '');
+  }
+
   get certificate() {
     return this.#stream.getAuthContext().sslPeerCertificate;
   }

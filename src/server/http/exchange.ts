@@ -77,6 +77,10 @@ export class Exchange implements TransportRequest {
     return this.#node.incoming?.socket;
   }
 
+  get remoteAddress(): string | undefined {
+    return this.socket?.remoteAddress;
+  }
+
   get certificate(): PeerCertificate | undefined {
     const socket = this.socket as TLSSocket | undefined;
     const certificate = socket?.authorized ? socket.getPeerCertificate() : undefined;

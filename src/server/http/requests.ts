@@ -9,7 +9,7 @@ import { checkOrigin } from './origins.ts';
 /** For routes outside the bindings. */
 export function authenticate(services: ServerServices, http: Exchange): Promise<Caller> {
   checkOrigin(services, http);
-  return services.access.authenticator.authenticate(http);
+  return services.authenticate(http);
 }
 
 /** Reads the body of a POST, or else the query. The body must be JSON, which no form on another site can send. */

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { scopes } from '../../agent/define-agent.ts';
 import type { CustomVerifier } from '../../auth/custom.ts';
-import type { JwtOptions, OidcOptions } from '../../auth/jwt.ts';
+import { type JwtOptions, type OidcOptions, TENANT_PLACEHOLDER } from '../../auth/jwt.ts';
 import { quote } from '../../protocol/errors.ts';
 import { securityScheme } from '../../protocol/security-schemas.ts';
 import { httpUrl, oneOrMany, secret, text } from './values.ts';
@@ -54,18 +54,39 @@ const passwords = byCaller(text).refine((users) => !Object.keys(users).some((use
   error: 'a user name cannot have a colon',
 });
 
+const claims = {
+  audience: oneOrMany(text),
+  audienceClaim: text.optional().describe('The claim that names the audience, aud by default.'),
+  scopeClaims: oneOrMany(text).optional().describe("The claims whose values are the caller's scopes."),
+  allowedTenants: oneOrMany(text.regex(/^[\w.-]+$/, { error: "expected a tenant's id" }))
+    .optional()
+    .describe(`The ids that may stand for ${TENANT_PLACEHOLDER} in the issuer.`),
+};
+
+const tenantsGoTogether = z.refine<Pick<OidcOptions, 'issuer' | 'allowedTenants'>>(
+  ({ issuer, allowedTenants }) => issuer.includes(TENANT_PLACEHOLDER) === (allowedTenants !== undefined),
+  { error: `allowedTenants and an issuer with ${TENANT_PLACEHOLDER} go together` },
+);
+
+const oidc = z.strictObject({ issuer: httpUrl, ...claims }).check(tenantsGoTogether);
+
+const jwt = z
+  .strictObject({
+    issuer: text,
+    ...claims,
+    jwksUrl: httpUrl.optional(),
+    jwksFile: text.optional().describe('In place of jwksUrl: a file with a key set, or with one JWK.'),
+    tokenUrl: httpUrl.optional(),
+  })
+  .check(tenantsGoTogether)
+  .refine(({ jwksUrl, jwksFile }) => !jwksUrl !== !jwksFile, { error: 'needs either jwksUrl or jwksFile' });
+
 const ways = {
   tokens: uniqueSecrets.optional().describe('Bearer tokens, by caller id.'),
   apiKeys: uniqueSecrets.optional().describe('Keys for the X-API-Key header, by caller id.'),
   basic: passwords.optional().describe('Passwords for HTTP Basic, by user name.'),
-  jwt: oneOrMany(
-    z.strictObject({ issuer: text, audience: text, jwksUrl: httpUrl, tokenUrl: httpUrl.optional() }),
-  )
-    .optional()
-    .describe('Issuers whose signed tokens are accepted.'),
-  oidc: oneOrMany(z.strictObject({ issuer: httpUrl, audience: text }))
-    .optional()
-    .describe('OpenID Connect providers whose tokens are accepted.'),
+  jwt: oneOrMany(jwt).optional().describe('Issuers whose signed tokens are accepted.'),
+  oidc: oneOrMany(oidc).optional().describe('OpenID Connect providers whose tokens are accepted.'),
   mtls: z.strictObject({ caFile: text, scopes: z.record(text, scopes).optional() }).optional(),
 };
 

@@ -82,6 +82,8 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
     options.store = resolvePath(options.store);
   if (auth !== 'none' && auth?.mtls) auth.mtls.caFile = resolvePath(auth.mtls.caFile);
   if (options.files.folder) options.files.folder = resolvePath(options.files.folder);
+  for (const issuer of (auth !== 'none' && auth?.jwt) || [])
+    if (issuer.jwksFile) issuer.jwksFile = resolvePath(issuer.jwksFile);
   if (tls) options.tls = { certFile: resolvePath(tls.certFile), keyFile: resolvePath(tls.keyFile) };
   if (signing) signing.keyFiles = signing.keyFiles.map(resolvePath);
   for (const entry of Object.values(agents)) {

@@ -1,7 +1,10 @@
+import { createPublicKey, type JsonWebKey } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import type { JWK } from 'jose';
 import { messageOf } from '../../protocol/errors.ts';
+import { publicFieldsOf } from '../../protocol/signing/public-key.ts';
 import { importSigningKey, type SigningKey } from '../../protocol/signing/sign-card.ts';
-import { parseJson } from '../../support/json.ts';
+import { isRecord, parseJson } from '../../support/json.ts';
 
 /** The text of a file that an option names. */
 export function readTextFile(file: string, what: string): string {
@@ -24,4 +27,17 @@ export async function readSigningKey(file: string): Promise<SigningKey> {
   return importSigningKey(jwk).catch((cause) => {
     throw new Error(`Cannot use the signing key ${file}: ${messageOf(cause)}`);
   });
+}
+
+/** The public keys in a file that has a key set or one JWK. */
+export function readPublicKeys(file: string): JWK[] {
+  const content = readJsonFile(file, 'the key set');
+  const keys = [isRecord(content) && 'keys' in content ? content.keys : content].flat() as JWK[];
+  try {
+    if (keys.length === 0) throw new Error('It is empty');
+    for (const key of keys) createPublicKey({ key: publicFieldsOf(key) as JsonWebKey, format: 'jwk' });
+    return keys.map(publicFieldsOf);
+  } catch {
+    throw new Error(`Cannot use the key set ${file}: expected one or more RSA, EC or OKP keys`);
+  }
 }

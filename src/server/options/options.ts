@@ -28,6 +28,7 @@ interface Limits {
   queuedTurns?: number;
   callerActiveTasks?: number;
   callerRequestsPerMinute?: number;
+  authFailuresPerMinute?: number;
   openStreams?: number;
   stalledReaderMs?: number;
 }
@@ -103,6 +104,7 @@ const limits = z.strictObject({
   queuedTurns: wholeNumber(0).default(10_000),
   callerActiveTasks: wholeNumber(1).optional(),
   callerRequestsPerMinute: wholeNumber(1).optional(),
+  authFailuresPerMinute: wholeNumber(1).default(60),
   openStreams: wholeNumber(1).default(20_000),
   stalledReaderMs: wholeNumber(1).default(30_000),
 });

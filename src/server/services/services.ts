@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import type { GeneratedToken } from '../../auth/generated-token.ts';
+import type { Credentials } from '../../auth/verifier.ts';
 import { Files } from '../../files/files.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import type { Caller } from '../../protocol/service.ts';
@@ -14,7 +15,8 @@ import { keepOutOfGit } from '../../support/keep-out-of-git.ts';
 import type { Log } from '../../support/log.ts';
 import { type Access, setUpAccess } from '../access/access.ts';
 import { generateToken } from '../access/authentication.ts';
-import { rateLimiter } from '../access/rate-limit.ts';
+import { FailedAuthentication } from '../access/failed-authentication.ts';
+import { callerRateLimiter } from '../access/rate-limit.ts';
 import { Endpoint } from '../agents/endpoint.ts';
 import { namesAndScopes, type ServedAgent } from '../agents/served-agents.ts';
 import { readSigningKey } from '../options/files.ts';
@@ -63,6 +65,7 @@ export class ServerServices {
   /** Where callback URLs point. It never comes from a request's Host, which the caller chooses. */
   ownUrl: Promise<string | undefined>;
   readonly warmAfterWaits: number | undefined;
+  readonly #failures: FailedAuthentication;
   #closed: Promise<void> | undefined;
 
   private constructor(
@@ -85,7 +88,10 @@ export class ServerServices {
     this.access = access;
     this.generatedToken = generated;
     this.signingKeys = signingKeys;
-    this.checkRate = limits.callerRequestsPerMinute ? rateLimiter(limits.callerRequestsPerMinute) : undefined;
+    this.checkRate = limits.callerRequestsPerMinute
+      ? callerRateLimiter(limits.callerRequestsPerMinute)
+      : undefined;
+    this.#failures = new FailedAuthentication(limits.authFailuresPerMinute, log);
     this.streams = new Capacity(limits.openStreams, 'open streams');
     this.metrics = createMetrics({
       runningTurns: () => turnCapacity.used,
@@ -148,6 +154,13 @@ export class ServerServices {
 
   get closing(): boolean {
     return this.#closed !== undefined;
+  }
+
+  authenticate(credentials: Credentials): Promise<Caller> {
+    const { authenticator } = this.access;
+    return authenticator
+      .authenticate(credentials)
+      .catch((error) => this.#failures.refuse(error, authenticator, credentials));
   }
 
   /** Calls that are already in progress are not affected. */
