@@ -20,6 +20,8 @@ export type CardSummary = Pick<AgentCard, 'name' | 'description' | 'skills' | 'c
 /** An agent that has a tool of its own. */
 export interface Listing {
   readonly tool: string;
+  /** The name that the tool had before the agent's card was read. */
+  readonly formerTool?: string;
   readonly agent: BridgedAgent;
   /** Gives nothing if the caller is not to be offered the agent. */
   summarize(): Promise<CardSummary | undefined>;
@@ -29,6 +31,8 @@ export interface Listing {
 export interface Directory {
   list(): Promise<Listing[]>;
   find(key: string): BridgedAgent | undefined;
+  /** Absent if nobody can be told of a change to the list. */
+  onChange?(listener: () => void): void;
   /** Absent unless the operator allows some hosts. */
   readonly discovery?: {
     readonly hosts: string[];

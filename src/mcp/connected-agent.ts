@@ -1,5 +1,5 @@
 import type { AgentClient } from '../client/agent-client.ts';
-import { hasReason } from '../protocol/errors.ts';
+import { hasReason, isRetryable } from '../protocol/errors.ts';
 import { answerFor } from '../protocol/lenient/confirmations.ts';
 import { inReplyToOf } from '../protocol/questions.ts';
 import type { Message, StreamResponse, Task } from '../protocol/types.ts';
@@ -25,11 +25,16 @@ export class ConnectedAgent implements BridgedAgent {
     return this.summary?.name || this.#host;
   }
 
-  /** The extended card if the agent gives one, since that has the skills that these credentials may use. */
+  /**
+   * The extended card if the agent gives one, since that has the skills that these credentials may use.
+   * If it cannot be had for now, this rejects, and `summary` is the public card.
+   */
   async card(signal?: AbortSignal): Promise<CardSummary> {
     const client = await this.#connected();
     this.summary = client.card.capabilities.extendedAgentCard
-      ? await client.getExtendedCard({ signal }).catch(() => client.card)
+      ? await client
+          .getExtendedCard({ signal })
+          .catch((error) => (isRetryable(error) ? this.#fail(error) : client.card))
       : client.card;
     return this.summary;
   }

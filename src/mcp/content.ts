@@ -5,20 +5,37 @@ import { isReasoning } from '../protocol/lenient/reasoning.ts';
 import { joinChunks } from '../protocol/parts.ts';
 import type { Artifact, Message, Part } from '../protocol/types.ts';
 import { essenceOf } from '../support/media-types.ts';
+import { shorten } from '../support/text.ts';
 
 /** Text and data are in a result twice, and the official client hangs up on a stdio message of 10 MB. */
 export const MAX_CONTENT_BYTES = 4 * 1024 * 1024;
 const EXCERPT_LENGTH = 100_000;
 
+/** A model reads structured content as text, in which a large blob would only use up its context. */
+const MAX_BASE64_LENGTH = 16 * 1024;
+const MAX_FILES = 100;
+
 const TEXTUAL = /^text\/|[/+](json|xml|yaml)$/;
 
 export type Output = Artifact | Message;
+
+/** A returned file, for a host that reads only structured content. */
+interface FileEntry {
+  name: string;
+  mediaType?: string;
+  url?: string;
+  /** In bytes, for a file that came in the answer. */
+  size?: number;
+  text?: string;
+  base64?: string;
+}
 
 export interface Content {
   blocks: ContentBlock[];
   /** The text parts and the data parts once more, for hosts that read only structured content. */
   texts: string[];
   data: unknown[];
+  files: FileEntry[];
 }
 
 export const textBlock = (text: string): ContentBlock => ({ type: 'text', text });
@@ -35,9 +52,26 @@ function fileBlock(raw: string, mimeType: string, uri: string): ContentBlock {
   return { type: 'resource', resource: { uri, mimeType, ...body } };
 }
 
+const fileNameOf = (part: Part, output: Output) =>
+  part.filename || ('name' in output && output.name) || 'file';
+
+/** `block` is absent for a file that the result has no room for. */
+function fileEntry(part: Part, output: Output, block?: ContentBlock): FileEntry {
+  const { raw, url, mediaType } = part;
+  const entry = {
+    name: shorten(fileNameOf(part, output), 255),
+    ...(mediaType && { mediaType: shorten(mediaType, 255) }),
+  };
+  if (raw === undefined) return block ? { ...entry, url } : entry;
+  const size = Buffer.byteLength(raw, 'base64');
+  if (block?.type === 'resource' && 'text' in block.resource)
+    return { ...entry, size, text: block.resource.text };
+  return { ...entry, size, ...(block && raw.length <= MAX_BASE64_LENGTH && { base64: raw }) };
+}
+
 function blockOf(part: Part, output: Output, index: number): ContentBlock {
   if (part.text !== undefined) return textBlock(part.text);
-  const name = part.filename || ('name' in output && output.name) || 'file';
+  const name = fileNameOf(part, output);
   if (part.url !== undefined) return { type: 'resource_link', uri: part.url, name, mimeType: part.mediaType };
   if (part.raw === undefined) return textBlock(JSON.stringify(part.data));
   const uri = new URL(`a2a:/${index}/${name.replace(/[/?#%]/g, '_')}`).href;
@@ -54,11 +88,14 @@ export function inRevision(revision: string, block: ContentBlock): ContentBlock 
 
 /** Parts as MCP content. A link is passed on, never fetched. */
 export function contentOf(outputs: Output[]): Content {
-  const content: Content = { blocks: [], texts: [], data: [] };
+  const content: Content = { blocks: [], texts: [], data: [], files: [] };
   let [room, tooLarge] = [MAX_CONTENT_BYTES, 0];
   const add = (part: Part, output: Output): boolean => {
     const block = blockOf(part, output, content.blocks.length);
     const bytes = Buffer.byteLength(JSON.stringify(block));
+    const isFile = part.raw !== undefined || part.url !== undefined;
+    if (isFile && content.files.length < MAX_FILES)
+      content.files.push(fileEntry(part, output, bytes > room ? undefined : block));
     if (bytes > room) return false;
     room -= bytes;
     content.blocks.push(block);

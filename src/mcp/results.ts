@@ -37,7 +37,7 @@ const STILL_WORKING =
 function resultOf(outputs: Output[], known: Facts, next?: string): CallToolResult {
   const names = outputs.flatMap((output) => ('artifactId' in output ? oneLine(output.name ?? '', 100) : []));
   const facts = { ...known, ...(names.some(Boolean) && { artifacts: names.slice(0, MAX_NAMES) }) };
-  const { blocks, texts, data } = contentOf(outputs);
+  const { blocks, texts, data, files } = contentOf(outputs);
   const links = blocks.flatMap((block) => (block.type === 'resource_link' ? block.uri : []));
   return {
     content: [...blocks, textBlock([next, JSON.stringify(facts)].filter(Boolean).join('\n'))],
@@ -46,6 +46,7 @@ function resultOf(outputs: Output[], known: Facts, next?: string): CallToolResul
       ...(texts.length > 0 && { text: texts.join('\n') }),
       ...(data.length > 0 && { data }),
       ...(links.length > 0 && { links }),
+      ...(files.length > 0 && { files }),
       ...(next && { next }),
     },
   };

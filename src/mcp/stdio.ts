@@ -12,5 +12,10 @@ export function serveOverStdio(remote: RemoteAgents, waitMs: number): void {
   // The SDK aborts with its own error when the connection closes, and with the client's reason for a cancellation.
   const isCancellation = (reason: unknown) => !(reason instanceof SdkError);
   process.stdin.once('end', () => ended.abort());
-  serveStdio(() => bridgeServer({ directory, waitMs, isCancellation, report }), { onerror: report });
+  const open = () => {
+    const mcp = bridgeServer({ directory, waitMs, isCancellation, report });
+    directory.onChange?.(() => mcp.isConnected() && mcp.server.sendToolListChanged().catch(report));
+    return mcp;
+  };
+  serveStdio(open, { onerror: report });
 }

@@ -32,6 +32,12 @@ export function toolNames(agents: { key: string; name: string }[]): string[] {
   });
 }
 
+/** The name for an agent whose card came late. It is none of the `taken` ones, which other agents keep. */
+export function lateToolName(agent: { key: string; name: string }, taken: string[]): string {
+  const [own, shared] = [toolNames([agent])[0], toolNames([agent, agent])[0]] as [string, string];
+  return taken.includes(own) ? shared : own;
+}
+
 /**
  * The tool name of a typed skill. No slug has two underscores in a row, so no other tool has such a name.
  * A name depends on its own id alone, so it is the same for callers who see different skills.

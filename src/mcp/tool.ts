@@ -4,6 +4,8 @@ import type { ToolCall, ToolResult } from './tool-call.ts';
 
 export interface Tool {
   name: string;
+  /** It still works, since a host may not have read the list again. */
+  formerName?: string;
   /** Set if the tool has an output schema. */
   shape?: OutputShape;
   /** Gives nothing for a tool that is not offered to this caller. */

@@ -9,6 +9,7 @@ import type { Directory, Listing } from './agent.ts';
 import { textBlock } from './content.ts';
 import { describeAgent, oneLine } from './describe.ts';
 import { handleOf, parseHandle } from './handle.ts';
+import { portableSchema } from './portable-schema.ts';
 import { taskResult } from './results.ts';
 import type { Tool } from './tool.ts';
 import type { ToolCall, ToolResult } from './tool-call.ts';
@@ -66,8 +67,7 @@ function tool<Input>(
     name,
     async define() {
       const said = typeof about === 'function' ? await about() : about;
-      // Without a dialect's name the schema also suits a host that validates by draft 7.
-      const { $schema: _dialect, ...schema } = z.toJSONSchema(input);
+      const schema = portableSchema(z.toJSONSchema(input));
       return said && { name, ...said, inputSchema: schema as ToolDefinition['inputSchema'] };
     },
     async run(given, call) {
@@ -101,12 +101,15 @@ function messageFrom({
   };
 }
 
-function agentTool({ tool: name, agent, summarize }: Listing): Tool {
+function agentTool({ tool: name, formerTool, agent, summarize }: Listing): Tool {
   const about = async () => {
     const card = await summarize();
     return card && { title: oneLine(card.name, 80), description: describeAgent(card) };
   };
-  return tool(name, opening, about, (input, call) => call.send(agent, messageFrom(input)));
+  return {
+    ...tool(name, opening, about, (input, call) => call.send(agent, messageFrom(input))),
+    formerName: formerTool,
+  };
 }
 
 function taskTools(directory: Directory): Tool[] {
@@ -186,6 +189,6 @@ export async function toolsOf(directory: Directory): Promise<Tool[]> {
 
 /** Reads the cards only if it has to. */
 export async function findTool(directory: Directory, name: string): Promise<Tool | undefined> {
-  const isIt = (tool: Tool) => tool.name === name;
+  const isIt = (tool: Tool) => tool.name === name || tool.formerName === name;
   return (await plainTools(directory)).find(isIt) ?? (await toolsOf(directory)).find(isIt);
 }

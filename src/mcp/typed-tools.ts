@@ -1,4 +1,5 @@
 /** A skill that has schemas, as a tool of its own. */
+
 import { randomUUID } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@modelcontextprotocol/server';
 import type { AgentSkill } from '../protocol/card-types.ts';
@@ -6,6 +7,7 @@ import { type JsonSchema, skillSchemasOf } from '../protocol/schemas-extension.t
 import type { Message } from '../protocol/types.ts';
 import type { CardSummary, Listing } from './agent.ts';
 import { describeSkill, oneLine } from './describe.ts';
+import { portableSchema } from './portable-schema.ts';
 import type { OutputShape } from './results.ts';
 import { asObjectSchema, cleanSchema, isObjectSchema } from './schemas.ts';
 import type { Tool } from './tool.ts';
@@ -29,8 +31,8 @@ function typedTool({ agent, tool }: Listing, card: CardSummary, { skill, input, 
       name,
       title: oneLine(skill.name, 80),
       description: describeSkill(card, skill),
-      inputSchema: asObjectSchema(input, 'input') as ToolDefinition['inputSchema'],
-      ...(output && { outputSchema: asObjectSchema(output, 'result') }),
+      inputSchema: portableSchema(asObjectSchema(input, 'input')) as ToolDefinition['inputSchema'],
+      ...(output && { outputSchema: portableSchema(asObjectSchema(output, 'result')) }),
     }),
     async run(given, call) {
       const message: Message = {

@@ -19,6 +19,7 @@ import { consoleContext } from './http/routes/console.ts';
 import { listDeliveries, retryDelivery } from './http/routes/deliveries.ts';
 import { getFile, postFile, postLink } from './http/routes/files.ts';
 import { getHealth, getMetrics, getReadiness } from './http/routes/probes.ts';
+import { getResourceMetadata, RESOURCE_METADATA_PATH } from './mcp/protected-resource.ts';
 import { handleMcp } from './mcp/route.ts';
 import { JWKS_PATH, type ServerServices } from './services/services.ts';
 
@@ -85,7 +86,11 @@ function routesFor(services: ServerServices, basePath: string): App {
     for (const [method, path, handler] of apiRoutes())
       on(method, path, async (http) => jsonReply(await handler(consoleContext(services, http))));
   }
-  if (mcp) on('ALL', '/mcp', (http) => handleMcp(services, http, mcp.waitMs));
+  if (mcp) {
+    on('ALL', '/mcp', (http) => handleMcp(services, http, mcp.waitMs));
+    for (const path of ['', '/mcp'])
+      get(RESOURCE_METADATA_PATH + path, (http) => getResourceMetadata(services, http));
+  }
   get('/healthz', getHealth);
   get('/readyz', () => getReadiness(services));
   get('/metrics', (http) => getMetrics(services, http));

@@ -1,7 +1,7 @@
 import { type CardSummary, type Directory, waitForCard } from '../../mcp/agent.ts';
-import { toolNames } from '../../mcp/tool-names.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
 import { endpointAgent } from './endpoint-agent.ts';
+import { toolNamesOf } from './names.ts';
 import type { McpRequest } from './request.ts';
 
 async function summarize(request: McpRequest, endpoint: Endpoint): Promise<CardSummary | undefined> {
@@ -12,13 +12,10 @@ async function summarize(request: McpRequest, endpoint: Endpoint): Promise<CardS
   return card.skills.length > 0 ? card : undefined;
 }
 
-/**
- * The server's agents, as they are at this request. Tools are named from the configuration, so that every caller
- * and replica has the same names. A call to one that is not offered is refused, and logged, like any other.
- */
+/** The server's agents, as they are at this request. A call to one that is not offered is refused, and logged, like any other. */
 export function endpointDirectory(request: McpRequest): Directory {
   const endpoints = [...request.services.endpoints.values()];
-  const names = toolNames(endpoints.map(({ id, name }) => ({ key: id, name })));
+  const names = toolNamesOf(endpoints);
   const listings = endpoints.map((endpoint, index) => ({
     tool: names[index] as string,
     agent: endpointAgent(request, endpoint),

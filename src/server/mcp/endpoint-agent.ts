@@ -3,6 +3,7 @@ import type { ResultOf, StreamingOperation, UnaryOperation } from '../../protoco
 import type { Message } from '../../protocol/types.ts';
 import { SEND_OPERATIONS } from '../access/authorizer.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
+import { agentKeyOf } from './names.ts';
 import { type McpRequest, startCall } from './request.ts';
 
 type Send = ['SendStreamingMessage' | 'SendMessage', Message];
@@ -52,7 +53,7 @@ export function endpointAgent(request: McpRequest, endpoint: Endpoint): BridgedA
   }
 
   return {
-    key: endpoint.id.replaceAll('%', '%25').replaceAll('#', '%23'),
+    key: agentKeyOf(endpoint),
     get name() {
       return endpoint.profile.name;
     },

@@ -4,6 +4,7 @@ import { isRecord } from '../../support/json.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
 import { Call } from '../calls/call.ts';
 import type { Exchange } from '../http/exchange.ts';
+import { checkPageOrigin } from '../http/origins.ts';
 import { authenticate } from '../http/requests.ts';
 import type { ServerServices } from '../services/services.ts';
 
@@ -17,6 +18,8 @@ export interface McpRequest {
 }
 
 export async function authenticateRequest(services: ServerServices, http: Exchange): Promise<McpRequest> {
+  // MCP requires this of every server, with authentication or without.
+  checkPageOrigin(services, http);
   const caller = await authenticate(services, http);
   const tenant = new URLSearchParams(http.query).get('tenant') ?? undefined;
   // Throws for a tenant that does not exist.

@@ -3,7 +3,9 @@ import type { Exchange, HttpReply } from '../http/exchange.ts';
 import { readJsonBody } from '../http/json-body.ts';
 import { errorReply } from '../http/replies.ts';
 import type { ServerServices } from '../services/services.ts';
+import { signInChallenge } from './protected-resource.ts';
 import { authenticateRequest, type McpRequest, startCall } from './request.ts';
+import { requireScopesAhead } from './scopes.ts';
 
 /** MCP clients read a JSON-RPC error. */
 const errorCodec = {
@@ -30,8 +32,14 @@ export async function handleMcp(
     if (request.body === undefined) throw new A2AError('INVALID_REQUEST', 'The request has no body');
     if (Array.isArray(request.body))
       for (const _more of request.body.slice(1)) services.checkRate?.(request.caller);
-  } catch (error) {
-    return errorReply(services, startCall(request ?? { services, http }).fail(error), errorCodec);
+    // Other callers cannot sign in for more scopes. They get a tool error, which a model can read.
+    if (request.caller.scheme === 'jwt') await requireScopesAhead(request);
+  } catch (thrown) {
+    const error = startCall(request ?? { services, http }).fail(thrown);
+    const reply = errorReply(services, error, errorCodec);
+    const challenge = signInChallenge(services, http, error, request?.caller.scopes);
+    if (challenge) reply.headers['www-authenticate'] = challenge;
+    return reply;
   }
   return (await import('./dispatch.ts')).dispatch(request, waitMs);
 }
