@@ -53,17 +53,19 @@ function hasMessage({ history = [] }: Task, sent: Message): boolean {
 async function searchList(reader: TaskReader, sent: Message, sentAt: number, options: TransportOptions) {
   const filter = {
     contextId: sent.contextId,
-    statusTimestampAfter: new Date(sentAt - CLOCK_SKEW_MS).toISOString(),
     pageSize: 100,
-    // The SDKs differ on whether a list has any history by default.
+    // An agent may leave the history out of a list that does not ask for it.
     historyLength: 1000,
   };
   const read = (pageToken?: string) => reader.call('ListTasks', { ...filter, pageToken }, options);
-  const isIt = (task: Task) => hasMessage(task, sent);
+  // A filter by time would hide a task whose status has no timestamp.
+  const isOld = ({ status }: Task) => Date.parse(status.timestamp ?? '') < sentAt - CLOCK_SKEW_MS;
+  const isIt = (task: Task) => !isOld(task) && hasMessage(task, sent);
+  const isLast = ({ tasks, nextPageToken }: ResultOf<'ListTasks'>) =>
+    !nextPageToken || tasks.some(isIt) || tasks.some(isOld);
   let page = await read();
-  if (!page.nextPageToken) return page.tasks.find(isIt)?.id;
-  for (let pages = 1; !page.tasks.some(isIt) && page.nextPageToken && pages < MAX_PAGES; pages++)
-    page = await read(page.nextPageToken);
+  if (isLast(page)) return page.tasks.find(isIt)?.id;
+  for (let pages = 1; !isLast(page) && pages < MAX_PAGES; pages++) page = await read(page.nextPageToken);
   // A task that changed during the search has moved to the first page.
   return (page.tasks.find(isIt) ?? (await read()).tasks.find(isIt))?.id;
 }

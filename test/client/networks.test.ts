@@ -226,6 +226,13 @@ describe('when a proxy gives up on a send', () => {
   const said = (messageId, text, role = 'ROLE_USER') => ({ messageId, role, parts: [{ text }] });
 
   test.each([
+    [
+      'has that message only in an old task',
+      (reply) => {
+        const status = { state: 'TASK_STATE_COMPLETED', timestamp: '2020-01-01T00:00:00Z' };
+        reply.result({ tasks: [{ id: 't', status, history: [said('m', 'tea')] }], nextPageToken: '2' });
+      },
+    ],
     ['cannot list its tasks', (reply) => reply.error(-32004)],
     [
       'has only another message of that id',

@@ -21,7 +21,9 @@ export const secret = z
 
 /** One value may stand for a list of one. */
 export function oneOrMany<Item extends z.ZodType>(item: Item) {
-  return z.union([z.array(item).min(1, { error: 'must not be empty' }), item.transform((one) => [one])]);
+  return z.union([z.array(item).min(1, { error: 'must not be empty' }), item.transform((one) => [one])], {
+    error: ({ input }) => (input === undefined ? 'is required' : undefined),
+  });
 }
 
 /** A feature that is on by default: `false` turns it off, and an object sets it up. */
