@@ -1,4 +1,4 @@
-# Build from the root of the repository: docker build -f deploy/Dockerfile -t flight-desk .
+# Build from the root of the repository: docker build -f deploy/Dockerfile -t flight-desk:1.0.0 .
 FROM node:24-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json tsconfig.json ./

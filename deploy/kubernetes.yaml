@@ -1,4 +1,4 @@
-# Needs a Secret named flight-desk, with DATABASE_URL and CLIENT_TOKEN.
+# Needs a Secret named flight-desk, with DATABASE_URL, CLIENT_TOKEN, METRICS_TOKEN and WEBHOOK_KEY.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -8,4 +8,9 @@ grpc:
 auth:
   tokens:
     client: ${CLIENT_TOKEN}
+    prometheus:
+      secret: ${METRICS_TOKEN}
+      scopes: [tasuki:metrics]
+push:
+  encryptionKeys: ${WEBHOOK_KEY}
 drainMs: 20000

@@ -22,6 +22,7 @@ import { LastQuestions } from './last-questions.ts';
 import type { CallOptions, MessageInput, SendOptions } from './options.ts';
 import { type Remote, withHeaders } from './remote-agent.ts';
 import type { RemoteFiles } from './remote-files.ts';
+import { repeatingUntaken } from './repeat-untaken.ts';
 import { sendRequest } from './send-request.ts';
 import { subscription } from './subscription.ts';
 import { type FollowOptions, once, TaskFollower, type TaskStream, withMessageId } from './task-follower.ts';
@@ -36,6 +37,8 @@ export class AgentClient {
   /** @internal */
   readonly files: RemoteFiles;
   readonly #remote: Remote;
+  /** Repeats nothing. A follower has its own retries, within the same time limit. */
+  readonly #bare: Remote;
   readonly #reconnectTimeoutMs: number;
   readonly #questions = new LastQuestions();
 
@@ -50,7 +53,8 @@ export class AgentClient {
     this.cardUrl = found.url;
     this.signature = found.signature;
     this.files = files;
-    this.#remote = remote;
+    this.#bare = remote;
+    this.#remote = repeatingUntaken(remote, reconnectTimeoutMs);
     this.#reconnectTimeoutMs = reconnectTimeoutMs;
   }
 
@@ -179,7 +183,7 @@ export class AgentClient {
   [WITH_TRACE](headers: TraceHeaders): AgentClient {
     const found = { card: this.card, url: this.cardUrl, signature: this.signature };
     return new AgentClient(
-      withHeaders(this.#remote, headers),
+      withHeaders(this.#bare, headers),
       this.files.with({ headers }),
       found,
       this.#reconnectTimeoutMs,
@@ -206,7 +210,7 @@ export class AgentClient {
   ): TaskStream {
     return new TaskFollower(first, {
       ...options,
-      remote: this.#remote,
+      remote: this.#bare,
       canStream: this.#canStream,
       observe: (event) => this.#questions.observe(event),
       reconnectTimeoutMs: this.#reconnectTimeoutMs,

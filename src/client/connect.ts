@@ -85,7 +85,7 @@ export async function openRemote(target: string | URL | object, options: Connect
   const { idleTimeoutMs } = settings;
   const files = new RemoteFiles({ params: filesParamsOf(found.card), send, credentials, idleTimeoutMs });
   return {
-    remote: new RemoteAgent(routes, (error) => credentials.renewAfter(error)),
+    remote: new RemoteAgent(routes, (error) => credentials.renewAfter(error), found.card),
     files,
     found,
     settings,

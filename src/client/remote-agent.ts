@@ -1,7 +1,7 @@
-import { SpanKind } from '@opentelemetry/api';
+import { type Attributes, SpanKind } from '@opentelemetry/api';
 import { isUnrouted } from '../bindings/peer-error.ts';
 import type { TransportOptions } from '../bindings/transport.ts';
-import type { AgentInterface } from '../protocol/card-types.ts';
+import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { A2AError, hasReason, markAsRemoteError } from '../protocol/errors.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type {
@@ -11,6 +11,12 @@ import type {
   StreamingOperation,
   UnaryOperation,
 } from '../protocol/service.ts';
+import {
+  addressAttributes,
+  agentAttributes,
+  requestAttributes,
+  resultAttributes,
+} from '../protocol/span-attributes.ts';
 import type { SendMessageRequest, StreamResponse } from '../protocol/types.ts';
 import { protocolAt } from '../protocol/versions.ts';
 import { Traced, traceIn, withoutAutoTracing } from '../support/trace.ts';
@@ -27,17 +33,24 @@ function withTenant(request: object, { listed: { tenant } }: Route) {
 }
 
 /** Begins a call's span, under the trace that its headers name or else the active one. Only the first `end` counts. */
-function inSpan(operation: Operation, given: TransportOptions) {
+function inSpan(operation: Operation, request: object, given: TransportOptions, peer: () => Attributes) {
   const traced = new Traced(
     operation,
     SpanKind.CLIENT,
     traceIn((name) => given.headers?.[name]),
   );
   const { headers } = traced;
+  traced.describe(() => requestAttributes(operation, request));
   return {
     options: headers ? { ...given, headers: { ...given.headers, ...headers } } : given,
-    end: (error?: unknown) =>
-      traced.end({ 'a2a.method': operation }, error instanceof A2AError ? error.reason : undefined),
+    observe<Result extends object>(result: Result): Result {
+      traced.describe(() => resultAttributes(result));
+      return result;
+    },
+    end(error?: unknown) {
+      traced.describe(peer);
+      traced.end({ 'a2a.method': operation }, error instanceof A2AError ? error.reason : undefined);
+    },
   };
 }
 
@@ -50,11 +63,13 @@ export type Remote = Pick<RemoteAgent, 'call' | 'stream' | 'interface'>;
  */
 export class RemoteAgent {
   readonly #routes: Route[];
+  readonly #card: AgentCard;
   readonly #renewCredentials: (refusal: A2AError) => boolean;
   #current: Route;
 
   /** `renewCredentials` returns whether a call that was refused may be made once more. */
-  constructor(routes: Route[], renewCredentials: (refusal: A2AError) => boolean) {
+  constructor(routes: Route[], renewCredentials: (refusal: A2AError) => boolean, card: AgentCard) {
+    this.#card = card;
     this.#renewCredentials = renewCredentials;
     this.#routes = routes;
     this.#current = routes[0] as Route;
@@ -69,10 +84,10 @@ export class RemoteAgent {
     request: RequestOf<Name>,
     given: TransportOptions,
   ): Promise<ResultOf<Name>> {
-    const { options, end } = inSpan(operation, given);
+    const { options, observe, end } = inSpan(operation, request, given, () => this.#spanAttributes());
     const sentAt = Date.now();
     try {
-      return await this.#onSomeRoute(operation, async (route) =>
+      const result = await this.#onSomeRoute(operation, async (route) =>
         readResult(
           operation,
           await withoutAutoTracing(options.headers, () =>
@@ -80,6 +95,7 @@ export class RemoteAgent {
           ),
         ),
       );
+      return observe(result);
     } catch (error) {
       end(error);
       if (operation !== 'SendMessage') throw error;
@@ -95,7 +111,7 @@ export class RemoteAgent {
     request: RequestOf<Name>,
     given: TransportOptions,
   ): AsyncGenerator<StreamResponse> {
-    const { options, end } = inSpan(operation, given);
+    const { options, observe, end } = inSpan(operation, request, given, () => this.#spanAttributes());
     const sentAt = Date.now();
     let events: AsyncIterator<unknown> | undefined;
     try {
@@ -107,7 +123,7 @@ export class RemoteAgent {
       });
       events = opened.source;
       for (let next = opened.first; !next.done; next = await events.next())
-        yield readResult(operation, next.value);
+        yield observe(readResult(operation, next.value));
     } catch (error) {
       end(error);
       if (events || operation !== 'SendStreamingMessage') throw markAsRemoteError(error);
@@ -116,6 +132,16 @@ export class RemoteAgent {
       end();
       await events?.return?.();
     }
+  }
+
+  #spanAttributes(): Attributes {
+    const { url, tenant, protocolVersion } = this.interface;
+    return {
+      ...agentAttributes(this.#card),
+      ...addressAttributes(url),
+      'a2a.protocol.version': protocolVersion,
+      'a2a.tenant': tenant || undefined,
+    };
   }
 
   /** A route whose version lacks the operation is tried only if there is no other, to report the error. */

@@ -48,6 +48,9 @@ export interface FileHost {
 const HOLD_MS = 60_000;
 const MIN_PENDING_MS = 5000;
 
+/** A minute by default. An expired file is already hidden and uncounted, so removing its bytes is not urgent. */
+const SWEEP_LEASES = 6;
+
 /** A server's files: it stores them, says whose they are, and sweeps away those that have expired. */
 export class Files extends FileReader {
   readonly settings: FileSettings;
@@ -74,7 +77,7 @@ export class Files extends FileReader {
     this.#pendingMs = Math.max(3 * leaseMs, MIN_PENDING_MS);
     let lastFailure: string | undefined;
     this.#sweeper = new BackgroundJob(
-      Math.max(Math.min(settings.unusedMs / 10, retentionMs / 10, this.#pendingMs / 3), 20),
+      Math.max(Math.min(settings.unusedMs / 10, retentionMs / 10, SWEEP_LEASES * leaseMs), 20),
       async () => {
         await sweep(store.files, storage, () => !this.#sweeper.stopped);
         lastFailure = undefined;

@@ -137,6 +137,16 @@ export function aboutTask(taskId: string): ErrorDetail[] {
   return [{ '@type': ERROR_INFO, metadata: { taskId } }];
 }
 
+/** For a call that is refused before any of it is done. Its metadata tells the client that it may repeat the call. */
+export function notTaken(message: string): A2AError {
+  const details = [{ '@type': ERROR_INFO, metadata: { taken: 'false' } }];
+  return new A2AError('UNAVAILABLE', message, { retryAfterSeconds: 1, details });
+}
+
+export function wasNotTaken(error: unknown): error is A2AError {
+  return error instanceof A2AError && error.reason === 'UNAVAILABLE' && infoOf(error, 'taken') === 'false';
+}
+
 export function taskNotFound(taskId: string): A2AError {
   return new A2AError('TASK_NOT_FOUND', `Task ${quote(taskId)} was not found`, {
     details: aboutTask(taskId),

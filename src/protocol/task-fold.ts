@@ -19,7 +19,7 @@ export function historyEntryOf(event: StreamResponse): Message | undefined {
 }
 
 /** An artifact must have a part, so a stream with no more content sends empty text as its last chunk. */
-function isEmptyLastChunk({ lastChunk, artifact: { parts } }: TaskArtifactUpdateEvent): boolean {
+export function isEmptyLastChunk({ lastChunk, artifact: { parts } }: TaskArtifactUpdateEvent): boolean {
   return lastChunk === true && parts.length === 1 && parts[0]?.text === '';
 }
 

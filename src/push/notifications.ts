@@ -1,17 +1,24 @@
 import type { LogEntry } from '../protocol/service.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { statusOf } from '../protocol/task-state.ts';
-import type { Task } from '../protocol/types.ts';
+import type { StreamResponse, Task } from '../protocol/types.ts';
 import { protocolOf } from '../protocol/versions.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook } from '../store/webhook-store.ts';
+import { mergeChunks } from './merge-chunks.ts';
 
 const BATCH_BYTES = 256 * 1024;
+
+/** The events that are merged into one post. Common body parsers refuse more than 100 KB. */
+const MAX_MERGED_BYTES = 64 * 1024;
+const MAX_MERGED_PARTS = 1000;
 
 /** What to post for the log up to `seq`. With no body, nothing is posted and only the position is recorded. */
 export interface Notification {
   seq: number;
   body?: string;
+  /** It merges events for the first time, so where it ends must be recorded before it is posted. */
+  isNewBatch?: boolean;
 }
 
 /** Makes what is stored for a task fit to send, as by signing the URLs of its files. */
@@ -39,24 +46,57 @@ async function foldUpTo(store: TaskStore, taskId: string, end: number): Promise<
   throw new Error(`The log of task ${taskId} has lost event ${end}`);
 }
 
+type Format = (operation: 'GetTask' | 'SubscribeToTask', result: Task | StreamResponse) => Promise<string>;
+
+const sizeOf = (event: StreamResponse) =>
+  Buffer.byteLength(JSON.stringify(event.artifactUpdate?.artifact.parts ?? []));
+
 /**
- * Yields a webhook's undelivered notifications in order, until the log has no more. A webhook that takes events gets
- * each one except the caller's own messages. One that takes whole tasks gets one for each change of state, and one
- * for all the progress and artifacts since the last.
+ * Each event but the caller's own messages, with neighbouring chunks of an artifact merged. A claim's first notification may
+ * have been posted before, and a receiver knows a repeat by its id, so it must end where it ended then.
  */
-export async function* notificationsFor(
+async function* events(
   store: TaskStore,
-  { taskId, version, deliveredSeq }: ClaimedWebhook,
-  present: Present,
+  { taskId, deliveredSeq, batchSeq }: ClaimedWebhook,
+  format: Format,
 ): AsyncGenerator<Notification> {
-  const { pushBody, jsonDialect } = protocolOf(version);
+  let held: { event: StreamResponse; seq: number; bytes: number; isNewBatch?: boolean } | undefined;
+  let isFirst = batchSeq !== undefined;
+  let last = deliveredSeq;
+  async function* release(): AsyncGenerator<Notification> {
+    if (!held) return;
+    yield { seq: held.seq, isNewBatch: held.isNewBatch, body: await format('SubscribeToTask', held.event) };
+    held = undefined;
+    isFirst = false;
+  }
+  for await (const { event, seq } of logAfter(store, taskId, deliveredSeq)) {
+    last = seq;
+    const bytes = sizeOf(event);
+    const hasRoom =
+      held &&
+      held.bytes + bytes <= MAX_MERGED_BYTES &&
+      (held.event.artifactUpdate?.artifact.parts.length ?? 0) < MAX_MERGED_PARTS;
+    const merged = held && (isFirst ? seq <= (batchSeq ?? 0) : hasRoom) && mergeChunks(held.event, event);
+    if (held && merged) held = { event: merged, seq, bytes: held.bytes + bytes, isNewBatch: !isFirst };
+    else {
+      yield* release();
+      if (!event.message) held = { event, seq, bytes };
+    }
+  }
+  yield* release();
+  yield { seq: last };
+}
+
+/** The whole task at each change of state, and once for all the progress and artifacts since the last. */
+async function* wholeTasks(
+  store: TaskStore,
+  { taskId, deliveredSeq }: ClaimedWebhook,
+  format: Format,
+): AsyncGenerator<Notification> {
   let fold: TaskFold | undefined;
   const taskAt = async (seq: number) => {
     fold ??= await foldUpTo(store, taskId, seq);
-    return {
-      seq,
-      body: JSON.stringify(jsonDialect.writeResult('GetTask', await present(fold.task, taskId))),
-    };
+    return { seq, body: await format('GetTask', fold.task) };
   };
   let last = deliveredSeq;
   let hasUnsentChanges = false;
@@ -64,16 +104,22 @@ export async function* notificationsFor(
     last = seq;
     fold?.apply(event);
     const status = statusOf(event);
-    if (pushBody === 'event') {
-      if (!event.message)
-        yield {
-          seq,
-          body: JSON.stringify(jsonDialect.writeResult('SubscribeToTask', await present(event, taskId))),
-        };
-    } else if (status && !(status.state === 'TASK_STATE_WORKING' && status.message)) {
+    if (status && !(status.state === 'TASK_STATE_WORKING' && status.message)) {
       hasUnsentChanges = false;
       yield taskAt(seq);
     } else hasUnsentChanges ||= Boolean(status ?? event.artifactUpdate?.lastChunk);
   }
   yield hasUnsentChanges ? taskAt(last) : { seq: last };
+}
+
+/** Yields a webhook's undelivered notifications in order, until the log has no more. */
+export function notificationsFor(
+  store: TaskStore,
+  webhook: ClaimedWebhook,
+  present: Present,
+): AsyncGenerator<Notification> {
+  const { pushBody, jsonDialect } = protocolOf(webhook.version);
+  const format: Format = async (operation, result) =>
+    JSON.stringify(jsonDialect.writeResult(operation, await present(result, webhook.taskId)));
+  return (pushBody === 'event' ? events : wholeTasks)(store, webhook, format);
 }

@@ -27,6 +27,8 @@ interface PushSenderOptions {
   log: Log;
   count(outcome: 'delivered' | 'failed' | 'given-up'): void;
   timeoutMs: number;
+  /** How often an empty outbox is read, to find what another process has left in it. */
+  idlePollMs: number;
   giveUpAfterMs: number;
   /** The media type of posts, unless the webhook's version fixes one. */
   contentType: string;
@@ -45,12 +47,15 @@ export class PushSender {
   readonly #ttlMs: number;
   readonly #active = new Map<ClaimedWebhook, { stop: AbortController; done: Promise<void> }>();
   readonly #claiming: BackgroundJob;
+  /** The outbox is not read before this time, unless something here has changed it. */
+  #quietUntil = 0;
+  #isWoken = false;
 
   constructor(options: PushSenderOptions) {
     this.#options = options;
     this.#claiming = new BackgroundJob(
       POLL_MS,
-      () => this.#claim(),
+      () => this.#poll(),
       (err) => options.log.debug({ err }, 'could not read the outbox'),
     );
     this.#ttlMs = options.timeoutMs + CLAIM_MARGIN_MS;
@@ -58,6 +63,7 @@ export class PushSender {
 
   /** A hint that something may be due. */
   wake(): void {
+    this.#isWoken = true;
     this.#claiming.run();
   }
 
@@ -76,6 +82,19 @@ export class PushSender {
     await Promise.all([...this.#active.values()].map(({ done }) => done));
     clearTimeout(stopAll);
     await this.#options.poster.close();
+  }
+
+  async #poll(): Promise<void> {
+    const { store, idlePollMs } = this.#options;
+    if (!this.#isWoken && this.#active.size === 0) {
+      if (performance.now() < this.#quietUntil) return;
+      const dueInMs = (await store.webhooks.nextDueInMs()) ?? Number.POSITIVE_INFINITY;
+      this.#quietUntil = performance.now() + Math.min(dueInMs, idlePollMs, this.#ttlMs - POLL_MS);
+      if (dueInMs > 0) return;
+    }
+    this.#isWoken = false;
+    this.#quietUntil = 0;
+    await this.#claim();
   }
 
   async #claim(): Promise<void> {
@@ -100,9 +119,13 @@ export class PushSender {
 
   async #drain(claimed: ClaimedWebhook, stopped: AbortSignal): Promise<void> {
     const { store, present } = this.#options;
+    const ttlMs = this.#ttlMs;
     let webhook = claimed;
     for (;;) {
-      for await (const { seq, body } of notificationsFor(store, webhook, present)) {
+      for await (const { seq, body, isNewBatch } of notificationsFor(store, webhook, present)) {
+        const { deliveredSeq } = webhook;
+        if (isNewBatch && !(await store.webhooks.record(webhook, { deliveredSeq, ttlMs, batchSeq: seq })))
+          return;
         try {
           if (body) await this.#post(webhook, seq, body, stopped);
         } catch (error) {
@@ -110,8 +133,14 @@ export class PushSender {
           else await this.#recordFailure(webhook, messageOf(error) || 'could not be reached');
           return;
         }
-        webhook = { ...webhook, deliveredSeq: seq, attempts: 0, failingSince: undefined };
-        if (!(await store.webhooks.record(webhook, { deliveredSeq: seq, ttlMs: this.#ttlMs }))) return;
+        webhook = {
+          ...webhook,
+          deliveredSeq: seq,
+          batchSeq: undefined,
+          attempts: 0,
+          failingSince: undefined,
+        };
+        if (!(await store.webhooks.record(webhook, { deliveredSeq: seq, ttlMs }))) return;
       }
     }
   }

@@ -4,7 +4,7 @@ import { resolveAgents } from './agents/served-agents.ts';
 import { type Controls, controlsOf } from './calls/controls.ts';
 import type { GrpcServer } from './grpc/grpc-server.ts';
 import { isLoopback, originOf } from './http/addresses.ts';
-import { nodeListener } from './http/node-listener.ts';
+import { type NodeListener, nodeListener } from './http/node-listener.ts';
 import { Port } from './http/port.ts';
 import { tlsOptions } from './http/tls.ts';
 import {
@@ -40,7 +40,7 @@ function grpcAddressFor(
 /** Opens the ports. The services are closed when the server closes, or if this fails. */
 export async function listen(services: ServerServices, listening: Listening): Promise<AgentServer> {
   const { settings, log } = services;
-  const { host, grpc } = listening;
+  const { host, grpc, keepAliveMs } = listening;
   const ports: Port[] = [];
   let grpcServer: GrpcServer | undefined;
   let setOwnUrl = (_url: string | undefined) => {};
@@ -52,11 +52,16 @@ export async function listen(services: ServerServices, listening: Listening): Pr
 
   try {
     const tls = tlsOptions(listening, settings);
-    const http = nodeListener(createApp(services, ''));
+    const listener = nodeListener(createApp(services, ''));
+    const http: NodeListener = (request, response) => {
+      // The caller's next connection may reach another replica.
+      if (services.closing) response.shouldKeepAlive = false;
+      listener(request, response);
+    };
     const grpcModule = grpc && (await import('./grpc/grpc-server.ts'));
     const http2 = (socket: Socket) => (grpcServer ? grpcServer.accept(socket) : socket.destroy());
     const open = (number: number, withGrpc: boolean) => {
-      const port = new Port({ tls, http, http2: withGrpc ? http2 : undefined });
+      const port = new Port({ tls, keepAliveMs, http, http2: withGrpc ? http2 : undefined });
       ports.push(port);
       return port.listen(host, number, (err) => log.error({ err }, 'the listener failed'));
     };

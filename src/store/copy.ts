@@ -1,3 +1,4 @@
+import { escaped, unescaped } from './escape.ts';
 import { openPool } from './postgres/pool.ts';
 import { openExisting } from './sqlite/open.ts';
 
@@ -21,9 +22,9 @@ const TABLES = {
 
 const SEQUENCES = { tasks: 'pk', memos: 'rank', webhooks: 'serial' };
 
-function* batchesOf(rows: Iterable<object>): Generator<string> {
+async function* batchesOf(rows: Iterable<object> | AsyncIterable<object>): AsyncGenerator<string> {
   let batch = '';
-  for (const row of rows) {
+  for await (const row of rows) {
     batch += `,${JSON.stringify(row)}`;
     if (batch.length < BATCH_BYTES) continue;
     yield `[${batch.slice(1)}]`;
@@ -32,11 +33,19 @@ function* batchesOf(rows: Iterable<object>): Generator<string> {
   if (batch) yield `[${batch.slice(1)}]`;
 }
 
-/** Copies a SQLite store, as it is at one moment, into an empty PostgreSQL one: all of it or nothing. Gives the number of tasks. */
+async function* resealed(rows: Iterable<{ config: string }>, reseal: (config: string) => Promise<string>) {
+  for (const row of rows) yield { ...row, config: escaped(await reseal(unescaped(row.config))) };
+}
+
+/**
+ * Copies a SQLite store, as it is at one moment, into an empty PostgreSQL one: all of it or nothing.
+ * Gives the number of tasks. `reseal` gives what is to be stored for a webhook's `config`.
+ */
 export async function copyToPostgres(
   path: string,
   url: string,
   settings: Record<string, string>,
+  reseal = async (config: string) => config,
 ): Promise<number> {
   const source = openExisting(path);
   const target = await openPool(url).catch((error) => {
@@ -55,7 +64,9 @@ export async function copyToPostgres(
       await query("DELETE FROM tasuki_settings WHERE name LIKE 'files.%'");
       for (const [name, select] of Object.entries(TABLES)) {
         const insert = `INSERT INTO tasuki_${name} SELECT * FROM json_populate_recordset(NULL::tasuki_${name}, $1)`;
-        for (const batch of batchesOf(source.prepare<object>(select).iterate())) await query(insert, [batch]);
+        const rows = source.prepare<{ config: string }>(select).iterate();
+        for await (const batch of batchesOf(name === 'webhooks' ? resealed(rows, reseal) : rows))
+          await query(insert, [batch]);
       }
       for (const [name, column] of Object.entries(SEQUENCES)) {
         await query(

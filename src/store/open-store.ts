@@ -1,3 +1,4 @@
+import type { Log } from '../support/log.ts';
 import type { ReadOnlyStore } from './read-only.ts';
 import type { SqliteOptions } from './sqlite/open.ts';
 import type { TaskStore } from './task-store.ts';
@@ -7,8 +8,9 @@ export function isPostgresUrl(store: string): boolean {
 }
 
 /** `store` is a PostgreSQL URL, the path of a SQLite file, or `:memory:`. Only the driver in use is loaded. */
-export async function openStore(store: string, sqlite?: SqliteOptions): Promise<TaskStore> {
-  if (isPostgresUrl(store)) return (await import('./postgres/postgres-store.ts')).openPostgresStore(store);
+export async function openStore(store: string, sqlite?: SqliteOptions, log?: Log): Promise<TaskStore> {
+  if (isPostgresUrl(store))
+    return (await import('./postgres/postgres-store.ts')).openPostgresStore(store, log);
   return (await import('./sqlite/sqlite-store.ts')).openSqliteStore(store, sqlite);
 }
 

@@ -174,6 +174,8 @@ export interface TaskQuery extends Scope, TaskView {
   contextId?: string;
   /** With `contextId`: only the tasks that were created before the one with this id. */
   createdBefore?: string;
+  /** Leaves out the tasks whose log holds only their creation. */
+  begunOnly?: boolean;
   state?: TaskState;
   /** In epoch milliseconds, inclusive. */
   statusSince?: number;
@@ -284,6 +286,7 @@ export interface TaskStore {
   erase(owner: string, limit: number): Promise<number>;
   /** Keeps the first value that any process gives for this name, and returns it. */
   initSetting(name: string, value: string): Promise<string>;
+  putSetting(name: string, value: string): Promise<void>;
 
   /** Commits what is pending first. */
   close(): Promise<void>;

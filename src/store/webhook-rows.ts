@@ -6,6 +6,7 @@ export interface WebhookRow extends NewWebhook {
   task_id: string;
   seq: number;
   delivered_seq: number;
+  batch_seq: number;
   state: Delivery['state'];
   due_at: number | null;
   claim: number;
@@ -29,6 +30,7 @@ export function claimedOf(row: WebhookRow): ClaimedWebhook {
     serial: row.serial,
     claim: row.claim + 1,
     deliveredSeq: row.delivered_seq,
+    batchSeq: row.batch_seq,
     attempts: row.attempts,
     failingSince: row.failing_since ?? undefined,
   };

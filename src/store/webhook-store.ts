@@ -20,6 +20,8 @@ export interface ClaimedWebhook extends NewWebhook, WebhookName {
   claim: number;
   /** Only the events after this sequence number remain to be delivered. */
   deliveredSeq: number;
+  /** If above `deliveredSeq`, the events up to here may have been posted as one. A claimant unsets it after its first post. */
+  batchSeq: number | undefined;
   /** Failures since the last success. */
   attempts: number;
   /** When the first of those was, in epoch milliseconds. */
@@ -27,8 +29,8 @@ export interface ClaimedWebhook extends NewWebhook, WebhookName {
 }
 
 export type DeliveryOutcome =
-  /** Keeps the claim for `ttlMs` if the log goes on past `deliveredSeq`. */
-  | { deliveredSeq: number; ttlMs: number }
+  /** Keeps the claim for `ttlMs` if the log goes on past `deliveredSeq`. `batchSeq` announces the next post. */
+  | { deliveredSeq: number; ttlMs: number; batchSeq?: number }
   /** With no `retryInMs`, the webhook is given up. */
   | { error: string; retryInMs?: number }
   /** Releases the claim without counting an attempt. */
@@ -69,6 +71,8 @@ export interface WebhookStore {
 
   /** Takes webhooks that are due. Each is due again in `ttlMs`, unless something is recorded before then. */
   claimDue(claim: { limit: number; ttlMs: number; exceptOrigins?: string[] }): Promise<ClaimedWebhook[]>;
+  /** How long until a webhook is due, if one is owed anything. */
+  nextDueInMs(): Promise<number | undefined>;
   /** Resolves to whether the claim is still held, which means that there is more to send. */
   record(webhook: Pick<ClaimedWebhook, 'serial' | 'claim'>, outcome: DeliveryOutcome): Promise<boolean>;
 

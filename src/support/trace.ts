@@ -57,10 +57,18 @@ export class Traced {
     return context.with(trace.setSpan(ROOT_CONTEXT, this.span), work);
   }
 
+  /** `attributes` is called only if the span is recorded. One that is `undefined` keeps the value that it has. */
+  describe(attributes: () => Attributes): void {
+    if (this.span.isRecording()) this.span.setAttributes(attributes());
+  }
+
   /** `failure` is a reason, never a message, which may hold what a caller sent. */
   end(attributes: Attributes, failure?: string): void {
     if (!this.span.isRecording()) return;
-    if (failure) this.span.setStatus({ code: SpanStatusCode.ERROR, message: failure });
+    if (failure)
+      this.span
+        .setStatus({ code: SpanStatusCode.ERROR, message: failure })
+        .setAttribute('error.type', failure);
     this.span.setAttributes(attributes).end();
   }
 }

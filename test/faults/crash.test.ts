@@ -1,9 +1,12 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { connect, textOf } from '../../src/client/index.ts';
 import { stateOf } from '../support/calls.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
+import { folderWith } from '../support/postgres.js';
 import { launch, tasuki, tasukiServe } from '../support/processes.ts';
 
 const agentSource = (resumable) => `
@@ -101,14 +104,14 @@ test('a task that keeps killing its process is failed after five tries, and the 
   ]);
 }, 60_000);
 
-test('a disk that fills loses nothing that was acknowledged', async () => {
+test('a disk that fills loses nothing that was acknowledged, and the server is unready until there is room', async () => {
   const cwd = tempFolder({ 'agent.mjs': agentSource(false), 'tasuki.yaml': 'leaseMs: 100' });
   // Node ignores the signal for a file past its limit, so writes fail as on a full disk.
   const limited = launch(
     'sh',
     [
       '-c',
-      'ulimit -f 2000; exec "$@"',
+      'ulimit -S -f 6000; exec "$@"',
       'sh',
       process.execPath,
       join(ROOT, 'dist/cli/main.js'),
@@ -125,14 +128,40 @@ test('a disk that fills loses nothing that was acknowledged', async () => {
   const before = await connect(url, { bearer });
   const acknowledged = [];
   const fill = async () => {
-    for (;;) acknowledged.push((await before.send('x'.repeat(20_000), { returnImmediately: true })).task);
+    for (;;) acknowledged.push((await before.send('x'.repeat(60_000), { returnImmediately: true })).task);
   };
+  const readiness = async () => (await fetch(`${url}/readyz`)).status;
+  expect(await readiness()).toBe(200);
   await expect(fill()).rejects.toMatchObject({ reason: 'UNAVAILABLE' });
+  await expect.poll(readiness).toBe(503);
+  await sleep(1100);
+  expect(await readiness()).toBe(503);
   expect((await before.getTask(acknowledged[0].id)).id).toBe(acknowledged[0].id);
+  if (folderWith('prlimit')) {
+    execFileSync('prlimit', ['--pid', String(limited.pid), '--fsize=unlimited']);
+    await expect.poll(readiness).toBe(200);
+    acknowledged.push((await before.send('after')).task);
+  }
   await limited.kill('SIGKILL');
 
   const { agent } = await boot(cwd);
   for (const { id, history } of acknowledged)
     expect((await agent.getTask(id)).history[0]).toEqual(history[0]);
   expect((await agent.listTasks()).totalSize).toBe(acknowledged.length);
+});
+
+test('after SIGTERM the store is one file, and a copy of it has every task', async () => {
+  const [cwd, other] = [1, 2].map(() =>
+    tempFolder({ 'agent.mjs': agentSource(false), 'tasuki.yaml': 'store: tasks.db\nauth: none' }),
+  );
+  const serve = (cwd) => tasukiServe(['agent.mjs', '--config', 'tasuki.yaml'], { cwd });
+  const first = await serve(cwd);
+  const agent = await connect(first.url);
+  // Sends that come together start the writer thread.
+  for (let round = 0; round < 10; round++)
+    await Promise.all(Array.from({ length: 20 }, () => agent.send('echo')));
+  expect((await first.kill('SIGTERM')).code).toBe(0);
+  expect(readdirSync(cwd).filter((name) => name.startsWith('tasks.db'))).toEqual(['tasks.db']);
+  copyFileSync(join(cwd, 'tasks.db'), join(other, 'tasks.db'));
+  expect((await (await connect((await serve(other)).url)).listTasks()).totalSize).toBe(200);
 });

@@ -1,6 +1,7 @@
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { userMessage } from '../support/calls.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
 import { launch } from '../support/processes.ts';
@@ -23,8 +24,16 @@ test('the demo books a flight, stays up, and prints a command that works', async
   expect((await demo.kill('SIGINT')).code).toBe(0);
 });
 
+const deployed = (name) => readFileSync(join(ROOT, 'deploy', name), 'utf8');
+
+test('the manifests run the image that the Dockerfile says how to build', () => {
+  expect(/image: (\S+)/.exec(deployed('kubernetes.yaml'))[1]).toBe(
+    / -t (\S+)/.exec(deployed('Dockerfile'))[1],
+  );
+});
+
 test("the Docker image's command serves the flight desk with the deployed configuration", async () => {
-  const [, command] = /^CMD (.*)$/m.exec(readFileSync(join(ROOT, 'deploy/Dockerfile'), 'utf8'));
+  const [, command] = /^CMD (.*)$/m.exec(deployed('Dockerfile'));
   const cwd = tempFolder();
   for (const [name, target] of [
     ['dist', 'dist'],
@@ -39,12 +48,20 @@ test("the Docker image's command serves the flight desk with the deployed config
     GRPC_ADDRESS: 'flight-desk:4101',
     DATABASE_URL: await STORES.at(-1).create(),
     CLIENT_TOKEN: TOKENS.alice,
+    METRICS_TOKEN: TOKENS.bob,
+    WEBHOOK_KEY: 'k'.repeat(32),
   };
   const [, url] = await launch(process.execPath, [...JSON.parse(command).slice(1), '--port', '0'], {
     cwd,
     env,
   }).printed(/listening at (\S+)\n/);
   expect((await http(`${url}/readyz`)).status).toBe(200);
+  const { authorization, path } = parse(deployed('pod-monitor.yaml')).spec.podMetricsEndpoints[0];
+  const scrape = async (token) =>
+    (await fetch(url + path, { headers: { authorization: `Bearer ${token}` } })).status;
+  expect([await scrape(env[authorization.credentials.key]), await scrape(env.CLIENT_TOKEN)]).toEqual([
+    200, 403,
+  ]);
   expect(
     (await rest({ url }, '/message:send', { body: { message: userMessage('Book') } })).json.task.status.state,
   ).toBe('TASK_STATE_INPUT_REQUIRED');

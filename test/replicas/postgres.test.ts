@@ -1,15 +1,13 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connect, textOf } from '../../src/client/index.ts';
 import { openStore } from '../../src/store/open-store.ts';
 import { WRITE_BATCH } from '../../src/store/postgres/functions/write-batch.ts';
 import { callsOn, collect, gate, INTERFACES, outline, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
-import { folderWith, freePort, sql, startPostgres, unprivileged } from '../support/postgres.js';
-import { launch, tasukiServe } from '../support/processes.ts';
+import { folderWith, sql, startPostgres } from '../support/postgres.js';
+import { tasukiServe } from '../support/processes.ts';
 import { closedUrl, start } from '../support/servers.ts';
-import { newDatabase, POSTGRES } from '../support/stores.ts';
+import { behindPgBouncer, newDatabase, POSTGRES } from '../support/stores.ts';
 
 const [RPC] = INTERFACES;
 const asks = (task) => task.ask('q', '?').then(({ text }) => text);
@@ -83,19 +81,7 @@ describe.skipIf(!POSTGRES)('on PostgreSQL', () => {
   });
 
   test.skipIf(!folderWith('pgbouncer'))('replicas work through PgBouncer in transaction mode', async () => {
-    const [direct, port, folder] = [
-      new URL(await newDatabase()),
-      await freePort(),
-      tempFolder({ users: '"tasuki" ""' }),
-    ];
-    const settings = `listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 3`;
-    writeFileSync(
-      join(folder, 'bouncer.ini'),
-      `[databases]\n* = host=127.0.0.1 port=${direct.port}\n[pgbouncer]\n${settings}\n`,
-    );
-    const bouncer = launch(join(folderWith('pgbouncer'), 'pgbouncer'), ['bouncer.ini'], unprivileged(folder));
-    await expect.poll(() => bouncer.output.stderr).toContain('process up');
-    await expectReplicasToAgree(direct.href.replace(`:${direct.port}/`, `:${port}/`));
+    await expectReplicasToAgree(await behindPgBouncer(await newDatabase(), 'transaction'));
   });
 
   test('while the database is down nothing is acknowledged, and afterwards even a turn that cannot resume goes on', async () => {

@@ -110,7 +110,9 @@ test('an exporter gets one trace from the client through the gateway into the ag
   const agent = await start(() => tracer.startSpan('inside').end());
   const gateway = await startRootGateway({ url: agent.url, bearer: TOKENS.bob, bindings: 'GRPC' });
   const client = await connect(gateway.url, { bearer: TOKENS.alice });
-  await tracer.startActiveSpan('application', (span) => client.send('my password').finally(() => span.end()));
+  const { task } = await tracer.startActiveSpan('application', (span) =>
+    client.send('my password', { messageId: 'm-1' }).finally(() => span.end()),
+  );
   await client.getTask('nope').catch(() => {});
 
   const exported = async () => {
@@ -153,5 +155,25 @@ test('an exporter gets one trace from the client through the gateway into the ag
     'TASK_NOT_FOUND',
     'TASK_NOT_FOUND',
   ]);
+  const attributesOf = (name) =>
+    spans
+      .filter((span) => span.name === name)
+      .map(({ attributes }) =>
+        Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]])),
+      );
+  const sent = {
+    'a2a.method.name': 'SendMessage',
+    'a2a.protocol.version': '1.0',
+    'a2a.message.id': 'm-1',
+    'a2a.task.id': task.id,
+    'a2a.task.state': 'TASK_STATE_COMPLETED',
+    'gen_ai.conversation.id': task.contextId,
+    'gen_ai.agent.name': 'Test agent',
+    'gen_ai.agent.version': '1.0.0',
+  };
+  const address = { 'server.address': '127.0.0.1', 'server.port': Number(new URL(gateway.url).port) };
+  expect(attributesOf('SendMessage')).toMatchObject([sent, { ...sent, ...address }]);
+  const failed = { 'a2a.task.id': 'nope', 'error.type': 'TASK_NOT_FOUND' };
+  expect(attributesOf('GetTask')).toMatchObject([failed, failed]);
   expect(JSON.stringify(spans)).not.toContain('password');
 });

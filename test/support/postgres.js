@@ -1,6 +1,6 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
@@ -40,22 +40,28 @@ export function unprivileged(folder) {
   return { cwd: folder, uid, gid };
 }
 
-/** A new PostgreSQL cluster on loopback. */
-export async function startPostgres({ fsync = true } = {}) {
+/** A new PostgreSQL cluster on loopback. `standbyOf` is the URL of a cluster to follow, and `files` go in its data folder. */
+export async function startPostgres({ fsync = true, settings = [], standbyOf, files = {} } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'tasuki-postgres-'));
   const user = unprivileged(folder);
   const port = await freePort();
   const run = (program, ...args) =>
-    promisify(execFile)(join(folderWith('initdb'), program), ['-D', 'data', ...args], user);
-  const options = `-p ${port} -h 127.0.0.1 -k '' -c max_connections=300 -c fsync=${fsync}`;
+    promisify(execFile)(join(folderWith(program), program), ['-D', 'data', ...args], user);
+  const options = `-p ${port} -h 127.0.0.1 -k '' -c max_connections=300 ${[`fsync=${fsync}`, ...settings].map((setting) => `-c ${setting}`).join(' ')}`;
   const start = () => run('pg_ctl', '-w', '-l', 'log', '-o', options, 'start');
   const crash = () => run('pg_ctl', '-w', '-m', 'immediate', 'stop');
-  await run('initdb', '-U', 'tasuki', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync');
+  if (standbyOf) await run('pg_basebackup', '-d', standbyOf, '-R', '-c', 'fast', '--no-sync');
+  else await run('initdb', '-U', 'tasuki', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync');
+  for (const [name, content] of Object.entries(files)) {
+    writeFileSync(join(folder, 'data', name), content, { mode: 0o600 });
+    if (user.uid) chownSync(join(folder, 'data', name), user.uid, user.gid);
+  }
   await start();
   return {
     url: `postgres://tasuki@127.0.0.1:${port}/postgres`,
     start,
     crash,
+    promote: () => run('pg_ctl', '-w', 'promote'),
     remove: () =>
       crash()
         .catch(() => {})

@@ -35,7 +35,7 @@ export function launch(command, args, { env, input = '', atEnd = onTestFinished,
         reject(new Error(`${command} ended before it printed ${pattern}:\n${output.stdout}${output.stderr}`)),
       );
     });
-  return { output, ended, kill, printed };
+  return { pid: child.pid, output, ended, kill, printed };
 }
 
 export function tasuki(args, options) {

@@ -9,6 +9,7 @@ import { TOKEN_SETTING, tokenFileOf } from '../../server/access/authentication.t
 import { readConfigFile } from '../../server/options/config-file.ts';
 import { readTextFile } from '../../server/options/files.ts';
 import { readOptions, serveSchema } from '../../server/options/options.ts';
+import { keyFileOf, resealer } from '../../server/services/webhook-keys.ts';
 import { copyToPostgres } from '../../store/copy.ts';
 import { isPostgresUrl, openStore } from '../../store/open-store.ts';
 import { hasStore } from '../../store/postgres/pool.ts';
@@ -39,7 +40,8 @@ export async function backupCommand(target: string, flags: StoreFlags): Promise<
   if (isPostgresUrl(store)) throw new UsageError('This backs up a SQLite file. For PostgreSQL, use pg_dump');
   requireFile(store);
   const folder = defaultFolderOf(target);
-  for (const path of [target, folder])
+  const [key, keyCopy] = [keyFileOf(store), keyFileOf(target)];
+  for (const path of [target, folder, keyCopy])
     if (existsSync(path)) throw new UsageError(`${path} exists, and a backup overwrites nothing`);
   backUp(store, target);
   const storage = await openStorage(files, store);
@@ -52,12 +54,19 @@ export async function backupCommand(target: string, flags: StoreFlags): Promise<
   const [token, copy] = [tokenFileOf(store), tokenFileOf(target)];
   if (existsSync(token) && !existsSync(copy)) copyFileSync(token, copy);
   print(`Backed up ${store} to ${target}${count > 0 ? `, and ${count} files to ${folder}` : ''}\n`);
+  if (!existsSync(key)) return;
+  copyFileSync(key, keyCopy);
+  print(`The key to its webhooks is in ${keyCopy}. Keep the two together\n`);
 }
 
 export async function copyCommand(from: string, to: string, flags: StoreFlags): Promise<void> {
   if (isPostgresUrl(from) || !isPostgresUrl(to))
     throw new UsageError('The copy goes from a SQLite file to a postgres:// URL');
   requireFile(from);
+  const { push } = await asUsage(async () =>
+    readOptions(serveSchema, { push: flags.config && readConfigFile(flags.config).push }),
+  );
+  const { counts, reseal } = resealer(from, push === false ? undefined : push.encryptionKeys);
   const tokenFile = tokenFileOf(from);
   const settings: Record<string, string> = existsSync(tokenFile)
     ? { [TOKEN_SETTING]: readTextFile(tokenFile, 'the token').trim() }
@@ -67,7 +76,13 @@ export async function copyCommand(from: string, to: string, flags: StoreFlags): 
     storage.close(),
   );
   if (count > 0) print(`Copied ${count} files to ${storage.location}\n`);
-  print(`Copied ${await copyToPostgres(from, to, settings)} tasks\n`);
+  print(`Copied ${await copyToPostgres(from, to, settings, reseal)} tasks\n`);
+  if (counts.inClear > 0)
+    remark(`${counts.inClear} webhooks are stored in clear, since --config gives no push.encryptionKeys`);
+  if (counts.unread > 0)
+    remark(
+      `${counts.unread} webhooks are under a key that is not here. Replicas need it in push.encryptionKeys`,
+    );
 }
 
 export async function eraseCommand(

@@ -19,6 +19,7 @@ interface LogListener {
 /** The store, and the readers that follow it. Every write goes through here, so that they hear of it. */
 export class TaskLog {
   readonly store: TaskStore;
+  failedWrites = 0;
   readonly #cursors = new Map<string, Set<Cursor>>();
   readonly #listener: LogListener;
   #closed: A2AError | undefined;
@@ -86,7 +87,10 @@ export class TaskLog {
         this.notify(taskId, result.seq, events);
         return result;
       },
-      (cause) => Promise.reject(storeUnavailable(cause)),
+      (cause) => {
+        this.failedWrites++;
+        throw storeUnavailable(cause);
+      },
     );
   }
 }

@@ -95,7 +95,9 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
       return (await readSnapshot(store, id, { artifacts: true, historyLength })).task;
     },
 
-    ListTasks: (request, context) => listTasks(store, scopeOf(context), request),
+    // A provisional task may turn out to be none.
+    ListTasks: (request, context) =>
+      listTasks(store, { ...scopeOf(context), begunOnly: scheduler.driver.provisional }, request),
 
     async CancelTask(request, context) {
       const { id } = request;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { invalidParams } from '../../protocol/errors.ts';
 import type { ListTasksRequest, ListTasksResponse, Part, Task } from '../../protocol/types.ts';
-import type { ListPosition, Scope, TaskStore } from '../../store/task-store.ts';
+import type { ListPosition, Scope, TaskQuery, TaskStore } from '../../store/task-store.ts';
 
 const DEFAULT_PAGE_SIZE = 50;
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
@@ -34,7 +34,7 @@ function withinLimit(task: Task): Task {
 
 export async function listTasks(
   store: TaskStore,
-  scope: Scope,
+  scope: Scope & Pick<TaskQuery, 'begunOnly'>,
   request: ListTasksRequest,
 ): Promise<ListTasksResponse> {
   const { pageSize = DEFAULT_PAGE_SIZE, pageToken, statusTimestampAfter, includeArtifacts = false } = request;

@@ -77,6 +77,10 @@ export class CallRecord {
       ms: Math.round(ms),
     };
     if (this.operation) this.traced.span.updateName(this.operation);
+    this.traced.describe(() => ({
+      'a2a.method.name': this.operation,
+      'gen_ai.conversation.id': this.#contextId,
+    }));
     this.traced.end(fields, error?.reason);
     if (errorFields) log.error({ ...fields, ...errorFields }, 'call failed');
     else log.info(fields, 'call');

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Credentials } from '../../auth/verifier.ts';
 import type { Quirks } from '../../protocol/dialect.ts';
-import { A2AError, infoOf, invalidField, isOwnError, quote } from '../../protocol/errors.ts';
+import { A2AError, infoOf, invalidField, isOwnError, notTaken, quote } from '../../protocol/errors.ts';
 import { readRequest } from '../../protocol/read-request.ts';
 import {
   type AgentService,
@@ -13,6 +13,7 @@ import {
   type StreamingOperation,
   type UnaryOperation,
 } from '../../protocol/service.ts';
+import { agentAttributes, requestAttributes } from '../../protocol/span-attributes.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
 import { IMPLIED_VERSION, majorMinor, VERSION_HEADER } from '../../protocol/version-names.ts';
 import { PROTOCOLS, type Protocol, protocolOf } from '../../protocol/versions.ts';
@@ -113,9 +114,15 @@ export class Call implements CallContext {
     const { access, settings, files, closing } = this.#services;
     const record = this.#record;
     record.operation = operation;
-    if (closing) throw shuttingDown();
+    if (closing) throw notTaken(shuttingDown().message);
     const request: RequestFields = readRequest(operation, params, settings.limits.parts);
     const endpoint = this.#route(request.tenant);
+    record.traced.describe(() => ({
+      ...requestAttributes(operation, request),
+      ...agentAttributes(endpoint.profile),
+      'a2a.tenant': this.tenant,
+      'a2a.protocol.version': this.version,
+    }));
     record.taskId = request.message ? request.message.taskId : (request.taskId ?? request.id);
     await access.authorizer.authorize(this, endpoint, operation, request, record);
     if (endpoint.profile.extensions.length > 0) this.#activateExtensions(endpoint.profile);

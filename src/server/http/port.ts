@@ -5,9 +5,6 @@ import type { AddressInfo, Socket } from 'node:net';
 import type { TLSSocket, TlsOptions } from 'node:tls';
 import { messageOf } from '../../protocol/errors.ts';
 
-/** Longer than the minute for which load balancers keep an idle connection. */
-const KEEP_ALIVE_MS = 65_000;
-
 /** Node's own limit of five minutes for a whole request would cut a large upload off. */
 const REQUEST_TIMEOUT_MS = 3600_000;
 
@@ -44,6 +41,7 @@ function detectProtocol(socket: Socket, onDetected: (isHttp2: boolean) => void):
 
 interface PortOptions {
   tls?: TlsOptions;
+  keepAliveMs: number;
   http: RequestListener;
   /** Gets the connections that speak HTTP/2. */
   http2?: (socket: Socket) => void;
@@ -54,8 +52,8 @@ export class Port {
   readonly #server: Server;
   readonly #sockets = new Set<Socket>();
 
-  constructor({ tls, http, http2 }: PortOptions) {
-    const options = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_TIMEOUT_MS };
+  constructor({ tls, keepAliveMs, http, http2 }: PortOptions) {
+    const options = { keepAliveTimeout: keepAliveMs, requestTimeout: REQUEST_TIMEOUT_MS };
     // A client that offers both gets HTTP/1.1, so only clients that need HTTP/2, such as gRPC's, use it.
     const ALPNProtocols = http2 ? ['http/1.1', 'h2'] : ['http/1.1'];
     const server = tls

@@ -85,6 +85,8 @@ export interface ServeOptions extends SharedOptions {
   host?: string;
   /** 0 picks a free port. */
   port?: number;
+  /** How long an idle connection is kept. It must be longer than a load balancer keeps it. */
+  keepAliveMs?: number;
   /** PEM files. They apply to gRPC too. */
   tls?: { certFile: string; keyFile: string };
   /** It shares `port` unless it has its own. `publicAddress` is the `host:port` that the card gives. */
@@ -168,6 +170,9 @@ const shared = {
 const listening = {
   host: text.default('127.0.0.1'),
   port: wholeNumber(0, 65535).default(4100),
+  keepAliveMs: wholeNumber(1, 24 * 3600_000)
+    .default(65_000)
+    .describe('How long an idle connection is kept. It must be longer than a load balancer keeps it.'),
   tls: z.strictObject({ certFile: text, keyFile: text }).optional(),
   grpc: orOff(
     z.strictObject({

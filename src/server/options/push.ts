@@ -6,7 +6,7 @@ import { oneOrMany, orOff, text } from './values.ts';
 export interface PushOptions {
   /** Private addresses, ranges and host names that webhooks may use. */
   allow?: string[];
-  /** Webhooks are stored encrypted with the first, and read with any. */
+  /** Webhooks are stored encrypted with the first, and read with any. Without them, a SQLite store gets a generated key. */
   encryptionKeys?: string | string[];
   timeoutMs?: number;
   /** For how long a webhook that keeps failing is retried. */

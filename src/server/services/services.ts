@@ -24,6 +24,7 @@ import { DEFAULT_STORE, type Settings } from '../options/options.ts';
 import { createLogger } from '../telemetry/logger.ts';
 import { createMetrics, type Metrics } from '../telemetry/metrics.ts';
 import { type Push, setUpPush } from './push.ts';
+import { Readiness } from './readiness.ts';
 
 export const JWKS_PATH = '/.well-known/jwks.json';
 
@@ -56,6 +57,7 @@ export class ServerServices {
   readonly files: Files;
   readonly push: Push | undefined;
   readonly runtime: Runtime;
+  readonly readiness: Readiness;
   /** Keyed by path. A reload replaces the map. */
   endpoints = new Map<string, Endpoint>();
   /** Includes the endpoints that a reload has removed, since their tasks may still be running. */
@@ -85,6 +87,7 @@ export class ServerServices {
     this.ownUrl = Promise.resolve(settings.publicUrl);
     this.warmAfterWaits = warmAfterWaits;
     this.log = log;
+    this.readiness = new Readiness(taskLog, log);
     this.access = access;
     this.generatedToken = generated;
     this.signingKeys = signingKeys;
@@ -127,11 +130,11 @@ export class ServerServices {
   ): Promise<ServerServices> {
     const signingKeys = await Promise.all((settings.signing?.keyFiles ?? []).map(readSigningKey));
     if (settings.store === DEFAULT_STORE) keepOutOfGit(dirname(DEFAULT_STORE));
-    const store = given.store ?? (await openStore(settings.store, settings.sqlite));
+    const log = settings.logger ?? createLogger(settings.logLevel);
+    const store = given.store ?? (await openStore(settings.store, settings.sqlite, log));
     let files: Files | undefined;
     try {
       const generated = settings.auth === undefined ? await generateToken(settings, store) : undefined;
-      const log = settings.logger ?? createLogger(settings.logLevel);
       const access = await setUpAccess(settings, namesAndScopes(agents), { generated, log, store });
       const { resolve = systemResolver } = given;
       files = await Files.open(settings, { store, log, resolve });

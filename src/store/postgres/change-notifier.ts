@@ -1,14 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import pg from 'pg';
+import type pg from 'pg';
 import * as z from 'zod';
+import { hash } from '../../support/hash.ts';
 import { parseJson } from '../../support/json.ts';
+import type { Log } from '../../support/log.ts';
 import type { Position } from '../task-store.ts';
-import { connectionOptions } from './pool.ts';
-import type { Query } from './query.ts';
+import type { Pool } from './pool.ts';
 
-const CHANNEL = 'tasuki';
 const BATCH_DELAY_MS = 5;
 const RECONNECT_MS = 1000;
+const ECHO_TIMEOUT_MS = 2000;
 
 /** A notification holds 8,000 bytes. */
 const POSITIONS_PER_NOTIFICATION = 80;
@@ -20,18 +21,24 @@ const payloadSchema = z.tuple([z.string(), z.array(z.tuple([z.string(), z.int(),
  * apart from the writes. Any hint may be lost, and polling then finds the change.
  */
 export class ChangeNotifier {
-  readonly #url: string;
-  readonly #query: Query;
+  readonly #pool: Pool;
+  readonly #log: Log | undefined;
+  readonly #channel: string;
   readonly #senderId = randomUUID();
   readonly #unsent = new Map<string, Position>();
   #sending: Promise<void> | undefined;
   #listener: pg.Client | undefined;
   #reconnect: NodeJS.Timeout | undefined;
+  #echo: NodeJS.Timeout | undefined;
+  #hasWarned = false;
   #closed = false;
 
-  constructor(url: string, query: Query) {
-    this.#url = url;
-    this.#query = query;
+  constructor(pool: Pool, log: Log | undefined) {
+    const { schema } = pool.connector.url;
+    this.#pool = pool;
+    this.#log = log;
+    this.#channel =
+      schema && schema !== 'public' ? `tasuki_${hash('sha256', schema).slice(0, 16)}` : 'tasuki';
   }
 
   announce(position: Position): void {
@@ -40,30 +47,56 @@ export class ChangeNotifier {
   }
 
   listen(onHint: (positions: Position[]) => void): void {
-    const client = new pg.Client(connectionOptions(this.#url));
-    const reconnect = () => {
-      if (this.#listener !== client || this.#closed) return;
-      this.#listener = undefined;
-      client.end().catch(() => {});
-      this.#reconnect = setTimeout(() => this.listen(onHint), RECONNECT_MS).unref();
-    };
-    this.#listener = client.on('error', reconnect).on('end', reconnect);
-    client.on('notification', ({ payload = '' }) => {
-      // Anyone with access to the database may notify the channel.
-      const [sender, changed = []] = payloadSchema.safeParse(parseJson(payload)).data ?? [];
-      if (sender !== this.#senderId)
-        onHint(changed.map(([taskId, seq, fence, signals]) => ({ taskId, seq, fence, signals })));
-    });
-    client
-      .connect()
-      .then(() => client.query(`LISTEN ${CHANNEL}`))
-      .catch(reconnect);
+    this.#listenUntilLost(onHint)
+      .catch(() => {})
+      .finally(() => {
+        clearTimeout(this.#echo);
+        this.#listener?.end().catch(() => {});
+        if (!this.#closed) this.#reconnect = setTimeout(() => this.listen(onHint), RECONNECT_MS).unref();
+      });
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#reconnect);
+    clearTimeout(this.#echo);
     await Promise.all([this.#sending, this.#listener?.end().catch(() => {})]);
+  }
+
+  async #listenUntilLost(onHint: (positions: Position[]) => void): Promise<void> {
+    const client = await this.#pool.connector.connect();
+    this.#listener = client;
+    if (this.#closed) return;
+    const lost = new Promise<void>((resolve) => client.on('error', () => resolve()).on('end', resolve));
+    client.on('notification', ({ payload = '' }) => {
+      clearTimeout(this.#echo);
+      // Anyone with access to the database may notify the channel.
+      const [sender, changed = []] = payloadSchema.safeParse(parseJson(payload)).data ?? [];
+      if (sender !== this.#senderId)
+        onHint(changed.map(([taskId, seq, fence, signals]) => ({ taskId, seq, fence, signals })));
+    });
+    await client.query(`LISTEN ${this.#channel}`);
+    if (!this.#hasWarned) await this.#testPooler(client);
+    await lost;
+  }
+
+  /** A pooler gives its clients process ids of its own. In transaction mode it accepts LISTEN, and passes nothing on. */
+  async #testPooler(client: pg.Client): Promise<void> {
+    const [{ pid }] = (await client.query('SELECT pg_backend_pid() AS pid')).rows;
+    if (pid === (client as { processID?: number }).processID || this.#closed) return;
+    this.#echo = setTimeout(() => {
+      this.#hasWarned = true;
+      this.#log?.warn(
+        {},
+        "LISTEN hears nothing through this pooler, so other replicas' changes are found by polling, up to a second later",
+      );
+    }, ECHO_TIMEOUT_MS).unref();
+    await this.#notify([JSON.stringify([this.#senderId, []])]);
+  }
+
+  async #notify(payloads: string[]): Promise<void> {
+    const sql = `SELECT pg_notify('${this.#channel}', payload) FROM unnest($1::text[]) AS payload`;
+    await this.#pool.query(sql, [payloads]);
   }
 
   async #send(): Promise<void> {
@@ -79,9 +112,7 @@ export class ChangeNotifier {
       const payloads = [];
       while (changed.length > 0)
         payloads.push(JSON.stringify([this.#senderId, changed.splice(0, POSITIONS_PER_NOTIFICATION)]));
-      await this.#query(`SELECT pg_notify('${CHANNEL}', payload) FROM unnest($1::text[]) AS payload`, [
-        payloads,
-      ]).catch(() => {});
+      await this.#notify(payloads).catch(() => {});
     }
     this.#sending = undefined;
   }

@@ -21,7 +21,7 @@ const NO_PENDING_DELIVERY =
 
 export function housekeeping(
   query: Query,
-): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'discard' | 'erase' | 'initSetting'> {
+): Pick<TaskStore, 'idleSince' | 'deleteFinished' | 'discard' | 'erase' | 'initSetting' | 'putSetting'> {
   async function remove(select: string, values: unknown[]): Promise<number> {
     return (
       (
@@ -62,6 +62,10 @@ export function housekeeping(
         [escaped(owner)],
       );
       return count;
+    },
+    async putSetting(name, value) {
+      const sql = 'INSERT INTO tasuki_settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2';
+      await query(sql, [name, value]);
     },
     async initSetting(name, value) {
       const sql =

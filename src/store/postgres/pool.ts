@@ -1,16 +1,19 @@
 import pg from 'pg';
-import { messageOf } from '../../protocol/errors.ts';
-import { parseUrl } from '../../support/urls.ts';
 import { storeUnavailable } from '../task-store.ts';
+import { Connector, explainFailure } from './connector.ts';
 import { installFunctions } from './functions/install.ts';
+import { queryInSchema } from './in-schema.ts';
 import { migrate } from './migrate.ts';
 import type { Query } from './query.ts';
+import { describeDatabase } from './url.ts';
 
 const CONNECTIONS = 10;
-const CONNECT_TIMEOUT_MS = 3000;
 const QUERY_TIMEOUT_MS = 10_000;
 
+const READ_ONLY_TRANSACTION = '25006';
+
 export interface Pool {
+  connector: Connector;
   /** One statement, on any connection. No session state is used, so a transaction-mode pooler may lie between. */
   query: Query;
   /** Runs on a connection of its own, with no time limit. */
@@ -18,31 +21,14 @@ export interface Pool {
   close(): Promise<void>;
 }
 
-/** Keys and times are bigints that fit a number. */
-const types = {
-  getTypeParser: (type: number) => (type === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(type)),
-} as pg.CustomTypesConfig;
-
-export function connectionOptions(url: string): pg.ClientConfig {
-  return {
-    connectionString: url,
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    keepAlive: true,
-    fallback_application_name: 'tasuki',
-    types,
-  };
-}
-
-function redactUrl(url: string): string {
-  const parsed = parseUrl(url);
-  return parsed ? `${parsed.protocol}//${parsed.host}${parsed.pathname}` : 'at the PostgreSQL URL';
-}
-
-async function transaction<Result>(url: string, work: (query: Query) => Promise<Result>): Promise<Result> {
-  const client = new pg.Client(connectionOptions(url)).on('error', () => {});
+async function transaction<Result>(
+  connector: Connector,
+  work: (query: Query) => Promise<Result>,
+): Promise<Result> {
+  const { schema } = connector.url;
+  const client = await connector.connect();
   try {
-    await client.connect();
-    await client.query('BEGIN');
+    await client.query(schema ? `BEGIN; SET LOCAL search_path = "${schema}"` : 'BEGIN');
     const result = await work(async (sql, values) => (await client.query(sql, values)).rows);
     await client.query('COMMIT');
     return result;
@@ -51,41 +37,79 @@ async function transaction<Result>(url: string, work: (query: Query) => Promise<
   }
 }
 
-export async function hasStore(url: string): Promise<boolean> {
-  return (
-    (await transaction(url, (query) => query("SELECT WHERE to_regclass('tasuki_format') IS NOT NULL")))
-      .length > 0
-  );
-}
-
-async function prepareForWrites(query: Query): Promise<void> {
-  await migrate(query);
-  await installFunctions(query);
-}
-
-/** Connects, and runs `prepare` in a transaction. By default, that migrates the database and installs this build's functions. */
-export async function openPool(url: string, prepare = prepareForWrites): Promise<Pool> {
-  try {
-    await transaction(url, prepare);
-  } catch (cause) {
-    // The cause is not attached, because a URL parser's error contains the password.
-    throw new Error(
-      `Cannot open the store ${redactUrl(url)}: ${messageOf(cause) || (cause as NodeJS.ErrnoException).code}`,
-    );
-  }
+function createPool(connector: Connector): Pool {
+  const { schema } = connector.url;
   // The pool drops an idle connection that fails, and the next query tells whether the database is there.
-  const pool = new pg.Pool({
-    ...connectionOptions(url),
-    max: CONNECTIONS,
-    query_timeout: QUERY_TIMEOUT_MS,
-  }).on('error', () => {});
+  const pool = new pg.Pool({ ...connector.options(), max: CONNECTIONS, query_timeout: QUERY_TIMEOUT_MS })
+    .on('error', () => {})
+    .on('connect', (client) => client.on('error', () => {}));
+  /** Goes up when a write finds the database read-only. Older connections may lead to a former primary. */
+  let generation = 0;
+  const generations = new WeakMap<pg.PoolClient, number>();
+
+  async function checkOut(): Promise<pg.PoolClient> {
+    pool.options.connectionString = connector.options().connectionString;
+    for (;;) {
+      const client = await pool.connect();
+      if (generations.get(client) === generation) return client;
+      if (generations.has(client)) {
+        client.release(true);
+        continue;
+      }
+      generations.set(client, generation);
+      await connector.check(client).catch((error) => {
+        client.release(true);
+        throw error;
+      });
+      return client;
+    }
+  }
+
+  async function run<Row>(sql: string, values?: unknown[]): Promise<Row[]> {
+    const client = await checkOut().catch((error) =>
+      connector.hasChoice ? connector.chooseAgain().then(checkOut) : Promise.reject(error),
+    );
+    try {
+      const rows = schema
+        ? await queryInSchema<Row>(client, schema, sql, values)
+        : (await client.query(sql, values)).rows;
+      client.release();
+      return rows;
+    } catch (error) {
+      if ((error as pg.DatabaseError).code === READ_ONLY_TRANSACTION) generation++;
+      client.release(true);
+      throw error;
+    }
+  }
+
   return {
-    query: (sql, values) =>
-      pool.query(sql, values).then(
-        ({ rows }) => rows,
-        (cause) => Promise.reject(storeUnavailable(cause)),
-      ),
-    transaction: (work) => transaction(url, work),
+    connector,
+    query: <Row>(sql: string, values?: unknown[]) =>
+      run<Row>(sql, values).catch((cause) => Promise.reject(storeUnavailable(cause))),
+    transaction: (work) => transaction(connector, work),
     close: () => pool.end(),
   };
+}
+
+/** Connects, and runs `inspect` in a transaction. Without it, the database is migrated and gets this build's functions. */
+export async function openPool(url: string, inspect?: (query: Query) => Promise<void>): Promise<Pool> {
+  try {
+    const connector = new Connector(url, { readOnly: inspect !== undefined });
+    const prepareForWrites = (query: Query) =>
+      migrate(query, connector.url.schema).then(() => installFunctions(query));
+    await transaction(connector, inspect ?? prepareForWrites);
+    return createPool(connector);
+  } catch (cause) {
+    // The cause is not attached, because a URL parser's error contains the password.
+    throw new Error(`Cannot open the store ${describeDatabase(url)}: ${explainFailure(cause)}`);
+  }
+}
+
+export async function hasStore(url: string): Promise<boolean> {
+  let found = false;
+  const pool = await openPool(url, async (query) => {
+    found = (await query("SELECT WHERE to_regclass('tasuki_format') IS NOT NULL")).length > 0;
+  });
+  await pool.close();
+  return found;
 }

@@ -1,3 +1,4 @@
+import type { Log } from '../../support/log.ts';
 import { fileStore } from '../file-store.ts';
 import type { TaskStore } from '../task-store.ts';
 import { ChangeNotifier } from './change-notifier.ts';
@@ -11,9 +12,10 @@ import { usageStore } from './usage.ts';
 import { webhookStore } from './webhooks.ts';
 import { BatchWriter } from './write-tasks.ts';
 
-export async function openPostgresStore(url: string): Promise<TaskStore> {
-  const { query, close } = await openPool(url);
-  const notifier = new ChangeNotifier(url, query);
+export async function openPostgresStore(url: string, log?: Log): Promise<TaskStore> {
+  const pool = await openPool(url);
+  const { query, close } = pool;
+  const notifier = new ChangeNotifier(pool, log);
   const writer = new BatchWriter(query, (position) => notifier.announce(position));
   return {
     ...taskReads(query),

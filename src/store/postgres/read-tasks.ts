@@ -46,15 +46,18 @@ const IN_STATE =
 const USED = `used AS (SELECT state, sum(count) AS count FROM tasuki_task_counts
   WHERE agent = $1 AND owner = $2 AND state = coalesce($3, state) GROUP BY state HAVING sum(count) > 0)`;
 
-function pageSql({ contextId, statusSince }: TaskQuery): string {
+function pageSql({ contextId, statusSince, begunOnly }: TaskQuery): string {
+  const begun = begunOnly ? 'AND seq > 1' : '';
   if (contextId !== undefined) {
-    return `WITH found AS MATERIALIZED (SELECT * ${IN_CONTEXT})
+    return `WITH found AS MATERIALIZED (SELECT * ${IN_CONTEXT} ${begun})
       SELECT (SELECT count(*) FROM found) AS total, (SELECT json_agg(page) FROM (SELECT * FROM found WHERE true ${PAGE}) AS page) AS rows`;
   }
   // A page is read for each state and the pages are merged, so one index serves with or without a state filter.
-  const count = statusSince === undefined ? 'count' : `(SELECT count(*) ${IN_STATE})`;
+  const counted = `(SELECT count(*) ${IN_STATE} ${begun})`;
+  const known = begunOnly ? `CASE state WHEN 'TASK_STATE_SUBMITTED' THEN ${counted} ELSE count END` : 'count';
+  const count = statusSince === undefined ? known : counted;
   return `WITH ${USED} SELECT (SELECT coalesce(sum(${count}), 0)::bigint FROM used) AS total,
-    (SELECT json_agg(page) FROM (SELECT part.* FROM used, LATERAL (SELECT * ${IN_STATE} ${PAGE}) AS part WHERE true ${PAGE}) AS page) AS rows`;
+    (SELECT json_agg(page) FROM (SELECT part.* FROM used, LATERAL (SELECT * ${IN_STATE} ${begun} ${PAGE}) AS part WHERE true ${PAGE}) AS page) AS rows`;
 }
 
 async function listTasks(query: Query, filter: TaskQuery): Promise<TaskPage> {

@@ -12,7 +12,7 @@ const CLAIMED = 'serial = $1 AND claim = $2';
 // The task is locked, so a concurrent event is either seen here, or sees the webhook as delivered and marks it due.
 const ADVANCE = `WITH t AS MATERIALIZED (
     SELECT seq FROM tasuki_tasks WHERE pk = (SELECT task FROM tasuki_webhooks WHERE serial = $1) FOR SHARE)
-  UPDATE tasuki_webhooks SET delivered_seq = $3, attempts = 0, failing_since = NULL,
+  UPDATE tasuki_webhooks SET delivered_seq = $3, batch_seq = coalesce($5, batch_seq), attempts = 0, failing_since = NULL,
     state = CASE WHEN seq > $3 THEN 'pending' ELSE 'delivered' END, due_at = CASE WHEN seq > $3 THEN tasuki_now() + $4 END
   FROM t WHERE ${CLAIMED} RETURNING state`;
 
@@ -41,11 +41,22 @@ export function webhookStore(query: Query): WebhookStore {
 
     claimDue: async ({ limit, ttlMs, exceptOrigins = [] }) =>
       (await query<WebhookRow>(CLAIM, [limit, ttlMs, exceptOrigins.map(escaped)])).map(claimedOf),
+    async nextDueInMs() {
+      const sql = 'SELECT min(due_at) - tasuki_now() AS ms FROM tasuki_webhooks WHERE due_at IS NOT NULL';
+      return (await query<{ ms: number | null }>(sql))[0]?.ms ?? undefined;
+    },
     async record({ serial, claim }, outcome) {
       if ('deliveredSeq' in outcome) {
         return (
-          (await query<WebhookRow>(ADVANCE, [serial, claim, outcome.deliveredSeq, outcome.ttlMs]))[0]
-            ?.state === 'pending'
+          (
+            await query<WebhookRow>(ADVANCE, [
+              serial,
+              claim,
+              outcome.deliveredSeq,
+              outcome.ttlMs,
+              outcome.batchSeq,
+            ])
+          )[0]?.state === 'pending'
         );
       }
       if ('released' in outcome)

@@ -52,6 +52,7 @@ export function prepareHousekeepingWrites(db: Database) {
   const initSetting = db.prepare<{ value: string }>(
     'INSERT INTO settings VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value RETURNING value',
   );
+  const putSetting = db.prepare('INSERT OR REPLACE INTO settings VALUES (?, ?)');
 
   function remove(rows: { pk: number }[]): number {
     for (const { pk } of rows) for (const deletion of deletions) deletion.run(pk);
@@ -75,6 +76,7 @@ export function prepareHousekeepingWrites(db: Database) {
       deleteUsage.run(escaped(owner), escaped(parseOwner(owner).caller));
       return removed;
     },
+    putSetting: (name: string, value: string) => void putSetting.run(name, value),
     initSetting: (name: string, value: string) => initSetting.all(name, value)[0]?.value as string,
   };
 }

@@ -5,10 +5,11 @@ import type { TaskPage, TaskQuery } from '../task-store.ts';
 import type { Database } from './driver.ts';
 import { prepareFoldTask } from './read-log.ts';
 
-const IN_STATE = 'FROM tasks WHERE agent = ? AND owner = ? AND state = ? AND status_at >= ?';
+const IN_STATE =
+  'FROM tasks WHERE agent = ? AND owner = ? AND state = ? AND status_at >= ? AND (? = 0 OR seq > 1)';
 const IN_CONTEXT = `FROM tasks INDEXED BY tasks_by_context
   WHERE agent = ? AND owner = ? AND context_id = ? AND state = coalesce(?, state) AND status_at >= ?
-    AND pk < coalesce((SELECT pk FROM tasks WHERE id = ?), pk + 1)`;
+    AND pk < coalesce((SELECT pk FROM tasks WHERE id = ?), pk + 1) AND (? = 0 OR seq > 1)`;
 const PAGE = 'AND (status_at, id) < (?, ?) ORDER BY status_at DESC, id DESC LIMIT CAST(? AS INTEGER)';
 
 const latestFirst = (a: TaskRow, b: TaskRow) => b.status_at - a.status_at || (a.id < b.id ? 1 : -1);
@@ -32,7 +33,14 @@ export function prepareListTasks(db: Database) {
     const page = [afterTime, escaped(afterId), query.limit + 1];
 
     if (query.contextId !== undefined) {
-      const filter = [...scope, escaped(query.contextId), state, since, escaped(query.createdBefore ?? '')];
+      const filter = [
+        ...scope,
+        escaped(query.contextId),
+        state,
+        since,
+        escaped(query.createdBefore ?? ''),
+        query.begunOnly ? 1 : 0,
+      ];
       return {
         rows: pageInContext.all(...filter, ...page),
         total: countInContext.get(...filter)?.count ?? 0,
@@ -42,9 +50,13 @@ export function prepareListTasks(db: Database) {
     const rows: TaskRow[] = [];
     let total = 0;
     for (const used of statesInUse.all(...scope, state)) {
-      const filter = [...scope, used.state, since];
+      const begunOnly = query.begunOnly && used.state === 'TASK_STATE_SUBMITTED';
+      const filter = [...scope, used.state, since, begunOnly ? 1 : 0];
       rows.push(...pageInState.all(...filter, ...page));
-      total += query.statusSince === undefined ? used.count : (countInState.get(...filter)?.count ?? 0);
+      total +=
+        query.statusSince === undefined && !begunOnly
+          ? used.count
+          : (countInState.get(...filter)?.count ?? 0);
     }
     return { rows: rows.sort(latestFirst), total };
   }

@@ -4,6 +4,7 @@ import { escaped } from '../escape.ts';
 import { fileStore } from '../file-store.ts';
 import type { TaskStore } from '../task-store.ts';
 import { usageValues } from '../usage-store.ts';
+import { closeWhole } from './close.ts';
 import { prepareCommit } from './commit.ts';
 import { prepareReadConversationValue } from './conversations.ts';
 import { prepareFileSql } from './files.ts';
@@ -66,11 +67,12 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
       if (count < limit) await truncateWal(db);
       return count;
     },
+    putSetting: (name, value) => commits.write('putSetting', name, value),
     initSetting: (name, value) => commits.write('initSetting', name, value),
 
     async close() {
       await commits.close();
-      db.close();
+      closeWhole(db);
     },
   };
 }

@@ -8,6 +8,9 @@ import { LIMIT, OF_TASK, SELECT, SELECT_DUE } from './write-webhooks.ts';
 export function prepareWebhookStore(db: Database, commits: GroupCommit): WebhookStore {
   const selectOfTask = db.prepare<WebhookRow>(`${SELECT} WHERE ${OF_TASK} ORDER BY serial`);
   const selectDue = db.prepare(SELECT_DUE);
+  const selectNext = db.prepare<{ ms: number | null }>(
+    'SELECT (SELECT min(due_at) FROM webhooks WHERE due_at IS NOT NULL) - ? AS ms',
+  );
 
   return {
     put: (taskId, webhook) => commits.write('putWebhook', taskId, escapedWebhook(webhook)),
@@ -18,6 +21,7 @@ export function prepareWebhookStore(db: Database, commits: GroupCommit): Webhook
       const except = JSON.stringify(exceptOrigins.map(escaped));
       return selectDue.get(Date.now(), except, 1) ? commits.write('claimWebhooks', except, limit, ttlMs) : [];
     },
+    nextDueInMs: async () => selectNext.get(Date.now())?.ms ?? undefined,
     record: ({ serial, claim }, outcome) => commits.write('recordDelivery', serial, claim, outcome),
 
     async deliveries({ owner, taskId, state, limit }) {

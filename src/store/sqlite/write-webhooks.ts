@@ -16,7 +16,7 @@ const CLAIMED = 'serial = ?1 AND claim = ?2';
 
 function prepareRecord(db: Database) {
   const advance = db.prepare<{ state: string }>(
-    `UPDATE webhooks SET delivered_seq = ?3, attempts = 0, failing_since = NULL,
+    `UPDATE webhooks SET delivered_seq = ?3, batch_seq = coalesce(?5, batch_seq), attempts = 0, failing_since = NULL,
        (state, due_at) = (SELECT iif(seq > ?3, 'pending', 'delivered'), iif(seq > ?3, ?4, NULL) FROM tasks WHERE pk = task)
      WHERE ${CLAIMED} RETURNING state`,
   );
@@ -30,7 +30,8 @@ function prepareRecord(db: Database) {
   return (serial: number, claim: number, outcome: DeliveryOutcome): boolean => {
     const now = Date.now();
     if ('deliveredSeq' in outcome) {
-      return advance.all(serial, claim, outcome.deliveredSeq, now + outcome.ttlMs)[0]?.state === 'pending';
+      const { deliveredSeq, ttlMs, batchSeq = null } = outcome;
+      return advance.all(serial, claim, deliveredSeq, now + ttlMs, batchSeq)[0]?.state === 'pending';
     }
     if ('released' in outcome) release.run(serial, claim);
     else

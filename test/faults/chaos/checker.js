@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { TaskFold } from '../../../dist/protocol/task-fold.js';
-import { isEnd, stateIn } from './clients.js';
+import { isEnd, partsIn, stateIn } from './clients.js';
 
 function groupByTask(ledger) {
   const byTask = new Map();
@@ -62,8 +62,21 @@ function* taskFaults(history, log, entries, notifications) {
   if (!history.hasWebhook) return;
   if (!notifications.some((one) => one.isEnd)) yield 'a terminal webhook was not delivered';
   const firsts = [...new Set(notifications.map(({ seq }) => seq))];
-  if (!isDeepStrictEqual(firsts, [1, ...streamed.map(({ seq }) => seq)]))
-    yield 'a webhook missed an event, or got one early';
+  const owed = [{ seq: 1, event: log[0] }, ...streamed];
+  // A notification may merge chunks. Each attempt at it must hold the same ones.
+  const isRight = ({ seq, parts }) => {
+    const after = firsts[firsts.indexOf(seq) - 1] ?? 0;
+    const covered = owed.filter((one) => one.seq > after && one.seq <= seq);
+    return (
+      covered.at(-1)?.seq === seq &&
+      (covered.length === 1 || covered.every(({ event }) => event.artifactUpdate)) &&
+      isDeepStrictEqual(
+        parts,
+        covered.flatMap(({ event }) => partsIn(event)),
+      )
+    );
+  };
+  if (!notifications.every(isRight)) yield 'a webhook missed an event, or got one early or twice';
 }
 
 /** Compares what the clients were told, and what the agent did, with the store. Gives the faults, by task. */

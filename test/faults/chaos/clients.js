@@ -16,14 +16,21 @@ const PATIENCE_MS = 120_000;
 export const stateIn = (event) => (event.task ?? event.statusUpdate)?.status.state.replace('TASK_STATE_', '');
 export const isEnd = (event) => ['COMPLETED', 'FAILED', 'CANCELED', 'REJECTED'].includes(stateIn(event));
 
-/** Keeps, for each task, the numbers and states of the notifications that came. */
+/** An event's share of an artifact. Empty text only marks the end of one. */
+export const partsIn = (event) =>
+  event.artifactUpdate?.artifact.parts.filter(({ text }) => text !== '') ?? [];
+
+/** Keeps, for each task, the numbers, states and parts of the notifications that came. */
 export async function startWebhook() {
   const received = new Map();
   const server = createServer(async (incoming, response) => {
     const event = await json(incoming).catch(() => undefined);
     const [taskId, , seq] = incoming.headers['webhook-id'].split('.');
     if (event)
-      received.set(taskId, [...(received.get(taskId) ?? []), { seq: Number(seq), isEnd: isEnd(event) }]);
+      received.set(taskId, [
+        ...(received.get(taskId) ?? []),
+        { seq: Number(seq), isEnd: isEnd(event), parts: partsIn(event) },
+      ]);
     response.end();
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');

@@ -1,5 +1,4 @@
 import { shuttingDown } from '../../../runtime/runtime.ts';
-import { storeUnavailable } from '../../../store/task-store.ts';
 import type { ServerServices } from '../../services/services.ts';
 import { isLoopback } from '../addresses.ts';
 import type { Exchange, HttpReply } from '../exchange.ts';
@@ -12,7 +11,7 @@ export function getHealth(): HttpReply {
 
 export async function getReadiness(services: ServerServices): Promise<HttpReply> {
   if (services.closing) throw shuttingDown();
-  await services.store.positions([]).catch((cause) => Promise.reject(storeUnavailable(cause)));
+  await services.readiness.check();
   return getHealth();
 }
 

@@ -5,7 +5,7 @@ CREATE TABLE tasuki_conversation_values (
   owner text COLLATE "C" NOT NULL,
   context_id text COLLATE "C" NOT NULL,
   key text COLLATE "C" NOT NULL,
-  version text NOT NULL,
+  version text COLLATE "C" PRIMARY KEY,
   value text NOT NULL
 );
 CREATE UNIQUE INDEX tasuki_conversation_values_by_key
