@@ -30,9 +30,9 @@ const SAME_ON_EVERY_NODE = [
   'test/package/{api,docs}.test.ts',
 ];
 
-/** A short run through the store's SQL, the writer thread, webhooks, keys and the built package. */
+/** A short run through the store's SQL and the built package. */
 const ON_OLDEST_NODES = [
-  'src/store/sqlite/*.test.ts',
+  'src/store/sqlite/open.test.ts',
   'test/contract/{store,store-signals}.test.ts',
   'test/package/runtimes.test.ts',
 ];
