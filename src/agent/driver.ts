@@ -11,6 +11,7 @@ import { toParts } from './outputs.ts';
 import { RequestView } from './request.ts';
 import { grantFor } from './run/grants.ts';
 import { LiveRun, type LiveServices } from './run/live-run.ts';
+import { inherit } from './run/retry.ts';
 import { newTask, readTask } from './run/stored-task.ts';
 import { WarmRuns } from './run/warm-runs.ts';
 import { checkInput } from './schemas/typed-skill.ts';
@@ -38,7 +39,10 @@ async function runTurn(services: LiveServices, turn: Turn): Promise<void> {
     .withRetry(() => readTask(services.store, turn.id))
     .catch((error) => turn.loseStore(error));
   if (!stored || turn.over) return;
-  return isCleanup ? cleanUp(services, turn, stored) : new LiveRun(services, turn, stored).start();
+  if (isCleanup) return cleanUp(services, turn, stored);
+  if (!stored.retryOf || stored.journal.header) return new LiveRun(services, turn, stored).start();
+  await inherit(services, turn, stored.retryOf);
+  return turn.over ? undefined : runTurn(services, turn);
 }
 
 /** Drives an agent whose `run` and `reply` are in this process. */

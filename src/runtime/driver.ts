@@ -2,7 +2,7 @@
 import type { TaskIds } from '../protocol/events.ts';
 import type { CallContext, Caller, RequestOf } from '../protocol/service.ts';
 import type { Message, Metadata, SendMessageRequest, StreamResponse, TaskState } from '../protocol/types.ts';
-import type { ConversationWrite, Memo, NewSignal, Scope, TaskHead, TaskStore } from '../store/task-store.ts';
+import type { Memo, NewSignal, Scope, TaskHead, TaskStore, TaskWrite } from '../store/task-store.ts';
 import type { NewWebhook } from '../store/webhook-store.ts';
 import type { Log } from '../support/log.ts';
 import type { Traced, TraceHeaders } from '../support/trace.ts';
@@ -113,8 +113,8 @@ export interface Turn extends TaskIds, Scope {
 
   /** Makes a write that needs no lease, with retries. The turn's later writes wait for it. */
   writeAlongside(write: () => Promise<void>): void;
-  /** Commits a value of the conversation together with a memo. Resolves to false if another task has changed the value. */
-  writeConversation(write: ConversationWrite, memo: Memo): Promise<boolean>;
+  /** Commits these in one write. Resolves to false if `conversation` has been changed by another task. */
+  writeTogether(write: Partial<Pick<TaskWrite, 'events' | 'memos' | 'conversation'>>): Promise<boolean>;
 
   /** Commits the status that finishes the task or makes it wait for its caller. A cleanup ends with none. */
   end(status?: StreamResponse): Promise<void>;
@@ -172,6 +172,21 @@ export type TaskReads = Pick<
   TaskStore,
   'head' | 'read' | 'list' | 'events' | 'memos' | 'signals' | 'conversationValue'
 >;
+
+/** What is kept of why a task failed, for its operator and for a retry. Stored tasks depend on this shape. */
+export interface Failure {
+  /** That of the turn which failed. */
+  input?: TurnInput;
+  /** What the agent threw. */
+  error?: { name: string; message: string; stack: string; reference: string };
+}
+
+/** In a task's metadata: the id of the failed task that it goes on from. */
+export const RETRY_OF = 'tasuki/retryOf';
+
+export const FAILURE_MEMO = 'failure';
+
+export const failureMemo = (failure: Failure): Memo => [FAILURE_MEMO, failure];
 
 /** The names of the signals that the runtime writes. Stored tasks depend on them. */
 export const SIGNALS = {

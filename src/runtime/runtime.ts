@@ -1,16 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
-import type { AgentService } from '../protocol/service.ts';
-import type { Position } from '../store/task-store.ts';
+import type { AgentService, Caller } from '../protocol/service.ts';
+import type { Task } from '../protocol/types.ts';
+import type { DueTurns, Position } from '../store/task-store.ts';
 import { BackgroundJob } from '../support/background-job.ts';
 import type { Driver } from './driver.ts';
+import { runQueued } from './scheduler/dispatch.ts';
 import { expireTasks, failOverdueTurns } from './scheduler/housekeeping.ts';
 import { LEASE_LOST } from './scheduler/leased-turn.ts';
-import { handOver, recover, runDeferred } from './scheduler/recovery.ts';
+import { Probation } from './scheduler/probation.ts';
+import { handOver, recover } from './scheduler/recovery.ts';
 import type { RuntimeServices } from './scheduler/runtime-services.ts';
 import { Scheduler } from './scheduler/scheduler.ts';
+import { Watchdog } from './scheduler/watchdog.ts';
+import { WorkerSlots } from './scheduler/worker-slots.ts';
 import { createAgentService, type ExtendedCard } from './service/agent-service.ts';
+import { cancelTask, retryTask } from './service/operator.ts';
 import { grantAuthorization, sendEvent } from './service/signals.ts';
+
+const LONG_QUEUE = 20;
+const RECOUNT_MS = 500;
 
 export function shuttingDown(): A2AError {
   return new A2AError('UNAVAILABLE', 'The server is shutting down', { retryAfterSeconds: 1 });
@@ -22,10 +31,25 @@ export class Runtime {
   readonly #agents = new Map<string, Scheduler>();
   readonly #tickMs: number;
   readonly #jobs: Record<'upkeep' | 'recovery' | 'queue' | 'expiry', BackgroundJob>;
+  /** The turns whose lease had expired at the last count, until recovery takes them. */
+  #expired: DueTurns[] = [];
+  #countedAt = Number.NEGATIVE_INFINITY;
+  /** The agents whose held tasks have not been tried with this process's code. */
+  readonly #untried = new Set<string>();
   #lastOutageAt = Number.NEGATIVE_INFINITY;
 
-  constructor(services: RuntimeServices) {
-    const { leaseMs, answerTimeoutMs = Infinity, retentionMs = Infinity } = services;
+  /** `storeLocation` is for a second thread to open the store by. */
+  constructor(
+    given: Omit<RuntimeServices, 'workerSlots' | 'probation' | 'watchdog'>,
+    storeLocation: string | undefined,
+  ) {
+    const { leaseMs, limits, log, answerTimeoutMs = Infinity, retentionMs = Infinity } = given;
+    const services = {
+      ...given,
+      workerSlots: new WorkerSlots(limits.runningTurns),
+      probation: new Probation(leaseMs),
+      watchdog: new Watchdog(storeLocation, leaseMs, log),
+    };
     const failed = (err: unknown) => this.#noteOutage(err);
     this.services = services;
     this.#tickMs = Math.min(leaseMs / 10, 1000);
@@ -33,11 +57,7 @@ export class Runtime {
     this.#jobs = {
       upkeep: new BackgroundJob(this.#tickMs, () => this.#renewAndPoll(), failed),
       recovery: new BackgroundJob(this.#tickMs, () => this.#recover(), failed),
-      queue: new BackgroundJob(
-        this.#tickMs,
-        () => this.#forEachAgent((scheduler) => runDeferred(services, scheduler)),
-        failed,
-      ),
+      queue: new BackgroundJob(this.#tickMs, () => this.#dispatch(), failed),
       expiry: new BackgroundJob(
         expiryMs,
         () => expireTasks(services, this.#agents, () => !this.#closing),
@@ -48,16 +68,23 @@ export class Runtime {
   }
 
   get queued(): number {
-    return [...this.#agents.values()].reduce((sum, { queued }) => sum + queued, 0);
+    return [...this.#agents.values()].reduce((sum, { queue }) => sum + queue.length, 0);
   }
 
   /** Starts running an agent, and gives its operations. */
   add(driver: Driver, extendedCard?: ExtendedCard): AgentService {
     // What is due later than the next tick is left to the ticks, so a long sleep holds no memory.
-    const scheduler = new Scheduler(driver, this.services, (inMs) => {
+    const onDue = (inMs: number) => {
       if (inMs === 0) this.#jobs.queue.run();
       else if (inMs < this.#tickMs) setTimeout(() => this.#jobs.queue.run(), inMs + 1).unref();
-    });
+    };
+    const scheduler = new Scheduler(
+      driver,
+      this.services,
+      onDue,
+      () => this.#hasQueued && this.#jobs.queue.run(),
+    );
+    if (driver.readsSignals) this.#untried.add(driver.id);
     this.#agents.set(driver.id, scheduler);
     return createAgentService(scheduler, extendedCard);
   }
@@ -78,13 +105,26 @@ export class Runtime {
     await sendEvent(this.services.taskLog, this.#agents, taskId, { name, value, key });
   }
 
+  async cancel(taskId: string, reason: string | undefined): Promise<Task> {
+    if (this.#closing) throw shuttingDown();
+    return cancelTask(this.services.taskLog, this.#agents, taskId, reason);
+  }
+
+  async retry(
+    taskId: string,
+    completeCaller: (named: Pick<Caller, 'scheme' | 'issuer' | 'id'>) => Caller,
+  ): Promise<Task> {
+    if (this.#closing) throw shuttingDown();
+    return retryTask(this.services.taskLog, this.#agents, taskId, completeCaller);
+  }
+
   /** Lets turns finish for up to `drainMs`, hands the rest over and ends every reader. The store stays open. */
   async close(drainMs: number): Promise<void> {
     const { upkeep, ...intake } = this.#jobs;
     const deadline = performance.now() + drainMs;
     await Promise.all(Object.values(intake).map((job) => job.stop()));
-    while (this.services.turnCapacity.used > 0 && performance.now() < deadline) await sleep(10);
-    await this.#forEachAgent((scheduler) => handOver(this.services, scheduler));
+    while (this.services.workerSlots.used > 0 && performance.now() < deadline) await sleep(10);
+    for (const scheduler of this.#agents.values()) await handOver(scheduler);
     for (const { driver } of this.#agents.values()) driver.close?.();
     await upkeep.stop();
     this.services.taskLog.close(shuttingDown());
@@ -94,8 +134,34 @@ export class Runtime {
     return this.#jobs.queue.stopped;
   }
 
-  async #forEachAgent(work: (scheduler: Scheduler) => Promise<void>): Promise<void> {
-    for (const scheduler of this.#agents.values()) await work(scheduler);
+  get #hasQueued(): boolean {
+    for (const { queue } of this.#agents.values()) if (queue.length > 0) return true;
+    return false;
+  }
+
+  /** One query serves every agent. Counting a long queue for each turn that ends would cost more than the turns. */
+  async #dispatch(): Promise<void> {
+    const { store } = this.services.taskLog;
+    for (const agent of this.#untried) await store.wakeOnHold(agent).then(() => this.#untried.delete(agent));
+    if (this.queued < LONG_QUEUE || performance.now() - this.#countedAt > RECOUNT_MS) {
+      this.#countedAt = performance.now();
+      for (const { queue } of this.#agents.values()) queue.beginCount();
+      const due = (await this.#watchingForStall(() => store.dueTurns())).filter(({ agent }) =>
+        this.#agents.has(agent),
+      );
+      for (const [id, { queue }] of this.#agents)
+        queue.endCount(due.filter(({ agent, attempts }) => agent === id && attempts === 0));
+      this.#expired = due.filter(({ attempts }) => attempts > 0);
+      if (this.#expired.length > 0) this.#jobs.recovery.run();
+    }
+    await runQueued([...this.#agents.values()]);
+  }
+
+  async #watchingForStall<Result>(call: () => Promise<Result>): Promise<Result> {
+    const startedAt = performance.now();
+    const result = await call();
+    if (performance.now() - startedAt > this.services.leaseMs / 3) this.#lastOutageAt = performance.now();
+    return result;
   }
 
   #noteOutage(err: unknown): void {
@@ -107,11 +173,9 @@ export class Runtime {
 
   /** After an outage or a stall every lease may have lapsed, so their holders get a moment to renew them. */
   async #recover(): Promise<void> {
-    const { leaseMs } = this.services;
-    const startedAt = performance.now();
-    if (startedAt - this.#lastOutageAt < leaseMs / 3) return;
-    await this.#forEachAgent((scheduler) => recover(this.services, scheduler));
-    if (performance.now() - startedAt > leaseMs / 3) this.#lastOutageAt = performance.now();
+    const expired = this.#expired.splice(0);
+    if (expired.length === 0 || performance.now() - this.#lastOutageAt < this.services.leaseMs / 3) return;
+    await this.#watchingForStall(() => recover(this.#agents, expired, () => this.#jobs.queue.run()));
   }
 
   /** Polls for what other processes have written, since a hint of it may be lost. */

@@ -18,6 +18,7 @@ import { getCatalogue } from './http/routes/catalogue.ts';
 import { consoleContext } from './http/routes/console.ts';
 import { listDeliveries, retryDelivery } from './http/routes/deliveries.ts';
 import { getFile, postFile, postLink } from './http/routes/files.ts';
+import { cancelAnyTasks, listAnyTasks, retryAnyTasks } from './http/routes/operator.ts';
 import { getHealth, getMetrics, getReadiness } from './http/routes/probes.ts';
 import { getResourceMetadata, RESOURCE_METADATA_PATH } from './mcp/protected-resource.ts';
 import { handleMcp } from './mcp/route.ts';
@@ -79,6 +80,9 @@ function routesFor(services: ServerServices, basePath: string): App {
   if (options.signsCards) get(JWKS_PATH, () => getKeys(services));
   get('/agents', (http) => getCatalogue(services, http));
   on('ALL', `${CALLBACKS_PATH}/*`, (http) => postCallback(services, http));
+  get('/operator/tasks', (http) => listAnyTasks(services, http));
+  on('POST', '/operator/cancel', (http) => cancelAnyTasks(services, http));
+  on('POST', '/operator/retry', (http) => retryAnyTasks(services, http));
   get('/push/deliveries', (http) => listDeliveries(services, http));
   on('POST', '/push/retry', (http) => retryDelivery(services, http));
   if (services.settings.console) {

@@ -3,7 +3,15 @@ import { historyEntryOf, TaskFold, withHistoryLength } from '../protocol/task-fo
 import { isTerminal, statusOf, TASK_STATES } from '../protocol/task-state.ts';
 import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
 import { unescaped } from './escape.ts';
-import type { ClaimedTurn, ConversationValue, Position, Signal, TaskHead, TaskView } from './task-store.ts';
+import type {
+  ClaimedTurn,
+  ConversationValue,
+  DueTurns,
+  Position,
+  Signal,
+  TaskHead,
+  TaskView,
+} from './task-store.ts';
 
 export interface TaskRow {
   pk: number;
@@ -54,14 +62,29 @@ export function positionOf({
 }
 
 /** A task's row with its lease's, both as they were before the claim. */
-export type LeasedRow = TaskRow & { attempts: number; input: string | null; on_hold: number };
+export type LeasedRow = TaskRow & {
+  attempts: number;
+  input: string | null;
+  on_hold: number;
+  previous_ms: number | null;
+};
 
 export function claimedTurnOf(row: LeasedRow): ClaimedTurn {
   return {
     head: { ...headOf(row), fence: row.fence + 1 },
     attempts: row.attempts + 1,
     input: row.input === null ? undefined : JSON.parse(row.input),
+    previousMs: Math.max(0, row.previous_ms ?? 0),
     onHold: row.on_hold ? true : undefined,
+  };
+}
+
+export function dueTurnsOf(row: DueTurns): DueTurns {
+  return {
+    agent: unescaped(row.agent),
+    owner: unescaped(row.owner),
+    attempts: row.attempts,
+    count: row.count,
   };
 }
 

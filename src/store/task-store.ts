@@ -61,8 +61,17 @@ export interface ClaimedTurn {
   /** How many times the turn has started, including this one. */
   attempts: number;
   input?: unknown;
+  /** About how long the previous attempt ran, if a claim began that too. Otherwise 0. */
+  previousMs: number;
   /** A claim leaves a task on hold. Only a new lease takes it off. */
   onHold?: true;
+}
+
+/** How many turns of one caller at one agent may be claimed. */
+export interface DueTurns extends Scope {
+  /** How many times they have started. With 0, they are queued, and otherwise their lease has expired. */
+  attempts: number;
+  count: number;
 }
 
 /** A named JSON value that a turn leaves for later turns. It takes no sequence number. */
@@ -257,6 +266,9 @@ export interface TaskStore {
   claimExpired(claim: {
     agent: string;
     begun: boolean;
+    /** Only this caller's turns, or those that have started so many times. */
+    owner?: string;
+    attempts?: number;
     limit: number;
     ttlMs: number;
     /** The ids of tasks to skip. */
@@ -265,8 +277,11 @@ export interface TaskStore {
   /** Expires a lease now, and does not count the attempt. */
   surrender(lease: Lease): Promise<void>;
 
-  /** How many deferred turns are due. */
-  countQueued(agent: string): Promise<number>;
+  /** Does not count the attempt of a turn that was cut off before and is running again. */
+  forgiveAttempt(lease: Lease): Promise<void>;
+
+  /** The turns of every agent that may be claimed now. Those that have waited longest come first. */
+  dueTurns(): Promise<DueTurns[]>;
   countOnHold(agent: string): Promise<number>;
   /** Makes the turns that are on hold due. */
   wakeOnHold(agent: string): Promise<void>;

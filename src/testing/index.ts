@@ -24,6 +24,8 @@ export interface TestAgent extends AgentClient {
   callBack(url: string, body: unknown): Promise<Response>;
   /** The model tokens that tasks have reported. */
   usage: Controls['usage'];
+  /** Goes on with a failed task, as an operator would. */
+  retry: Controls['retry'];
   /** Until this is called, the process stays alive. It rejects if a planned crash never came. */
   close(): Promise<void>;
 }
@@ -76,6 +78,7 @@ export async function testAgent(
     grant: (taskId: string, name: string, value?: unknown) => services.runtime.grant(taskId, name, value),
     notify: controlsOf(services).notify,
     usage: controlsOf(services).usage,
+    retry: controlsOf(services).retry,
     callBack: async (url: string, body: unknown) =>
       app.fetch(
         new Request(url, {

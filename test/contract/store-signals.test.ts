@@ -116,7 +116,7 @@ describe.each(STORES)('the $name store', ({ create }) => {
     for (const id of ['signaled', 'running', 'no lease']) await write(id, { signal: { name: 'paid' } });
     await write('woken', { wake: true });
     await write('asleep', { memos: [['a', 1]] });
-    expect(await store.countQueued('desk')).toBe(2);
+    expect(await store.dueTurns()).toMatchObject([{ agent: 'desk', attempts: 0, count: 2 }]);
     const claims = await claim();
     expect(idsOf(claims)).toEqual(['signaled', 'woken']);
     expect(claims[0]).toMatchObject({ attempts: 1, input: ASLEEP.input });

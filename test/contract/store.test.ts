@@ -150,7 +150,10 @@ describe.each(STORES)('the $name store', ({ create }) => {
       ['asleep', 60_000],
     ])
       await store.create(newTask(id, { lease: { ttlMs, deferred: true, input: id } }));
-    expect([await store.countQueued('desk'), await claim(store)]).toEqual([2, []]);
+    expect([await store.dueTurns(), await claim(store)]).toMatchObject([
+      [{ agent: 'desk', attempts: 0, count: 2 }],
+      [],
+    ]);
     expect(await claim(store, { begun: false, limit: 1 })).toMatchObject([{ input: 'first', attempts: 1 }]);
     expect(await claim(store, { begun: false })).toMatchObject([{ input: 'second' }]);
     expect(await store.countTasks(scope, ['TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING'])).toBe(3);

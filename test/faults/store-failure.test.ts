@@ -66,11 +66,12 @@ test('a turn whose lease was taken over before word of its commit came back runs
 test('looking for turns to resume takes no place from a send', async () => {
   const store = openSqliteStore(':memory:');
   const [asked, answered] = [gate(), gate()];
+  const dueTurns = async () => [{ agent: 'Test agent', owner: 'token::bob', attempts: 1, count: 1 }];
   const claimExpired = (claim) =>
     Promise.all([asked.open(), answered.opened]).then(() => store.claimExpired(claim));
   const options = { leaseMs: 500, limits: { runningTurns: 1, queuedTurns: 0 } };
   const server = await start({ resumable: true, run: () => 'ok' }, options, {
-    store: { ...store, claimExpired },
+    store: { ...store, dueTurns, claimExpired },
   });
   await asked.opened;
   expect(stateOf(await (await callsOn(server, INTERFACES[0])).task('go').finally(answered.open))).toBe(

@@ -56,7 +56,8 @@ async function write(
     const outcome = givesValue ? { value: throughJson(changed) } : {};
     const conversation = { contextId: run.contextId, key: record.name, json, version: current.version };
     const turn = await run.output.live();
-    if (!turn || (await turn.writeConversation(conversation, [memoKey, { outcome }]))) return outcome;
+    if (!turn || (await turn.writeTogether({ conversation, memos: [[memoKey, { outcome }]] })))
+      return outcome;
     await sleep(Math.random() * Math.min(2 ** attempt, LONGEST_BACKOFF_MS));
   }
 }

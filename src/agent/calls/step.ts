@@ -2,6 +2,7 @@ import { setImmediate as nextTick, setTimeout as sleep } from 'node:timers/promi
 import * as z from 'zod';
 import type { Call } from '../journal/call.ts';
 import { recordError } from '../journal/errors.ts';
+import { forgetFailure, isCausedBy } from '../journal/failures.ts';
 import { idempotencyKey, type Outcome } from '../journal/format.ts';
 import { CallScope } from '../journal/scope.ts';
 import { checkedAsIs, functionSchema } from '../outputs.ts';
@@ -42,15 +43,6 @@ function asJson(result: unknown): unknown {
   return text === undefined ? undefined : JSON.parse(text);
 }
 
-function isCausedBy(error: unknown, cause: unknown, depth = 0): boolean {
-  if (error === cause) return true;
-  const { cause: inner, errors } = Object(error) as { cause?: unknown; errors?: unknown };
-  return (
-    depth < 10 &&
-    [inner, errors].flat().some((other) => other !== undefined && isCausedBy(other, cause, depth + 1))
-  );
-}
-
 /** Whether neither of two branches encloses the other. */
 const areSiblings = (one: string, other: string) =>
   one !== '' && other !== '' && !`${one}.`.startsWith(`${other}.`) && !`${other}.`.startsWith(`${one}.`);
@@ -88,28 +80,15 @@ class Attempt {
       const wasHandled = this.#calls
         .slice(madeBefore, callsMade)
         .some(({ branch }) => !areSiblings(branch, call.branch));
-      if (!wasHandled || isCausedBy(error, call.error)) forgetFailure(run, call.record);
+      if (!wasHandled || isCausedBy(error, call.error))
+        forgetFailure(call.record, (record) => run.output.save(record));
     }
   }
 }
 
-/** A call that failed because of a call inside it repeats that one too. */
-function forgetFailure(run: AgentRun, record: Call['record']): void {
-  const { entry, children } = record;
-  const failure = JSON.stringify(entry.outcome?.error);
-  const lastOrder = children.reduce((last, child) => Math.max(last, child.entry.order ?? -1), -1);
-  for (const child of children) {
-    const inner = child.entry.outcome?.error;
-    if (inner && (child.entry.order === lastOrder || failure.includes(JSON.stringify(inner.message))))
-      forgetFailure(run, child);
-  }
-  entry.outcome = entry.order = entry.to = undefined;
-  run.output.save(record);
-}
-
 async function attemptAll(run: AgentRun, call: Call, { name, work, retry, signal }: Step): Promise<Outcome> {
   const { journal, log } = run;
-  const key = idempotencyKey(run.id, call.record.key);
+  const key = idempotencyKey(call.record.parent?.entry.keysFrom ?? run.keysFrom, call.record.key);
   if (call.mustBeStoredFirst && call.isNew) await run.store(call.record);
   for (let attempt = 1; ; attempt++) {
     // A process that wakes from a pause must not begin work that another has taken over.

@@ -63,7 +63,12 @@ export function ask<Result>(run: AgentRun, question: Question, context?: CallCon
     if (!signal.message) return { granted: true, value: signal.value, text: '' };
     return { ...answerIn(signal), ...(authorization && { granted: false }) };
   };
-  const digest = hash('sha1', JSON.stringify([parts, Boolean(authorization)]), 'base64url');
+  // A question may hold the task's id, which is another in a retry.
+  const digest = hash(
+    'sha1',
+    JSON.stringify([parts, Boolean(authorization)]).replaceAll(run.id, ''),
+    'base64url',
+  );
   return run.journal.perform(
     { kind: 'ask', name, waits: true, digest, start, result },
     context,

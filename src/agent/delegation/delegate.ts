@@ -67,7 +67,8 @@ export function delegate<Data>(
     composite: true,
     async start(call) {
       const known = services.delegatedTasks.register(run.id, call.record, client);
-      if (call.isNew) {
+      if (call.isNew && run.keysFrom !== run.id) call.entry.keysFrom = run.id;
+      if (call.isNew || call.entry.keysFrom) {
         run.delegations.add(call.record);
         run.output.needCleanup(true);
       }

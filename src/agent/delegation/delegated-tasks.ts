@@ -62,7 +62,11 @@ export class DelegatedTasks {
         (sent?.value as SendMessageResponse | undefined) ?? (await opening?.catch(() => undefined));
       const id = opened
         ? opened.task?.id
-        : await findBegunTask(client, idempotencyKey(taskId, sendKey), record.entry.from ?? 0);
+        : await findBegunTask(
+            client,
+            idempotencyKey(record.entry.keysFrom ?? taskId, sendKey),
+            record.entry.from ?? 0,
+          );
       if (id) await client.cancelTask(id, { signal: AbortSignal.timeout(CANCEL_TIMEOUT_MS) });
       return Boolean(id ?? sent ?? opening) || Date.now() - endedAt > IN_FLIGHT_MS;
     } catch (err) {

@@ -1,9 +1,12 @@
 /** An error goes through the journal as JSON, and is rebuilt from that in every turn, the first included. */
 import { messageOf } from '../../protocol/errors.ts';
+import { shorten } from '../../support/text.ts';
 
 export interface ErrorRecord {
   name: string;
   message: string;
+  /** Where it was thrown, for the log and the operator. */
+  stack?: string;
   /** The built-in class that it extends, other than Error. */
   base?: keyof typeof BUILT_IN;
   fields?: Record<string, unknown>;
@@ -15,6 +18,7 @@ export interface ErrorRecord {
 
 const BUILT_IN = { TypeError, RangeError, SyntaxError, ReferenceError, URIError };
 const MAX_NESTED_ERRORS = 20;
+const MAX_STACK_LENGTH = 4000;
 const MAX_FIELD_DEPTH = 8;
 const MAX_FIELD_LENGTH = 64 * 1024;
 
@@ -41,6 +45,7 @@ function describe(error: unknown, room: { errors: number }): ErrorRecord {
     message: messageOf(error),
   };
   if (typeof error !== 'object' || error === null) return record;
+  if (error instanceof Error && error.stack) record.stack = shorten(error.stack, MAX_STACK_LENGTH);
   record.base = (Object.keys(BUILT_IN) as (keyof typeof BUILT_IN)[]).find(
     (name) => error instanceof BUILT_IN[name],
   );
@@ -70,10 +75,19 @@ export function recordError(error: unknown): ErrorRecord {
   return JSON.parse(JSON.stringify(describe(error, { errors: MAX_NESTED_ERRORS })));
 }
 
-export function rebuildError({ name, message, base, fields, errors = {}, symbols = {} }: ErrorRecord): Error {
+export function rebuildError({
+  name,
+  message,
+  stack,
+  base,
+  fields,
+  errors = {},
+  symbols = {},
+}: ErrorRecord): Error {
   const error = Object.assign(new (base ? BUILT_IN[base] : Error)(message), structuredClone(fields), {
     name,
   });
+  if (stack !== undefined) error.stack = stack;
   for (const [key, nested] of Object.entries(errors))
     Reflect.set(error, key, Array.isArray(nested) ? nested.map(rebuildError) : rebuildError(nested));
   for (const [key, value] of Object.entries(symbols))

@@ -8,6 +8,10 @@ import type { ErrorRecord } from './errors.ts';
 export const FORMAT = 2;
 export const HEADER_KEY = '/journal';
 export const INPUT_KEY = '/input';
+/** The signals of the task that this one retries. */
+export const INHERITED_SIGNALS_KEY = '/inherited-signals';
+/** The keys of the calls whose failure ended the task. It has no slash, so it is kept when the task finishes. */
+export const FAILED_CALLS_KEY = 'failed-calls';
 
 /** A call may be stored a moment before its branch is known. */
 export const UNKNOWN_BRANCH = '?';
@@ -39,6 +43,9 @@ export interface Header {
   version?: string;
   patches?: Record<string, boolean>;
   heldSince?: number;
+  divergence?: string;
+  /** In a retry: the id of the first task, from which idempotency keys are made. */
+  keysFrom?: string;
   /** Set if the task began in format 1. Outcomes whose `order` is below this number were recorded then. */
   legacyOrders?: number;
 }
@@ -65,6 +72,8 @@ export interface Entry {
   /** It was recorded in format 1. */
   legacy?: true;
 
+  /** The id of the task that the idempotency keys inside this call are made from. */
+  keysFrom?: string;
   attempts?: number;
   artifactId?: string;
   /** A hash of what a question or an artifact said. */

@@ -55,7 +55,9 @@ export class Journal {
   #unrecorded: Call[] = [];
   readonly #undelivered: Call[] = [];
 
-  readonly #failures: Call[] = [];
+  /** The calls whose error the code has been given. */
+  readonly failures: Call[] = [];
+  lastDelivered: Call | undefined;
   readonly #unusedSignals = new UnusedSignals((record) => this.#output.save(record));
   #outcomes = 0;
   readonly #startedAt = performance.now();
@@ -101,7 +103,7 @@ export class Journal {
 
   /** The first failure that the code neither awaited nor caught. */
   get unobservedFailure(): { error: unknown } | undefined {
-    return this.#failures.find((call) => call.promise.subscriptions === 0);
+    return this.failures.find((call) => call.promise.subscriptions === 0);
   }
 
   /** Whether no call is open and the journal has nothing to look at. */
@@ -372,6 +374,7 @@ export class Journal {
     if (spec.waits && this.#legacy.waitEnded(spec.kind, order)) this.#top.scope.forget(isLeftOver);
     this.activity++;
     this.#outcomes++;
+    this.lastDelivered = call;
     this.#unusedSignals.delivered(call);
     this.#markImmediate();
     this.recentCalls = [];
@@ -385,7 +388,7 @@ export class Journal {
       call.promise.settle({ value: spec.result ? spec.result(call) : value });
     } catch (error) {
       call.error = error;
-      if (call.promise.subscriptions === 0) this.#failures.push(call);
+      this.failures.push(call);
       call.promise.settle({ error });
     }
     call.context.onDelivered?.(call);

@@ -54,6 +54,8 @@ export interface RunOwner extends JournalOwner {
 export class AgentRun {
   readonly id: string;
   readonly contextId: string;
+  /** The id that idempotency keys are made from. A retry keeps that of the task which failed. */
+  readonly keysFrom: string;
   readonly task: TaskFacts;
   readonly services: AgentServices;
   readonly log: Log;
@@ -83,6 +85,7 @@ export class AgentRun {
     const { all, header } = stored.journal;
     this.id = task.id;
     this.contextId = task.contextId;
+    this.keysFrom = header?.keysFrom ?? task.id;
     this.task = task;
     this.services = services;
     this.log = services.log;
@@ -90,7 +93,7 @@ export class AgentRun {
     this.versioning = new Versioning(services.agent, stored, task.input.version);
     this.output = new Output(this.versioning);
     this.journal = new Journal(stored.journal, this.output, owner, this.versioning.stored.legacyOrders);
-    this.signals = new Signals(all);
+    this.signals = new Signals(all, stored.inheritedSignals);
     this.waits = new OpenWaits(this);
     this.question = new ShownQuestion(this, this.waits);
     this.question.record = all.find(

@@ -5,7 +5,8 @@ import { isInterrupted } from '../../protocol/task-state.ts';
 import type { Turn } from '../../runtime/driver.ts';
 import { backoffMs } from '../../support/duration.ts';
 import { budgetRefusalIn } from '../calls/usage.ts';
-import type { CallRecord } from '../journal/format.ts';
+import { causesOf } from '../journal/failures.ts';
+import { type CallRecord, FAILED_CALLS_KEY } from '../journal/format.ts';
 import { AgentCode } from '../task-handle.ts';
 import { AgentRun, type AgentServices, type Ending, type RunOwner } from './agent-run.ts';
 import { PauseTimer } from './pause-timer.ts';
@@ -246,7 +247,7 @@ export class LiveRun implements RunOwner {
       this.#describe(divergence),
       "the agent's code does not fit a task's journal, so the task is on hold",
     );
-    turn.writer.remember(run.versioning.held(since));
+    turn.writer.remember(run.versioning.held(since, divergence));
     await turn.pause({
       status: run.question.isStatus ? statusEvent(run, 'TASK_STATE_WORKING') : undefined,
       delayMs: backoffMs(since, this.#services.leaseMs, LONGEST_POLL_MS),
@@ -280,6 +281,13 @@ export class LiveRun implements RunOwner {
     const [run, turn] = [this.#run, this.#turn];
     const failure =
       'result' in ending ? run.journal.unobservedFailure : 'error' in ending ? ending : undefined;
+    const hasFailed =
+      'status' in ending ? ending.status.statusUpdate?.status.state === 'TASK_STATE_FAILED' : failure;
+    if (hasFailed)
+      turn.writer.remember([
+        FAILED_CALLS_KEY,
+        causesOf(run.journal.failures, run.journal.lastDelivered, failure),
+      ]);
     if (run.delegations.size > 0) run.output.needCleanup(true);
     if (!failure && 'result' in ending && ending.result) {
       const artifact = { artifactId: randomUUID(), name: 'result', parts: [ending.result] };

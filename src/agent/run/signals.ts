@@ -3,19 +3,23 @@ import type { CallRecord, Entry } from '../journal/format.ts';
 
 /** The signals that a run has read, and which calls have taken them. */
 export class Signals {
-  /** Signal 1 is at index 0. */
+  /** Those that a retry has inherited come first. Their numbers end at 0. */
   readonly #all: Signal[] = [];
   readonly #byKey = new Map<string, Signal>();
   readonly #untaken = new Map<string, Signal[]>();
   readonly #takers = new Map<number, Entry[]>();
 
-  constructor(records: CallRecord[]) {
+  readonly #inherited: number;
+
+  constructor(records: CallRecord[], inherited: Signal[]) {
+    this.#inherited = inherited.length;
+    this.add(inherited);
     for (const { entry } of records) this.#noteTaker(entry);
   }
 
   /** The number of the last one. */
   get seen(): number {
-    return this.#all.length;
+    return this.#all.length - this.#inherited;
   }
 
   /** Gives those that were not known yet. */
@@ -23,6 +27,8 @@ export class Signals {
     const added = signals.filter(({ number }) => number > this.seen);
     for (const signal of added) {
       this.#all.push(signal);
+      // An event that the failed task had taken may be sent again.
+      if (signal.key !== undefined && this.#byKey.has(signal.key)) continue;
       if (signal.key !== undefined) this.#byKey.set(signal.key, signal);
       const queue = this.#untaken.get(signal.name) ?? [];
       queue.push(signal);
@@ -49,7 +55,7 @@ export class Signals {
   }
 
   takenBy({ signals = [] }: Entry): Signal[] {
-    return signals.map((number) => this.#all[number - 1] as Signal);
+    return signals.map((number) => this.#all[this.#inherited + number - 1] as Signal);
   }
 
   #noteTaker(entry: Entry): void {

@@ -1,8 +1,8 @@
 import { textOf } from '../../protocol/parts.ts';
 import type { Message } from '../../protocol/types.ts';
-import type { TaskReads } from '../../runtime/driver.ts';
+import { RETRY_OF, type TaskReads } from '../../runtime/driver.ts';
 import { type Memo, readSnapshot, type Signal } from '../../store/task-store.ts';
-import type { CallRecord } from '../journal/format.ts';
+import { type CallRecord, INHERITED_SIGNALS_KEY } from '../journal/format.ts';
 import { readJournal, type StoredJournal } from '../journal/read.ts';
 
 /** What earlier turns have left. */
@@ -10,6 +10,9 @@ export interface StoredTask {
   journal: StoredJournal;
   memos: Memo[];
   signals: Signal[];
+  /** The id of the failed task that this one goes on from, and that task's signals. */
+  retryOf?: string;
+  inheritedSignals: Signal[];
   history: Message[];
   /** The number of the last event that `history` covers. */
   seq: number;
@@ -20,7 +23,16 @@ export interface StoredTask {
 
 export function newTask(opening: Message): StoredTask {
   const journal = { header: undefined, roots: [], all: [] };
-  return { journal, memos: [], signals: [], history: [opening], seq: 1, statusAt: 0, readAt: 0 };
+  return {
+    journal,
+    memos: [],
+    signals: [],
+    inheritedSignals: [],
+    history: [opening],
+    seq: 1,
+    statusAt: 0,
+    readAt: 0,
+  };
 }
 
 export async function readTask(
@@ -46,6 +58,10 @@ export async function readTask(
     journal,
     memos,
     signals,
+    retryOf: task.metadata?.[RETRY_OF] as string | undefined,
+    inheritedSignals:
+      (memos.find(([key]) => key === INHERITED_SIGNALS_KEY)?.[1] as { signals: Signal[] } | undefined)
+        ?.signals ?? [],
     history,
     seq: head.seq,
     statusAt: Date.parse(task.status.timestamp as string),

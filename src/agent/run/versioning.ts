@@ -49,11 +49,14 @@ export class Versioning {
     if (this.#isSaved) return undefined;
     this.#isSaved = true;
     const patches = this.#patches.size > 0 ? Object.fromEntries(this.#patches) : undefined;
-    return [HEADER_KEY, { ...this.stored, version: this.#agent.version, patches, heldSince: undefined }];
+    return [
+      HEADER_KEY,
+      { ...this.stored, version: this.#agent.version, patches, heldSince: undefined, divergence: undefined },
+    ];
   }
 
   /** The header of a task that this code does not fit. It keeps the version that did. */
-  held(heldSince: number): Memo {
-    return [HEADER_KEY, { ...this.stored, heldSince }];
+  held(heldSince: number, divergence: string): Memo {
+    return [HEADER_KEY, { ...this.stored, heldSince, divergence }];
   }
 }

@@ -1,42 +1,18 @@
-import { peerError } from '../../bindings/peer-error.ts';
-import { readText } from '../../bindings/read-body.ts';
-import { senderTo } from '../../client/connect.ts';
 import { quote } from '../../protocol/errors.ts';
 import type { Delivery } from '../../store/webhook-store.ts';
-import { isRecord, parseJson } from '../../support/json.ts';
-import { connectOptions } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { printJson, printTable, remark } from '../output.ts';
+import { serverRoutes } from '../server-routes.ts';
 
 type PushFlags = ConnectionFlags & { tenant?: string; taskId?: string; state?: string };
 
-const MAX_ANSWER_LENGTH = 16 * 1024 * 1024;
-
-/** `url` may be that of one of the server's agents, or of its card. */
 async function openRoutes(url: string, flags: PushFlags) {
-  const options = await connectOptions(flags, url);
-  const given = new URL(url);
-  const base = given.origin + given.pathname.replace(/(\/agents\/[^/]+)?(\/\.well-known\/[^/]+)?\/*$/, '');
-  const send = senderTo(given, options);
-  const request = async (path: string, body?: object) => {
-    const sending = body
-      ? { method: 'POST', body: JSON.stringify(body), headers: { 'content-type': 'application/json' } }
-      : { method: 'GET' };
-    const response = await send({ ...sending, url: `${base}/push/${path}`, signal: options.signal });
-    const answer = parseJson(await readText(response.chunks, MAX_ANSWER_LENGTH));
-    if (response.status !== 200 || !isRecord(answer))
-      throw peerError(answer ?? { message: `${base} is not a Tasuki server` }, response);
-    return answer;
-  };
+  const { get, post } = await serverRoutes(url, flags);
+  const { state, tenant } = flags;
   return {
-    retry: (taskId: string, id: string) => request('retry', { taskId, id, tenant: flags.tenant }),
-    async list(taskId: string | undefined) {
-      const filter = Object.entries({ taskId, state: flags.state, tenant: flags.tenant }).filter(
-        ([, value]) => value !== undefined,
-      );
-      return ((await request(`deliveries?${new URLSearchParams(filter as string[][])}`)).deliveries ??
-        []) as Delivery[];
-    },
+    retry: (taskId: string, id: string) => post('/push/retry', { taskId, id, tenant }),
+    list: async (taskId: string | undefined) =>
+      ((await get('/push/deliveries', { taskId, state, tenant })).deliveries ?? []) as Delivery[],
   };
 }
 

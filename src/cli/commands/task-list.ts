@@ -15,7 +15,7 @@ interface ListFlags extends ConnectionFlags, Pick<ListTasksRequest, 'contextId' 
 
 const EXCERPT_LENGTH = 40;
 
-function stateNamed(name: string): TaskState {
+export function stateNamed(name: string): TaskState {
   const wanted = describeState(name.toUpperCase().replace(/[- ]/g, '_') as TaskState).replace(
     'cancelled',
     'canceled',

@@ -1,19 +1,27 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SpanKind } from '@opentelemetry/api';
+import { messageOf } from '../../protocol/errors.ts';
 import { failureEvent } from '../../protocol/events.ts';
 import type { Message, StreamResponse, TaskState } from '../../protocol/types.ts';
 import {
-  type ConversationWrite,
   type Lease,
-  type Memo,
   type NewSignal,
   storeUnavailable,
   type TaskHead,
+  type TaskWrite,
 } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
+import { shorten } from '../../support/text.ts';
 import { Traced } from '../../support/trace.ts';
-import type { Pause, PendingSend, Turn, TurnInput } from '../driver.ts';
+import {
+  type Failure,
+  failureMemo,
+  type Pause,
+  type PendingSend,
+  type Turn,
+  type TurnInput,
+} from '../driver.ts';
 import { TurnWriter } from '../log/turn-writer.ts';
 import type { RuntimeServices } from './runtime-services.ts';
 
@@ -36,6 +44,25 @@ interface TurnHooks {
   release(nextTurnInMs?: number): void;
   resume(): Promise<boolean>;
   wake(): void;
+}
+
+const MAX_STACK_LENGTH = 16_000;
+
+function stackOf(error: unknown, depth = 0): string {
+  if (!(error instanceof Error)) return messageOf(error);
+  const cause =
+    error.cause !== undefined && depth < 5 ? `\nCaused by: ${stackOf(error.cause, depth + 1)}` : '';
+  return `${error.stack ?? error.message}${cause}`;
+}
+
+function describeError(error: unknown, reference: string): Failure['error'] {
+  const name = error instanceof Error ? error.name : 'Error';
+  return {
+    name,
+    message: shorten(messageOf(error), 1000),
+    stack: shorten(stackOf(error), MAX_STACK_LENGTH),
+    reference,
+  };
 }
 
 /** A turn and its lease. It is over at its first `end` or `abort`, whatever its driver goes on doing. */
@@ -146,13 +173,15 @@ export class LeasedTurn implements Turn {
     this.writer.waitFor(this.withRetry(write).catch(failed));
   }
 
-  writeConversation(conversation: ConversationWrite, memo: Memo): Promise<boolean> {
-    return this.writer.flushWith({ conversation, memos: [memo] });
+  writeTogether(write: Partial<TaskWrite>): Promise<boolean> {
+    return this.writer.flushWith(write);
   }
 
-  async end(status?: StreamResponse): Promise<void> {
+  async end(status?: StreamResponse, error?: Failure['error']): Promise<void> {
     if (this.over) return;
     this.over = true;
+    if (status?.statusUpdate?.status.state === 'TASK_STATE_FAILED')
+      this.writer.remember(failureMemo({ input: this.input, error }));
     if (status) this.writer.add(status);
     await this.writer.flush();
     this.#release(status, this.writer.needsCleanup ? 0 : undefined);
@@ -185,7 +214,10 @@ export class LeasedTurn implements Turn {
   crash(error: unknown): Promise<void> {
     const reference = randomUUID();
     this.log.error({ err: error, taskId: this.id, reference }, 'the agent threw');
-    return this.end(failureEvent(this, `The agent failed. Reference: ${reference}`));
+    return this.end(
+      failureEvent(this, `The agent failed. Reference: ${reference}`),
+      describeError(error, reference),
+    );
   }
 
   async discard(): Promise<void> {

@@ -5,6 +5,7 @@ import type { LeaseRequest, Position, TaskHead, TaskWrite, WriteResult } from '.
 import type { Driver } from '../driver.ts';
 import { LEASE_LOST, LeasedTurn, type TurnStart } from './leased-turn.ts';
 import type { RuntimeServices } from './runtime-services.ts';
+import { TurnQueue } from './turn-queue.ts';
 
 interface HeldLease {
   fence: number;
@@ -19,17 +20,18 @@ export class Scheduler {
   readonly driver: Driver;
   readonly services: RuntimeServices;
   readonly running = new Map<string, LeasedTurn>();
-  /** About how many turns are queued: the last count in the store, and those queued here since. */
-  queued = 0;
-  queueCountedAt = 0;
-  /** Whether this process has tried the tasks that are on hold, which may fit its code. */
-  hasRetriedHeldTasks = false;
-  /** The task that has its last attempt here, then those that wait for it to end. */
-  readonly lastAttempts: string[] = [];
+  readonly queue = new TurnQueue();
   readonly #onDue: (inMs: number) => void;
+  readonly #onFreeSlot: () => void;
 
   /** `onDue` is told when there will be a turn to claim. */
-  constructor(driver: Driver, services: RuntimeServices, onDue: (inMs: number) => void) {
+  constructor(
+    driver: Driver,
+    services: RuntimeServices,
+    onDue: (inMs: number) => void,
+    onFreeSlot: () => void,
+  ) {
+    this.#onFreeSlot = onFreeSlot;
     this.driver = driver;
     this.services = services;
     this.#onDue = onDue;
@@ -40,11 +42,10 @@ export class Scheduler {
    * which queues the turn for any replica. If the write is committed, the caller must call `start`.
    */
   async begin(turn: TurnStart, write: (lease: LeaseRequest) => Promise<WriteResult>) {
-    const { turnCapacity, leaseMs, limits } = this.services;
-    const mustRunHere = turn.pendingSend || turn.isResumed || limits.queuedTurns === 0;
-    const runsHere = mustRunHere || (turnCapacity.free > 0 && this.queued === 0);
-    const release = runsHere ? turnCapacity.reserve() : this.#joinQueue();
-    const lease = runsHere
+    const { leaseMs } = this.services;
+    const release = this.#takeSlot(turn);
+    const joined = release ? undefined : this.queue.join(turn.head.owner);
+    const lease = release
       ? { ttlMs: leaseMs, input: this.driver.resumable ? turn.input : undefined }
       : { ttlMs: 0, deferred: true, input: turn.input };
     const askedAt = performance.now();
@@ -52,10 +53,11 @@ export class Scheduler {
     try {
       result = await write(lease);
     } finally {
-      if (result?.outcome !== 'committed') release();
+      joined?.(result?.outcome === 'committed');
+      if (result?.outcome !== 'committed') release?.();
     }
     const fence = result.outcome === 'committed' ? result.fence : 0;
-    return { result, start: () => (runsHere ? this.run(turn, { fence, askedAt, release }) : this.#onDue(0)) };
+    return { result, start: () => (release ? this.run(turn, { fence, askedAt, release }) : this.#onDue(0)) };
   }
 
   /** Begins the next turn of a waiting task, together with `write`. It is refused if another turn has begun since `head` was read. */
@@ -84,7 +86,7 @@ export class Scheduler {
         if (this.running.get(id) === turn) this.running.delete(id);
         release();
         if (nextTurnInMs !== undefined) this.#onDue(nextTurnInMs);
-        if (this.queued > 0) this.#onDue(0);
+        this.#onFreeSlot();
       },
       resume: () => this.#resume(turn),
       wake: () => this.#onDue(0),
@@ -164,15 +166,14 @@ export class Scheduler {
     return result.outcome === 'committed';
   }
 
-  #joinQueue(): () => void {
-    const { queuedTurns, runningTurns } = this.services.limits;
-    if (this.queued >= queuedTurns) {
-      const message = `The server is at its limit of ${runningTurns} running turns and ${queuedTurns} queued ones`;
-      throw new A2AError('RESOURCE_EXHAUSTED', message, { retryAfterSeconds: 1 });
-    }
-    this.queued++;
-    return () => {
-      this.queued = Math.max(0, this.queued - 1);
-    };
+  /** Gives nothing if the turn is to be queued. Only a new task is ever refused. */
+  #takeSlot({ head: { owner }, input, pendingSend, isResumed }: TurnStart): (() => void) | undefined {
+    const { workerSlots, limits } = this.services;
+    const isAnswer = input.answerAfter !== undefined;
+    const isNext = isAnswer || this.queue.lengthFor(owner) === 0;
+    if (isResumed || (isNext && workerSlots.hasRoomFor(owner, isAnswer))) return workerSlots.occupy(owner);
+    if (isAnswer) return undefined;
+    if (pendingSend || limits.queuedTurns === 0) return workerSlots.reserve(owner);
+    return void this.queue.checkRoom(owner, limits);
   }
 }

@@ -1,4 +1,4 @@
-/** What the application sends to a task, with no message from its caller. */
+/** What the application sends to a task, with no message from its caller. It goes to the task's retry, if there is one. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { A2AError, quote, taskNotFound } from '../../protocol/errors.ts';
@@ -8,6 +8,7 @@ import { hash } from '../../support/hash.ts';
 import { SIGNALS } from '../driver.ts';
 import type { TaskLog } from '../log/task-log.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
+import { latestAttempt } from './operator.ts';
 
 /** For how long a grant waits for a working task to reach its authorization, if it cannot be stored ahead. */
 const GRANT_PATIENCE_MS = 10_000;
@@ -19,11 +20,12 @@ type Schedulers = ReadonlyMap<string, Scheduler>;
 export async function sendEvent(
   taskLog: TaskLog,
   schedulers: Schedulers,
-  taskId: string,
+  givenId: string,
   { name, value, key }: { name: string; value: unknown; key?: string },
 ): Promise<void> {
-  const head = await taskLog.store.head(taskId);
-  if (!head) throw taskNotFound(taskId);
+  const head = await latestAttempt(taskLog.store, givenId);
+  if (!head) throw taskNotFound(givenId);
+  const taskId = head.id;
   const scheduler = schedulers.get(head.agent);
   if (scheduler && !scheduler.driver.readsSignals)
     throw new A2AError('UNSUPPORTED_OPERATION', 'Only an agent with a run function can wait for events');
@@ -42,14 +44,15 @@ export async function sendEvent(
 export async function grantAuthorization(
   taskLog: TaskLog,
   schedulers: Schedulers,
-  taskId: string,
+  givenId: string,
   name: string,
   value: unknown,
 ): Promise<void> {
   for (const deadline = performance.now() + GRANT_PATIENCE_MS; ; ) {
-    const head = await taskLog.store.head(taskId);
+    const head = await latestAttempt(taskLog.store, givenId);
     const scheduler = head && schedulers.get(head.agent);
-    if (!scheduler) throw taskNotFound(taskId);
+    if (!scheduler) throw taskNotFound(givenId);
+    const taskId = head.id;
     const grant = await scheduler.driver.grant?.(head, name);
     const outcome =
       grant &&

@@ -16,7 +16,7 @@ export async function startTask(intake: Intake, send: IncomingSend): Promise<Tas
   const contextId = send.request.message.contextId ?? timeOrderedId();
   if (driver.reply) {
     const reply = async () => {
-      const release = services.turnCapacity.reserve();
+      const release = services.workerSlots.reserve(send.scope.owner);
       return driver.reply?.(send, contextId, skill).finally(release);
     };
     const joined = driver.repliesOnly ? undefined : await joinEarlierSend(scheduler, send);

@@ -3,7 +3,7 @@ import { checkedAsIs } from '../../agent/outputs.ts';
 import type { MessageInput } from '../../client/options.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { type Caller, ownerOf } from '../../protocol/service.ts';
-import type { SendMessageResponse } from '../../protocol/types.ts';
+import type { SendMessageResponse, Task } from '../../protocol/types.ts';
 import { requirePush } from '../../push/operations.ts';
 import { inBatches } from '../../runtime/scheduler/housekeeping.ts';
 import type { Usage } from '../../store/usage-store.ts';
@@ -12,6 +12,7 @@ import { timeOf } from '../../support/duration.ts';
 import { throughJson } from '../../support/json.ts';
 import { type ReloadOptions, reload } from '../services/reload.ts';
 import type { ServerServices } from '../services/services.ts';
+import { cancelAs, retryAs } from './operate.ts';
 import { type SendAsOptions, sendAs } from './send-as.ts';
 
 const notifySchema = z.strictObject({
@@ -19,6 +20,11 @@ const notifySchema = z.strictObject({
   name: z.string().min(1),
   key: z.string().optional(),
 });
+
+const cancelSchema = z.strictObject({ taskId: z.string(), reason: z.string().optional() });
+
+/** Who the log says has acted. */
+const APPLICATION = 'application';
 
 interface UsageFilter {
   /** An id matches under any scheme and issuer. */
@@ -42,6 +48,10 @@ export interface Controls {
   grant(taskId: string, name: string, value?: unknown): Promise<void>;
   /** Sends a JSON value to `task.waitFor(name)`, now or when the task gets there. A task takes one for each `key`. Rejects if the task has ended. */
   notify(taskId: string, name: string, value?: unknown, options?: { key?: string }): Promise<void>;
+  /** Ends any caller's task as CANCELED. Its caller reads `reason`. Rejects if the task has ended in another way. */
+  cancel(taskId: string, options?: { reason?: string }): Promise<Task>;
+  /** Goes on with a failed task as a new one, which keeps its finished steps, answers and idempotency keys. A task has one retry at most. */
+  retry(failedTaskId: string): Promise<Task>;
   /** Deletes every task of a caller, with its webhooks, files and usage, at every agent and tenant. Returns how many tasks. */
   erase(caller: Pick<Caller, 'scheme' | 'issuer' | 'id'>): Promise<number>;
   /** The delivery state of the latest 1,000 webhooks that match. */
@@ -61,6 +71,14 @@ export function controlsOf(services: ServerServices): Controls {
         ...(typeof caller === 'object' ? { owner: ownerOf(caller) } : { callerId: caller }),
         ...{ agent, since: timeOf(since, 'since'), until: timeOf(until, 'until') },
       }),
+    cancel: async (taskId, options) =>
+      cancelAs(
+        services,
+        APPLICATION,
+        taskId,
+        checkedAsIs(cancelSchema, { ...options, taskId }, 'arguments for cancel').reason,
+      ),
+    retry: (taskId) => retryAs(services, APPLICATION, taskId),
     reload: (options) => reload(services, options),
     grant: (taskId, name, value) => services.runtime.grant(taskId, name, value),
     async notify(taskId, name, value, options) {

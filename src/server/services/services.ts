@@ -8,8 +8,8 @@ import { type SigningKey, signCard } from '../../protocol/signing/sign-card.ts';
 import { type Resolver, systemResolver } from '../../push/address-guard.ts';
 import { TaskLog } from '../../runtime/log/task-log.ts';
 import { Runtime } from '../../runtime/runtime.ts';
-import { Capacity } from '../../runtime/scheduler/capacity.ts';
 import { openStore } from '../../store/open-store.ts';
+import { IN_MEMORY } from '../../store/sqlite/open.ts';
 import type { TaskStore } from '../../store/task-store.ts';
 import { keepOutOfGit } from '../../support/keep-out-of-git.ts';
 import type { Log } from '../../support/log.ts';
@@ -23,6 +23,7 @@ import { readSigningKey } from '../options/files.ts';
 import { DEFAULT_STORE, type Settings } from '../options/options.ts';
 import { createLogger } from '../telemetry/logger.ts';
 import { createMetrics, type Metrics } from '../telemetry/metrics.ts';
+import { Capacity } from './capacity.ts';
 import { type Push, setUpPush } from './push.ts';
 import { Readiness } from './readiness.ts';
 
@@ -80,7 +81,6 @@ export class ServerServices {
       owed: () => this.push?.sender.wake(),
       status: (state) => this.metrics.countStatus(state),
     });
-    const turnCapacity = new Capacity(limits.runningTurns, 'running turns');
     this.settings = settings;
     this.store = store;
     this.files = files;
@@ -97,7 +97,7 @@ export class ServerServices {
     this.#failures = new FailedAuthentication(limits.authFailuresPerMinute, log);
     this.streams = new Capacity(limits.openStreams, 'open streams');
     this.metrics = createMetrics({
-      runningTurns: () => turnCapacity.used,
+      runningTurns: () => this.runtime.services.workerSlots.used,
       queuedTurns: () => this.runtime.queued,
       openStreams: () => this.streams.used,
       followedTasks: () => taskLog.followed,
@@ -115,7 +115,10 @@ export class ServerServices {
     this.push = settings.push
       ? setUpPush(settings.push, { store, log, metrics: this.metrics, resolve }, this)
       : undefined;
-    this.runtime = new Runtime({ ...settings, taskLog, turnCapacity, log, push: this.push?.registry });
+    this.runtime = new Runtime(
+      { ...settings, taskLog, log, push: this.push?.registry },
+      settings.store === IN_MEMORY ? undefined : settings.store,
+    );
     this.replace(agents, access);
     if (generated) {
       const where = generated.file ? { file: generated.file } : { property: 'token' };

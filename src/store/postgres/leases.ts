@@ -1,6 +1,6 @@
 import { escaped, unescaped } from '../escape.ts';
-import { claimedTurnOf, type LeasedRow } from '../rows.ts';
-import type { Lease, TaskStore } from '../task-store.ts';
+import { claimedTurnOf, dueTurnsOf, type LeasedRow } from '../rows.ts';
+import type { DueTurns, Lease, TaskStore } from '../task-store.ts';
 import type { Query } from './query.ts';
 
 /** Locks the tasks whose fence is still the one given. */
@@ -14,7 +14,10 @@ const SENT_AT = '(extract(epoch FROM transaction_timestamp()) * 1000)::bigint';
 /** Every time here is the database's, so replicas' clocks need not agree. */
 export function leaseOperations(
   query: Query,
-): Pick<TaskStore, 'renew' | 'claimExpired' | 'surrender' | 'countQueued' | 'countOnHold' | 'wakeOnHold'> {
+): Pick<
+  TaskStore,
+  'renew' | 'claimExpired' | 'surrender' | 'forgiveAttempt' | 'dueTurns' | 'countOnHold' | 'wakeOnHold'
+> {
   const columns = (leases: Lease[]) => [
     leases.map(({ taskId }) => escaped(taskId)),
     leases.map(({ fence }) => fence),
@@ -34,16 +37,25 @@ export function leaseOperations(
         columns([lease]),
       );
     },
-    async claimExpired({ agent, begun, limit, ttlMs, except }) {
+    async claimExpired({ agent, begun, limit, ttlMs, except, owner, attempts }) {
       const rows = await query<LeasedRow>(
         `WITH chosen AS MATERIALIZED (
-           SELECT t.*, attempts, input, on_hold FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
+           SELECT t.*, attempts, input, on_hold, expires_at - started_at - $5 AS previous_ms FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
            WHERE (attempts = 0) = $1 AND expires_at <= ${SENT_AT} AND agent = $2 AND id <> ALL ($3)
+             AND owner = coalesce($6, owner) AND attempts = coalesce($7, attempts)
            ORDER BY expires_at, task LIMIT $4 FOR UPDATE OF t, l SKIP LOCKED),
          fenced AS (UPDATE tasuki_tasks AS t SET fence = t.fence + 1 FROM chosen WHERE t.pk = chosen.pk),
-         taken AS (UPDATE tasuki_leases AS l SET expires_at = tasuki_now() + $5, attempts = l.attempts + 1 FROM chosen WHERE task = pk)
+         taken AS (UPDATE tasuki_leases AS l SET started_at = tasuki_now(), expires_at = tasuki_now() + $5, attempts = l.attempts + 1 FROM chosen WHERE task = pk)
          SELECT * FROM chosen`,
-        [!begun, escaped(agent), except.map(escaped), limit, ttlMs],
+        [
+          !begun,
+          escaped(agent),
+          except.map(escaped),
+          limit,
+          ttlMs,
+          owner === undefined ? null : escaped(owner),
+          attempts,
+        ],
       );
       return rows.map(claimedTurnOf);
     },
@@ -59,10 +71,20 @@ export function leaseOperations(
         [escaped(agent)],
       );
     },
-    async countQueued(agent) {
-      const sql = `SELECT count(*) FROM tasuki_leases JOIN tasuki_tasks ON pk = task
-        WHERE (attempts = 0) AND expires_at <= (SELECT tasuki_now()) AND agent = $1`;
-      return (await query<{ count: number }>(sql, [escaped(agent)]))[0]?.count ?? 0;
+    async forgiveAttempt(lease) {
+      await query(
+        `${HELD} UPDATE tasuki_leases SET attempts = attempts - 1 FROM held WHERE task = pk AND attempts > 1`,
+        columns([lease]),
+      );
+    },
+    async dueTurns() {
+      const due = (kind: string) =>
+        `SELECT * FROM tasuki_leases WHERE (attempts = 0) = ${kind} AND expires_at <= ${SENT_AT}`;
+      const rows = await query<DueTurns>(
+        `SELECT agent, owner, attempts, count(*) FROM (${due('true')} UNION ALL ${due('false')}) AS due
+         JOIN tasuki_tasks ON pk = task GROUP BY 1, 2, 3 ORDER BY min(expires_at)`,
+      );
+      return rows.map(dueTurnsOf);
     },
   };
 }

@@ -8,7 +8,7 @@ import { prepareWebhookWrites } from './write-webhooks.ts';
 
 /** All the store's writes. A write may run again after a rollback, so it must change nothing but the database. */
 function prepareWrites(db: Database) {
-  const { renew, claim, surrender, wakeOnHold } = prepareLeases(db);
+  const { renew, claim, surrender, forgiveAttempt, wakeOnHold } = prepareLeases(db);
   return {
     ...prepareTaskWrites(db),
     ...prepareWebhookWrites(db),
@@ -18,6 +18,7 @@ function prepareWrites(db: Database) {
     renew,
     claim,
     surrender,
+    forgiveAttempt,
     wakeOnHold,
   };
 }

@@ -50,7 +50,8 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
     positions: async (taskIds) => positions(taskIds),
 
     countTasks: async (scope, states) => countTasks(scope, states),
-    countQueued: async (agent) => leases.countQueued(agent),
+    dueTurns: async () => leases.dueTurns(),
+    forgiveAttempt: (lease) => commits.write('forgiveAttempt', lease),
     countOnHold: async (agent) => leases.countOnHold(agent),
     wakeOnHold: async (agent) =>
       leases.countOnHold(agent) > 0 ? commits.write('wakeOnHold', agent) : undefined,

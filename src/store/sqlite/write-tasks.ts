@@ -36,7 +36,7 @@ export function prepareTaskWrites(db: Database) {
   const putMemo = db.prepare(
     'INSERT INTO memos VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value',
   );
-  const putLease = db.prepare('INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?, ?)');
+  const putLease = db.prepare('INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?, ?, NULL)');
   const wake = db.prepare(
     'UPDATE leases SET expires_at = min(expires_at, ?) WHERE task = ? AND attempts = 0 AND on_hold = 0',
   );

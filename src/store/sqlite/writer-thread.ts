@@ -1,5 +1,6 @@
-import { Worker, type WorkerOptions } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import { messageOf } from '../../protocol/errors.ts';
+import { startWorker } from '../../support/start-worker.ts';
 import type { WriteCall, WriteOutcome } from './commit.ts';
 import { ExitLock } from './exit-lock.ts';
 import type { SqliteOptions } from './open.ts';
@@ -8,15 +9,6 @@ interface PendingCommit {
   count: number;
   resolve(outcomes: WriteOutcome[]): void;
   reject(error: unknown): void;
-}
-
-/** The thread runs the same code as this module. Node 20 cannot run TypeScript, so jiti loads the source. */
-function startWorker(options: WorkerOptions): Worker {
-  if (!import.meta.url.endsWith('.ts'))
-    return new Worker(new URL('writer-main.js', import.meta.url), options);
-  const here = JSON.stringify(import.meta.url);
-  const script = `require('node:module').createRequire(${here})('jiti').createJiti(${here}).import('./writer-main.ts')`;
-  return new Worker(script, { ...options, eval: true });
 }
 
 export function warnThreadFailed(error: unknown): void {
@@ -33,10 +25,8 @@ export class WriterThread {
   #closing = false;
 
   constructor(path: string, options: SqliteOptions) {
-    // Two copies of SQLite in one process would break each other's locks, so a flag that picks the driver is passed on.
-    const execArgv = process.execArgv.filter((flag) => flag.endsWith('experimental-sqlite'));
     const exitLock = new ExitLock();
-    this.#worker = startWorker({ workerData: { path, options, exitLock: exitLock.state }, execArgv })
+    this.#worker = startWorker(import.meta.url, 'writer-main', { path, options, exitLock: exitLock.state })
       .on('message', (outcomes) => this.#onReply(outcomes))
       .on('error', (error) => this.#fail(error));
     const onExit = () => exitLock.close();

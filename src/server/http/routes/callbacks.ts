@@ -3,6 +3,7 @@ import { callbackKey } from '../../../agent/journal/format.ts';
 import { A2AError } from '../../../protocol/errors.ts';
 import { isTerminal } from '../../../protocol/task-state.ts';
 import { SIGNALS } from '../../../runtime/driver.ts';
+import { latestAttempt } from '../../../runtime/service/operator.ts';
 import { storeUnavailable } from '../../../store/task-store.ts';
 import { hash } from '../../../support/hash.ts';
 import { parseCallbackPath } from '../../agents/callback-url.ts';
@@ -27,7 +28,7 @@ export async function postCallback(
   const head =
     memo &&
     timingSafeEqual(digestOf(memo[1]), digestOf(secret)) &&
-    (await store.head(taskId).catch(unavailable));
+    (await latestAttempt(store, taskId).catch(unavailable));
   if (!head) throw new A2AError('TASK_NOT_FOUND', 'No task has this callback URL');
   if (http.method !== 'POST')
     throw new A2AError('METHOD_NOT_ALLOWED', 'A callback URL takes a POST with a JSON body');
@@ -35,7 +36,7 @@ export async function postCallback(
     throw new A2AError('UNSUPPORTED_OPERATION', 'The task has ended, and takes no more events', {
       httpStatus: 410,
     });
-  if ((await store.countSignals(taskId, SIGNALS.event(name)).catch(unavailable)) >= MAX_EVENTS)
+  if ((await store.countSignals(head.id, SIGNALS.event(name)).catch(unavailable)) >= MAX_EVENTS)
     throw new A2AError('RESOURCE_EXHAUSTED', `The callback is at its limit of ${MAX_EVENTS} events`);
 
   const { limits } = settings;

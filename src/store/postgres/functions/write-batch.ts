@@ -3,7 +3,8 @@ import { UPDATE_COUNTS } from './update-counts.ts';
 import { UPSERT_WEBHOOK } from './upsert-webhook.ts';
 
 const REPLACE_LEASE = `ON CONFLICT (task) DO UPDATE
-  SET expires_at = excluded.expires_at, attempts = excluded.attempts, input = excluded.input, on_hold = excluded.on_hold`;
+  SET expires_at = excluded.expires_at, attempts = excluded.attempts, input = excluded.input, on_hold = excluded.on_hold,
+    started_at = NULL`;
 
 /** The value that the write `w` names, in the conversation of the task `t`. The lock on the context's id guards it. */
 const CONVERSATION_VALUE = `tasuki_conversation_values WHERE hashtextextended(context_id, 0) = hashtextextended(t.context_id, 0)

@@ -31,7 +31,7 @@ WHERE state NOT IN ('TASK_STATE_COMPLETED', 'TASK_STATE_FAILED', 'TASK_STATE_CAN
 
 -- The new name also stops a replica of format 2 from claiming a turn whose journal it would misread.
 ALTER TABLE tasuki_leases RENAME COLUMN until TO expires_at;
-ALTER TABLE tasuki_leases ADD on_hold integer NOT NULL DEFAULT 0;
+ALTER TABLE tasuki_leases ADD on_hold integer NOT NULL DEFAULT 0, ADD started_at bigint;
 CREATE INDEX tasuki_leases_on_hold ON tasuki_leases (task) WHERE on_hold = 1;
 
 DROP FUNCTION IF EXISTS tasuki_write, tasuki_delete, tasuki_put_webhook, tasuki_register, tasuki_is_over, tasuki_count;

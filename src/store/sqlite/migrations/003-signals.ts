@@ -24,5 +24,6 @@ WHERE state NOT IN ('TASK_STATE_COMPLETED', 'TASK_STATE_FAILED', 'TASK_STATE_CAN
 -- The new name also stops a process of format 2 from claiming a turn whose journal it would misread.
 ALTER TABLE leases RENAME COLUMN until TO expires_at;
 ALTER TABLE leases ADD on_hold INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE leases ADD started_at INTEGER;
 CREATE INDEX leases_on_hold ON leases (task) WHERE on_hold = 1;
 `;

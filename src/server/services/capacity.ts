@@ -15,20 +15,12 @@ export class Capacity {
     return this.#used;
   }
 
-  get free(): number {
-    return Math.max(0, this.#limit - this.#used);
-  }
-
   /** Takes a slot or throws. The function that it returns gives the slot back, once. */
   reserve(): () => void {
-    if (this.free > 0) return this.occupy();
-    throw new A2AError('RESOURCE_EXHAUSTED', `The server is at its limit of ${this.#limit} ${this.#what}`, {
-      retryAfterSeconds: 1,
-    });
-  }
-
-  /** Takes a slot even past the limit, for work that has already been accepted. */
-  occupy(): () => void {
+    if (this.#used >= this.#limit) {
+      const message = `The server is at its limit of ${this.#limit} ${this.#what}`;
+      throw new A2AError('RESOURCE_EXHAUSTED', message, { retryAfterSeconds: 1 });
+    }
     let held = true;
     this.#used++;
     return () => {

@@ -1,0 +1,136 @@
+/** How a task that an operator retries takes over the journal of the one that failed. */
+import { artifactEvent } from '../../protocol/events.ts';
+import type { Message } from '../../protocol/types.ts';
+import { SIGNALS, type TaskReads, type Turn } from '../../runtime/driver.ts';
+import { readSnapshot, type Signal } from '../../store/task-store.ts';
+import { forgetFailure, hasFailed } from '../journal/failures.ts';
+import {
+  type CallRecord,
+  describeCall,
+  FAILED_CALLS_KEY,
+  HEADER_KEY,
+  type Header,
+  INHERITED_SIGNALS_KEY,
+  parseKey,
+} from '../journal/format.ts';
+import type { AgentServices } from './agent-run.ts';
+import { needsCancel, readTask, type StoredTask } from './stored-task.ts';
+
+/** The calls whose failure ended the task. If the task did not say, as after a crash, those that no later call followed. */
+function causesOf({ memos, journal }: StoredTask): CallRecord[] {
+  const named = memos.find(([key]) => key === FAILED_CALLS_KEY)?.[1] as string[] | undefined;
+  const failed = journal.roots.filter(hasFailed);
+  if (named) return failed.filter(({ key }) => named.includes(key));
+  const lastBegun = journal.roots.reduce((last, { entry }) => Math.max(last, entry.from ?? 0), 0);
+  return failed.filter(({ entry }) => (entry.to ?? Infinity) >= lastBegun);
+}
+
+/** A wait begins anew, with its whole time. */
+function reopen({ kind, entry }: CallRecord): void {
+  if (kind === 'sleep') return;
+  Object.assign(entry, {
+    from: Date.now(),
+    until: undefined,
+    questionId: undefined,
+    shown: undefined,
+    signals: undefined,
+  });
+}
+
+/** Changes the records in place. Gives those to keep, and those that ran after the failure, such as in a `catch`. */
+function prepareRecords(stored: StoredTask, taskId: string) {
+  const causes = causesOf(stored);
+  const failedAt = Math.min(...causes.map(({ entry }) => entry.to ?? Infinity));
+  const firstOrder = Math.min(...causes.map(({ entry }) => entry.order ?? Infinity));
+  const later = stored.journal.roots.filter(
+    (record) =>
+      !causes.includes(record) &&
+      (record.entry.from ?? 0) >= failedAt &&
+      (record.entry.order ?? Infinity) > firstOrder,
+  );
+  for (const { entry } of later) entry.optional = true;
+  const reopened = new Set<CallRecord>();
+  for (const cause of causes) forgetFailure(cause, (record) => reopened.add(record));
+
+  function keep(record: CallRecord): CallRecord[] {
+    const { kind, entry } = record;
+    // The other agent's task has failed or has been canceled, so the delegation is sent again under a new id.
+    if (kind === 'delegate' && !entry.outcome && (needsCancel(record) || entry.canceled)) {
+      record.entry = {
+        format: entry.format,
+        from: Date.now(),
+        branch: entry.branch,
+        optional: entry.optional,
+        keysFrom: taskId,
+      };
+      return [record];
+    }
+    if (kind === 'delegate') entry.canceled = true;
+    if (!entry.outcome && (reopened.has(record) || entry.until !== undefined || kind === 'ask'))
+      reopen(record);
+    return [record, ...record.children.flatMap(keep)];
+  }
+  return { records: stored.journal.roots.flatMap(keep), later };
+}
+
+/** The nearest task in a chain of retries that has a journal of its own. */
+async function readSource(store: TaskReads, id: string): Promise<[string, StoredTask]> {
+  const stored = await readTask(store, id);
+  return stored.retryOf && !stored.journal.header ? readSource(store, stored.retryOf) : [id, stored];
+}
+
+/** Copies what the failed task had done into this one, in one commit. */
+export async function inherit(services: AgentServices, turn: Turn, failedId: string): Promise<void> {
+  const [sourceId, stored] = await turn.withRetry(() => readSource(services.store, failedId));
+  const { task } = await turn.withRetry(() =>
+    readSnapshot(services.store, sourceId, { artifacts: true, historyLength: 0 }),
+  );
+  const { records, later } = prepareRecords(stored, turn.id);
+  const finished = later.filter(({ kind, entry }) => kind === 'step' && entry.outcome);
+  if (finished.length > 0)
+    services.log.warn(
+      { taskId: turn.id, retryOf: sourceId, calls: finished.map(describeCall) },
+      'the failed task ran steps after its failure. If they undid earlier steps, the retry does not know',
+    );
+
+  // The new task numbers its own signals from 1, so these take the numbers below.
+  const inherited = [...stored.inheritedSignals, ...stored.signals];
+  const numberOf = (number: number) => number - stored.signals.length;
+  const isFromQuestion = ({ name }: Signal) =>
+    !name.startsWith(SIGNALS.event('')) && name !== SIGNALS.message;
+  const answered = new Set(records.flatMap(({ entry }) => entry.questionId ?? []));
+  const signals = inherited.map((signal) => ({
+    ...signal,
+    number: numberOf(signal.number),
+    messageSeq: undefined,
+    // A grant or an answer that nothing took must not approve a question that is asked anew.
+    name: isFromQuestion(signal) && !answered.has(signal.key as string) ? 'dropped' : signal.name,
+  }));
+  for (const { entry } of records) entry.signals = entry.signals?.map(numberOf);
+
+  const { header = { legacyOrders: stored.memos.length } } = stored.journal;
+  const newHeader: Header = {
+    ...header,
+    heldSince: undefined,
+    divergence: undefined,
+    keysFrom: header.keysFrom ?? sourceId,
+  };
+  const isOther = (key: string) =>
+    key.startsWith('/') && !parseKey(key) && key !== HEADER_KEY && key !== INHERITED_SIGNALS_KEY;
+  const recorded = new Set(records.map(({ entry }) => entry.artifactId));
+  const messages = stored.history.slice(1, task.status.message ? -1 : undefined);
+  await turn.writeTogether({
+    events: [
+      ...messages.map((message): { message: Message } => ({ message: { ...message, taskId: turn.id } })),
+      ...(task.artifacts ?? []).flatMap((artifact) =>
+        recorded.has(artifact.artifactId) ? artifactEvent(turn, { artifact, lastChunk: true }) : [],
+      ),
+    ],
+    memos: [
+      [HEADER_KEY, newHeader],
+      [INHERITED_SIGNALS_KEY, { signals }],
+      ...stored.memos.filter(([key]) => isOther(key)),
+      ...records.map(({ key, entry }): [string, unknown] => [key, entry]),
+    ],
+  });
+}

@@ -1,0 +1,114 @@
+import { expect, test } from 'vitest';
+import { textOf } from '../../src/index.ts';
+import { callsOn, INTERFACES, stateOf } from '../support/calls.ts';
+import { callsThrough } from '../support/gateways.ts';
+import { tasuki } from '../support/processes.ts';
+import { start, TOKENS } from '../support/servers.ts';
+import { STORES } from '../support/stores.ts';
+
+const [RPC] = INTERFACES;
+const auth = { tokens: { ...TOKENS, olga: { secret: 'token-of-olga', scopes: ['tasuki:operator'] } } };
+
+function chargeCard() {
+  throw new Error('The card service is down');
+}
+
+const agent = (question = 'Ship?', version = '1') => ({
+  version,
+  run: (task) =>
+    ({
+      ask: () => task.ask('ship', question),
+      wait: () => task.waitFor('paid', { timeout: '1h' }),
+      fail: () => task.step('charge', chargeCard),
+      end: () => 'done',
+    })[task.text](),
+});
+
+test.each(STORES)(
+  'an operator lists, cancels and retries the tasks of any caller, on $name',
+  { timeout: 90_000 },
+  async ({ create }) => {
+    const store = await create();
+    const first = await start(agent(), { store, auth });
+    const before = await callsOn(first, RPC);
+    const [held, asking, failed] = [
+      await before.task('ask'),
+      await before.task('ask'),
+      await before.task('fail'),
+      await before.task('end'),
+    ];
+    await first.close();
+    const server = await start(agent('Ship now?', '2'), { store, auth });
+    const calls = await callsOn(server, RPC);
+    const waiting = await calls.begin('wait');
+    await calls.begin('yes', { taskId: held.id });
+    const operate = (command, ...args) =>
+      tasuki(['operator', command, server.url, ...args, '--bearer', 'token-of-olga']);
+    async function list(query, bearer = 'token-of-olga') {
+      const found = [];
+      for (let pageToken = ''; pageToken !== undefined; ) {
+        const response = await fetch(
+          `${server.url}/operator/tasks?${new URLSearchParams({ ...query, pageToken })}`,
+          { headers: { authorization: `Bearer ${bearer}` } },
+        );
+        if (!response.ok) return response.status;
+        const page = await response.json();
+        found.push(...page.tasks);
+        pageToken = page.nextPageToken;
+      }
+      return found;
+    }
+
+    expect(await list({}, TOKENS.alice)).toBe(403);
+    await expect
+      .poll(() => list({ waitingFor: 'hold' }))
+      .toMatchObject([{ id: held.id, waitingFor: [{ name: expect.stringContaining('ask("ship")') }] }]);
+    expect(await list({ waitingFor: 'event' })).toMatchObject([
+      { id: waiting.id, caller: 'alice', waitingFor: [{ name: 'paid', until: expect.any(String) }] },
+    ]);
+    expect(await list({ waitingFor: 'question', before: '2020-01-01T00:00:00Z' })).toEqual([]);
+    expect((await operate('list', failed.id)).stdout).toMatch(
+      /failed +The card service is down\n\nError: The card service is down\n +at .*chargeCard/,
+    );
+    expect(JSON.stringify(await calls.get(failed.id))).not.toContain('card service');
+
+    const filter = ['--waiting-for', 'question', '--since', '1h'];
+    expect((await operate('cancel', ...filter, '--dry-run')).stderr).toContain('would cancel 1 tasks');
+    expect(stateOf(await calls.get(asking.id))).toBe('INPUT_REQUIRED');
+    await operate('cancel', ...filter, '--reason', 'The shop has closed');
+    const canceled = await calls.get(asking.id);
+    expect([
+      stateOf(canceled),
+      textOf(canceled.status.message),
+      stateOf(await calls.get(waiting.id)),
+    ]).toEqual(['CANCELED', 'The shop has closed', 'WORKING']);
+
+    const { tasks } = JSON.parse((await operate('retry', failed.id, '-o', 'json')).stdout);
+    expect(server.logs.filter(({ by }) => by)).toMatchObject([
+      { by: 'token::olga', taskId: asking.id },
+      { by: 'token::olga', taskId: failed.id, retriedAs: tasks[0].retriedAs },
+    ]);
+    await expect(server.cancel(failed.id)).rejects.toMatchObject({ reason: 'TASK_NOT_CANCELABLE' });
+  },
+);
+
+test('an action with no task and no filter is refused', async () => {
+  const { url } = await start(agent(), { auth });
+  const headers = { authorization: 'Bearer token-of-olga', 'content-type': 'application/json' };
+  for (const body of ['{}', '{"reason":"x"}', '{"stat":"TASK_STATE_WORKING"}'])
+    expect((await fetch(`${url}/operator/cancel`, { method: 'POST', headers, body })).status).toBe(400);
+});
+
+test("server.cancel stops a gateway's task upstream too, and ends it if the upstream is down", async () => {
+  const upstream = await start((task) => task.sleep('work', '1h'));
+  const { gateway, begin, get } = await callsThrough(upstream, { bearer: TOKENS.alice });
+  const [one, other] = [await begin('one'), await begin('other')];
+  await gateway.cancel(one.id);
+  expect((await (await callsOn(upstream, RPC)).call('ListTasks')).tasks.map(stateOf).sort()).toEqual([
+    'CANCELED',
+    'WORKING',
+  ]);
+  await upstream.close();
+  await gateway.cancel(other.id, { reason: 'Stuck' });
+  expect(stateOf(await get(other.id))).toBe('CANCELED');
+});
