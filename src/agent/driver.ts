@@ -20,7 +20,15 @@ import { checkModes, chooseSkill, findSkill, runOf } from './skills.ts';
 export interface AgentDriverOptions
   extends Pick<
     LiveServices,
-    'store' | 'files' | 'fileHost' | 'log' | 'leaseMs' | 'callbackUrl' | 'countDivergence' | 'metering'
+    | 'store'
+    | 'files'
+    | 'fileHost'
+    | 'log'
+    | 'leaseMs'
+    | 'callbackUrl'
+    | 'countDivergence'
+    | 'metering'
+    | 'assertionFor'
   > {
   /** After how many waits a paused run is kept in memory. */
   warmAfterWaits?: number;

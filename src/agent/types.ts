@@ -164,7 +164,7 @@ export interface TaskHandle<Input = unknown> extends AgentRequest {
     name: string,
     client: DelegateClient,
     message: DelegatedMessage,
-    options?: WaitOptions & { skill?: string; onQuestion?: OnQuestion },
+    options?: WaitOptions & { skill?: string; onQuestion?: OnQuestion; onBehalf?: { audience: string } },
   ): Promise<Delegated<Data>>;
   /** Waits, with no worker held, for milliseconds, or text such as `90s` or `2h`. */
   sleep(name: string, duration: number | string): Promise<void>;

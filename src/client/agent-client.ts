@@ -27,6 +27,14 @@ import { sendRequest } from './send-request.ts';
 import { subscription } from './subscription.ts';
 import { type FollowOptions, once, TaskFollower, type TaskStream, withMessageId } from './task-follower.ts';
 
+/** @internal */
+export interface Connection {
+  remote: Remote;
+  files: RemoteFiles;
+  /** The same agent, called with this token in place of the user's credentials. */
+  withBearer(bearer: () => Promise<string>): Connection;
+}
+
 /** A remote agent. Failures are `A2AError`s; an abort rejects with the signal's reason. */
 export class AgentClient {
   readonly card: AgentCard;
@@ -39,13 +47,13 @@ export class AgentClient {
   readonly #remote: Remote;
   /** Repeats nothing. A follower has its own retries, within the same time limit. */
   readonly #bare: Remote;
+  readonly #withBearer: Connection['withBearer'];
   readonly #reconnectTimeoutMs: number;
   readonly #questions = new LastQuestions();
 
   /** @internal */
   constructor(
-    remote: Remote,
-    files: RemoteFiles,
+    { remote, files, withBearer }: Connection,
     found: { card: AgentCard; url?: string; signature?: CardSignature },
     reconnectTimeoutMs: number,
   ) {
@@ -55,6 +63,7 @@ export class AgentClient {
     this.files = files;
     this.#bare = remote;
     this.#remote = repeatingUntaken(remote, reconnectTimeoutMs);
+    this.#withBearer = withBearer;
     this.#reconnectTimeoutMs = reconnectTimeoutMs;
   }
 
@@ -181,13 +190,18 @@ export class AgentClient {
 
   /** @internal */
   [WITH_TRACE](headers: TraceHeaders): AgentClient {
+    const [remote, files] = [withHeaders(this.#bare, headers), this.files.with({ headers })];
+    return this.#over({ remote, files, withBearer: this.#withBearer });
+  }
+
+  /** @internal */
+  withBearer(bearer: () => Promise<string>): AgentClient {
+    return this.#over(this.#withBearer(bearer));
+  }
+
+  #over(connection: Connection): AgentClient {
     const found = { card: this.card, url: this.cardUrl, signature: this.signature };
-    return new AgentClient(
-      withHeaders(this.#bare, headers),
-      this.files.with({ headers }),
-      found,
-      this.#reconnectTimeoutMs,
-    );
+    return new AgentClient(connection, found, this.#reconnectTimeoutMs);
   }
 
   /** @internal Unlike `getTask`, this does not count as showing the task's question. */

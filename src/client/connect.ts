@@ -6,7 +6,7 @@ import { readPeerCard } from '../protocol/lenient/repair-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { requireHttpUrl } from '../support/urls.ts';
-import { AgentClient } from './agent-client.ts';
+import { AgentClient, type Connection } from './agent-client.ts';
 import { checkCard } from './card-trust.ts';
 import { Credentials } from './credentials.ts';
 import { discover } from './discover.ts';
@@ -73,9 +73,7 @@ export async function findCard(target: string | URL | object, options: ConnectOp
   return { ...found, ...(await checkCard(found, settings, senderFor(settings))) };
 }
 
-export async function openRemote(target: string | URL | object, options: ConnectOptions) {
-  const settings = withDefaults(options);
-  const found = await findCard(target, settings);
+function connectionTo(found: FoundCard, settings: ClientSettings): Connection & { remote: RemoteAgent } {
   const credentials = new Credentials(settings, found.origins, {
     card: found.card,
     sendAnonymous: senderFor(settings),
@@ -83,13 +81,30 @@ export async function openRemote(target: string | URL | object, options: Connect
   const send = senderFor(settings, credentials);
   const routes = chooseRoutes(found.card, { settings, credentials, send, cardUrl: found.url });
   const { idleTimeoutMs } = settings;
-  const files = new RemoteFiles({ params: filesParamsOf(found.card), send, credentials, idleTimeoutMs });
   return {
     remote: new RemoteAgent(routes, (error) => credentials.renewAfter(error), found.card),
-    files,
-    found,
-    settings,
+    files: new RemoteFiles({ params: filesParamsOf(found.card), send, credentials, idleTimeoutMs }),
+    withBearer(bearer) {
+      const headers = Object.entries(settings.headers ?? {}).filter(
+        ([name]) => name.toLowerCase() !== 'authorization',
+      );
+      const others = {
+        apiKey: undefined,
+        basic: undefined,
+        oauth: undefined,
+        headers: Object.fromEntries(headers),
+      };
+      // With a client certificate, the card's first requirement could be met without the token.
+      const card = { ...found.card, securityRequirements: undefined };
+      return connectionTo({ ...found, card }, { ...settings, ...others, bearer });
+    },
   };
+}
+
+export async function openRemote(target: string | URL | object, options: ConnectOptions) {
+  const settings = withDefaults(options);
+  const found = await findCard(target, settings);
+  return { ...connectionTo(found, settings), found, settings };
 }
 
 async function extendedCard(remote: RemoteAgent, settings: ClientSettings) {
@@ -103,10 +118,10 @@ export async function connect(
   options: ConnectOptions = {},
 ): Promise<AgentClient> {
   try {
-    const { remote, files, found, settings } = await openRemote(target, options);
+    const { found, settings, ...connection } = await openRemote(target, options);
     const extended = settings.extendedCard && found.card.capabilities.extendedAgentCard;
-    const shown = extended ? { url: found.url, ...(await extendedCard(remote, settings)) } : found;
-    return new AgentClient(remote, files, shown, settings.reconnectTimeoutMs);
+    const shown = extended ? { url: found.url, ...(await extendedCard(connection.remote, settings)) } : found;
+    return new AgentClient(connection, shown, settings.reconnectTimeoutMs);
   } catch (error) {
     throw markAsRemoteError(error);
   }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { invalidField, messageOf } from '../protocol/errors.ts';
-import { type FileDescription, urlPartsIn, withUrls } from '../protocol/files.ts';
-import type { Message } from '../protocol/types.ts';
+import { describedBy, type FileDescription, urlPartsIn, urlPartsOf, withUrls } from '../protocol/files.ts';
+import type { Message, Part } from '../protocol/types.ts';
 import type { Resolver } from '../push/address-guard.ts';
 import type { StoredFile } from '../store/file-store.ts';
 import { type Scope, storeUnavailable, type TaskStore } from '../store/task-store.ts';
@@ -122,28 +122,36 @@ export class Files extends FileReader {
       .catch((cause) => Promise.reject(storeUnavailable(cause)));
   }
 
-  /** Refuses a message that names a file which is not its sender's. Gives the message without the signatures of links. */
+  /**
+   * Refuses a message that names a file which is not its sender's. Gives the message without the signatures of links, and with
+   * the stored name and type where a part has none.
+   */
   async admit(message: Message, owner: string): Promise<Message> {
-    for (const [index, { url }] of message.parts.entries()) {
-      const id = this.idOf(url);
-      if (id === undefined) continue;
-      const isHeld = await this.#store.files
-        .hold(id, owner, HOLD_MS)
-        .catch((cause) => Promise.reject(storeUnavailable(cause)));
-      if (!isHeld)
-        throw invalidField(`message.parts[${index}].url`, 'the file was not found. An unused upload expires');
-      await this.checkStorage();
+    const unavailable = (cause: unknown) => Promise.reject(storeUnavailable(cause));
+    if (!this.areNamedIn({ message })) return message;
+    const parts: Part[] = [];
+    for (const [index, part] of message.parts.entries()) {
+      for (const id of new Set(urlPartsOf([part]).flatMap(({ url }) => this.idOf(url) ?? []))) {
+        const field = `message.parts[${index}].${part.url === undefined ? 'data' : 'url'}`;
+        if (!(await this.#store.files.hold(id, owner, HOLD_MS).catch(unavailable)))
+          throw invalidField(field, 'the file was not found. An unused upload expires');
+      }
+      const file =
+        part.filename && part.mediaType ? undefined : await this.find(part.url, owner).catch(unavailable);
+      parts.push(file ? { ...describedBy({}, file), ...part } : part);
     }
-    return withUrls({ message }, (url) => (this.idOf(url) ? url.replace(/[?#].*/s, '') : undefined)).message;
+    await this.checkStorage();
+    const unsigned = (url: string) => (this.idOf(url) ? url.replace(/[?#].*/s, '') : undefined);
+    return withUrls({ message: { ...message, parts } }, unsigned).message;
   }
 
   /** Whether an event, a task or a page of tasks names a file of this store. */
-  areIn(result: object): boolean {
+  areNamedIn(result: object): boolean {
     return urlPartsIn(result).some(({ url }) => this.idOf(url));
   }
 
   /** Gives each file the address that the server has now, for sending to its owner. */
-  present<Result extends object>(
+  withCurrentUrls<Result extends object>(
     result: Result,
     owner: string,
     serverUrl: string | undefined,

@@ -6,6 +6,8 @@ import {
   fileNotFound,
   MAX_INLINE_BYTES,
   stableUrlOf,
+  urlPartsOf,
+  withUrlsInData,
 } from '../protocol/files.ts';
 import type { Part } from '../protocol/types.ts';
 import type { StoredFile } from '../store/file-store.ts';
@@ -33,14 +35,27 @@ export interface Transfer extends Scope {
 async function mapOwnFiles(
   { files, owner }: Transfer,
   parts: Part[],
-  contentFor: (file: StoredFile) => Promise<{ url: string } | { raw: string }>,
+  contentFor: (file: StoredFile, needsUrl: boolean) => Promise<{ url: string } | { raw: string }>,
 ): Promise<Part[]> {
+  async function contentOf(url: string, needsUrl: boolean) {
+    const file = await files.find(url, owner);
+    if (!file && files.idOf(url)) throw fileNotFound();
+    return file && contentFor(file, needsUrl);
+  }
   const mapped: Part[] = [];
   for (const part of parts) {
     const { url, ...rest } = part;
-    const file = await files.find(url, owner);
-    if (!file && files.idOf(url)) throw fileNotFound();
-    mapped.push(file ? ({ ...rest, ...(await contentFor(file)) } as Part) : part);
+    if (url !== undefined) {
+      mapped.push({ ...rest, ...((await contentOf(url, false)) ?? { url }) } as Part);
+      continue;
+    }
+    const urls = new Map<string, string | undefined>();
+    for (const { url: inData } of urlPartsOf([part]))
+      if (!urls.has(inData))
+        urls.set(inData, ((await contentOf(inData, true)) as { url: string } | undefined)?.url);
+    mapped.push(
+      urls.size > 0 ? ({ ...part, data: withUrlsInData(part.data, (one) => urls.get(one)) } as Part) : part,
+    );
   }
   return mapped;
 }
@@ -62,8 +77,8 @@ export function inlineFiles(
 ): Promise<Part[]> {
   const { files } = transfer;
   let room = MAX_INLINE_BYTES;
-  return mapOwnFiles(transfer, parts, async (file) => {
-    if (file.size <= room) {
+  return mapOwnFiles(transfer, parts, async (file, needsUrl) => {
+    if (file.size <= room && !needsUrl) {
       room -= file.size;
       return { raw: (await toBase64(await files.read(file), file.size)) as string };
     }

@@ -30,7 +30,7 @@ function typedTool({ agent, tool }: Listing, card: CardSummary, { skill, input, 
     define: async () => ({
       name,
       title: oneLine(skill.name, 80),
-      description: describeSkill(card, skill),
+      description: describeSkill(card, skill, tool),
       inputSchema: portableSchema(asObjectSchema(input, 'input')) as ToolDefinition['inputSchema'],
       ...(output && { outputSchema: portableSchema(asObjectSchema(output, 'result')) }),
     }),

@@ -77,11 +77,45 @@ export function inlineContentOf(part: Part, method: string): FileBody {
 
 type UrlPart = Extract<Part, { url: string }>;
 
-/** The `url` parts of an event, a task or a page of tasks. `'output'` leaves out the caller's messages in a history. */
-export function urlPartsIn(result: object, which?: 'output'): UrlPart[] {
+const isFileUrl = (value: unknown): value is string =>
+  typeof value === 'string' && value.includes(FILES_PATH) && !/\s/.test(value) && FILE_URL.test(value);
+
+function addFileUrls(data: unknown, found: UrlPart[]): void {
+  if (isFileUrl(data)) found.push({ url: data });
+  else if (typeof data === 'object' && data !== null)
+    for (const item of Object.values(data)) addFileUrls(item, found);
+}
+
+/** The `url` parts, and a bare one for each stored file's URL that is a value in a data part. */
+export function urlPartsOf(parts: readonly Part[]): UrlPart[] {
   const found: UrlPart[] = [];
+  for (const part of parts) {
+    if (part.url !== undefined) found.push(part);
+    else addFileUrls(part.data, found);
+  }
+  return found;
+}
+
+/** Copies the data, with other URLs for stored files. */
+export function withUrlsInData(data: unknown, urlFor: (url: string) => string | undefined): unknown {
+  return JSON.parse(JSON.stringify(data), (_key, value) =>
+    isFileUrl(value) ? (urlFor(value) ?? value) : value,
+  );
+}
+
+/** The path of each stored file that the parts mention, even in prose or in JSON that is sent as text. */
+export function filesMentionedIn(parts: readonly Part[]): string[] {
+  const text = JSON.stringify(parts.map(({ text, url, data }) => text ?? url ?? data))
+    .replace(/\\u([0-9a-f]{4})/gi, (_escape, code) => String.fromCharCode(Number.parseInt(code, 16)))
+    .replaceAll('\\', '');
+  return text.match(/\/files\/[0-9a-f]{12}\/[0-9a-f]{32}/g) ?? [];
+}
+
+/** The parts of an event, a task or a page of tasks that are not text. `'output'` leaves out the caller's messages in a history. */
+function partsIn(result: object, which?: 'output'): Part[] {
+  const found: Part[] = [];
   const add = (holder: Message | Artifact | undefined) => {
-    if (holder) for (const part of holder.parts) if (part.url !== undefined) found.push(part);
+    if (holder) for (const part of holder.parts) if (part.text === undefined) found.push(part);
   };
   const addTask = ({ status, artifacts = [], history = [] }: Task) => {
     add(status.message);
@@ -96,6 +130,8 @@ export function urlPartsIn(result: object, which?: 'output'): UrlPart[] {
   return found;
 }
 
+export const urlPartsIn = (result: object, which?: 'output') => urlPartsOf(partsIn(result, which));
+
 /** A copy with other URLs, or `result` itself if none changes. */
 export function withUrls<Result extends object>(
   result: Result,
@@ -103,7 +139,10 @@ export function withUrls<Result extends object>(
 ): Result {
   if (urlPartsIn(result).every(({ url }) => (urlFor(url) ?? url) === url)) return result;
   const copy = structuredClone(result);
-  for (const part of new Set(urlPartsIn(copy))) part.url = urlFor(part.url) ?? part.url;
+  for (const part of new Set(partsIn(copy))) {
+    if (part.url !== undefined) part.url = urlFor(part.url) ?? part.url;
+    else if (urlPartsOf([part]).length > 0) part.data = withUrlsInData(part.data, urlFor);
+  }
   return copy;
 }
 

@@ -40,3 +40,14 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** As `JSON.stringify`, but it throws for a Map or a Set, which that would turn into an empty object. */
+export function strictJson(value: unknown): string | undefined {
+  return JSON.stringify(value, (key, item) => {
+    if (item instanceof Map || item instanceof Set)
+      throw new TypeError(
+        `${key ? `"${key}" is` : 'The value is'} a ${item.constructor.name}, which JSON cannot hold. Use a list or an object`,
+      );
+    return item;
+  });
+}

@@ -83,6 +83,7 @@ describe('a typed skill', () => {
     [z.string(), '0150', '0150'],
     [z.string(), '42', '42'],
     [z.number(), '42', 42],
+    [z.coerce.string(), '1.10', '1.10'],
   ])('reads text as the value: %#', async (input, text, value) => {
     const calls = await callsOn(
       await start(desk({ input, output: undefined, run: (task) => [task.input] })),
@@ -94,7 +95,9 @@ describe('a typed skill', () => {
   test.each([
     ['plain words', 'To Oslo, please', 'expected object, received string'],
     ['two data parts', [{ data: OSLO }, { data: OSLO }], 'several data parts'],
-    ['text that nests too deep', `${'['.repeat(5000)}${']'.repeat(5000)}`, 'received string'],
+    ['text that nests too deep', `${'['.repeat(5000)}${']'.repeat(5000)}`, 'nests deeper'],
+    ['broken JSON', '{"to":"Oslo",}', 'not valid JSON'],
+    ['a file alone', [{ raw: 'AA==' }], 'received undefined'],
   ])('says what is wrong with %s', async (_what, content, problem) => {
     await expect((await callsOn(await start(desk()), RPC)).send(content)).rejects.toThrow(problem);
   });
@@ -109,6 +112,15 @@ describe('a typed skill', () => {
     expect(server.logs.filter(({ level }) => level === 'error')).toMatchObject([
       { taskId: task.id, err: { message: expect.stringMatching(/"book".*output schema: price/) } },
     ]);
+  });
+
+  test.each([
+    [z.object({ tags: z.set(z.string()) }), { tags: new Set(['a']) }, ['FAILED', 'debug']],
+    [Ticket.optional(), undefined, ['COMPLETED', null]],
+  ])('never lets something else pass for its result: %#', async (output, result, outcome) => {
+    const run = (task) => task.artifact({ parts: [{ data: 'debug' }] }).then(() => result);
+    const task = await (await callsOn(await start(desk({ output, run })), RPC)).task([{ data: OSLO }]);
+    expect([stateOf(task), dataOf(task)]).toEqual(outcome);
   });
 
   test("is chosen when it is the only one, even if the run is the agent's", async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { textOf } from '../../src/index.ts';
 import { testAgent } from '../../src/testing/index.ts';
@@ -81,9 +82,15 @@ test('each attempt of a step that calls a model counts, and a replayed inner ste
       return failFirst(step);
     }
     await task.step('outer', withInner, { retry });
+    async function afterRead(step) {
+      await task.conversation.get('notes');
+      await task.usage(await sleep(1, { ...CALL, model: 'c' }));
+      return failFirst(step);
+    }
+    await task.step('reads', afterRead, { retry });
   });
   await (await callsOn(server, RPC)).task('go');
-  expect(await callsOf(server)).toEqual([3, 1]);
+  expect(await callsOf(server)).toEqual([3, 1, 3]);
 });
 
 test('tokens that are reported after a cancel still count', async () => {
@@ -113,4 +120,20 @@ test('a crash after a report does not count it twice', async () => {
   await agent.send('go');
   expect(await callsOf(agent)).toEqual([1]);
   await agent.close();
+});
+
+test('a refusal that the code has caught is the same in a later turn', async () => {
+  const run = async (task) => {
+    await task.usage(CALL);
+    const plan = await task.checkBudget().then(
+      () => 'premium',
+      () => 'basic',
+    );
+    await task.ask('go', 'Go?');
+    return plan;
+  };
+  const calls = await callsOn(await start(run, { budget: { tokens: 100 } }), RPC);
+  expect(textOf((await calls.task('yes', { taskId: (await calls.task('go')).id })).artifacts[0])).toBe(
+    'basic',
+  );
 });

@@ -181,3 +181,44 @@ test.each([
     expect(await hashOf((await fetch(uri)).body)).toBe(await hashOf(bytes(5 * MIB)));
   }
 });
+
+test.each(['the gateway', 'delegate'])(
+  "%s copies files that are named in data, and lets no caller name the other agent's",
+  async (way) => {
+    const upstream = await start(async (task) => {
+      const { receipt } = task.message.parts[0].data ?? JSON.parse(task.text);
+      return {
+        report: (await task.file('report', `Paid ${await textIn(await task.open({ url: receipt }))}`)).url,
+      };
+    });
+    const other = await clientOf(upstream);
+    const front = await (way === 'delegate'
+      ? start(async (task) => (await task.delegate('pay', other, task.message)).data)
+      : startRootGateway({ url: upstream.url, bearer: TOKENS.alice }));
+    const client = await clientOf(front);
+    const { task } = await client.send([{ data: { receipt: (await client.upload('lunch')).url } }]);
+    const { report } = task.artifacts.at(-1).parts[0].data;
+    expect([report.startsWith(front.url), await textIn(await client.download({ url: report }))]).toEqual([
+      true,
+      'Paid lunch',
+    ]);
+
+    const { url: receipt } = await other.upload('salary');
+    const escaped = JSON.stringify({ receipt }).replaceAll('/', '\\/').replace('files', '\\u0066iles');
+    for (const content of [[{ data: { receipt } }], escaped])
+      expect(
+        await client.send(content).then(
+          (sent) => stateOf(sent.task),
+          ({ reason }) => reason,
+        ),
+      ).toBe(way === 'delegate' ? 'FAILED' : 'INVALID_PARAMS');
+  },
+);
+
+test('a bare URL gets the name and the type of its file', async () => {
+  const client = await clientOf(await start((task) => task.message.parts[0].filename));
+  const send = async (mediaType) =>
+    client.send([{ url: (await client.upload('x', { filename: 'a.txt', mediaType })).url }]);
+  expect((await send('text/plain')).task.artifacts[0].parts).toEqual([{ text: 'a.txt' }]);
+  await expect(send('image/png')).rejects.toMatchObject({ reason: 'CONTENT_TYPE_NOT_SUPPORTED' });
+});

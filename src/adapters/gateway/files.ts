@@ -26,7 +26,7 @@ export class RelayedFiles {
   async outbound(message: Message): Promise<Message> {
     const { files, ownUrl } = this.#host;
     const peer = this.#client.files;
-    if (!files.areIn({ message })) return message;
+    if (!files.areNamedIn({ message })) return message;
     try {
       const parts = peer.takesUploads
         ? await uploadFiles(this.#transfer, peer, message.parts)

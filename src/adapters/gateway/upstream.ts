@@ -9,7 +9,8 @@ import type { RemoteFiles } from '../../client/remote-files.ts';
 import type { FileReader } from '../../files/reader.ts';
 import type { AgentSkill } from '../../protocol/card-types.ts';
 import { A2AError, hasReason, invalidField } from '../../protocol/errors.ts';
-import type { CallContext } from '../../protocol/service.ts';
+import { filesMentionedIn } from '../../protocol/files.ts';
+import { type CallContext, ownerOf } from '../../protocol/service.ts';
 import type { Message } from '../../protocol/types.ts';
 import { type Protocol, protocolAt } from '../../protocol/versions.ts';
 import type { Log } from '../../support/log.ts';
@@ -21,6 +22,7 @@ export interface UpstreamSettings {
   url: string;
   connect: ConnectOptions;
   forwardIdentity: boolean;
+  onBehalf?: { audience: string };
   join: boolean;
   /** Paths at the upstream's address under which its `url` parts are files to copy. */
   filePaths: string[];
@@ -33,6 +35,8 @@ interface Connection {
   settings: UpstreamSettings;
   remote: RemoteAgent;
   files: RemoteFiles;
+  /** The same, with a token in place of the gateway's credentials. */
+  withBearer(bearer: () => Promise<string>): { remote: Remote; files: RemoteFiles };
   canStream: boolean;
   concealer: Concealer;
   profile: Profile;
@@ -52,6 +56,8 @@ export interface UpstreamClient extends Remote {
 export type OnBehalf = Pick<CallContext, 'caller' | 'extensions'> &
   Partial<Pick<CallContext, 'tenant' | 'trace'>>;
 
+type AssertionFor = (owner: string, audience: string) => Promise<string>;
+
 const CARD_TIMEOUT_MS = 5000;
 
 /** Percent-encoded, since an id may hold anything. */
@@ -70,6 +76,7 @@ export class Upstream {
   polls = 0;
   readonly #name: string;
   readonly #log: Log;
+  readonly #assertionFor: AssertionFor | undefined;
   #settings: UpstreamSettings;
   #connection: Connection | undefined;
   /** By URL, the connections that a reload has replaced. */
@@ -79,7 +86,8 @@ export class Upstream {
   #timer: NodeJS.Timeout | undefined;
   readonly #unknown: Profile;
 
-  constructor(name: string, settings: UpstreamSettings, log: Log) {
+  constructor(name: string, settings: UpstreamSettings, log: Log, assertionFor?: AssertionFor) {
+    this.#assertionFor = assertionFor;
     this.#name = name;
     this.#log = log;
     this.#settings = settings;
@@ -165,10 +173,16 @@ export class Upstream {
   /** To the upstream all our callers are one, so none may name a file that is kept there. */
   refuseItsFiles({ parts }: Message, ours: FileReader): void {
     const connections = [...this.#former.values(), this.#connection];
-    const index = parts.findIndex(
-      ({ url }) => url && !ours.idOf(url) && connections.some((known) => known?.files.locate(url)),
+    const isTheirs = (url: string) =>
+      !ours.idOf(url) && connections.some((known) => known?.files.locate(url));
+    const index = parts.findIndex((part) =>
+      [...(part.url ? [part.url] : []), ...filesMentionedIn([part])].some(isTheirs),
     );
-    if (index >= 0) throw invalidField(`message.parts[${index}].url`, 'the file was not found');
+    if (index >= 0)
+      throw invalidField(
+        `message.parts[${index}]${parts[index]?.url ? '.url' : ''}`,
+        'the file was not found',
+      );
   }
 
   explain(error: unknown): A2AError {
@@ -186,8 +200,18 @@ export class Upstream {
     const former = () => (url === this.#settings.url ? undefined : this.#former.get(url));
     const connection = () => (former() ?? this.#connection) as Connection;
     const headers = { ...behalf.trace, ...(this.#settings.forwardIdentity && identityHeaders(behalf)) };
+    let signed: { over: Connection; calls: Pick<Connection, 'files'> & { remote: Remote } } | undefined;
+    const calls = () => {
+      const over = connection();
+      const audience = over.settings.onBehalf?.audience;
+      if (audience === undefined) return over;
+      const bearer = () =>
+        (this.#assertionFor as AssertionFor)(ownerOf(behalf.caller, behalf.tenant), audience);
+      if (signed?.over !== over) signed = { over, calls: over.withBearer(bearer) };
+      return signed.calls;
+    };
     const view = () => {
-      const { remote } = connection();
+      const { remote } = calls();
       const { extensionsHeader } = protocolAt(remote.interface) as Protocol;
       return withHeaders(remote, {
         ...headers,
@@ -206,7 +230,7 @@ export class Upstream {
         return connection().canStream;
       },
       get files() {
-        return connection().files.with({ headers });
+        return calls().files.with({ headers });
       },
       ready: async () => void (former() ?? (await this.ready())),
       call: (operation, request, options) => view().call(operation, request, options).catch(failed),
@@ -220,7 +244,7 @@ export class Upstream {
     const signal = AbortSignal.timeout(CARD_TIMEOUT_MS);
     const { card, url: cardUrl } = await findCard(url, { ...options, trustedKeys, cardCache: false, signal });
     const supportedInterfaces = interfacesToCall(card, url, options.trustedOrigins ?? [], cardUrl);
-    const { remote, files, found } = await openRemote(
+    const { remote, files, withBearer, found } = await openRemote(
       { ...card, supportedInterfaces },
       { ...options, trustedOrigins: [url.origin, ...(options.trustedOrigins ?? [])] },
     );
@@ -248,13 +272,18 @@ export class Upstream {
     ];
     const concealer = new Concealer(addresses.filter((address) => address !== undefined));
     const profile = profileOf(card, extendedSkills ?? [], concealer);
+    const fileOptions = {
+      params: filesToCall(card, url, options.trustedOrigins ?? []),
+      locateOthers: fileLocator(url, settings.filePaths, concealer),
+    };
     return {
       settings,
       remote,
-      files: files.with({
-        params: filesToCall(card, url, options.trustedOrigins ?? []),
-        locateOthers: fileLocator(url, settings.filePaths, concealer),
-      }),
+      files: files.with(fileOptions),
+      withBearer(bearer) {
+        const signed = withBearer(bearer);
+        return { remote: signed.remote, files: signed.files.with(fileOptions) };
+      },
       concealer,
       extendedSkills,
       canStream: card.capabilities.streaming === true,

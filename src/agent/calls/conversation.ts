@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quote } from '../../protocol/errors.ts';
-import { throughJson } from '../../support/json.ts';
+import { parseJson, strictJson, throughJson } from '../../support/json.ts';
 import { KeyedMutex } from '../../support/keyed-mutex.ts';
 import type { Call } from '../journal/call.ts';
 import { appliedKey, type Kind, type Outcome } from '../journal/format.ts';
@@ -47,7 +47,7 @@ async function write(
     const changed = change(current.value);
     if (changed instanceof Promise)
       throw new TypeError('task.conversation.update takes a function that is not async');
-    const json: string | undefined = JSON.stringify(changed);
+    const json = strictJson(changed);
     const bytes = json === undefined ? 0 : current.otherBytes + Buffer.byteLength(record.name + json);
     if (bytes > MAX_BYTES)
       throw new RangeError(
@@ -73,7 +73,7 @@ export function conversationOf(run: AgentRun): Conversation {
     },
     set(key, value) {
       checkKey(key, 'set');
-      const copy = throughJson(value);
+      const copy = parseJson(strictJson(value) ?? '');
       return perform('set', key, (call) => write(run, call, () => copy, false));
     },
     update(key, change) {

@@ -34,6 +34,7 @@ export interface DelegationRequest {
   message: DelegatedMessage;
   timeoutMs: number | undefined;
   onQuestion: OnQuestion | undefined;
+  onBehalf: { audience: string } | undefined;
 }
 
 const optionsSchema = z
@@ -41,6 +42,7 @@ const optionsSchema = z
     skill: z.string().optional(),
     timeout: z.unknown().optional(),
     onQuestion: functionSchema<OnQuestion>().optional(),
+    onBehalf: z.strictObject({ audience: z.string().min(1) }).optional(),
   })
   .default({});
 
@@ -49,11 +51,16 @@ export function toDelegationRequest(
   message: unknown,
   options: unknown,
 ): DelegationRequest {
-  const { skill, timeout, onQuestion } = checkedAsIs(optionsSchema, options, 'options for task.delegate');
+  const { skill, timeout, onQuestion, onBehalf } = checkedAsIs(
+    optionsSchema,
+    options,
+    'options for task.delegate',
+  );
   return {
     message: toMessage(ownTaskId, message, skill),
     timeoutMs: timeoutMsOf(timeout, 'delegate'),
     onQuestion,
+    onBehalf,
   };
 }
 

@@ -18,6 +18,12 @@ function inTrace(client: DelegateClient, { output }: AgentRun): DelegateClient {
   return (headers && traceable[WITH_TRACE]?.(headers)) ?? client;
 }
 
+function onBehalf(client: DelegateClient, { services, task }: AgentRun, audience: string): DelegateClient {
+  const own = client as { withBearer?(bearer: () => Promise<string>): DelegateClient };
+  if (!own.withBearer) throw new TypeError('onBehalf needs the client that `connect` gives');
+  return own.withBearer(() => services.assertionFor(task.owner, audience));
+}
+
 function resultOf({ task, message }: SendMessageResponse, { card }: DelegateClient): Delegated {
   if (!task) return { text: textOf(message), data: dataOf(message), message };
   const { state } = task.status;
@@ -55,9 +61,10 @@ async function cancelInBackground(run: AgentRun, record: CallRecord, known: Know
 export function delegate<Data>(
   run: AgentRun,
   name: string,
-  client: DelegateClient,
+  given: DelegateClient,
   request: DelegationRequest,
 ): Promise<Delegated<Data>> {
+  const client = request.onBehalf ? onBehalf(given, run, request.onBehalf.audience) : given;
   const { journal, services } = run;
   const stop = new AbortController();
   return journal.perform({

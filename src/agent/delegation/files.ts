@@ -1,5 +1,13 @@
 import { copyFile, type FilePeer, inlineFiles, uploadFiles } from '../../files/transfer.ts';
-import { fileNotFound, parseFileUrl, urlPartsIn, withUrls } from '../../protocol/files.ts';
+import {
+  fileNotFound,
+  filesMentionedIn,
+  parseFileUrl,
+  stableUrlOf,
+  urlPartsIn,
+  urlPartsOf,
+  withUrls,
+} from '../../protocol/files.ts';
 import type { Part } from '../../protocol/types.ts';
 import type { AgentRun } from '../run/agent-run.ts';
 import type { DelegateClient } from './client.ts';
@@ -31,7 +39,7 @@ export class DelegatedFiles {
 
   /** Resolves to a function that gives the parts to send. Gives nothing at once if they can go as they are. */
   outbound(parts: Part[] | undefined): Promise<() => Promise<Part[]>> | undefined {
-    if (!parts?.some(isStored)) return undefined;
+    if (!parts || filesMentionedIn(parts).length === 0) return undefined;
     return this.#step('upload', () => this.#upload(parts)).then((uploaded) => async () => {
       if (uploaded) return uploaded;
       const { transfer, serverUrl } = await this.#open();
@@ -64,18 +72,23 @@ export class DelegatedFiles {
     const peer = this.#peer;
     const { transfer } = await this.#open();
     const { files, owner } = transfer;
-    const fromCaller = this.#run.history.flatMap((message) =>
-      message.role === 'ROLE_USER' ? message.parts : [],
+    const fromCaller = filesMentionedIn(
+      this.#run.history.flatMap(({ role, parts }) => (role === 'ROLE_USER' ? parts : [])),
     );
+    const theirs = new Set<string>();
+    for (const url of [...urlPartsOf(parts).map((part) => part.url), ...filesMentionedIn(parts)])
+      if (peer?.locate(url) && !(await files.find(url, owner))) theirs.add(stableUrlOf(url));
+    // To the other agent all our callers are one, so none may name a file that is stored there.
+    if (fromCaller.some((path) => theirs.has(path))) throw fileNotFound();
+    if (!peer?.takesUploads) return undefined;
     const sent: Part[] = [];
-    for (const part of parts) {
-      const isTheirs =
-        part.url !== undefined && peer?.locate(part.url) && !(await files.find(part.url, owner));
-      // To the other agent all our callers are one, so none may name a file that is stored there.
-      if (isTheirs && fromCaller.some(({ url }) => url === part.url)) throw fileNotFound();
-      if (peer?.takesUploads) sent.push(...(isTheirs ? [part] : await uploadFiles(transfer, peer, [part])));
-    }
-    return peer?.takesUploads ? sent : undefined;
+    for (const part of parts)
+      sent.push(
+        ...(part.url && theirs.has(stableUrlOf(part.url))
+          ? [part]
+          : await uploadFiles(transfer, peer, [part])),
+      );
+    return sent;
   }
 
   async #download(result: object): Promise<[theirs: string, ours: string][]> {

@@ -146,6 +146,11 @@ export const callbackKey = (name: string) => `/callback-secret:${name}`;
 /** The memo that is committed with a call's write to the conversation's state. It holds the call's outcome. */
 export const appliedKey = (callKey: string) => `${callKey}/applied`;
 
+/** The memo that says that a check of the budget was refused. */
+export const budgetRefusalKey = (parentKey: string, occurrence: number) =>
+  `${parentKey}/over-budget-${occurrence}`;
+export const isBudgetRefusalKey = (key: string) => /\/over-budget-\d+$/.test(key);
+
 /** The memo that holds what a read of other tasks gave. */
 export const otherTasksKey = (name: string, occurrence: number) => `/other-tasks:${name}:${occurrence}`;
 

@@ -62,7 +62,7 @@ export class Journal {
   #outcomes = 0;
   readonly #startedAt = performance.now();
   /** True while the code runs straight on from its start or from an outcome, and so at the same point in every turn. */
-  #isImmediate = false;
+  isImmediate = false;
   #pumping = false;
   #pumpAgain = false;
   readonly #stall = new StallTimer(() => this.wake());
@@ -145,10 +145,10 @@ export class Journal {
       this.activity++;
       context.scope.hasCalls = true;
       context.scope.calls?.push(call);
-      call.isImmediate = this.#isImmediate;
+      call.isImmediate = this.isImmediate;
       call.outcomesBefore = this.#outcomes;
-      if (!this.#isImmediate && !context.parent) call.lagMs = Math.ceil(performance.now() - this.#startedAt);
-      if (!this.#isImmediate) call.branch = traceAwaiters().branch;
+      if (!this.isImmediate && !context.parent) call.lagMs = Math.ceil(performance.now() - this.#startedAt);
+      if (!this.isImmediate) call.branch = traceAwaiters().branch;
       call.mustBeStoredFirst = spec.composite === true || (call.branch !== '' && !spec.waits);
       this.open.add(call);
       context.parent?.children.add(call);
@@ -396,8 +396,8 @@ export class Journal {
   }
 
   #markImmediate(): void {
-    this.#isImmediate = true;
-    queueMicrotask(() => process.nextTick(() => (this.#isImmediate = false)));
+    this.isImmediate = true;
+    queueMicrotask(() => process.nextTick(() => (this.isImmediate = false)));
   }
 
   #close(call: Call): void {

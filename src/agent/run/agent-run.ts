@@ -28,6 +28,8 @@ export interface AgentServices {
   log: Log;
   delegatedTasks: DelegatedTasks;
   metering: Pick<Metering, 'add' | 'hasBudget' | 'refusalFor'>;
+  /** A token that tells another agent on whose behalf this one calls. */
+  assertionFor(owner: string, audience: string): Promise<string>;
   /** Rejects if the server does not know its own address. */
   callbackUrl(taskId: string, name: string, secret: string): Promise<string>;
 }

@@ -11,6 +11,7 @@ import {
   HEADER_KEY,
   type Header,
   INHERITED_SIGNALS_KEY,
+  isBudgetRefusalKey,
   parseKey,
 } from '../journal/format.ts';
 import type { AgentServices } from './agent-run.ts';
@@ -116,7 +117,11 @@ export async function inherit(services: AgentServices, turn: Turn, failedId: str
     keysFrom: header.keysFrom ?? sourceId,
   };
   const isOther = (key: string) =>
-    key.startsWith('/') && !parseKey(key) && key !== HEADER_KEY && key !== INHERITED_SIGNALS_KEY;
+    key.startsWith('/') &&
+    !parseKey(key) &&
+    key !== HEADER_KEY &&
+    key !== INHERITED_SIGNALS_KEY &&
+    !isBudgetRefusalKey(key);
   const recorded = new Set(records.map(({ entry }) => entry.artifactId));
   const messages = stored.history.slice(1, task.status.message ? -1 : undefined);
   await turn.writeTogether({

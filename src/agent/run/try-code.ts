@@ -49,6 +49,7 @@ export async function tryCode(
     log: SILENT,
     delegatedTasks: new DelegatedTasks(SILENT),
     metering: { hasBudget: false, add: async () => {}, refusalFor: async () => undefined },
+    assertionFor: () => Promise.reject(new Error('A replay calls no other agent')),
     callbackUrl: () => Promise.reject(new Error('A replay makes no callback URL')),
   };
   const divergence = await dryRun(services, { ...head, input }, stored, { strict: true });

@@ -23,6 +23,7 @@ function jsonIn(text: string): unknown {
 function valueIn(message: Message): unknown {
   const part = message.parts.find(({ data }) => data !== undefined);
   if (part) return structuredClone(part.data);
+  if (!message.parts.some(({ text }) => text !== undefined)) return undefined;
   const json = jsonIn(textOf(message));
   return json === undefined ? textOf(message) : json;
 }
@@ -53,9 +54,15 @@ export async function readValue(
       'text',
     ),
   );
-  // The text `42` is JSON, and may still be meant as a string.
-  const asText = checked.violations && value !== text ? await validate(schema, text) : undefined;
-  return asText && !asText.violations ? asText : checked;
+  // The text `1.10` is JSON, and may still be meant as a string.
+  const mayBeText = checked.violations || (typeof checked.value === 'string' && typeof value !== 'string');
+  const asText =
+    mayBeText && value !== undefined && value !== text ? await validate(schema, text) : undefined;
+  if (asText && !asText.violations) return asText;
+  const isBrokenJson = checked.violations && value === text && /^\s*[[{]/.test(text);
+  if (!isBrokenJson) return checked;
+  const description = `the text is not valid JSON, or nests deeper than ${MAX_DEPTH} levels`;
+  return { violations: [{ field: checked.violations[0]?.field ?? '', description }] };
 }
 
 /**

@@ -1,6 +1,7 @@
 import { describeViolations, invalidParams, quote } from '../../protocol/errors.ts';
 import { outlineOf } from '../../protocol/schemas-extension.ts';
 import type { Message, Part } from '../../protocol/types.ts';
+import { strictJson } from '../../support/json.ts';
 import type { Skill } from '../define-agent.ts';
 import { INPUT_KEY } from '../journal/format.ts';
 import { toChunk } from '../outputs.ts';
@@ -33,15 +34,12 @@ export async function readInput({ memos, history, output }: AgentRun, schema: Sc
 }
 
 /** What a typed skill returned, as the part of an artifact. */
-export async function toTypedResult(
-  { id }: Skill,
-  schema: Schema,
-  returned: unknown,
-): Promise<Part | undefined> {
+export async function toTypedResult({ id }: Skill, schema: Schema, returned: unknown): Promise<Part> {
   const checked = await validate(schema, returned);
   if (checked.violations)
     throw new TypeError(
       `The skill ${quote(id)} returned a value that breaks its output schema: ${describeViolations(checked.violations)}`,
     );
-  return checked.value === undefined ? undefined : toChunk({ data: checked.value });
+  // There is always a result, so that no earlier artifact can pass for it.
+  return toChunk({ data: JSON.parse(strictJson(checked.value) ?? 'null') });
 }

@@ -6,6 +6,7 @@ import { Metering } from '../../agent/metering.ts';
 import type { FileHost } from '../../files/files.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import type { AgentService } from '../../protocol/service.ts';
+import type { SigningKey } from '../../protocol/signing/sign-card.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { TaskStore } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
@@ -14,6 +15,7 @@ import type { Target } from '../access/authorizer.ts';
 import type { Subject } from '../access/rule-inputs.ts';
 import type { Settings } from '../options/options.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
+import { assertionSigner } from './assertions.ts';
 import { callbackUrlOf } from './callback-url.ts';
 import { deriveCard } from './card.ts';
 import { filesExtension, uploadPathOf } from './files-extension.ts';
@@ -27,6 +29,7 @@ interface EndpointServices extends FileHost {
   readonly runtime: Runtime;
   readonly store: TaskStore;
   readonly metrics: Metrics;
+  readonly signingKeys: SigningKey[];
   readonly warmAfterWaits: number | undefined;
   readonly access: Access;
   grpcAddress(serverUrl: string): string | undefined;
@@ -58,6 +61,7 @@ export class Endpoint implements Target {
       ? (context: Subject & { serverUrl: string }) => services.sign(this.card(context), context.serverUrl)
       : undefined;
     const { runtime, store, log } = services;
+    const assertionFor = assertionSigner(services.signingKeys, () => services.ownUrl, served.id);
     if ('agent' in served) {
       this.definition = served.agent;
       const { agent } = served;
@@ -69,6 +73,7 @@ export class Endpoint implements Target {
             fileHost: () => services,
             log,
             metering: new Metering(store.usage, services.settings.budget, services.metrics.countTokens),
+            assertionFor,
             leaseMs: services.settings.leaseMs,
             warmAfterWaits: services.warmAfterWaits,
             callbackUrl: async (...given) => callbackUrlOf(await services.ownUrl, ...given),
@@ -84,7 +89,7 @@ export class Endpoint implements Target {
       if (!extendedCard && served.agent.extendedSkills.length > 0)
         log.warn({ agent: this.id }, 'extendedSkills are on no card: without auth there is no extended card');
     } else {
-      this.upstream = new served.gateway.Upstream(served.name, served.upstream, log);
+      this.upstream = new served.gateway.Upstream(served.name, served.upstream, log, assertionFor);
       this.service = runtime.add(
         served.gateway.gatewayDriver(served.id, this.upstream, store, services),
         extendedCard,

@@ -128,7 +128,7 @@ export class Call implements CallContext {
     if (endpoint.profile.extensions.length > 0) this.#activateExtensions(endpoint.profile);
     const { message } = request;
     if (message) await access.authorizer.requireSkillScopes(this, endpoint, message);
-    if (!message || !files.areIn({ message })) return request;
+    if (!message || !files.areNamedIn({ message })) return request;
     return { ...request, message: await files.admit(message, ownerOf(this.caller, this.tenant)) };
   }
 
@@ -146,9 +146,9 @@ export class Call implements CallContext {
   present(event: StreamResponse): StreamResponse {
     const { files } = this.#services;
     this.#record.observe(event);
-    if (!files.areIn(event)) return event;
+    if (!files.areNamedIn(event)) return event;
     // An MCP host follows a link with no credentials.
-    return files.present(
+    return files.withCurrentUrls(
       event,
       ownerOf(this.caller, this.tenant),
       this.serverUrl,

@@ -37,6 +37,8 @@ export interface UpstreamOptions {
   base64Twice?: boolean;
   /** Names the caller to the upstream in `X-Forwarded-User`. */
   forwardIdentity?: boolean;
+  /** Calls the upstream as each caller, with an assertion that this server signs, in place of the credentials above. */
+  onBehalf?: { audience: string };
   /** Holds each artifact's chunks of text as one part. */
   join?: boolean;
   /** Paths such as `/downloads/`. A file that the upstream names under one is copied, so that callers need not reach it. */
@@ -87,6 +89,7 @@ export const upstreamSchema = z.strictObject({
   versions: oneOrMany(z.enum(VERSIONS)).optional(),
   base64Twice: flag.optional(),
   forwardIdentity: flag.default(false),
+  onBehalf: z.strictObject({ audience: text }).optional(),
   join: flag.default(false),
   filePaths: z
     .array(z.string().regex(/^\/[\w./~-]*$/, { error: 'expected a path such as /downloads/' }))
@@ -106,6 +109,7 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
     url,
     scopes: _scopes,
     forwardIdentity,
+    onBehalf,
     join,
     filePaths,
     cardRefreshMs,
@@ -122,6 +126,7 @@ export function upstreamSettingsOf(entry: UpstreamEntry): UpstreamSettings {
   return {
     url,
     forwardIdentity,
+    onBehalf,
     join,
     filePaths,
     cardRefreshMs,

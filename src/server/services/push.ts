@@ -24,8 +24,8 @@ export function setUpPush(
   const sealer = setUpSealer(encryptionKeys, host.settings.store, store.webhooks, log);
   const count = (outcome: string) => metrics.pushAttempts.inc({ outcome });
   const present: Present = async (result, taskId) => {
-    const head = host.files.areIn(result) && (await store.head(taskId));
-    return head ? host.files.present(result, head.owner, await host.ownUrl) : result;
+    const head = host.files.areNamedIn(result) && (await store.head(taskId));
+    return head ? host.files.withCurrentUrls(result, head.owner, await host.ownUrl) : result;
   };
   const sender = new PushSender({
     ...sending,

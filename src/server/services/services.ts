@@ -17,6 +17,7 @@ import { type Access, setUpAccess } from '../access/access.ts';
 import { generateToken } from '../access/authentication.ts';
 import { FailedAuthentication } from '../access/failed-authentication.ts';
 import { callerRateLimiter } from '../access/rate-limit.ts';
+import { NEEDS_SIGNING } from '../agents/assertions.ts';
 import { Endpoint } from '../agents/endpoint.ts';
 import { namesAndScopes, type ServedAgent } from '../agents/served-agents.ts';
 import { readSigningKey } from '../options/files.ts';
@@ -171,6 +172,11 @@ export class ServerServices {
 
   /** Calls that are already in progress are not affected. */
   replace(agents: ServedAgent[], access: Access): void {
+    if (
+      this.signingKeys.length === 0 &&
+      agents.some((served) => 'upstream' in served && served.upstream.onBehalf)
+    )
+      throw new TypeError(NEEDS_SIGNING);
     this.access = access;
     this.agents = agents;
     this.endpoints = new Map(
