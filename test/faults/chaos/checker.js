@@ -11,14 +11,26 @@ function groupByTask(ledger) {
 /** A step is recorded once any turn has got its result. No turn that begins later may run it, or get another. */
 function* stepFaults(entries) {
   const recorded = new Map();
+  const keys = new Map();
   const knownAtStart = new Map();
-  for (const { did, turn, step, result } of entries) {
+  for (const { did, turn, step, result, key } of entries) {
     if (did === 'began') knownAtStart.set(turn, new Set(recorded.keys()));
     if (did === 'ran' && knownAtStart.get(turn).has(step)) yield 'a recorded step was run again';
+    if (did === 'ran' && (keys.get(step) ?? key) !== key) yield 'a step had two keys';
+    if (did === 'ran') keys.set(step, key);
     if (did !== 'got') continue;
-    if ((recorded.get(step) ?? result) !== result) yield 'a step gave two results';
+    if (recorded.has(step) && recorded.get(step) !== result) yield 'a call gave two results';
     recorded.set(step, result);
   }
+}
+
+const resultIn = (entries, name) => entries.find(({ did, step }) => did === 'got' && step === name)?.result;
+
+/** The tasks that count share one conversation, so each must have got a number of its own, with no gap but for failed tasks. */
+function countsAreRight(histories, entriesOf) {
+  const counting = histories.filter(({ kind }) => kind === 'count');
+  const counts = counting.flatMap(({ id }) => resultIn(entriesOf.get(id) ?? [], 'middle') ?? []);
+  return new Set(counts).size === counts.length && counts.every((count) => count <= counting.length);
 }
 
 function* taskFaults(history, log, entries, notifications) {
@@ -46,16 +58,21 @@ function* taskFaults(history, log, entries, notifications) {
   if (state === 'COMPLETED') {
     const fold = new TaskFold(log[0].task);
     for (const event of log) fold.apply(event);
-    const results = ['one', 'two', 'three'].map(
-      (name) => `${entries.find(({ did, step }) => did === 'got' && step === name)?.result} `,
+    const results = ['one', 'two', 'three'].map((name) => `${resultIn(entries, name)} `);
+    const middle = resultIn(entries, 'middle');
+    const artifacts = fold.task.artifacts?.map(({ parts }) =>
+      parts.map(({ text, url }) => text ?? new URL(url).pathname),
     );
-    if (
-      !isDeepStrictEqual(
-        fold.task.artifacts?.map(({ parts }) => parts.map(({ text }) => text)),
-        [results],
-      )
-    )
+    if (!isDeepStrictEqual(artifacts, history.kind === 'file' ? [[middle], results] : [results]))
       yield 'an artifact was wrong or doubled';
+    if (history.kind === 'file' && history.downloaded !== results.slice(0, 2).join(''))
+      yield 'a file was wrong';
+    if (history.kind === 'event' && middle !== 'deposit,rest')
+      yield 'an event was lost, doubled or out of order';
+    if (history.kind === 'timeout' && (middle === 'yes') !== history.answered)
+      yield 'an answer and its timeout both won, or neither';
+    if (history.kind === 'race' && middle === 'yes' && !history.answered)
+      yield 'an answer that was refused won a race';
   }
   yield* stepFaults(entries);
 
@@ -92,6 +109,8 @@ export async function check({ store, histories, ledger, received }) {
       : [])
       faults.push({ fault, detail: id });
   }
+  if (!countsAreRight(histories, entriesOf))
+    faults.push({ fault: 'an update was lost or doubled', detail: 'count' });
   const { total } = await store.list({
     agent: 'Chaos',
     owner: 'token::load',

@@ -38,7 +38,7 @@ export async function startWebhook() {
 }
 
 /** Sees one task through, on whichever replicas answer, and gives the history of what it was told. */
-export async function playTask({ kind, webhookUrl, pickUrl }) {
+export async function playTask({ kind, webhookUrl, pickUrl, answerAfterMs }) {
   const history = {
     kind,
     hasWebhook: Boolean(webhookUrl),
@@ -48,7 +48,7 @@ export async function playTask({ kind, webhookUrl, pickUrl }) {
   };
   const deadline = Date.now() + PATIENCE_MS;
   const post = (path, body, headers) =>
-    request(`${pickUrl()}/a2a/rest${path}`, {
+    request(pickUrl() + (path.startsWith('/callbacks') ? path : `/a2a/rest${path}`), {
       method: 'POST',
       headers: { ...HEADERS, ...headers },
       body: JSON.stringify(body ?? {}),
@@ -56,9 +56,9 @@ export async function playTask({ kind, webhookUrl, pickUrl }) {
     });
 
   /** The same request until a replica gives an answer that is not "try again". */
-  async function insist(path, body) {
+  async function insist(path, body, headers) {
     for (; Date.now() < deadline; await sleep(100)) {
-      const answer = await post(path, body)
+      const answer = await post(path, body, headers)
         .then(
           async ({ statusCode, body: text }) => ({ statusCode, json: await text.json() }),
           () => undefined,
@@ -69,13 +69,39 @@ export async function playTask({ kind, webhookUrl, pickUrl }) {
     return { statusCode: 0, json: {} };
   }
 
-  const send = (text, taskId, webhook) =>
+  const send = (text, fields, webhook) =>
     insist('/message:send', {
-      message: { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }], taskId },
+      message: { messageId: randomUUID(), role: 'ROLE_USER', parts: [{ text }], ...fields },
       configuration: { returnImmediately: true, taskPushNotificationConfig: webhook },
     });
 
-  const sent = await send(kind, undefined, webhookUrl && { url: webhookUrl });
+  async function download(url) {
+    for (; Date.now() < deadline; await sleep(100)) {
+      const text = await request(pickUrl() + new URL(url).pathname, { headers: HEADERS, dispatcher })
+        .then(({ statusCode, body }) => (statusCode === 503 ? void body.dump() : body.text()))
+        .catch(() => undefined);
+      if (text !== undefined) return text;
+    }
+  }
+
+  /** Does what an event asks of the caller or of an outside system. Each callback is posted twice. */
+  async function react({ statusUpdate, artifactUpdate }) {
+    const { message } = statusUpdate?.status ?? {};
+    const [part] = (message ?? artifactUpdate?.artifact)?.parts ?? [];
+    if (part?.url) history.downloaded = await download(part.url);
+    for (const event of part?.data ? ['deposit', 'deposit', 'rest', 'rest'] : [])
+      await insist(part.data.callback, event, { 'idempotency-key': event });
+    if (stateIn({ statusUpdate }) !== 'INPUT_REQUIRED') return;
+    if (kind !== 'ask') await sleep(answerAfterMs);
+    const { statusCode } = await send('yes', { taskId: id, metadata: { inReplyTo: message.messageId } });
+    history.answered ||= statusCode === 200;
+  }
+
+  const sent = await send(
+    kind,
+    kind === 'count' && { contextId: 'counting' },
+    webhookUrl && { url: webhookUrl },
+  );
   const id = sent.json.task?.id;
   if (!id) return { ...history, refusal: sent };
   const canceling = kind === 'cancel' && sleep(150).then(() => insist(`/tasks/${id}:cancel`));
@@ -97,8 +123,7 @@ export async function playTask({ kind, webhookUrl, pickUrl }) {
         for (const { id: seq, data } of events.splice(0)) {
           lastId = Number(seq);
           history.seen.push({ seq: lastId, event: JSON.parse(data) });
-          if (stateIn(JSON.parse(data)) === 'INPUT_REQUIRED')
-            history.answered = (await send('yes', id)).statusCode === 200;
+          await react(JSON.parse(data));
         }
       }
       if (statusCode !== 200) await sleep(100);

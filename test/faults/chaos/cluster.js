@@ -59,6 +59,7 @@ export async function startReplica({ folder, store, build = ROOT }) {
     auth: { tokens: { load: 'load' } },
     leaseMs: LEASE_MS,
     grpc: false,
+    drainMs: 200,
     push: { allow: ['127.0.0.1'], timeoutMs: 2000 },
     logLevel: 'warn',
   };
@@ -68,6 +69,7 @@ export async function startReplica({ folder, store, build = ROOT }) {
   let exited;
   const replica = {
     url: `http://127.0.0.1:${port}`,
+    version: '1',
     cutDatabase: relay?.cut,
     signal: (name) => child.kill(name),
     get alive() {
@@ -81,14 +83,15 @@ export async function startReplica({ folder, store, build = ROOT }) {
         '--config',
         config,
       ];
-      child = spawn(process.execPath, args, { cwd: folder, stdio: ['ignore', 'pipe', log] });
+      const env = { ...process.env, AGENT_VERSION: replica.version };
+      child = spawn(process.execPath, args, { cwd: folder, env, stdio: ['ignore', 'pipe', log] });
       exited = once(child, 'exit');
       await Promise.race([
         once(child.stdout, 'data'),
         exited.then(() => Promise.reject(new Error(`A replica did not start; see ${folder}`))),
       ]);
     },
-    kill: () => child.kill('SIGKILL') && exited,
+    kill: (signal = 'SIGKILL') => child.kill(signal) && exited,
   };
   await replica.start();
   return replica;

@@ -1,5 +1,5 @@
 /** Three replicas under load and a seeded schedule of faults. docs/durability.md says what is checked. */
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -39,6 +39,13 @@ const FAULTS = {
     await sleep(LEASE_MS * 1.8);
     replica.signal('SIGCONT');
   },
+  /** The first replica stays on version 1, and the last on version 2 once it is there. The other goes back and forth. */
+  async deploy() {
+    const replica = replicas[replicas[2].version === '1' ? 2 : 1];
+    replica.version = replica.version === '1' ? '2' : '1';
+    await replica.kill('SIGTERM');
+    await replica.start();
+  },
   ...(database && {
     cut: (replica) => replica.cutDatabase(),
     restart: () => database.crash().then(database.start),
@@ -65,7 +72,7 @@ async function injectFaults(done) {
 /** Goes on until there have been enough tasks, and for as long as there are faults. */
 async function load(webhookUrl, isFaulting) {
   const kinds = seeded(
-    fc.constantFrom('plain', 'plain', 'plain', 'plain', 'ask', 'ask', 'cancel', 'sleep'),
+    fc.constantFrom('plain', 'plain', 'ask', 'cancel', 'sleep', 'race', 'timeout', 'event', 'file', 'count'),
     997,
   );
   const histories = [];
@@ -79,6 +86,7 @@ async function load(webhookUrl, isFaulting) {
           kind: kinds[number % kinds.length],
           webhookUrl: number % 8 === 0 ? webhookUrl : undefined,
           pickUrl,
+          answerAfterMs: (number * 137) % 1200,
         }),
       );
     }
@@ -139,7 +147,17 @@ try {
   console.log(
     `${repeated} of ${ran.length} runs of a step were repeats after a cut. The checker found ${faults.length} violations.`,
   );
-  console.log(`${givenUp} tasks ended as FAILED.`);
+  const logs = readdirSync(folder)
+    .filter((name) => name.endsWith('.log'))
+    .map((name) => readFileSync(join(folder, name), 'utf8'))
+    .join('');
+  const held = new Set(
+    logs
+      .split('\n')
+      .filter((line) => line.includes('on hold'))
+      .map((line) => JSON.parse(line).taskId),
+  );
+  console.log(`${held.size} tasks were on hold for a while, and ${givenUp} ended as FAILED.`);
   for (const { fault, detail } of faults.slice(0, 10)) console.log(`  ${fault}: ${detail}`);
   const asExpected = withoutFencing ? faults.length > 0 : faults.length === 0;
   if (withoutFencing)
