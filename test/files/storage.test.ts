@@ -142,7 +142,7 @@ test.runIf(POSTGRES)(
   'a replica with a folder of its own says so, and neither stores nor deletes a file',
   async () => {
     const [store, mine, other] = [await newDatabase(), await inFolder(), await inFolder()];
-    const first = await start(copier, { store, files: mine.files });
+    const first = await start(copier, { store, files: mine.files, leaseMs: 1000 });
     const part = await (await clientOf(first)).upload('kept');
     const second = await start(copier, { store, files: other.files });
     const client = await clientOf(second);
