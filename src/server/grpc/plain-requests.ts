@@ -3,12 +3,19 @@ import {
   Http2ServerRequest,
   Http2ServerResponse,
   type IncomingHttpHeaders,
+  type OutgoingHttpHeaders,
   type ServerHttp2Stream,
 } from 'node:http2';
 import type { Server } from '@grpc/grpc-js';
 
 /** Adds what Node's HTTP/2 response lacks, and the routes need to notice a caller who has left or stalled. */
 class Response extends Http2ServerResponse {
+  /** HTTP/2 has no Connection header, and Node prints a warning for one. The MCP SDK sets it. */
+  override writeHead(status: number, headers?: OutgoingHttpHeaders | string): this {
+    const { connection: _connection, ...rest } = typeof headers === 'object' ? headers : {};
+    return super.writeHead(status, rest);
+  }
+
   static {
     const getters: Record<string, (response: Response) => boolean> = {
       destroyed: ({ stream }) => stream.destroyed,
