@@ -11,6 +11,7 @@ const SLOW = [
   'test/cli/project.test.ts',
   'test/console/{command,operate,talk}.test.ts',
   'test/{examples,fuzz,interop}/**/*.test.ts',
+  'test/limits/heap.test.ts',
   'test/mcp/python.test.ts',
   'test/package/install.test.ts',
 ];

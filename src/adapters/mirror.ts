@@ -49,7 +49,9 @@ export class Mirror {
     void nextTick()
       .then(() => writer.flush())
       .then((done) =>
-        done ? send.resolve({ metadata }) : send.reject(storeUnavailable(this.#turn.refusal)),
+        done || this.#turn.isTooLarge
+          ? send.resolve({ metadata })
+          : send.reject(storeUnavailable(this.#turn.refusal)),
       );
   }
 

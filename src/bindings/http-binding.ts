@@ -1,4 +1,4 @@
-import type { Quirks } from '../protocol/dialect.ts';
+import type { Dialect, Quirks } from '../protocol/dialect.ts';
 import type { A2AError } from '../protocol/errors.ts';
 import type { Operation } from '../protocol/service.ts';
 
@@ -19,6 +19,8 @@ export interface ServerCodec {
   accept(body: unknown): void;
   /** The parameters are in 1.0's shape, whatever the version. */
   decode(quirks: Quirks): { operation: Operation; params: unknown };
+  /** Known after `decode`. */
+  readonly dialect: Dialect;
   /** A result, or one event of a stream, as JSON text. */
   encode(result: object): string;
   encodeError(error: A2AError): { status: number; body: string };

@@ -15,6 +15,12 @@ const EXCERPT_LENGTH = 100_000;
 const MAX_BASE64_LENGTH = 16 * 1024;
 const MAX_FILES = 100;
 
+/** In the metadata of an artifact that has lost parts on its way here. */
+export const CUT = 'tasuki/cut';
+
+export const isCut = ({ metadata }: Output) => metadata?.[CUT] === true;
+export const excerptOf = (text: string) => `${text.slice(0, EXCERPT_LENGTH)}…`;
+
 const TEXTUAL = /^text\/|[/+](json|xml|yaml)$/;
 
 export type Output = Artifact | Message;
@@ -104,16 +110,18 @@ export function contentOf(outputs: Output[]): Content {
     return true;
   };
   for (const output of outputs) {
+    const before = tooLarge;
     for (const part of 'artifactId' in output ? joinChunks(output.parts) : output.parts) {
       const question = describeConfirmation(part);
       if (question) add({ text: question }, output);
       if (part.text === '' || isReasoning(part) || add(part, output)) continue;
       tooLarge++;
-      if (part.text) add({ text: `${part.text.slice(0, EXCERPT_LENGTH)}…` }, output);
+      if (part.text) add({ text: excerptOf(part.text) }, output);
     }
+    if (tooLarge === before && isCut(output)) tooLarge++;
   }
   if (tooLarge > 0) {
-    const note = `A result holds 4 MiB, so ${tooLarge} of the parts had to be cut or left out. An A2A client can read them whole.`;
+    const note = `A result holds 4 MiB, so ${outputs.some(isCut) ? 'at least ' : ''}${tooLarge} of the parts had to be cut or left out. An A2A client can read them whole.`;
     content.blocks.push(textBlock(note));
     content.texts.push(note);
   }

@@ -6,7 +6,7 @@ import { answerSchemaOf } from '../protocol/schemas-extension.ts';
 import { describeState, isSettled } from '../protocol/task-state.ts';
 import type { Message, Task, TaskState } from '../protocol/types.ts';
 import { isRecord } from '../support/json.ts';
-import { contentOf, MAX_CONTENT_BYTES, type Output, textBlock } from './content.ts';
+import { contentOf, isCut, MAX_CONTENT_BYTES, type Output, textBlock } from './content.ts';
 import { oneLine } from './describe.ts';
 import { cleanSchema } from './schemas.ts';
 
@@ -81,7 +81,8 @@ export function inShape(
 ): CallToolResult {
   if (!shape) return result;
   const isDone = !('status' in outcome) || outcome.status.state === 'TASK_STATE_COMPLETED';
-  const data = isDone ? dataOf(outcome) : undefined;
+  const isWhole = !('status' in outcome && outcome.artifacts?.some(isCut));
+  const data = isDone && isWhole ? dataOf(outcome) : undefined;
   const structuredContent = shape === 'value' ? { result: data } : data;
   const fits =
     data !== undefined && isRecord(structuredContent) && JSON.stringify(data).length <= MAX_CONTENT_BYTES;

@@ -37,6 +37,8 @@ export interface CallContext {
   readonly trace: TraceHeaders | undefined;
   /** Aborts when the caller has left. That ends the call, never the task. */
   readonly signal: AbortSignal;
+  /** Called once a send's message has been stored or refused. */
+  onStored?(): void;
 }
 
 /** An event of a stream, and its number in the task's log. A direct reply has none. */

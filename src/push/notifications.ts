@@ -1,3 +1,4 @@
+import { sizeOfEvent } from '../protocol/large-task.ts';
 import type { LogEntry } from '../protocol/service.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { statusOf } from '../protocol/task-state.ts';
@@ -5,6 +6,7 @@ import type { StreamResponse, Task } from '../protocol/types.ts';
 import { protocolOf } from '../protocol/versions.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook } from '../store/webhook-store.ts';
+import { largeBody, MAX_WHOLE_BYTES } from './large-body.ts';
 import { mergeChunks } from './merge-chunks.ts';
 
 const BATCH_BYTES = 256 * 1024;
@@ -16,7 +18,7 @@ const MAX_MERGED_PARTS = 1000;
 /** What to post for the log up to `seq`. With no body, nothing is posted and only the position is recorded. */
 export interface Notification {
   seq: number;
-  body?: string;
+  body?: string | AsyncIterable<string>;
   /** It merges events for the first time, so where it ends must be recorded before it is posted. */
   isNewBatch?: boolean;
 }
@@ -36,14 +38,26 @@ async function* logAfter(
   }
 }
 
-async function foldUpTo(store: TaskStore, taskId: string, end: number): Promise<TaskFold> {
-  let fold: TaskFold | undefined;
-  for await (const { event, seq } of logAfter(store, taskId, 0)) {
-    fold ??= new TaskFold(event.task as Task);
-    fold.apply(event);
-    if (seq === end) return fold;
+/** A task's fold, which is let go if the task grows too large to post whole. */
+class BoundedFold {
+  fold: TaskFold | undefined;
+  #bytes = 0;
+
+  static async upTo(store: TaskStore, taskId: string, end: number): Promise<BoundedFold> {
+    const bounded = new BoundedFold();
+    for await (const { event, seq } of logAfter(store, taskId, 0)) {
+      if (event.task && seq === 1) bounded.fold = new TaskFold(event.task);
+      bounded.apply(event);
+      if (seq === end || !bounded.fold) return bounded;
+    }
+    throw new Error(`The log of task ${taskId} has lost event ${end}`);
   }
-  throw new Error(`The log of task ${taskId} has lost event ${end}`);
+
+  apply(event: StreamResponse): void {
+    this.#bytes += sizeOfEvent(event);
+    if (this.#bytes > MAX_WHOLE_BYTES) this.fold = undefined;
+    this.fold?.apply(event);
+  }
 }
 
 type Format = (operation: 'GetTask' | 'SubscribeToTask', result: Task | StreamResponse) => Promise<string>;
@@ -92,17 +106,18 @@ async function* wholeTasks(
   store: TaskStore,
   { taskId, deliveredSeq }: ClaimedWebhook,
   format: Format,
+  formatLarge: (seq: number) => AsyncIterable<string>,
 ): AsyncGenerator<Notification> {
-  let fold: TaskFold | undefined;
+  let task: BoundedFold | undefined;
   const taskAt = async (seq: number) => {
-    fold ??= await foldUpTo(store, taskId, seq);
-    return { seq, body: await format('GetTask', fold.task) };
+    task ??= await BoundedFold.upTo(store, taskId, seq);
+    return { seq, body: task.fold ? await format('GetTask', task.fold.task) : formatLarge(seq) };
   };
   let last = deliveredSeq;
   let hasUnsentChanges = false;
   for await (const { event, seq } of logAfter(store, taskId, deliveredSeq)) {
     last = seq;
-    fold?.apply(event);
+    task?.apply(event);
     const status = statusOf(event);
     if (status && !(status.state === 'TASK_STATE_WORKING' && status.message)) {
       hasUnsentChanges = false;
@@ -121,5 +136,9 @@ export function notificationsFor(
   const { pushBody, jsonDialect } = protocolOf(webhook.version);
   const format: Format = async (operation, result) =>
     JSON.stringify(jsonDialect.writeResult(operation, await present(result, webhook.taskId)));
-  return (pushBody === 'event' ? events : wholeTasks)(store, webhook, format);
+  if (pushBody === 'event') return events(store, webhook, format);
+  const { taskId: id } = webhook;
+  return wholeTasks(store, webhook, format, (seq) =>
+    largeBody(store, { id, seq }, { dialect: jsonDialect, present: (piece) => present(piece, id) }),
+  );
 }

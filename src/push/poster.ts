@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { request } from 'undici/index.js';
 import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
 import { Connections } from '../support/connections.ts';
@@ -9,7 +10,7 @@ interface Post {
   target: WebhookTarget;
   deliveryId: string;
   contentType: string;
-  body: string;
+  body: string | AsyncIterable<string>;
   signal: AbortSignal;
 }
 
@@ -36,7 +37,7 @@ export class Poster {
     const response = await request(url, {
       method: 'POST',
       headers,
-      body,
+      body: typeof body === 'string' ? body : Readable.from(body, { objectMode: false }),
       signal,
       dispatcher: this.#connections.dispatcherFor(new URL(url)),
     });

@@ -149,7 +149,7 @@ export class PushSender {
   async #post(
     { taskId, id, serial, version }: ClaimedWebhook,
     seq: number,
-    body: string,
+    body: string | AsyncIterable<string>,
     stopped: AbortSignal,
   ): Promise<void> {
     const { store, sealer, poster, timeoutMs, count } = this.#options;

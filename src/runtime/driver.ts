@@ -94,6 +94,8 @@ export interface Turn extends TaskIds, Scope {
   readonly log: Log;
   readonly traced: Traced;
   readonly over: boolean;
+  /** Whether the turn is over because its task has been failed for its size. */
+  readonly isTooLarge: boolean;
   /** Why the turn is over. */
   readonly refusal: Error;
   /** Aborts on a cancel, a lost lease or shutdown. */

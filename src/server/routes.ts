@@ -29,7 +29,8 @@ type Handler = (http: Exchange) => HttpReply | Promise<HttpReply>;
 /** Routes HTTP to the agents under `basePath`. Every response is JSON or an event stream, except the metrics and files. */
 function routesFor(services: ServerServices, basePath: string): App {
   const { publicUrl, allowedOrigins, mcp } = services.settings;
-  const options = { basePath, publicUrl, signsCards: services.signingKeys.length > 0 };
+  const { signingKeys, requestBudget } = services;
+  const options = { basePath, publicUrl, signsCards: signingKeys.length > 0, requestBudget };
   const app = new Hono<{ Bindings: NodeBindings }>();
 
   const route = (handler: Handler) => async (context: Context<{ Bindings: NodeBindings }>) => {

@@ -15,14 +15,20 @@ function filesIn(events: TaskWrite['events'], given: string[] = []): string[] | 
   return named.length + given.length > 0 ? [...named, ...given] : undefined;
 }
 
-function encodeShared({ events, sendKey, lease, webhook, files }: NewTask | TaskWrite) {
+const bytesOf = (rows: (readonly [string, string | undefined])[] = []) =>
+  rows.reduce((sum, [, json = '']) => sum + Buffer.byteLength(json), 0);
+
+function encodeShared({ events, sendKey, lease, webhook, files, maxBytes }: NewTask | TaskWrite) {
   const status = lastStatus(events);
+  const rows = events.map((event) => [kindOf(event), JSON.stringify(event)] as const);
   return {
     state: status?.state,
     at: status?.at,
     statusOffset: status?.offset,
     sendKey: optional(sendKey),
-    events: events.map((event) => [kindOf(event), JSON.stringify(event)] as const),
+    events: rows,
+    bytes: bytesOf(rows),
+    maxBytes,
     lease:
       lease &&
       ([
@@ -60,11 +66,16 @@ function encodeSignal({ name, key, value }: NewSignal, events: TaskWrite['events
 
 export function encodeAppend(write: TaskWrite) {
   const shared = encodeShared(write);
+  const signal = write.signal && encodeSignal(write.signal, write.events);
+  const memos = write.memos?.length
+    ? [...new Map(write.memos)].map(([name, value]) => [escaped(name), JSON.stringify(value)] as const)
+    : undefined;
   return Object.assign(shared, {
+    bytes: shared.bytes + bytesOf(memos) + Buffer.byteLength(signal?.value ?? ''),
     id: escaped(write.taskId),
     fence: write.fence,
     writeId: write.writeId,
-    signal: write.signal && encodeSignal(write.signal, write.events),
+    signal,
     wakes: write.wake || write.signal ? true : undefined,
     conversation: write.conversation && {
       ...write.conversation,
@@ -76,9 +87,7 @@ export function encodeAppend(write: TaskWrite) {
     question: write.question && escaped(write.question),
     cleanup: write.cleanup === null ? null : (JSON.stringify(write.cleanup) as string | undefined),
     endsTurn: (shared.state !== undefined && isSettled(shared.state) && !write.lease) || undefined,
-    memos: write.memos?.length
-      ? [...new Map(write.memos)].map(([name, value]) => [escaped(name), JSON.stringify(value)] as const)
-      : undefined,
+    memos,
   });
 }
 

@@ -27,6 +27,7 @@ export interface TaskRow {
   fence: number;
   signals: number;
   question: string | null;
+  bytes?: number;
   /** Only where the query joins the lease. */
   running?: number | boolean | null;
 }
@@ -49,6 +50,7 @@ export function headOf(row: TaskRow): TaskHead {
     fence: row.fence,
     question: row.question ? unescaped(row.question) : undefined,
     running: row.running ? true : undefined,
+    bytes: row.bytes,
   };
 }
 
@@ -144,15 +146,12 @@ export function conversationValueOf(row: ConversationRow | undefined): Conversat
 }
 
 /** `bodies` are the events that the view needs, in order. */
-export function foldBodies(bodies: string[], view: TaskView): { task: Task; bytes: number } {
+export function foldBodies(bodies: string[], view: TaskView): Task {
   const [first, ...rest] = bodies.map((body): StreamResponse => JSON.parse(body));
   if (!first?.task) throw new Error('The log of a task does not begin with its snapshot');
   const fold = new TaskFold(first.task);
   for (const event of rest) fold.apply(event);
   const { task } = fold;
   if (!view.artifacts) delete task.artifacts;
-  return {
-    task: withHistoryLength(task, view.historyLength),
-    bytes: bodies.reduce((sum, body) => sum + body.length, 0),
-  };
+  return withHistoryLength(task, view.historyLength);
 }

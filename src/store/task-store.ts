@@ -29,6 +29,8 @@ export interface TaskHead extends Scope {
   question?: string;
   /** Set while a turn holds the lease. Only `head` tells. */
   running?: true;
+  /** What counts towards the limit on the task's size. */
+  bytes?: number;
 }
 
 /** The right to run a turn, which expires unless it is renewed. */
@@ -122,6 +124,8 @@ interface Write {
   webhook?: NewWebhook;
   /** The ids of its owner's files that the task is to refer to, beside those that the events name. */
   files?: string[];
+  /** The outcome is `full` if the write would take an unfinished task past this size. */
+  maxBytes?: number;
 }
 
 /** The first event is the task's first snapshot. */
@@ -162,12 +166,19 @@ export type WriteResult =
   | { outcome: 'duplicate'; taskId: string }
   /** The task is finished or missing, or its fence has moved. */
   | { outcome: 'refused' }
-  | { outcome: 'conflict' };
+  | { outcome: 'conflict' }
+  | { outcome: 'full' };
 
 export interface TaskView {
   artifacts: boolean;
   /** How many of the latest messages; all if absent. */
   historyLength?: number;
+  /** A large task comes as a `LargeTask`, and not whole. */
+  inPieces?: boolean;
+  /** The only artifacts that are needed. A large task comes without the others. */
+  artifactIds?: ReadonlySet<string>;
+  /** A large task comes without its oldest messages, if its parts would be larger than this. */
+  trimToBytes?: number;
 }
 
 export interface Snapshot {
@@ -190,7 +201,7 @@ export interface TaskQuery extends Scope, TaskView {
   statusSince?: number;
   after?: ListPosition;
   limit: number;
-  /** A page ends early once it holds this much, but never before its first task. */
+  /** A page ends before the task that would take it past this size, unless that is its first. */
   maxBytes: number;
 }
 
@@ -245,6 +256,8 @@ export interface TaskStore {
   overview(query: OverviewQuery): Promise<Overview>;
   /** The events that follow `afterSeq`: at least one if there are any, and about `maxBytes` at most. */
   events(taskId: string, afterSeq: number, maxBytes: number): Promise<StreamResponse[]>;
+  /** As `events`, for those with these numbers and in this order. */
+  eventsAt(taskId: string, seqs: number[], maxBytes: number): Promise<StreamResponse[]>;
   /** In the order in which their names were first written. With `name`, only that one. */
   memos(taskId: string, name?: string): Promise<Memo[]>;
   /** The signals whose number is above `after`, in order. */

@@ -15,17 +15,23 @@ export function throughJson<Value>(value: Value): Value {
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [34, 92, 91, 93, 123, 125];
 
+/** The place of the quote that closes the string which opens at `start`. An odd number of backslashes escapes a quote. */
+function endOfString(json: string, start: number): number {
+  for (let at = json.indexOf('"', start + 1); at >= 0; at = json.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (json.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return json.length;
+}
+
 /** Measures nesting on the text, so that a hostile document is refused before it is built. */
 export function nestsDeeperThan(json: string, limit: number): boolean {
   if (json.length <= limit) return false;
   let depth = 0;
-  let inString = false;
   for (let at = 0; at < json.length; at++) {
     const char = json.charCodeAt(at);
-    if (inString) {
-      if (char === BACKSLASH) at++;
-      else if (char === QUOTE) inString = false;
-    } else if (char === QUOTE) inString = true;
+    if (char === QUOTE) at = endOfString(json, at);
     else if (char === CLOSE_LIST || char === CLOSE_OBJECT) depth--;
     else if ((char === OPEN_LIST || char === OPEN_OBJECT) && ++depth > limit) return true;
   }

@@ -50,7 +50,9 @@ export async function readTask(
   const journal = readJournal(memos, { history, signals });
   const streams = journal.all.filter(({ kind, entry }) => kind === 'stream' && entry.outcome);
   if (streams.length > 0) {
-    const { task: withArtifacts } = await readSnapshot(store, taskId, { artifacts: true, historyLength: 0 });
+    const artifactIds = new Set(streams.map(({ entry }) => entry.artifactId as string));
+    const view = { artifacts: true, artifactIds, historyLength: 0 };
+    const { task: withArtifacts } = await readSnapshot(store, taskId, view);
     const byId = new Map(withArtifacts.artifacts?.map((artifact) => [artifact.artifactId, artifact]));
     for (const record of streams) record.text = textOf(byId.get(record.entry.artifactId as string));
   }

@@ -35,8 +35,8 @@ const invalidRequest = (why: string) => new A2AError('INVALID_REQUEST', `Invalid
 
 class JsonRpcCodec implements ServerCodec {
   readonly contentType = 'application/json';
+  readonly dialect: Dialect;
   readonly #call: HttpCall;
-  readonly #dialect: Dialect;
   #id: string | number | null = null;
   #method = '';
   #params: unknown;
@@ -44,7 +44,7 @@ class JsonRpcCodec implements ServerCodec {
 
   constructor(call: HttpCall) {
     this.#call = call;
-    this.#dialect = protocolOf(call.version).jsonDialect;
+    this.dialect = protocolOf(call.version).jsonDialect;
   }
 
   accept(body: unknown): void {
@@ -66,14 +66,14 @@ class JsonRpcCodec implements ServerCodec {
   decode() {
     const operation = operationOf(this.#method, this.#call.version);
     this.#operation = operation;
-    return { operation, params: this.#dialect.readRequest(operation, this.#params) };
+    return { operation, params: this.dialect.readRequest(operation, this.#params) };
   }
 
   encode(result: object): string {
     return JSON.stringify({
       jsonrpc: '2.0',
       id: this.#id,
-      result: this.#dialect.writeResult(this.#operation, result),
+      result: this.dialect.writeResult(this.#operation, result),
     });
   }
 

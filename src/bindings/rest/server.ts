@@ -53,7 +53,11 @@ function openCodec(call: HttpCall): ServerCodec {
   const protocol = protocolOf(call.version);
   let body: unknown;
   let write = (result: object): unknown => result;
+  let dialect = protocol.protoDialect({});
   return {
+    get dialect() {
+      return dialect;
+    },
     // Stock JSON clients skip the newer type, so only those that ask get it.
     contentType: call.header('accept')?.includes(A2A_JSON) ? A2A_JSON : 'application/json',
     accept(parsed) {
@@ -64,7 +68,7 @@ function openCodec(call: HttpCall): ServerCodec {
       const given = body ?? {};
       if (!isRecord(given)) throw new A2AError('INVALID_REQUEST', 'The body must be a JSON object');
       const query = call.query ? Object.fromEntries(new URLSearchParams(call.query)) : undefined;
-      const dialect = protocol.protoDialect(quirks);
+      dialect = protocol.protoDialect(quirks);
       write = (result) => dialect.writeResult(operation, result);
       return { operation, params: dialect.readRequest(operation, { ...query, ...given, ...fields }) };
     },

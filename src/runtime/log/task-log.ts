@@ -1,8 +1,9 @@
 import { A2AError, aboutTask } from '../../protocol/errors.ts';
-import type { StreamResponse, TaskState } from '../../protocol/types.ts';
+import type { Message, StreamResponse, TaskState } from '../../protocol/types.ts';
 import {
   type NewTask,
   storeUnavailable,
+  type TaskHead,
   type TaskStore,
   type TaskWrite,
   type WriteResult,
@@ -19,13 +20,15 @@ interface LogListener {
 /** The store, and the readers that follow it. Every write goes through here, so that they hear of it. */
 export class TaskLog {
   readonly store: TaskStore;
+  readonly maxTaskBytes: number;
   failedWrites = 0;
   readonly #cursors = new Map<string, Set<Cursor>>();
   readonly #listener: LogListener;
   #closed: A2AError | undefined;
 
-  constructor(store: TaskStore, listener: LogListener) {
+  constructor(store: TaskStore, listener: LogListener, maxTaskBytes: number) {
     this.store = store;
+    this.maxTaskBytes = maxTaskBytes;
     this.#listener = listener;
   }
 
@@ -38,12 +41,27 @@ export class TaskLog {
     return this.#cursors.keys();
   }
 
+  /** Rejects if the task is too large. */
   create(task: NewTask): Promise<WriteResult> {
+    task.maxBytes = this.maxTaskBytes;
     return this.#announce(task.id, task, this.store.create(task));
   }
 
+  /** Rejects a message or a signal that the task has no room for. A status, such as a cancel's, always has room. */
   append(write: TaskWrite): Promise<WriteResult> {
+    if (write.signal || write.events[0]?.message) write.maxBytes = this.maxTaskBytes;
     return this.#announce(write.taskId, write, this.store.append(write));
+  }
+
+  /** For what a turn writes. The outcome is `full` if the task has no room for it. */
+  appendOutput(write: TaskWrite): Promise<WriteResult> {
+    write.maxBytes = this.maxTaskBytes;
+    return this.#announce(write.taskId, write, this.store.append(write), true);
+  }
+
+  /** Throws as `append` would, for a message that has an effect before it is stored. */
+  checkRoom({ bytes = 0 }: TaskHead, message: Message): void {
+    if (bytes + Buffer.byteLength(JSON.stringify({ message })) > this.maxTaskBytes) throw this.#noRoom();
   }
 
   /** Open the cursor before reading the snapshot that it is to follow, and `release` it afterwards. */
@@ -77,9 +95,17 @@ export class TaskLog {
     for (const taskId of this.#cursors.keys()) this.interrupt(taskId, error);
   }
 
-  #announce(taskId: string, { events }: NewTask | TaskWrite, commit: Promise<WriteResult>) {
+  #noRoom(): A2AError {
+    return new A2AError(
+      'REQUEST_TOO_LARGE',
+      `This would take the task past its limit of ${this.maxTaskBytes} bytes. Send large content as a file`,
+    );
+  }
+
+  #announce(taskId: string, { events }: NewTask | TaskWrite, commit: Promise<WriteResult>, isOutput = false) {
     return commit.then(
       (result) => {
+        if (result.outcome === 'full' && !isOutput) throw this.#noRoom();
         if (result.outcome !== 'committed') return result;
         if (result.owed) this.#listener.owed();
         for (const { statusUpdate } of events)

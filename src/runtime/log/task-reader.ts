@@ -1,8 +1,10 @@
 import { taskNotFound } from '../../protocol/errors.ts';
+import { isLarge, SMALL_TASK_BYTES, sizeOfEvent } from '../../protocol/large-task.ts';
 import type { LogEntry } from '../../protocol/service.ts';
 import { TaskFold } from '../../protocol/task-fold.ts';
 import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
+import { readLargeTask } from '../../store/large-tasks.ts';
 import {
   isInScope,
   readSnapshot,
@@ -86,7 +88,8 @@ export class TaskReader {
   static async open(log: TaskLog, taskId: string, historyLength?: number): Promise<TaskReader> {
     const cursor = log.follow(taskId);
     try {
-      const { head, task } = await readSnapshot(log.store, taskId, { artifacts: true, historyLength });
+      const view = { artifacts: true, historyLength, inPieces: true };
+      const { head, task } = await readSnapshot(log.store, taskId, view);
       cursor.seek(head.seq);
       return new TaskReader(log, cursor, task, head.seq);
     } catch (error) {
@@ -104,24 +107,33 @@ export class TaskReader {
 
   /** The task as far as it is known without waiting. */
   current(): Task {
-    return this.#foldKnown().task;
+    return isLarge(this.snapshot) ? this.snapshot : this.#foldKnown().task;
   }
 
-  /** Waits for the task to finish or to need its caller. */
-  async settled(caller: { readonly signal: AbortSignal }): Promise<Task> {
-    const fold = this.#foldKnown();
+  /** Waits for the task to finish or to need its caller. A task that grows large is let go, and read again then. */
+  async settled(caller: { readonly signal: AbortSignal }, historyLength?: number): Promise<Task> {
+    let fold = isLarge(this.snapshot) ? undefined : this.#foldKnown();
+    let { status } = fold ?? this.snapshot;
+    let [seq, bytes] = [this.seq + this.#known.length, 0];
     // A signal is expensive to make, and most sends are over before it would matter.
     const watch = setTimeout(() => stopOn(caller.signal, this.#cursor), WATCH_CALLER_AFTER_MS);
     try {
-      while (!isSettled(fold.status.state)) {
+      while (!isSettled(status.state)) {
         for (const event of await this.#cursor.next()) {
-          if (!isSettled(fold.status.state)) fold.apply(event);
+          if (isSettled(status.state)) break;
+          seq++;
+          status = statusOf(event) ?? status;
+          if (fold) bytes += sizeOfEvent(event);
+          if (bytes > SMALL_TASK_BYTES) fold = undefined;
+          fold?.apply(event);
         }
       }
-      return fold.task;
     } finally {
       clearTimeout(watch);
     }
+    if (fold || seq === this.seq) return fold?.task ?? this.snapshot;
+    const view = { artifacts: true, historyLength, inPieces: true };
+    return readLargeTask(this.#log.store, { id: this.snapshot.id, seq }, view);
   }
 
   close(): void {

@@ -1,5 +1,6 @@
+import { sizeOfEvent } from '../../protocol/large-task.ts';
 import { isTerminal, statusOf } from '../../protocol/task-state.ts';
-import type { Part, StreamResponse } from '../../protocol/types.ts';
+import type { StreamResponse } from '../../protocol/types.ts';
 import type { Lease, Memo, TaskWrite, WriteResult } from '../../store/task-store.ts';
 import type { NewWebhook } from '../../store/webhook-store.ts';
 import type { TurnOutput } from '../driver.ts';
@@ -10,10 +11,6 @@ const MAX_UNSENT_BYTES = 1024 * 1024;
 
 type Batch = Omit<TaskWrite, 'taskId'>;
 type Append = (write: TaskWrite) => Promise<Pick<WriteResult, 'outcome'>>;
-
-function sizeOf(part: Part): number {
-  return (part.text ?? part.raw ?? part.url ?? JSON.stringify(part.data)).length;
-}
 
 /** Batches one turn's writes and commits them in order under its fence. Its promises never reject. */
 export class TurnWriter implements TurnOutput {
@@ -43,8 +40,7 @@ export class TurnWriter implements TurnOutput {
 
   add(event: StreamResponse): Promise<unknown> | undefined {
     this.#events.push(event);
-    const parts = (event.artifactUpdate?.artifact ?? event.statusUpdate?.status.message)?.parts ?? [];
-    for (const part of parts) this.#bytes += sizeOf(part);
+    this.#bytes += sizeOfEvent(event);
     if (this.#events.length >= MAX_UNSENT_EVENTS || this.#bytes >= MAX_UNSENT_BYTES) return this.flush();
     this.#flushSoon();
     return undefined;

@@ -10,6 +10,7 @@ import {
   storeUnavailable,
   type TaskHead,
   type TaskWrite,
+  type WriteResult,
 } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
 import { shorten } from '../../support/text.ts';
@@ -88,6 +89,7 @@ export class LeasedTurn implements Turn {
   readonly startedAt = performance.now();
   renewedAt = this.startedAt;
   over = false;
+  isTooLarge = false;
   onSignal: Turn['onSignal'];
   onAbort: Turn['onAbort'];
   readonly #services: RuntimeServices;
@@ -116,7 +118,7 @@ export class LeasedTurn implements Turn {
     this.writer = new TurnWriter(
       this.lease,
       this.input,
-      (write) => this.withRetry(() => services.taskLog.append(write)),
+      (write) => this.#append(write),
       (storeError) => (storeError === undefined ? this.abort(LEASE_LOST) : this.loseStore(storeError)),
     );
   }
@@ -238,6 +240,22 @@ export class LeasedTurn implements Turn {
     this.traced.end({ 'a2a.task.id': this.id });
     this.#hooks.release();
     this.onAbort?.();
+  }
+
+  /** A write that the task has no room for fails the task, and is refused like any write after that. */
+  async #append(write: TaskWrite): Promise<WriteResult> {
+    const { taskLog } = this.#services;
+    const result = await this.withRetry(() => taskLog.appendOutput(write));
+    if (result.outcome !== 'full') return result;
+    const reason = `The task would be larger than its limit of ${taskLog.maxTaskBytes} bytes (limits.taskBytes). Store large content with task.file`;
+    const { cleanup, webhook } = write;
+    const failure = { ...this.lease, cleanup, webhook, events: [failureEvent(this, reason)] };
+    this.log.error({ taskId: this.id, limit: taskLog.maxTaskBytes }, 'failed a task that is too large');
+    await this.withRetry(() => taskLog.append(failure));
+    this.isTooLarge = true;
+    this.abort(reason);
+    this.#hooks.wake();
+    return { outcome: 'refused' };
   }
 
   #release(status: StreamResponse | undefined, nextTurnInMs: number | undefined): void {

@@ -41,6 +41,8 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
         error.taskId === undefined &&
         !['PERMISSION_DENIED', 'UNAVAILABLE'].includes(error.reason);
       return (mayBeRetry && (await joinEarlierSend(scheduler, send))) || Promise.reject(error);
+    } finally {
+      context.onStored?.();
     }
   }
 
@@ -50,7 +52,7 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
       if (!(admitted instanceof TaskReader)) return { message: admitted };
       try {
         const { returnImmediately, historyLength } = request.configuration ?? {};
-        const task = returnImmediately ? admitted.current() : await admitted.settled(context);
+        const task = returnImmediately ? admitted.current() : await admitted.settled(context, historyLength);
         return { task: withHistoryLength(task, historyLength) };
       } finally {
         admitted.close();
@@ -92,7 +94,7 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
 
     async GetTask({ id, historyLength }, context) {
       await ownHead(store, scopeOf(context), id);
-      return (await readSnapshot(store, id, { artifacts: true, historyLength })).task;
+      return (await readSnapshot(store, id, { artifacts: true, historyLength, inPieces: true })).task;
     },
 
     // A provisional task may turn out to be none.
@@ -110,7 +112,7 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
         });
         if (outcome === 'committed') scheduler.ended(id, 'The task was canceled');
       }
-      const { task } = await readSnapshot(store, id, { artifacts: true });
+      const { task } = await readSnapshot(store, id, { artifacts: true, inPieces: true });
       if (task.status.state === 'TASK_STATE_CANCELED') return task;
       throw new A2AError(
         'TASK_NOT_CANCELABLE',

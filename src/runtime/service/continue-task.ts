@@ -88,6 +88,7 @@ async function deliverMessage(
   if (!isAnswer && driver.forward) {
     const joined = await joinEarlierSend(scheduler, send);
     if (joined) return joined;
+    taskLog.checkRoom(head, message);
     await driver.forward(send, head);
     // The message may have moved the task on already, so this write has no fence.
     await taskLog.append(write);

@@ -103,5 +103,6 @@ async function awaitAcknowledgement(
     return reader;
   }
   reader.close();
-  return 'message' in outcome ? outcome.message : TaskReader.open(services.taskLog, reader.snapshot.id);
+  if ('message' in outcome) return outcome.message;
+  return TaskReader.open(services.taskLog, reader.snapshot.id, configuration?.historyLength);
 }

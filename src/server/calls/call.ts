@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Credentials } from '../../auth/verifier.ts';
 import type { Quirks } from '../../protocol/dialect.ts';
 import { A2AError, infoOf, invalidField, isOwnError, notTaken, quote } from '../../protocol/errors.ts';
+import { hasLargeTask, type LargeTask, replaceLargeTasks } from '../../protocol/large-task.ts';
 import { readRequest } from '../../protocol/read-request.ts';
 import {
   type AgentService,
@@ -14,7 +15,7 @@ import {
   type UnaryOperation,
 } from '../../protocol/service.ts';
 import { agentAttributes, requestAttributes } from '../../protocol/span-attributes.ts';
-import type { StreamResponse } from '../../protocol/types.ts';
+import type { StreamResponse, Task } from '../../protocol/types.ts';
 import { IMPLIED_VERSION, majorMinor, VERSION_HEADER } from '../../protocol/version-names.ts';
 import { PROTOCOLS, type Protocol, protocolOf } from '../../protocol/versions.ts';
 import { shuttingDown } from '../../runtime/runtime.ts';
@@ -35,6 +36,10 @@ export interface TransportRequest extends Credentials {
   /** Whether the caller has disconnected. It is cheaper to read than `signal`. */
   readonly disconnected: boolean;
   readonly signal: AbortSignal;
+  /** Reads a large task into memory. A transport without this gets the `LargeTask`, and writes it in pieces. */
+  loadTask?(task: LargeTask): Promise<Task>;
+  /** Gives the request's bytes back to the server's budget. */
+  releaseBody?(): void;
 }
 
 type Method<Result> = (request: object, context: CallContext) => Result;
@@ -134,19 +139,25 @@ export class Call implements CallContext {
 
   async unary(operation: UnaryOperation, request: object): Promise<object> {
     const result = await (this.#service[operation] as Method<Promise<StreamResponse>>)(request, this);
-    return this.present(result);
+    return this.present(hasLargeTask(result) ? await this.#load(result) : result);
   }
 
   stream(operation: StreamingOperation, request: object): AsyncIterable<LogEntry> {
     this.#releaseStream = this.#services.streams.reserve();
-    return (this.#service[operation] as Method<AsyncIterable<LogEntry>>)(request, this);
+    const entries = (this.#service[operation] as Method<AsyncIterable<LogEntry>>)(request, this);
+    return this.#transport.loadTask ? this.#loadEach(entries) : entries;
+  }
+
+  onStored(): void {
+    this.#transport.releaseBody?.();
   }
 
   /** A binding passes each streamed event here, and sends what it gets back. The log then has the task's last state. */
   present(event: StreamResponse): StreamResponse {
     const { files } = this.#services;
     this.#record.observe(event);
-    if (!files.areNamedIn(event)) return event;
+    // A large task is presented a piece at a time, as it is written.
+    if (!files.areNamedIn(event) || hasLargeTask(event)) return event;
     // An MCP host follows a link with no credentials.
     return files.withCurrentUrls(
       event,
@@ -178,6 +189,16 @@ export class Call implements CallContext {
 
   get #service(): AgentService {
     return (this.#endpoint as Endpoint).service;
+  }
+
+  async #load(result: StreamResponse): Promise<StreamResponse> {
+    const { loadTask } = this.#transport;
+    return loadTask ? replaceLargeTasks(result, loadTask) : result;
+  }
+
+  async *#loadEach(entries: AsyncIterable<LogEntry>): AsyncGenerator<LogEntry> {
+    for await (const entry of entries)
+      yield hasLargeTask(entry.event) ? { ...entry, event: await this.#load(entry.event) } : entry;
   }
 
   #route(given: string | undefined): Endpoint {

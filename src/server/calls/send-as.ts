@@ -3,6 +3,7 @@ import { checkedAsIs } from '../../agent/outputs.ts';
 import type { MessageInput, SendOptions } from '../../client/options.ts';
 import { sendRequest } from '../../client/send-request.ts';
 import { quote } from '../../protocol/errors.ts';
+import { wholeTask } from '../../protocol/large-task.ts';
 import type { SendMessageResponse } from '../../protocol/types.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import { throughJson } from '../../support/json.ts';
@@ -54,6 +55,7 @@ export async function sendAs(
     replyHeaders: { 'a2a-version': CURRENT_VERSION },
     serverUrl: (await services.ownUrl) ?? '',
     signal,
+    loadTask: wholeTask,
     header: (name: string) => (name === 'a2a-extensions' ? required.join() : undefined),
     get disconnected() {
       return signal.aborted;

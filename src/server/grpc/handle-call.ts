@@ -9,6 +9,8 @@ import { protocolOf, wrongVersion } from '../../protocol/versions.ts';
 import { drained } from '../../support/drained.ts';
 import { Call, challengeFor, type TransportRequest } from '../calls/call.ts';
 import type { ServerServices } from '../services/services.ts';
+import { loadTask } from './load-task.ts';
+import { RequestMessage } from './request-message.ts';
 
 export type GrpcStream = ServerDuplexStream<Buffer, Buffer>;
 
@@ -16,11 +18,15 @@ class GrpcRequest implements TransportRequest {
   readonly replyHeaders = {};
   readonly version: string | undefined;
   readonly serverUrl: string;
+  readonly message: RequestMessage;
+  readonly loadTask: TransportRequest['loadTask'];
   readonly #stream: GrpcStream;
   #controller: AbortController | undefined;
 
-  constructor(stream: GrpcStream, serverUrl: string) {
+  constructor(stream: GrpcStream, serverUrl: string, maxTaskBytes: number) {
     this.#stream = stream;
+    this.message = new RequestMessage(stream);
+    this.loadTask = (task) => loadTask(task, maxTaskBytes);
     this.version = this.header('a2a-version') || undefined;
     this.serverUrl = serverUrl;
   }
@@ -47,21 +53,14 @@ class GrpcRequest implements TransportRequest {
     return this.#stream.getAuthContext().sslPeerCertificate;
   }
 
+  releaseBody(): void {
+    this.message.release();
+  }
+
   header(name: string): string | undefined {
     const values = this.#stream.metadata.get(name);
     return values.length > 0 ? values.join(',') : undefined;
   }
-}
-
-function firstMessage(stream: GrpcStream): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const missing = () => reject(new A2AError('INVALID_REQUEST', 'The call has no request message'));
-    if (stream.destroyed) return missing();
-    stream.once('end', missing).once('close', missing);
-    stream.once('data', (bytes) =>
-      resolve(stream.off('end', missing).off('close', missing).pause() && bytes),
-    );
-  });
 }
 
 /** What a gRPC client takes unless it is set up for more. */
@@ -84,8 +83,8 @@ export async function handleGrpcCall(
   serverUrl: string,
 ): Promise<void> {
   const { operation, version, path } = method;
-  const { jsonDepth, stalledReaderMs } = services.settings.limits;
-  const transport = new GrpcRequest(stream, serverUrl);
+  const { jsonDepth, stalledReaderMs, grpcTaskBytes } = services.settings.limits;
+  const transport = new GrpcRequest(stream, serverUrl, grpcTaskBytes);
   const call = new Call(services, 'GRPC', transport);
   try {
     await call.authenticate();
@@ -93,7 +92,10 @@ export async function handleGrpcCall(
     if (call.protocol.grpcService !== protocolOf(version).grpcService)
       throw wrongVersion(path, version, call.version);
     const codec = openGrpcCodec(method, call.quirks);
-    const request = await call.admit(operation, codec.decode(await firstMessage(stream), jsonDepth));
+    const request = await call.admit(
+      operation,
+      codec.decode(await transport.message.read(services.requestBudget), jsonDepth),
+    );
     stream.sendMetadata(Metadata.fromHttp2Headers(transport.replyHeaders));
     if (isStreaming(operation)) {
       for await (const { event } of call.stream(operation, request)) {
@@ -113,5 +115,7 @@ export async function handleGrpcCall(
     const challenge = challengeFor(services, failure);
     if (challenge) status.metadata.set('www-authenticate', challenge);
     stream.emit('error', status);
+  } finally {
+    transport.releaseBody();
   }
 }

@@ -14,6 +14,23 @@ export async function writeInSlices(out: Writable, bytes: Uint8Array, stalledMs:
   }
 }
 
+/** Stops if the reader leaves. If a piece cannot be read, it drops the connection, so that no part passes for the whole. */
+export async function writePieces(
+  out: Writable,
+  pieces: AsyncIterable<string>,
+  stalledMs: number,
+): Promise<void> {
+  try {
+    for await (const piece of pieces) {
+      await writeInSlices(out, Buffer.from(piece), stalledMs);
+      if (out.destroyed) return;
+    }
+  } catch (error) {
+    out.destroy();
+    throw error;
+  }
+}
+
 /** Writes server-sent events at the reader's pace, and drops a reader who has stopped. */
 export class EventWriter {
   readonly #out: Writable;
@@ -39,6 +56,15 @@ export class EventWriter {
     if (frame.length > SLICE_BYTES) return this.#writeLarge(Buffer.from(frame));
     if (this.#out.write(frame) || !this.open) return undefined;
     return drained(this.#out, this.#stalledMs, () => this.#out.destroy());
+  }
+
+  /** As `write`, for JSON that comes in pieces. */
+  async writePieces(json: AsyncIterable<string>, fields: string): Promise<void> {
+    this.#midEvent = true;
+    this.#out.write(`${fields}data: `);
+    await writePieces(this.#out, json, this.#stalledMs);
+    if (this.open) this.#out.write('\n\n');
+    this.#midEvent = false;
   }
 
   end(): void {

@@ -4,8 +4,13 @@ import type { PeerCertificate, TLSSocket } from 'node:tls';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { A2AError } from '../../protocol/errors.ts';
 import { VERSION_HEADER } from '../../protocol/version-names.ts';
+import { FREE_BYTES, type MeteredBody, type RequestBudget } from '../access/request-budget.ts';
 import type { TransportRequest } from '../calls/call.ts';
 import { ownOrigin } from './addresses.ts';
+import { hasMuchUnread, replyAndClose } from './early-reply.ts';
+
+const requestTooLarge = (limit: number) =>
+  new A2AError('REQUEST_TOO_LARGE', `The request is larger than the limit of ${limit} bytes`);
 
 export interface NodeBindings {
   incoming?: IncomingMessage;
@@ -20,6 +25,7 @@ interface ExchangeOptions {
   basePath: string;
   publicUrl: string | undefined;
   signsCards: boolean;
+  requestBudget: RequestBudget;
 }
 
 export interface HttpReply {
@@ -45,6 +51,7 @@ export class Exchange implements TransportRequest {
   readonly #node: NodeBindings;
   #controller: AbortController | undefined;
   #streamAborted = false;
+  #body: MeteredBody | undefined;
 
   constructor(options: ExchangeOptions, request: Request, node: NodeBindings = {}) {
     const { url } = request;
@@ -111,18 +118,49 @@ export class Exchange implements TransportRequest {
     return this.#controller.signal;
   }
 
-  /** Returns nothing if this is not a Node request, or if a framework has already read the body. */
-  readUnreadBody(): Promise<Uint8Array> | undefined {
-    const { incoming } = this.#node;
-    if (!incoming || incoming.readableDidRead || incoming.readableEnded || incoming.destroyed)
-      return undefined;
+  /** Reads the whole body, as the server's budget has room for it. */
+  readBody(limit: number): Promise<Uint8Array> {
+    const { incoming, outgoing } = this.#node;
+    const declared = this.header('content-length');
+    if (Number(declared) > limit) return Promise.reject(requestTooLarge(limit));
+    // Reading Node's stream directly is much cheaper, unless a framework has read it already.
+    const isUnread = incoming && !incoming.readableDidRead && !incoming.readableEnded && !incoming.destroyed;
+    const source = isUnread
+      ? incoming
+      : Readable.from(this.request.body?.values({ preventCancel: true }) ?? [], { objectMode: false });
+    const size = declared === undefined ? limit : Number(declared);
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
-      incoming
-        .on('data', (chunk) => chunks.push(chunk))
-        .on('error', reject)
-        .on('end', () => resolve(Buffer.concat(chunks)));
+      let length = 0;
+      const refuse = (error: unknown) => {
+        source.off('data', take).off('end', end).pause();
+        chunks.length = 0;
+        this.releaseBody();
+        reject(error);
+      };
+      const take = (chunk: Buffer) => {
+        length += chunk.length;
+        if (length > limit) return refuse(requestTooLarge(limit));
+        chunks.push(chunk);
+        this.#body?.add(chunk.length);
+      };
+      const end = () => {
+        // The listeners would keep the body in memory for as long as the call lasts.
+        source.off('data', take).off('end', end).off('error', refuse);
+        this.#body?.end();
+        resolve(Buffer.concat(chunks.splice(0)));
+      };
+      if (size > FREE_BYTES) {
+        this.#body = this.options.requestBudget.meter(source, size, refuse);
+        outgoing?.once('close', () => this.releaseBody());
+      }
+      source.on('data', take).on('error', refuse).on('end', end);
     });
+  }
+
+  releaseBody(): void {
+    this.#body?.release();
+    this.#body = undefined;
   }
 
   /** The body as it comes. Leaving the loop keeps the connection, so that a refusal can still be sent. */
@@ -148,16 +186,19 @@ export class Exchange implements TransportRequest {
 
   send({ status, headers, body }: HttpReply): Response {
     Object.assign(headers, this.replyHeaders);
-    const { outgoing } = this.#node;
-    if (!outgoing)
+    const { incoming, outgoing } = this.#node;
+    if (!outgoing) {
+      this.releaseBody();
       return new Response(typeof body === 'function' ? this.#webStream(body) : body, { status, headers });
+    }
 
     if (typeof body === 'function') {
       outgoing.writeHead(status, headers).flushHeaders();
       body(outgoing);
     } else {
       if (body !== undefined) headers['content-length'] = String(Buffer.byteLength(body));
-      outgoing.writeHead(status, headers).end(body);
+      if (incoming && hasMuchUnread(incoming)) replyAndClose(incoming, outgoing, { status, headers, body });
+      else outgoing.writeHead(status, headers).end(body);
     }
     return RESPONSE_ALREADY_SENT;
   }

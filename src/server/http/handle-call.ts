@@ -1,13 +1,25 @@
+import type { Writable } from 'node:stream';
 import type { HttpBinding, ServerCodec } from '../../bindings/http-binding.ts';
+import { jsonPieces } from '../../protocol/json-pieces.ts';
+import { hasLargeTask } from '../../protocol/large-task.ts';
 import { isStreaming, type LogEntry } from '../../protocol/service.ts';
+import type { StreamResponse } from '../../protocol/types.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
 import { Call } from '../calls/call.ts';
 import type { ServerServices } from '../services/services.ts';
-import { EventWriter, HEARTBEAT_MS } from './event-writer.ts';
+import { EventWriter, HEARTBEAT_MS, writePieces } from './event-writer.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
 import { readJsonBody } from './json-body.ts';
 import { checkOrigin } from './origins.ts';
 import { errorReply } from './replies.ts';
+
+function piecesOf(call: Call, codec: ServerCodec, result: object): AsyncIterable<string> {
+  return jsonPieces(result, {
+    dialect: codec.dialect,
+    present: (piece) => call.present(piece as StreamResponse) as typeof piece,
+    encode: (small) => codec.encode(small),
+  });
+}
 
 /** Waits for the first event, so that a refusal gets its own HTTP status, but never longer than a heartbeat. */
 async function streamReply(
@@ -30,7 +42,9 @@ async function streamReply(
       for (; !next.done && writer.open; next = await events.next()) {
         const { event, seq } = next.value;
         const id = seq !== undefined && call.protocol.hasEventIds ? `id: ${seq}\n` : '';
-        const backlog = writer.write(codec.encode(call.present(event)), id);
+        const backlog = hasLargeTask(event)
+          ? writer.writePieces(piecesOf(call, codec, event), id)
+          : writer.write(codec.encode(call.present(event)), id);
         if (backlog) await backlog;
       }
       await events.return?.();
@@ -76,9 +90,22 @@ export async function handleCall(
     const request = await call.admit(operation, params);
     if (isStreaming(operation))
       return await streamReply(services, call, codec, call.stream(operation, request));
-    const body = codec.encode(await call.unary(operation, request));
+    const result = await call.unary(operation, request);
+    const headers = { 'content-type': codec.contentType, 'cache-control': 'no-store' };
+    if (hasLargeTask(result)) {
+      const write = (out: Writable) =>
+        writePieces(out, piecesOf(call, codec, result), services.settings.limits.stalledReaderMs).then(
+          () => {
+            call.finish();
+            out.end();
+          },
+          (error) => call.fail(error),
+        );
+      return { status: 200, headers, body: write };
+    }
+    const body = codec.encode(result);
     call.finish();
-    return { status: 200, headers: { 'content-type': codec.contentType, 'cache-control': 'no-store' }, body };
+    return { status: 200, headers, body };
   } catch (error) {
     return errorReply(services, call.fail(error), codec);
   }

@@ -6,31 +6,10 @@ import type { Exchange } from './exchange.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-function checkSize(bytes: number, limit: number): void {
-  if (bytes > limit)
-    throw new A2AError('REQUEST_TOO_LARGE', `The request is larger than the limit of ${limit} bytes`);
-}
-
-async function readBytes(http: Exchange, limit: number): Promise<Uint8Array> {
-  const declared = http.header('content-length');
-  checkSize(Number(declared ?? 0), limit);
-  // Node enforces the declared length, and reading its stream directly is much cheaper.
-  const direct = declared === undefined ? undefined : http.readUnreadBody();
-  if (direct) return direct;
-  const chunks: Uint8Array[] = [];
-  let length = 0;
-  for await (const chunk of http.request.body?.values({ preventCancel: true }) ?? []) {
-    length += chunk.length;
-    checkSize(length, limit);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
-
 /** The parsed body of a POST, or `undefined` if there is none. */
 export async function readJsonBody(http: Exchange, limits: Settings['limits']): Promise<unknown> {
   if (http.method !== 'POST') return undefined;
-  const bytes = await readBytes(http, limits.requestBytes).catch((error) => {
+  const bytes = await http.readBody(limits.requestBytes).catch((error) => {
     throw error instanceof A2AError ? error : new A2AError('INVALID_REQUEST', 'The request was cut short');
   });
   if (bytes.length === 0) return undefined;

@@ -1,3 +1,4 @@
+import { Abridger } from '../../mcp/abridger.ts';
 import type { BridgedAgent } from '../../mcp/agent.ts';
 import type { ResultOf, StreamingOperation, UnaryOperation } from '../../protocol/service.ts';
 import type { Message } from '../../protocol/types.ts';
@@ -39,11 +40,15 @@ export function endpointAgent(request: McpRequest, endpoint: Endpoint): BridgedA
   }
 
   async function* stream(operation: StreamingOperation, params: object, signal: AbortSignal) {
-    const call = startCall(request, endpoint, signal);
+    const abridger = new Abridger();
+    const call = startCall(request, endpoint, signal, abridger);
     let failed = false;
     try {
       const admitted = await call.admit(operation, { ...params, tenant: request.tenant });
-      for await (const { event } of call.stream(operation, admitted)) yield call.present(event);
+      for await (const { event } of call.stream(operation, admitted)) {
+        const kept = abridger.abridge(event);
+        if (kept) yield call.present(kept);
+      }
     } catch (error) {
       failed = true;
       throw call.fail(error);

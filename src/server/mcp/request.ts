@@ -1,3 +1,5 @@
+import { Abridger } from '../../mcp/abridger.ts';
+import type { LargeTask } from '../../protocol/large-task.ts';
 import type { Caller } from '../../protocol/service.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import { isRecord } from '../../support/json.ts';
@@ -45,11 +47,14 @@ export function startCall(
   { services, http, caller, body }: Pick<McpRequest, 'services' | 'http'> & Partial<McpRequest>,
   endpoint?: Endpoint,
   signal = new AbortController().signal,
+  abridger = new Abridger(),
 ): Call {
   const transport = {
     version: CURRENT_VERSION,
     replyHeaders: { 'a2a-version': CURRENT_VERSION },
     signal,
+    loadTask: (task: LargeTask) => abridger.load(task),
+    releaseBody: () => http.releaseBody(),
     header: (name: string) => headerOf(http, body, name),
     get serverUrl() {
       return http.serverUrl;

@@ -22,6 +22,9 @@ export const DEFAULT_STORE = '.tasuki/tasuki.db';
 
 interface Limits {
   requestBytes?: number;
+  requestBytesInFlight?: number;
+  taskBytes?: number;
+  grpcTaskBytes?: number;
   jsonDepth?: number;
   parts?: number;
   runningTurns?: number;
@@ -100,6 +103,9 @@ export interface HandlerOptions extends SharedOptions {
 
 const limits = z.strictObject({
   requestBytes: wholeNumber(1, 256 * 1024 * 1024).default(16 * 1024 * 1024),
+  requestBytesInFlight: wholeNumber(1).default(32 * 1024 * 1024),
+  taskBytes: wholeNumber(1024, Number.MAX_SAFE_INTEGER).default(1024 * 1024 * 1024),
+  grpcTaskBytes: wholeNumber(4 * 1024 * 1024, 480 * 1024 * 1024).default(64 * 1024 * 1024),
   jsonDepth: wholeNumber(8, 1000).default(64),
   parts: wholeNumber(1).default(1000),
   runningTurns: wholeNumber(1).default(1000),

@@ -17,6 +17,7 @@ import { type Access, setUpAccess } from '../access/access.ts';
 import { generateToken } from '../access/authentication.ts';
 import { FailedAuthentication } from '../access/failed-authentication.ts';
 import { callerRateLimiter } from '../access/rate-limit.ts';
+import { RequestBudget } from '../access/request-budget.ts';
 import { NEEDS_SIGNING } from '../agents/assertions.ts';
 import { Endpoint } from '../agents/endpoint.ts';
 import { namesAndScopes, type ServedAgent } from '../agents/served-agents.ts';
@@ -53,6 +54,7 @@ export class ServerServices {
   readonly signingKeys: SigningKey[];
   readonly metrics: Metrics;
   readonly streams: Capacity;
+  readonly requestBudget: RequestBudget;
   /** Throws for a caller who is over its rate. */
   readonly checkRate: ((caller: Caller) => void) | undefined;
   readonly store: TaskStore;
@@ -78,10 +80,14 @@ export class ServerServices {
     { store, files, resolve, signingKeys, generated, log, access, warmAfterWaits }: Resources,
   ) {
     const { limits } = settings;
-    const taskLog = new TaskLog(store, {
-      owed: () => this.push?.sender.wake(),
-      status: (state) => this.metrics.countStatus(state),
-    });
+    const taskLog = new TaskLog(
+      store,
+      {
+        owed: () => this.push?.sender.wake(),
+        status: (state) => this.metrics.countStatus(state),
+      },
+      limits.taskBytes,
+    );
     this.settings = settings;
     this.store = store;
     this.files = files;
@@ -97,6 +103,7 @@ export class ServerServices {
       : undefined;
     this.#failures = new FailedAuthentication(limits.authFailuresPerMinute, log);
     this.streams = new Capacity(limits.openStreams, 'open streams');
+    this.requestBudget = new RequestBudget(limits.requestBytesInFlight);
     this.metrics = createMetrics({
       runningTurns: () => this.runtime.services.workerSlots.used,
       queuedTurns: () => this.runtime.queued,

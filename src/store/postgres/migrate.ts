@@ -4,12 +4,17 @@ import { conversations } from './migrations/003-conversations.ts';
 import { files } from './migrations/003-files.ts';
 import { primaryKeys } from './migrations/003-primary-keys.ts';
 import { signals } from './migrations/003-signals.ts';
+import { taskSize } from './migrations/003-task-size.ts';
 import { usage } from './migrations/003-usage.ts';
 import { webhookBatches } from './migrations/003-webhook-batches.ts';
 import type { Query } from './query.ts';
 
 /** A database's format is the number of migrations applied to it. Format 2 has the same tables as format 1. */
-const MIGRATIONS = [taskLog, '', signals + conversations + usage + files + primaryKeys + webhookBatches];
+const MIGRATIONS = [
+  taskLog,
+  '',
+  signals + conversations + usage + files + primaryKeys + webhookBatches + taskSize,
+];
 
 /** "TSKI". */
 const LOCK = 0x54534b49;

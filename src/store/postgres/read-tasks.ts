@@ -1,5 +1,7 @@
+import { SMALL_TASK_BYTES } from '../../protocol/large-task.ts';
 import type { StreamResponse, Task } from '../../protocol/types.ts';
 import { escaped, unescaped } from '../escape.ts';
+import { completePage, type LogReads, readLargeTask } from '../large-tasks.ts';
 import {
   type ConversationRow,
   conversationValueOf,
@@ -10,15 +12,15 @@ import {
   signalOf,
   type TaskRow,
 } from '../rows.ts';
-import type { Memo, TaskPage, TaskQuery, TaskStore, TaskView } from '../task-store.ts';
+import type { Memo, TaskHead, TaskPage, TaskQuery, TaskStore, TaskView } from '../task-store.ts';
 import type { Query } from './query.ts';
 
-/** How many tasks of a page are read at once, before its size is looked at. */
+/** How many tasks of a page are measured and read at once. */
 const TASKS_PER_READ = 25;
 const EVENTS_PER_READ = 2000;
 
 /** The events of the task `t` that a view needs. `$1` is the length of the history, or null. */
-function bodiesFor({ artifacts, historyLength }: TaskView): string {
+function eventsFor({ artifacts, historyLength }: TaskView): string {
   const recent = `SELECT h.seq FROM tasuki_events AS h WHERE task = t.pk AND kind = 'history' AND h.seq <= t.seq
     ORDER BY h.seq DESC LIMIT $1::int`;
   // A later snapshot may hold the task's metadata, so it is read even if its messages are not needed.
@@ -29,13 +31,20 @@ function bodiesFor({ artifacts, historyLength }: TaskView): string {
   const wanted = artifacts
     ? `e.seq <= t.seq AND (kind = 'artifact' OR e.seq = t.status_seq OR kind = 'history' AND ${history})`
     : `e.seq = ANY (ARRAY[1, t.status_seq] || ARRAY(${recent}))`;
-  return `ARRAY(SELECT body FROM tasuki_events AS e WHERE task = t.pk AND ${wanted} ORDER BY e.seq)`;
+  return `FROM tasuki_events AS e WHERE task = t.pk AND ${wanted}`;
 }
 
-/** Each task of `$2` with the size of the messages of those before it, so that one read does not take many large tasks. */
-const WITH_BYTES_BEFORE = `SELECT *, coalesce(sum((SELECT sum(octet_length(body)) FROM tasuki_events WHERE task = pk AND kind = 'history'))
-    OVER (ORDER BY place ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW), 0) AS before
-  FROM json_to_recordset($2) AS given (pk bigint, seq int, status_seq int, place int)`;
+const sizeFor = (view: TaskView) => `(SELECT coalesce(sum(octet_length(body)), 0) ${eventsFor(view)})`;
+
+/** It is null for a large task. The driver throws where nothing can catch it if a value is too long for a string. */
+const bodiesFor = (view: TaskView, size: string) =>
+  `CASE WHEN ${size} <= ${SMALL_TASK_BYTES} THEN array_to_json(ARRAY(SELECT body ${eventsFor(view)} ORDER BY e.seq)) END`;
+
+/** The tasks of `$2` that fit in `$3` bytes, and at least `$4` of them. */
+const fittingSql = (view: TaskView) => `WITH sized AS MATERIALIZED (
+    SELECT *, ${sizeFor(view)} AS size FROM json_to_recordset($2) AS t (pk bigint, seq int, status_seq int, place int))
+  SELECT size, ${bodiesFor(view, 'size')} AS bodies
+  FROM (SELECT *, sum(size) OVER (ORDER BY place) AS so_far FROM sized) AS t WHERE so_far <= $3 OR place < $4 ORDER BY place`;
 
 const PAGE = 'AND (status_at, id) < ($5::bigint, $6::text) ORDER BY status_at DESC, id DESC LIMIT $7';
 const IN_CONTEXT = `FROM tasuki_tasks WHERE hashtextextended(context_id, 0) = hashtextextended($8, 0) AND context_id = $8
@@ -60,7 +69,7 @@ function pageSql({ contextId, statusSince, begunOnly }: TaskQuery): string {
     (SELECT json_agg(page) FROM (SELECT part.* FROM used, LATERAL (SELECT * ${IN_STATE} ${begun} ${PAGE}) AS part WHERE true ${PAGE}) AS page) AS rows`;
 }
 
-async function listTasks(query: Query, filter: TaskQuery): Promise<TaskPage> {
+async function listTasks(query: Query, log: LogReads, filter: TaskQuery): Promise<TaskPage> {
   const {
     agent,
     owner,
@@ -84,32 +93,55 @@ async function listTasks(query: Query, filter: TaskQuery): Promise<TaskPage> {
   const [page] = await query<{ total: number; rows: TaskRow[] | null }>(pageSql(filter), values);
   const rows = page?.rows ?? [];
 
-  const tasks: Task[] = [];
-  let [read, bytes] = [0, 0];
-  while (read < Math.min(rows.length, limit) && bytes < filter.maxBytes) {
+  const found: { head: TaskHead; task: Task | undefined }[] = [];
+  let [read, bytes, isFull] = [0, 0, false];
+  while (read < Math.min(rows.length, limit) && !isFull) {
     const part = rows
       .slice(read, Math.min(read + TASKS_PER_READ, limit))
       .map(({ pk, seq, status_seq }, place) => ({ pk, seq, status_seq, place }));
-    const sql = `SELECT array_to_json(${bodiesFor(filter)}) AS bodies FROM (${WITH_BYTES_BEFORE}) AS t WHERE before < $3 ORDER BY place`;
-    for (const { bodies } of await query<{ bodies: string[] }>(sql, [
+    const fitting = await query<{ size: number; bodies: string[] | null }>(fittingSql(filter), [
       filter.historyLength,
       JSON.stringify(part),
       Math.min(filter.maxBytes - bytes, Number.MAX_SAFE_INTEGER),
-    ])) {
-      if (bytes >= filter.maxBytes) break;
-      read++;
-      // It has been deleted since the page was chosen.
-      if (bodies.length === 0) continue;
-      const folded = foldBodies(bodies, filter);
-      tasks.push(folded.task);
-      bytes += folded.bytes;
+      read === 0 ? 1 : 0,
+    ]);
+    isFull = fitting.length < part.length;
+    for (const { size, bodies } of fitting) {
+      const head = headOf(rows[read++] as TaskRow);
+      bytes += size;
+      // With no events, it has been deleted since the page was chosen.
+      if (size > 0) found.push({ head, task: bodies ? foldBodies(bodies, filter) : undefined });
     }
   }
+  const tasks = await completePage(log, found, filter);
   const last = rows.length > read ? rows[read - 1] : undefined;
   return { tasks, total: page?.total ?? 0, next: last && [last.status_at, unescaped(last.id)] };
 }
 
 const PK = '(SELECT pk FROM tasuki_tasks WHERE id = $1)';
+
+function logReads(query: Query): LogReads {
+  /** `source` gives `body` and `place`. `$3` is the budget in bytes. */
+  const within = async (source: string, values: unknown[]) => {
+    const sql = `SELECT body FROM (
+        SELECT place, body, sum(octet_length(body)) OVER (ORDER BY place) - octet_length(body) AS before FROM (${source}) AS e) AS e
+      WHERE before < $3 ORDER BY place`;
+    return (await query<{ body: string }>(sql, values)).map(({ body }): StreamResponse => JSON.parse(body));
+  };
+  return {
+    events: (taskId, afterSeq, maxBytes) =>
+      within(
+        `SELECT seq AS place, body FROM tasuki_events WHERE task = ${PK} AND seq BETWEEN $2 + 1 AND $2 + ${EVENTS_PER_READ}`,
+        [escaped(taskId), afterSeq, maxBytes],
+      ),
+    eventsAt: (taskId, seqs, maxBytes) =>
+      within(
+        `SELECT place, body FROM unnest($2::int[]) WITH ORDINALITY AS wanted (number, place),
+           LATERAL (SELECT body FROM tasuki_events WHERE task = ${PK} AND seq = number LIMIT 1) AS e`,
+        [escaped(taskId), seqs, maxBytes],
+      ),
+  };
+}
 
 export function taskReads(
   query: Query,
@@ -119,6 +151,7 @@ export function taskReads(
   | 'read'
   | 'list'
   | 'events'
+  | 'eventsAt'
   | 'memos'
   | 'signals'
   | 'countSignals'
@@ -127,6 +160,7 @@ export function taskReads(
   | 'positions'
   | 'countTasks'
 > {
+  const log = logReads(query);
   return {
     async head(taskId) {
       const [row] = await query<TaskRow>(
@@ -136,21 +170,17 @@ export function taskReads(
       return row && headOf(row);
     },
     async read(taskId, view) {
-      const sql = `SELECT *, array_to_json(${bodiesFor(view)}) AS bodies FROM tasuki_tasks AS t WHERE id = $2`;
-      const [row] = await query<TaskRow & { bodies: string[] }>(sql, [view.historyLength, escaped(taskId)]);
-      return row && { head: headOf(row), task: foldBodies(row.bodies, view).task };
+      const sql = `SELECT *, ${bodiesFor(view, sizeFor(view))} AS bodies FROM tasuki_tasks AS t WHERE id = $2`;
+      const [row] = await query<TaskRow & { bodies: string[] | null }>(sql, [
+        view.historyLength,
+        escaped(taskId),
+      ]);
+      if (!row) return undefined;
+      const head = headOf(row);
+      return { head, task: row.bodies ? foldBodies(row.bodies, view) : await readLargeTask(log, head, view) };
     },
-    list: (filter) => listTasks(query, filter),
-    async events(taskId, afterSeq, maxBytes) {
-      const rows = await query<{ body: string }>(
-        `SELECT body FROM (
-           SELECT seq, body, sum(octet_length(body)) OVER (ORDER BY seq) - octet_length(body) AS before FROM tasuki_events
-           WHERE task = ${PK} AND seq BETWEEN $2 + 1 AND $2 + ${EVENTS_PER_READ}) AS e
-         WHERE before < $3 ORDER BY seq`,
-        [escaped(taskId), afterSeq, maxBytes],
-      );
-      return rows.map(({ body }): StreamResponse => JSON.parse(body));
-    },
+    list: (filter) => listTasks(query, log, filter),
+    ...log,
     async memos(taskId, only) {
       const rows = await query<{ name: string; value: string }>(
         `SELECT name, value FROM tasuki_memos WHERE task = ${PK} AND name = coalesce($2, name) ORDER BY rank`,

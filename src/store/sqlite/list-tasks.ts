@@ -1,9 +1,9 @@
 import type { Task } from '../../protocol/types.ts';
 import { escaped, unescaped } from '../escape.ts';
-import type { TaskRow } from '../rows.ts';
-import type { TaskPage, TaskQuery } from '../task-store.ts';
+import { headOf, type TaskRow } from '../rows.ts';
+import type { ListPosition, TaskHead, TaskQuery } from '../task-store.ts';
 import type { Database } from './driver.ts';
-import { prepareFoldTask } from './read-log.ts';
+import { prepareMeasureTask } from './read-log.ts';
 
 const IN_STATE =
   'FROM tasks WHERE agent = ? AND owner = ? AND state = ? AND status_at >= ? AND (? = 0 OR seq > 1)';
@@ -15,7 +15,7 @@ const PAGE = 'AND (status_at, id) < (?, ?) ORDER BY status_at DESC, id DESC LIMI
 const latestFirst = (a: TaskRow, b: TaskRow) => b.status_at - a.status_at || (a.id < b.id ? 1 : -1);
 
 export function prepareListTasks(db: Database) {
-  const foldTask = prepareFoldTask(db);
+  const measureTask = prepareMeasureTask(db);
   const pageInState = db.prepare<TaskRow>(`SELECT * ${IN_STATE} ${PAGE}`);
   const pageInContext = db.prepare<TaskRow>(`SELECT * ${IN_CONTEXT} ${PAGE}`);
   const countInState = db.prepare<{ count: number }>(`SELECT count(*) AS count ${IN_STATE}`);
@@ -61,17 +61,17 @@ export function prepareListTasks(db: Database) {
     return { rows: rows.sort(latestFirst), total };
   }
 
-  return (query: TaskQuery): TaskPage => {
+  return (query: TaskQuery) => {
     const { rows, total } = select(query);
-    const tasks: Task[] = [];
+    const page: { head: TaskHead; task: Task | undefined }[] = [];
     let bytes = 0;
     for (const row of rows.slice(0, query.limit)) {
-      const folded = foldTask(row, query);
-      tasks.push(folded.task);
-      bytes += folded.bytes;
-      if (bytes >= query.maxBytes) break;
+      const measured = measureTask(row, query);
+      bytes += measured.bytes;
+      if (bytes > query.maxBytes && page.length > 0) break;
+      page.push({ head: headOf(row), task: measured.fold() });
     }
-    const last = rows.length > tasks.length ? rows[tasks.length - 1] : undefined;
-    return { tasks, total, next: last && [last.status_at, unescaped(last.id)] };
+    const last = rows.length > page.length ? rows[page.length - 1] : undefined;
+    return { page, total, next: last && ([last.status_at, unescaped(last.id)] as ListPosition) };
   };
 }

@@ -1,5 +1,7 @@
+import { SMALL_TASK_BYTES } from '../../protocol/large-task.ts';
 import type { StreamResponse, Task } from '../../protocol/types.ts';
 import { escaped, unescaped } from '../escape.ts';
+import type { LogReads } from '../large-tasks.ts';
 import { foldBodies, type SignalRow, signalOf, type TaskRow } from '../rows.ts';
 import type { Memo, TaskStore, TaskView } from '../task-store.ts';
 import type { Database } from './driver.ts';
@@ -9,55 +11,66 @@ type EventRow = { body: string };
 const RECENT_HISTORY = `SELECT key FROM events INDEXED BY events_in_history
   WHERE kind = 'history' AND key BETWEEN (?1 << 32) AND ((?1 << 32) | ?2) ORDER BY key DESC LIMIT CAST(?4 AS INTEGER)`;
 
-/** Folds only the events that a view needs, and no further than the row's own `seq`. */
-export function prepareFoldTask(db: Database) {
-  const withArtifacts = db.prepare<EventRow>(
-    `SELECT body FROM events
-     WHERE key BETWEEN (?1 << 32) AND ((?1 << 32) | ?2) AND (kind != 'status' OR key = ((?1 << 32) | ?3))
-     ORDER BY key`,
-  );
-  // A later snapshot may hold the task's metadata, so it is read even if its messages are not needed.
-  const withArtifactsAndRecentHistory = db.prepare<EventRow>(
-    `SELECT body FROM events
-     WHERE key BETWEEN (?1 << 32) AND ((?1 << 32) | ?2) AND (kind = 'artifact' OR key = ((?1 << 32) | ?3) OR kind = 'history' AND (
-       substr(body, 1, 7) = '{"task"' OR key >= (SELECT min(key) FROM (${RECENT_HISTORY}))))
-     ORDER BY key`,
-  );
-  const withoutArtifacts = db.prepare<EventRow>(
-    `SELECT body FROM events WHERE key IN (
-       SELECT (?1 << 32) | 1
-       UNION SELECT (?1 << 32) | ?3
-       UNION SELECT key FROM (${RECENT_HISTORY}))
-     ORDER BY key`,
-  );
+/** A log with more events takes too long to measure, and counts as large. */
+const MAX_MEASURED_EVENTS = 50_000;
 
-  return (row: TaskRow, view: TaskView): { task: Task; bytes: number } => {
-    const limited = view.artifacts ? withArtifactsAndRecentHistory : withoutArtifacts;
-    const rows =
-      view.artifacts && view.historyLength === undefined
-        ? withArtifacts.all(row.pk, row.seq, row.status_seq)
-        : limited.all(row.pk, row.seq, row.status_seq, view.historyLength ?? -1);
-    return foldBodies(
-      rows.map(({ body }) => body),
-      view,
-    );
+const UP_TO_SEQ = 'key BETWEEN (?1 << 32) AND ((?1 << 32) | ?2)';
+const WITH_ARTIFACTS = `${UP_TO_SEQ} AND (kind != 'status' OR key = ((?1 << 32) | ?3))`;
+// A later snapshot may hold the task's metadata, so it is read even if its messages are not needed.
+const WITH_ARTIFACTS_AND_RECENT_HISTORY = `${UP_TO_SEQ} AND (kind = 'artifact' OR key = ((?1 << 32) | ?3) OR kind = 'history' AND (
+  octet_length(body) > ${SMALL_TASK_BYTES} OR substr(body, 1, 7) = '{"task"' OR key >= (SELECT min(key) FROM (${RECENT_HISTORY}))))`;
+const WITHOUT_ARTIFACTS = `key IN (SELECT (?1 << 32) | 1 UNION SELECT (?1 << 32) | ?3 UNION SELECT key FROM (${RECENT_HISTORY}))`;
+
+/** Measures the events that a view needs, no further than the row's own `seq`. `fold` gives nothing for a large task. */
+export function prepareMeasureTask(db: Database) {
+  const prepare = (wanted: string) => ({
+    size: db.prepare<{ bytes: number }>(
+      `SELECT sum(octet_length(body)) AS bytes FROM events WHERE ${wanted}`,
+    ),
+    bodies: db.prepare<EventRow>(`SELECT body FROM events WHERE ${wanted} ORDER BY key`),
+  });
+  const whole = prepare(WITH_ARTIFACTS);
+  const recent = prepare(WITH_ARTIFACTS_AND_RECENT_HISTORY);
+  const withoutArtifacts = prepare(WITHOUT_ARTIFACTS);
+
+  return (row: TaskRow, view: TaskView): { bytes: number; fold(): Task | undefined } => {
+    const isWhole = view.artifacts && view.historyLength === undefined;
+    const { size, bodies } = isWhole ? whole : view.artifacts ? recent : withoutArtifacts;
+    const values = [row.pk, row.seq, row.status_seq];
+    if (!isWhole) values.push(view.historyLength ?? -1);
+    const isLong = view.artifacts && row.seq > MAX_MEASURED_EVENTS;
+    const bytes = isLong ? Number.POSITIVE_INFINITY : (size.get(...values)?.bytes ?? 0);
+    const read = () => bodies.all(...values).map(({ body }) => body);
+    return { bytes, fold: () => (bytes > SMALL_TASK_BYTES ? undefined : foldBodies(read(), view)) };
   };
 }
 
-export function prepareReadEvents(db: Database) {
-  const select = db.prepare<EventRow>(
+function eventsWithin(rows: Iterable<EventRow>, maxBytes: number): StreamResponse[] {
+  const events: StreamResponse[] = [];
+  let bytes = 0;
+  for (const { body } of rows) {
+    events.push(JSON.parse(body));
+    bytes += body.length;
+    if (bytes >= maxBytes) break;
+  }
+  return events;
+}
+
+export function prepareLogReads(db: Database): LogReads {
+  const after = db.prepare<EventRow>(
     `SELECT body FROM tasks JOIN events ON key > ((pk << 32) | ?2) AND key <= ((pk << 32) | seq)
      WHERE id = ?1 ORDER BY key`,
   );
-  return (taskId: string, afterSeq: number, maxBytes: number): StreamResponse[] => {
-    const events: StreamResponse[] = [];
-    let bytes = 0;
-    for (const { body } of select.iterate(escaped(taskId), afterSeq)) {
-      events.push(JSON.parse(body));
-      bytes += body.length;
-      if (bytes >= maxBytes) break;
-    }
-    return events;
+  // CROSS JOIN keeps the order of the list. ORDER BY would read every body first.
+  const at = db.prepare<EventRow>(
+    `SELECT body FROM tasks CROSS JOIN json_each(?2) AS wanted CROSS JOIN events ON events.key = (pk << 32) | wanted.value
+     WHERE tasks.id = ?1`,
+  );
+  return {
+    events: async (taskId, afterSeq, maxBytes) =>
+      eventsWithin(after.iterate(escaped(taskId), afterSeq), maxBytes),
+    eventsAt: async (taskId, seqs, maxBytes) =>
+      eventsWithin(at.iterate(escaped(taskId), JSON.stringify(seqs)), maxBytes),
   };
 }
 

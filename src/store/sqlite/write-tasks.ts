@@ -22,19 +22,23 @@ export function prepareTaskWrites(db: Database) {
     signals: number;
     question: string | null;
     cleanup: string | null;
-  }>('SELECT pk, state, seq, fence, last_write, signals, question, cleanup FROM tasks WHERE id = ?');
+    bytes: number;
+  }>('SELECT pk, state, seq, fence, last_write, signals, question, cleanup, bytes FROM tasks WHERE id = ?');
   const insertTask = db.prepare(
-    `INSERT INTO tasks (id, agent, owner, context_id, skill, state, status_at, status_seq, seq, fence)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1)`,
+    `INSERT INTO tasks (id, agent, owner, context_id, skill, state, status_at, status_seq, seq, bytes, fence)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)`,
   );
   const ADVANCE =
-    'UPDATE tasks SET seq = ?, fence = ?, last_write = ?, signals = ?, question = ?, cleanup = ?';
+    'UPDATE tasks SET seq = ?, fence = ?, last_write = ?, signals = ?, question = ?, cleanup = ?, bytes = ?';
   const advance = db.prepare(`${ADVANCE} WHERE pk = ?`);
   const advanceWithStatus = db.prepare(`${ADVANCE}, state = ?, status_at = ?, status_seq = ? WHERE pk = ?`);
   const insertEvent = db.prepare('INSERT INTO events VALUES ((? << 32) | ?, ?, ?)');
   const insertSend = db.prepare('INSERT INTO sends VALUES (?, ?)');
   const putMemo = db.prepare(
     'INSERT INTO memos VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value',
+  );
+  const memoSize = db.prepare<{ bytes: number }>(
+    'SELECT octet_length(value) AS bytes FROM memos WHERE task = ? AND name = ?',
   );
   const putLease = db.prepare('INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?, ?, NULL)');
   const wake = db.prepare(
@@ -66,6 +70,7 @@ export function prepareTaskWrites(db: Database) {
 
   function create(task: EncodedCreate): WriteResult {
     const { id, agent, owner, contextId, skill = null, state, at = null, statusOffset = null, events } = task;
+    if (task.bytes > (task.maxBytes ?? task.bytes)) return { outcome: 'full' };
     const seq = events.length;
     const { lastInsertRowid } = insertTask.run(
       id,
@@ -77,6 +82,7 @@ export function prepareTaskWrites(db: Database) {
       at,
       statusOffset,
       seq,
+      task.bytes,
     );
     insertDetails(lastInsertRowid, 0, task);
     return { outcome: 'committed', seq, fence: 1, owed: task.webhook && outbox.markDue(lastInsertRowid) };
@@ -92,6 +98,9 @@ export function prepareTaskWrites(db: Database) {
     const wasFinished = isTerminal(stateOf(task.state));
     if (wasFinished && (task.cleanup === null || events.length > 0 || signal)) return { outcome: 'refused' };
     if (task.signals > (write.seenSignals ?? task.signals)) return { outcome: 'conflict' };
+    let bytes = task.bytes + write.bytes;
+    for (const [name] of write.memos ?? []) bytes -= memoSize.get(task.pk, name)?.bytes ?? 0;
+    if (!wasFinished && bytes > Math.max(write.maxBytes ?? bytes, task.bytes)) return { outcome: 'full' };
     if (write.conversation && !writeConversationValue(task.pk, write.conversation))
       return { outcome: 'conflict' };
 
@@ -99,7 +108,7 @@ export function prepareTaskWrites(db: Database) {
     const fence = task.fence + (endsTurn || lease ? 1 : 0);
     const signals = task.signals + (signal ? 1 : 0);
     const { question = signal?.key === task.question ? null : task.question, cleanup = task.cleanup } = write;
-    const progress = [seq, fence, write.writeId ?? task.last_write, signals, question, cleanup];
+    const progress = [seq, fence, write.writeId ?? task.last_write, signals, question, cleanup, bytes];
     if (state === undefined) advance.run(...progress, task.pk);
     else advanceWithStatus.run(...progress, String(state), at, task.seq + statusOffset, task.pk);
     insertDetails(task.pk, task.seq, write);

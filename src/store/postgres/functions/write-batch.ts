@@ -20,6 +20,7 @@ DECLARE
   earlier text;
   start integer;
   added integer;
+  growth bigint;
   owed boolean;
   finished boolean;
   changes jsonb := '[]';
@@ -36,6 +37,7 @@ BEGIN
 
   FOR w IN SELECT jsonb_array_elements(batch) LOOP
     added := jsonb_array_length(w->'events');
+    growth := (w->>'bytes')::bigint;
     IF w ? 'sendKey' THEN
       SELECT (SELECT id FROM tasuki_tasks WHERE pk = task) INTO earlier FROM tasuki_sends WHERE key = w->>'sendKey';
       IF FOUND THEN
@@ -45,9 +47,13 @@ BEGIN
     END IF;
 
     IF w ? 'agent' THEN
+      IF growth > (w->>'maxBytes')::bigint THEN
+        RETURN NEXT '{"outcome":"full"}';
+        CONTINUE;
+      END IF;
       start := 0;
-      INSERT INTO tasuki_tasks (id, agent, owner, context_id, skill, state, status_at, status_seq, seq, fence)
-      VALUES (w->>'id', w->>'agent', w->>'owner', w->>'contextId', w->>'skill', w->>'state', (w->>'at')::bigint, (w->>'statusOffset')::int, added, 1)
+      INSERT INTO tasuki_tasks (id, agent, owner, context_id, skill, state, status_at, status_seq, seq, bytes, fence)
+      VALUES (w->>'id', w->>'agent', w->>'owner', w->>'contextId', w->>'skill', w->>'state', (w->>'at')::bigint, (w->>'statusOffset')::int, added, growth, 1)
       RETURNING * INTO t;
     ELSE
       SELECT * INTO t FROM tasuki_tasks WHERE id = w->>'id';
@@ -71,6 +77,14 @@ BEGIN
         RETURN NEXT '{"outcome":"conflict"}';
         CONTINUE;
       END IF;
+      IF w ? 'memos' THEN
+        growth := growth - (SELECT coalesce(sum((SELECT octet_length(value) FROM tasuki_memos
+          WHERE task = t.pk AND hashtextextended(name, 0) = hashtextextended(m->>0, 0))), 0) FROM jsonb_array_elements(w->'memos') AS m);
+      END IF;
+      IF growth > 0 AND t.bytes + growth > (w->>'maxBytes')::bigint AND t.state NOT IN (${TERMINAL_STATES_SQL}) THEN
+        RETURN NEXT '{"outcome":"full"}';
+        CONTINUE;
+      END IF;
       IF w ? 'conversation' THEN
         IF (SELECT version FROM ${CONVERSATION_VALUE}) IS DISTINCT FROM w#>>'{conversation,version}' THEN
           RETURN NEXT '{"outcome":"conflict"}';
@@ -82,7 +96,7 @@ BEGIN
       END IF;
       start := t.seq;
       IF w ? 'state' THEN changes := changes || jsonb_build_array(jsonb_build_array(t.agent, t.owner, t.state, -1)); END IF;
-      UPDATE tasuki_tasks SET seq = seq + added, fence = fence + (w ? 'endsTurn' OR w ? 'lease')::int,
+      UPDATE tasuki_tasks SET seq = seq + added, bytes = bytes + growth, fence = fence + (w ? 'endsTurn' OR w ? 'lease')::int,
         signals = signals + (w ? 'signal')::int, last_write = coalesce(w->>'writeId', last_write),
         question = CASE WHEN w ? 'question' THEN w->>'question' ELSE nullif(question, w#>>'{signal,key}') END,
         cleanup = CASE WHEN w ? 'cleanup' THEN w->>'cleanup' ELSE cleanup END,
