@@ -2,6 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { TaskFold } from '../../../dist/protocol/task-fold.js';
 import { isEnd, partsIn, stateIn } from './clients.js';
 
+/** Each replica gives a file's URL at its own address. */
+const withoutOrigins = (value) =>
+  JSON.parse(JSON.stringify(value ?? null).replaceAll(/http:\/\/127\.0\.0\.1:\d+/g, ''));
+
+const isSame = (one, other) => isDeepStrictEqual(withoutOrigins(one), withoutOrigins(other));
+
 function groupByTask(ledger) {
   const byTask = new Map();
   for (const entry of ledger) byTask.set(entry.task, [...(byTask.get(entry.task) ?? []), entry]);
@@ -43,7 +49,7 @@ function* taskFaults(history, log, entries, notifications) {
   const streamed = log
     .map((event, index) => ({ seq: index + 1, event }))
     .filter(({ seq, event }) => seq > 1 && !event.message);
-  if (!isDeepStrictEqual(history.seen, streamed)) yield 'a stream was not the log';
+  if (!isSame(history.seen, streamed)) yield 'a stream was not the log';
   if (history.kind === 'cancel' && (history.cancelResult === 200) !== (state === 'CANCELED'))
     yield 'a cancel was answered wrongly';
   if (
@@ -87,7 +93,7 @@ function* taskFaults(history, log, entries, notifications) {
     return (
       covered.at(-1)?.seq === seq &&
       (covered.length === 1 || covered.every(({ event }) => event.artifactUpdate)) &&
-      isDeepStrictEqual(
+      isSame(
         parts,
         covered.flatMap(({ event }) => partsIn(event)),
       )
