@@ -3,6 +3,7 @@ import { textOf } from '../protocol/parts.ts';
 import type { Caller } from '../protocol/service.ts';
 import type { Message, Metadata, Task } from '../protocol/types.ts';
 import type { TaskReads, TurnInput } from '../runtime/driver.ts';
+import type { Retry } from '../store/retry.ts';
 import { isInScope, type Scope } from '../store/task-store.ts';
 import { hash } from '../support/hash.ts';
 import type { AgentRequest } from './types.ts';
@@ -10,6 +11,8 @@ import type { AgentRequest } from './types.ts';
 export interface RequestFacts extends TurnInput {
   store: TaskReads;
   files: FileReader;
+  /** For the store's part in opening a file. */
+  retry?: Retry;
   scope: Scope;
   message: Message;
   contextId: string;
@@ -73,13 +76,16 @@ export class RequestView implements AgentRequest {
     return conversationKeyOf(this.#facts.scope, this.contextId);
   }
 
-  readonly earlierTasks = ({ limit = 100 } = {}): Promise<Task[]> =>
-    this.readTasks(`earlier ${limit}`, async () => {
+  readonly earlierTasks = ({ limit = 100 } = {}): Promise<Task[]> => {
+    if (!Number.isSafeInteger(limit) || limit < 0)
+      throw new TypeError('earlierTasks takes a limit that is a whole number');
+    return this.readTasks(`earlier ${limit}`, async () => {
       const { store, scope, contextId, taskId } = this.#facts;
       const query = { ...scope, contextId, createdBefore: taskId, artifacts: true };
       const { tasks } = await store.list({ ...query, limit, maxBytes: Number.POSITIVE_INFINITY });
       return tasks.sort((a, b) => (a.id < b.id ? -1 : 1));
     });
+  };
 
   readonly referencedTasks = () =>
     this.readTasks('referenced', () =>
@@ -87,7 +93,7 @@ export class RequestView implements AgentRequest {
     );
 
   readonly open: AgentRequest['open'] = (part) =>
-    this.#facts.files.open(part, this.#facts.scope.owner, this.signal);
+    this.#facts.files.open(part, this.#facts.scope.owner, this.signal, this.#facts.retry);
 
   protected readTasks(_name: string, read: () => Promise<Task[]>): Promise<Task[]> {
     return read();

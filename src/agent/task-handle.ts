@@ -55,6 +55,7 @@ class Handle extends RequestView implements TaskHandle {
       {
         store: run.services.store,
         files: run.services.files,
+        retry: run.withStore,
         scope: { agent, owner },
         message,
         taskId,

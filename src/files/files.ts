@@ -4,10 +4,12 @@ import { describedBy, type FileDescription, urlPartsIn, urlPartsOf, withUrls } f
 import type { Message, Part } from '../protocol/types.ts';
 import type { Resolver } from '../push/address-guard.ts';
 import type { StoredFile } from '../store/file-store.ts';
+import { noRetry, type Retry, retrying } from '../store/retry.ts';
 import { type Scope, storeUnavailable, type TaskStore } from '../store/task-store.ts';
 import { BackgroundJob } from '../support/background-job.ts';
 import { chunksOf, type FileBody, isBlob, releaseBody, sizeOf, untilAborted } from '../support/bytes.ts';
 import { hash } from '../support/hash.ts';
+import { KeyedMutex } from '../support/keyed-mutex.ts';
 import type { Log } from '../support/log.ts';
 import { LINK_KEY_SETTING, Links } from './links.ts';
 import { claimStorage } from './marker.ts';
@@ -34,6 +36,7 @@ interface Resources {
 export interface PutOptions extends Scope, FileDescription {
   signal: AbortSignal;
   size?: number;
+  retry?: Retry;
   /** Names the work that a task stores the file for. If that work has stored one already, the body is not asked for. */
   source?: string[];
 }
@@ -60,7 +63,8 @@ export class Files extends FileReader {
   readonly #pendingMs: number;
   readonly #sweeper: BackgroundJob;
   readonly #writes = new Map<AbortController, Promise<unknown>>();
-  #claimed: Promise<void> | undefined;
+  readonly #claiming = new KeyedMutex();
+  #isClaimed = false;
 
   private constructor(
     server: ServerSettings,
@@ -116,10 +120,10 @@ export class Files extends FileReader {
   }
 
   /** Makes a task refer to files that none of its events names. */
-  async keep(taskId: string, files: string[]): Promise<void> {
-    await this.#store
-      .append({ taskId, events: [], files })
-      .catch((cause) => Promise.reject(storeUnavailable(cause)));
+  async keep(taskId: string, files: string[], retry = noRetry): Promise<void> {
+    await retry(() => this.#store.append({ taskId, events: [], files })).catch((cause) =>
+      Promise.reject(storeUnavailable(cause)),
+    );
   }
 
   /**
@@ -182,17 +186,22 @@ export class Files extends FileReader {
     await super.close();
   }
 
-  async #put(make: () => FileBody | Promise<FileBody>, { signal, ...file }: PutOptions): Promise<StoredFile> {
+  async #put(
+    make: () => FileBody | Promise<FileBody>,
+    { signal, retry = noRetry, ...file }: PutOptions,
+  ): Promise<StoredFile> {
     const { settings } = this;
-    const rows = this.#store.files;
+    const rows = retrying(this.#store.files, retry);
     const source = file.source && hash('sha256', JSON.stringify(file.source), 'base64url');
     const earlier = source && (await rows.find('source', source));
     if (earlier && (await rows.hold(earlier.id, file.owner, HOLD_MS))) return earlier;
-    this.#claimed ??= claimStorage(this.#store, this.#storage).catch((error) => {
-      this.#claimed = undefined;
-      throw storageFailure(error);
-    });
-    await this.#claimed;
+    if (!this.#isClaimed)
+      await this.#claiming
+        .run('', async () => {
+          if (!this.#isClaimed) await claimStorage(this.#store, this.#storage, retry);
+          this.#isClaimed = true;
+        })
+        .catch((error) => Promise.reject(storageFailure(error)));
     const body = await make();
     const write = new FileWrite(
       { rows, storage: this.#storage, settings, pendingMs: this.#pendingMs },

@@ -5,6 +5,7 @@
 import { randomBytes } from 'node:crypto';
 import { A2AError } from '../protocol/errors.ts';
 import type { FileReads } from '../store/file-store.ts';
+import { noRetry, type Retry, retrying } from '../store/retry.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import { chunksOf } from '../support/bytes.ts';
 import type { Storage } from './storage.ts';
@@ -32,11 +33,16 @@ export async function checkMarker(rows: FileReads, storage: Storage): Promise<bo
 }
 
 /** The marker is written before the store names it, so a crash or a race leaves no name without its marker. */
-export async function claimStorage(store: TaskStore, storage: Storage): Promise<void> {
-  if (await checkMarker(store.files, storage)) return;
+export async function claimStorage(
+  store: TaskStore,
+  storage: Storage,
+  retry: Retry = noRetry,
+): Promise<void> {
+  const rows = retrying(store.files, retry);
+  if (await checkMarker(rows, storage)) return;
   const marker = `marker-${randomBytes(8).toString('hex')}`;
   await writeMarker(storage, marker);
-  if ((await store.initSetting(MARKER_SETTING, marker)) === marker) return;
+  if ((await retry(() => store.initSetting(MARKER_SETTING, marker))) === marker) return;
   await storage.remove(marker, true);
-  await checkMarker(store.files, storage);
+  await checkMarker(rows, storage);
 }

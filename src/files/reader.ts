@@ -3,6 +3,7 @@ import { fileNotFound, inlineContentOf, parseFileUrl } from '../protocol/files.t
 import type { Part } from '../protocol/types.ts';
 import { AddressGuard, type Resolver, systemResolver } from '../push/address-guard.ts';
 import type { FileReads, StoredFile } from '../store/file-store.ts';
+import { noRetry, retrying } from '../store/retry.ts';
 import { chunksOf, streamOf, untilAborted } from '../support/bytes.ts';
 import { ForeignFiles } from './foreign.ts';
 import { checkMarker } from './marker.ts';
@@ -47,16 +48,16 @@ export class FileReader {
   }
 
   /** Without `owner`, the caller must check whose the file is. */
-  async find(url: string | undefined, owner?: string): Promise<StoredFile | undefined> {
+  async find(url: string | undefined, owner?: string, retry = noRetry): Promise<StoredFile | undefined> {
     const id = this.idOf(url);
-    const file = id === undefined ? undefined : await this.#options.rows.find('id', id);
+    const file = id === undefined ? undefined : await retry(() => this.#options.rows.find('id', id));
     return owner === undefined || file?.owner === owner ? file : undefined;
   }
 
   /** Throws if the store's files are somewhere else. */
-  async checkStorage(): Promise<void> {
+  async checkStorage(retry = noRetry): Promise<void> {
     const { rows, storage } = this.#options;
-    this.#hasMarker ||= await checkMarker(rows, storage).catch((error) =>
+    this.#hasMarker ||= await checkMarker(retrying(rows, retry), storage).catch((error) =>
       Promise.reject(storageFailure(error)),
     );
   }
@@ -75,11 +76,17 @@ export class FileReader {
     });
   }
 
-  async open(part: Part, owner: string, signal: AbortSignal): Promise<ReadableStream<Uint8Array>> {
+  async open(
+    part: Part,
+    owner: string,
+    signal: AbortSignal,
+    retry = noRetry,
+  ): Promise<ReadableStream<Uint8Array>> {
     if (typeof part?.url !== 'string') return streamOf(chunksOf(inlineContentOf(part, 'open')));
     if (!this.idOf(part.url)) return this.#foreign.open(part.url, signal);
-    const file = await this.find(part.url, owner);
+    const file = await this.find(part.url, owner, retry);
     if (!file) throw fileNotFound();
+    await this.checkStorage(retry);
     return streamOf(untilAborted(await this.read(file), signal));
   }
 

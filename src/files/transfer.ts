@@ -11,6 +11,7 @@ import {
 } from '../protocol/files.ts';
 import type { Part } from '../protocol/types.ts';
 import type { StoredFile } from '../store/file-store.ts';
+import type { Retry } from '../store/retry.ts';
 import type { Scope } from '../store/task-store.ts';
 import { type FileBody, toBase64 } from '../support/bytes.ts';
 import { fileDescription } from './description.ts';
@@ -30,15 +31,17 @@ export interface Transfer extends Scope {
   files: Files;
   taskId: string;
   signal: AbortSignal;
+  retry?: Retry;
 }
 
 async function mapOwnFiles(
-  { files, owner }: Transfer,
+  { files, owner, retry }: Transfer,
   parts: Part[],
   contentFor: (file: StoredFile, needsUrl: boolean) => Promise<{ url: string } | { raw: string }>,
 ): Promise<Part[]> {
   async function contentOf(url: string, needsUrl: boolean) {
-    const file = await files.find(url, owner);
+    const file = await files.find(url, owner, retry);
+    if (file) await files.checkStorage(retry);
     if (!file && files.idOf(url)) throw fileNotFound();
     return file && contentFor(file, needsUrl);
   }

@@ -26,7 +26,7 @@ export interface FileReads {
  */
 export interface FileStore extends FileReads {
   begin(file: NewFile, ttlMs: number): Promise<void>;
-  /** These two resolve to false if the file is no longer pending. */
+  /** These two resolve to false if the file has been deleted. */
   progress(id: string, size: number, ttlMs: number): Promise<boolean>;
   finish(id: string, sha256: string, ttlMs: number): Promise<boolean>;
   /** Keeps an owner's file for at least this long. Resolves to false if there is no such file. */
@@ -89,20 +89,21 @@ export function fileReads(read: Statement): FileReads {
 export function fileStore({ read, write }: FileSql): FileStore {
   const update = async (change: string, ...values: (string | number)[]) =>
     (await write(`UPDATE tasuki_files SET ${change} RETURNING id`, values)).length;
-  const PENDING = "expires_at = NOW + $3 WHERE id = $1 AND state = 'pending'";
+  const EXTEND = 'expires_at = NOW + $3 WHERE id = $1';
   const GONE = "state = 'deleted', refs = 0, expires_at = 0, filename = NULL";
   return {
     ...fileReads(read),
     async begin({ id, agent, owner, filename, mediaType, source }, ttlMs) {
       await write(
         `INSERT INTO tasuki_files (id, agent, owner, filename, media_type, source, expires_at)
-         VALUES ($1, $2, $3, $4, $5, $6, NOW + $7)`,
+         VALUES ($1, $2, $3, $4, $5, $6, NOW + $7) ON CONFLICT (id) DO NOTHING`,
         [id, ...[agent, owner, filename, mediaType, source].map(orNull), ttlMs],
       );
     },
-    progress: async (id, size, ttlMs) => (await update(`size = $2, ${PENDING}`, id, size, ttlMs)) > 0,
+    progress: async (id, size, ttlMs) =>
+      (await update(`size = $2, ${EXTEND} AND state = 'pending'`, id, size, ttlMs)) > 0,
     finish: async (id, sha256, ttlMs) =>
-      (await update(`state = 'ready', sha256 = $2, ${PENDING}`, id, sha256, ttlMs)) > 0,
+      (await update(`state = 'ready', sha256 = $2, ${EXTEND} AND state <> 'deleted'`, id, sha256, ttlMs)) > 0,
     async hold(id, owner, ttlMs) {
       const change = `expires_at = CASE WHEN expires_at > NOW + $3 THEN expires_at ELSE NOW + $3 END
         WHERE id = $1 AND owner = $2 AND state = 'ready' AND ${IS_KEPT}`;

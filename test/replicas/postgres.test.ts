@@ -111,6 +111,48 @@ describe.skipIf(!POSTGRES)('on PostgreSQL', () => {
     expect((await calls.call('ListTasks')).totalSize).toBe(1);
   });
 
+  test('an agent that uses the store while it is down sees no error', async () => {
+    const database = await startPostgres({ fsync: false });
+    onTestFinished(database.remove);
+    const [ready, down, called] = [gate(), gate(), gate()];
+    async function* halves() {
+      yield 'one ';
+      ready.open();
+      await down.opened;
+      yield 'two';
+    }
+    async function run(task) {
+      const first = await task.file('first', 'zero');
+      const writing = task.file('second', halves());
+      await down.opened;
+      const all = Promise.all([
+        writing,
+        task.open(first),
+        task.earlierTasks(),
+        task.conversation.get('x'),
+        task.checkBudget(),
+      ]);
+      setTimeout(called.open, 200);
+      const [second, stream, earlier] = await all;
+      const texts = [stream, await task.open(second)].map((body) => new Response(body).text());
+      return [...(await Promise.all(texts)), earlier.length].join();
+    }
+    const server = await start(run, {
+      store: database.url,
+      files: { folder: tempFolder() },
+      budget: { tokens: 1000 },
+    });
+    const client = await connect(server.url);
+    const { task } = await client.send('go', { returnImmediately: true });
+    await ready.opened;
+    await database.crash();
+    down.open();
+    await called.opened;
+    await database.start();
+    await expect.poll(() => fetch(`${server.url}/readyz`).then(({ ok }) => ok)).toBe(true);
+    expect(textOf((await client.wait(task.id)).artifacts.at(-1))).toBe('zero,one two,0');
+  });
+
   test('a stall that outlasts the lease fails no task', async () => {
     const store = await newDatabase();
     const { opened, open } = gate();

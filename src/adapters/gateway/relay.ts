@@ -62,7 +62,13 @@ export class Relay {
     this.mirror = new Mirror(turn, known?.stored, (message) => inbound(message, turn, this.references));
     this.mirror.joinsText = upstream.settings.join;
     const { id: taskId, agent, owner } = turn;
-    this.files = new RelayedFiles(upstream, this.client, host, { taskId, agent, owner, signal: turn.signal });
+    this.files = new RelayedFiles(upstream, this.client, host, {
+      taskId,
+      agent,
+      owner,
+      signal: turn.signal,
+      retry: (call) => turn.withRetry(call),
+    });
     this.link = known?.link;
     this.#failingSince = (turn.input as RelayInput).failingSince;
     if (known) this.references.set(known.link.taskId, turn.id);

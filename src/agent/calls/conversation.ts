@@ -22,12 +22,10 @@ function checkKey(key: unknown, method: string): void {
     );
 }
 
-/** Gives nothing once the run has stopped. An outage ends the turn, and is never recorded as the call's outcome. */
+/** Gives nothing once the run has stopped. */
 async function read(run: AgentRun, key: string) {
   const turn = await run.output.live();
-  return turn
-    ?.withRetry(() => run.services.store.conversationValue(run.task, key))
-    .catch((error) => void turn.loseStore(error));
+  return turn && run.withStore(() => run.services.store.conversationValue(run.task, key));
 }
 
 /** The value is committed with a memo that says so, under the turn's fence. So it is written once, whenever the process dies. */

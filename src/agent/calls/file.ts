@@ -25,7 +25,14 @@ async function store(
   const { files, ownUrl } = run.services.fileHost();
   const serverUrl = await ownUrl;
   const file = await files
-    .put(make, { agent, owner, ...description, signal: run.signal, source: [run.id, record.key] })
+    .put(make, {
+      agent,
+      owner,
+      ...description,
+      signal: run.signal,
+      retry: run.withStore,
+      source: [run.id, record.key],
+    })
     .catch((error) => {
       if (!run.journal.stopped) run.log.warn({ err: error, taskId: run.id }, 'a file was not stored');
       return { error: recordError(error) };

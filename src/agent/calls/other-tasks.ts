@@ -17,16 +17,18 @@ export async function readOtherTasks(
 ): Promise<Task[]> {
   const { journal, memos, output, services } = run;
   // What an enclosing call made of the tasks is recorded in its outcome.
-  if (journal.context.parent) return readNow();
+  if (journal.context.parent) return run.withStore(readNow);
   const key = otherTasksKey(name, journal.context.scope.count(name));
   const seen = (memos.get(key) as { tasks: Seen } | undefined)?.tasks;
   if (seen) {
     const reads = seen.map(async (task) =>
-      typeof task === 'string' ? (await services.store.read(task, { artifacts: true }))?.task : task,
+      typeof task === 'string'
+        ? (await run.withStore(() => services.store.read(task, { artifacts: true })))?.task
+        : task,
     );
     return (await Promise.all(reads)).filter((task) => task !== undefined);
   }
-  const tasks = await readNow();
+  const tasks = await run.withStore(readNow);
   const toKeep: Seen = tasks.map((task) => (isTerminal(task.status.state) ? task.id : structuredClone(task)));
   output.remember([key, { tasks: toKeep }]);
   return tasks;

@@ -54,7 +54,7 @@ export async function checkBudget(run: AgentRun): Promise<void> {
   let refusal = inStep ? undefined : (memos.get(key) as { refusal: string } | undefined)?.refusal;
   if (!refusal && services.metering.hasBudget && !journal.expectsMore) {
     await output.commit();
-    refusal = await output.turn?.withRetry(() => services.metering.refusalFor(task.input.caller));
+    refusal = output.turn && (await run.withStore(() => services.metering.refusalFor(task.input.caller)));
     if (refusal && !inStep) output.remember([key, { refusal }]);
   }
   if (refusal) throw Object.assign(new Error(refusal), { name: BUDGET_EXCEEDED });

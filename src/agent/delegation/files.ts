@@ -60,24 +60,24 @@ export class DelegatedFiles {
   }
 
   async #open() {
-    const { id: taskId, task, services } = this.#run;
+    const { id: taskId, task, services, withStore: retry } = this.#run;
     const { files, ownUrl } = services.fileHost();
     return {
       serverUrl: await ownUrl,
-      transfer: { files, taskId, agent: task.agent, owner: task.owner, signal: this.#signal },
+      transfer: { files, taskId, agent: task.agent, owner: task.owner, signal: this.#signal, retry },
     };
   }
 
   async #upload(parts: Part[]): Promise<Part[] | undefined> {
     const peer = this.#peer;
     const { transfer } = await this.#open();
-    const { files, owner } = transfer;
+    const { files, owner, retry } = transfer;
     const fromCaller = filesMentionedIn(
       this.#run.history.flatMap(({ role, parts }) => (role === 'ROLE_USER' ? parts : [])),
     );
     const theirs = new Set<string>();
     for (const url of [...urlPartsOf(parts).map((part) => part.url), ...filesMentionedIn(parts)])
-      if (peer?.locate(url) && !(await files.find(url, owner))) theirs.add(stableUrlOf(url));
+      if (peer?.locate(url) && !(await files.find(url, owner, retry))) theirs.add(stableUrlOf(url));
     // To the other agent all our callers are one, so none may name a file that is stored there.
     if (fromCaller.some((path) => theirs.has(path))) throw fileNotFound();
     if (!peer?.takesUploads) return undefined;
@@ -94,12 +94,12 @@ export class DelegatedFiles {
   async #download(result: object): Promise<[theirs: string, ours: string][]> {
     const peer = this.#peer;
     const { transfer, serverUrl } = await this.#open();
-    const { files, taskId } = transfer;
+    const { files, taskId, retry } = transfer;
     const urls: [string, string][] = [];
     for (const part of urlPartsIn(result, 'output')) {
       if (!peer?.locate(part.url)) continue;
       const id = await copyFile(transfer, peer, part);
-      await files.keep(taskId, [id]);
+      await files.keep(taskId, [id], retry);
       urls.push([part.url, files.links.urlOf(id, serverUrl)]);
     }
     return urls;

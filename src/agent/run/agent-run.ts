@@ -3,6 +3,7 @@ import type { FileReader } from '../../files/reader.ts';
 import { statusEvent, type TaskIds } from '../../protocol/events.ts';
 import type { Message, Part, StreamResponse } from '../../protocol/types.ts';
 import type { TaskReads, TurnInput } from '../../runtime/driver.ts';
+import type { Retry } from '../../store/retry.ts';
 import type { Scope, Signal } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
 import type { Agent } from '../define-agent.ts';
@@ -50,6 +51,7 @@ export type Ending = { result: Part | undefined } | { error: unknown } | { statu
 export interface RunOwner extends JournalOwner {
   /** Resolves once the run's `ending` has taken effect, or will not. */
   ended(): Promise<void>;
+  withStore: Retry;
 }
 
 /** One execution of an agent's `run`, from the top: the state that its calls share. */
@@ -151,6 +153,9 @@ export class AgentRun {
     this.stop(reason);
     this.#controller?.abort(this.#abortReason);
   }
+
+  /** Calls the store for the code. An outage is waited out, or else stops the run, so it is never the outcome of a call. */
+  readonly withStore: Retry = (call) => this.#owner.withStore(call);
 
   /** Resolves to whether the record is committed. */
   store(record: CallRecord): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { noRetry } from '../../store/retry.ts';
 import type { CallRecord } from '../journal/format.ts';
 import { AgentCode } from '../task-handle.ts';
 import { AgentRun, type AgentServices, type TaskFacts } from './agent-run.ts';
@@ -32,6 +33,7 @@ export async function dryRun(
     replayed: () => finish(),
     diverged: (divergence) => strict && finish(divergence),
     failed: (error) => finish(`The replay failed: ${error}`),
+    withStore: noRetry,
     ended: async () => run.journal.wake(),
     ...{ warn: ignore, ambiguous: ignore, needsTurn: ignore, resolveWait: ignore, idle: ignore },
   });

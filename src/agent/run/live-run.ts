@@ -117,6 +117,14 @@ export class LiveRun implements RunOwner {
     return new Promise((resolve) => this.#onFinished.push(resolve));
   }
 
+  withStore<Result>(call: () => Promise<Result>): Promise<Result> {
+    return this.#turn.withRetry(call).catch((error) => {
+      if (!this.#turn.over) this.#turn.loseStore(error);
+      this.#run.abort(this.#turn.refusal);
+      throw error;
+    });
+  }
+
   needsTurn(): void {
     if (this.#askedForTurn) return;
     this.#askedForTurn = true;
