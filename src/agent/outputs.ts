@@ -48,9 +48,11 @@ export function toArtifact(value: unknown): z.output<typeof artifact> {
 /** What `task.stream` resolves to. It is an artifact already, so returning it from `run` adds no other. */
 export class Streamed {
   readonly text: string;
+  declare readonly value: unknown;
 
-  constructor(text: string) {
+  constructor(text: string, value: unknown) {
     this.text = text;
+    if (value !== undefined) this.value = value;
   }
 }
 

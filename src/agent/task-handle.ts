@@ -8,6 +8,7 @@ import { millisecondsOf } from '../support/duration.ts';
 import { WholeArtifacts } from './calls/artifact.ts';
 import { conversationOf } from './calls/conversation.ts';
 import { file } from './calls/file.ts';
+import { group } from './calls/group.ts';
 import { readOtherTasks } from './calls/other-tasks.ts';
 import { patched } from './calls/patched.ts';
 import { readRetryPolicy, step } from './calls/step.ts';
@@ -33,6 +34,7 @@ function whenCaughtUp(backlog: Promise<unknown> | undefined): Promise<void> {
 
 /** A misspelt `timeout` would otherwise mean waiting for ever. */
 const waitOptions = z.strictObject({ timeout: z.unknown().optional() }).default({});
+const groupOptions = z.strictObject({ optional: z.boolean().default(false) }).prefault({});
 const streamOptions = z.object({ join: z.boolean().default(false) }).prefault({});
 
 /**
@@ -114,6 +116,17 @@ class Handle extends RequestView implements TaskHandle {
     checkName(name, 'step');
     if (typeof work !== 'function') throw new TypeError('task.step takes a function as its second argument');
     return step(this.#run, { name, work: (facts) => work(facts), retry: readRetryPolicy(retry) });
+  };
+
+  readonly group: TaskHandle['group'] = (name, work, options) => {
+    checkName(name, 'group');
+    if (typeof work !== 'function') throw new TypeError('task.group takes a function as its second argument');
+    return group(
+      this.#run,
+      name,
+      work,
+      checkedAsIs(groupOptions, options, 'options for task.group').optional,
+    );
   };
 
   readonly delegate: TaskHandle['delegate'] = (name, client, message, options) => {

@@ -8,6 +8,9 @@ import type { DelegateClient, DelegatedMessage, OnQuestion } from './delegation/
 /** What an agent says: text, or parts. */
 export type Content = string | Part[];
 
+/** A piece of a stream. What follows `{ restart: true }` replaces what came before it. */
+type Chunk = string | Part | { restart: true };
+
 type Json = string | number | boolean | null | undefined | readonly Json[] | { readonly [key: string]: Json };
 
 /** A value as it comes back from a step. A type that is JSON already stays as it is, so that recursive types can be checked. */
@@ -47,6 +50,10 @@ export interface Conversation {
   set(key: string, value: unknown): Promise<void>;
   /** Changes a value atomically, and gives the new one. `change` runs again if another task changed the value first. */
   update<Value>(key: string, change: (current: Value | undefined) => Value): Promise<Value>;
+  /** Adds an item to a list. Lists only grow, are apart from the values, and have no size limit. */
+  append(key: string, item: unknown): Promise<void>;
+  /** A list's items, oldest first. */
+  list<Item = unknown>(key: string): Promise<Item[]>;
 }
 
 /** What ended a wait for authorization: the application's grant, or a message from the caller. */
@@ -126,9 +133,13 @@ export interface TaskHandle<Input = unknown> extends AgentRequest {
   /** Adds an artifact chunk by chunk, and gives its text, in later turns too. With `join`, the task holds the text as one part. */
   stream(
     name: string,
-    chunks: Iterable<string | Part> | AsyncIterable<string | Part>,
+    chunks: Iterable<Chunk> | AsyncIterable<Chunk>,
     options?: { join?: boolean },
-  ): Promise<{ readonly text: string }>;
+  ): Promise<{
+    readonly text: string;
+    /** What an async generator returned, through JSON. */
+    readonly value?: unknown;
+  }>;
   /** Asks the caller for a value that fits `schema`. A wrong answer leaves the question open, and the caller is told why. */
   ask<Schema extends StandardSchemaV1>(
     name: string,
@@ -158,6 +169,12 @@ export interface TaskHandle<Input = unknown> extends AgentRequest {
     name: string,
     work: (step: { key: string; attempt: number }) => Result | Promise<Result>,
     options?: { retry?: RetryPolicy },
+  ): Promise<AsJson<Result>>;
+  /** A step that may wait. Until it has ended, each turn runs `work` from its top. Later code may leave out one that is `optional`. */
+  group<Result>(
+    name: string,
+    work: (group: { key: string }) => Result | Promise<Result>,
+    options?: { optional?: boolean },
   ): Promise<AsJson<Result>>;
   /** Has another agent do a task, once. Its questions go to the caller, and a cancel goes to it. Throws unless it completes. */
   delegate<Data = unknown>(

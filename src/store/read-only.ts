@@ -3,7 +3,10 @@ import type { TaskHead, TaskStore } from './task-store.ts';
 
 /** A store that is opened only to look. It may be in any released format, and is not migrated. */
 export interface ReadOnlyStore
-  extends Pick<TaskStore, 'head' | 'read' | 'list' | 'overview' | 'events' | 'memos' | 'signals' | 'close'> {
+  extends Pick<
+    TaskStore,
+    'head' | 'read' | 'list' | 'overview' | 'events' | 'memos' | 'signals' | 'conversationList' | 'close'
+  > {
   readonly files: FileReads;
   /** The input that is stored for the task's next turn, if any. */
   turnInput(task: TaskHead): Promise<unknown>;

@@ -265,6 +265,8 @@ export interface TaskStore {
   countSignals(taskId: string, name: string): Promise<number>;
   /** A conversation's values are deleted with its last task. */
   conversationValue(conversation: Scope & { contextId: string }, key: string): Promise<ConversationValue>;
+  /** The JSON of a list's items, in order. */
+  conversationList(conversation: Scope & { contextId: string }, list: string): Promise<string[]>;
   /** The id of the task that a send with this key went to. */
   findSend(sendKey: string): Promise<string | undefined>;
   /** Tasks that do not exist are left out. */

@@ -24,6 +24,14 @@ const ACTIONS = {
     conversation.set('count', undefined);
     return (await conversation.get('count')) ?? 'nothing';
   },
+  async log(task) {
+    const before = await task.conversation.list('log');
+    await task.conversation.append('log', 'é'.repeat(400_000));
+    await task.ask('more', 'More?');
+    await task.conversation.set('log', 'A value');
+    const lists = [before, await task.conversation.list('log'), await task.conversation.list('lo')];
+    return lists.map((items) => items.length);
+  },
   async fill({ conversation }) {
     await conversation.set('a', 'é'.repeat(300_000));
     await conversation.set('a', 'é'.repeat(400_000));
@@ -34,6 +42,16 @@ const agent = { resumable: true, run: async (task) => ({ value: await ACTIONS[ta
 const result = async (calls, text, fields = chat) => dataOf(await calls.task(text, fields)).value;
 
 describe.each(STORES)('conversation state on $name', ({ create }) => {
+  test('a list grows past the limit of values, once for each append, and a replay reads what it first read', async () => {
+    const calls = await callsOn(await start(agent, { store: await create() }), RPC);
+    const first = await calls.task('log', chat);
+    const others = await Promise.all([calls.task('log', chat), calls.task('log', chat)]);
+    expect(others.map(stateOf)).toEqual(['INPUT_REQUIRED', 'INPUT_REQUIRED']);
+    expect(await result(calls, 'no', { taskId: first.id })).toEqual([0, 3, 0]);
+    const elsewhere = await calls.task('log', { contextId: 'other' });
+    expect(await result(calls, 'no', { taskId: elsewhere.id })).toEqual([0, 1, 0]);
+  });
+
   test("lasts across tasks and restarts, and is one caller's alone", async () => {
     const store = await create();
     const first = await start(agent, { store });

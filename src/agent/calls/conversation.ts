@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quote } from '../../protocol/errors.ts';
 import { parseJson, strictJson, throughJson } from '../../support/json.ts';
+import { listItemKey } from '../../store/conversation-lists.ts';
 import { KeyedMutex } from '../../support/keyed-mutex.ts';
 import type { Call } from '../journal/call.ts';
 import { appliedKey, type Kind, type Outcome } from '../journal/format.ts';
@@ -20,13 +21,20 @@ function checkKey(key: unknown, method: string): void {
     throw new TypeError(
       `task.conversation.${method} takes a key of 1 to ${MAX_KEY_LENGTH} characters as its first argument`,
     );
+  if (key.startsWith('\0')) throw new TypeError(`A key of task.conversation.${method} cannot begin with NUL`);
 }
 
 /** Gives nothing once the run has stopped. */
-async function read(run: AgentRun, key: string) {
+async function inTurn<Result>(run: AgentRun, query: () => Promise<Result>) {
   const turn = await run.output.live();
-  return turn && run.withStore(() => run.services.store.conversationValue(run.task, key));
+  return turn && run.withStore(query);
 }
+
+const read = (run: AgentRun, key: string) =>
+  inTurn(run, () => run.services.store.conversationValue(run.task, key));
+
+const readList = (run: AgentRun, key: string) =>
+  inTurn(run, () => run.services.store.conversationList(run.task, key));
 
 /** The value is committed with a memo that says so, under the turn's fence. So it is written once, whenever the process dies. */
 async function write(
@@ -60,6 +68,21 @@ async function write(
   }
 }
 
+/** An item is a value whose key holds its position. Of two tasks that take one position, the second tries again. */
+async function append(run: AgentRun, { record }: Call, json: string): Promise<Outcome> {
+  const memoKey = appliedKey(record.key);
+  if (run.memos.has(memoKey)) return {};
+  run.output.save(record);
+  for (;;) {
+    const items = await readList(run, record.name);
+    const turn = await run.output.live();
+    if (!items || !turn) return {};
+    const key = listItemKey(record.name, items.length);
+    const item = { contextId: run.contextId, key, json, version: undefined };
+    if (await turn.writeTogether({ conversation: item, memos: [[memoKey, { outcome: {} }]] })) return {};
+  }
+}
+
 export function conversationOf(run: AgentRun): Conversation {
   const id = conversationKeyOf(run.task, run.contextId);
   const perform = <Value>(kind: Kind, name: string, work: (call: Call) => Promise<Outcome>) =>
@@ -81,6 +104,24 @@ export function conversationOf(run: AgentRun): Conversation {
       return perform('update', key, (call) =>
         write(run, call, change as (current: unknown) => unknown, true),
       );
+    },
+    append(key, item) {
+      checkKey(key, 'append');
+      const json = strictJson(item) ?? 'null';
+      return perform('append', key, (call) => append(run, call, json));
+    },
+    list(key) {
+      checkKey(key, 'list');
+      let items: string[] | undefined;
+      // Items never change, so only their number is recorded.
+      const counted = perform<number>('list', key, async () => {
+        items = await readList(run, key);
+        return { value: items?.length };
+      });
+      return counted.then(async (count) => {
+        items ??= await run.withStore(() => run.services.store.conversationList(run.task, key));
+        return items.slice(0, count).map((json) => JSON.parse(json));
+      });
     },
   };
 }

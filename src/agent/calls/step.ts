@@ -34,7 +34,7 @@ export interface Step {
 }
 
 /** JSON would turn bytes into an object with a field for each, or into nothing. They become base64, which model APIs take. */
-function asJson(result: unknown): unknown {
+export function asJson(result: unknown): unknown {
   const text = JSON.stringify(result, (_key, value) =>
     value instanceof Uint8Array || value instanceof ArrayBuffer
       ? Buffer.from(value as Uint8Array).toString('base64')

@@ -6,6 +6,7 @@ import { recordError } from '../journal/errors.ts';
 import type { Outcome } from '../journal/format.ts';
 import { Streamed, toChunk } from '../outputs.ts';
 import type { AgentRun } from '../run/agent-run.ts';
+import { asJson } from './step.ts';
 
 export type Chunks = Iterable<unknown> | AsyncIterable<unknown>;
 
@@ -15,6 +16,16 @@ async function closeUnread(chunks: Chunks): Promise<void> {
     : chunks[Symbol.iterator]()
   ).return?.();
 }
+
+const isRestart = (chunk: unknown) => (chunk as { restart?: unknown } | undefined)?.restart === true;
+
+/** `for await` drops what a generator returns. */
+async function* keepingReturn(generator: AsyncGenerator, outcome: Outcome): AsyncGenerator {
+  outcome.value = asJson(yield* generator);
+}
+
+const isAsyncGenerator = (chunks: Chunks): chunks is AsyncGenerator =>
+  Reflect.get(chunks, Symbol.toStringTag) === 'AsyncGenerator';
 
 /** The first chunk replaces whatever an attempt that was cut off has left under the same id. */
 async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): Promise<Outcome> {
@@ -26,7 +37,11 @@ async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): P
   let outcome: Outcome = {};
   if (call.mustBeStoredFirst && call.isNew && !(await run.store(record))) return {};
   try {
-    for await (const chunk of chunks) {
+    for await (const chunk of isAsyncGenerator(chunks) ? keepingReturn(chunks, outcome) : chunks) {
+      if (isRestart(chunk)) {
+        [text, last] = ['', undefined];
+        continue;
+      }
       const parts = [toChunk(chunk)];
       // The generator may go on by itself after the turn has paused for a wait inside it.
       if (!run.output.isLive && !(await run.untilLive())) return {};
@@ -80,7 +95,7 @@ export function stream(run: AgentRun, name: string, chunks: Chunks, join: boolea
       const scope = journal.followsLegacyRules ? call.context.scope : undefined;
       return journal.within(call, () => send(run, call, chunks, join), { scope });
     },
-    result: ({ record }) => new Streamed(record.text ?? ''),
+    result: ({ record }) => new Streamed(record.text ?? '', record.entry.outcome?.value),
     closed() {
       if (!read) closeUnread(chunks).catch(() => {});
     },

@@ -19,6 +19,7 @@ export const UNKNOWN_BRANCH = '?';
 /** Each kind of call, and what the agent's code calls it. */
 const KINDS = {
   step: 'step',
+  group: 'group',
   stream: 'stream',
   artifact: 'artifact',
   file: 'file',
@@ -34,6 +35,8 @@ const KINDS = {
   get: 'conversation.get',
   set: 'conversation.set',
   update: 'conversation.update',
+  append: 'conversation.append',
+  list: 'conversation.list',
 };
 export type Kind = keyof typeof KINDS;
 
@@ -154,10 +157,11 @@ export const isBudgetRefusalKey = (key: string) => /\/over-budget-\d+$/.test(key
 /** The memo that holds what a read of other tasks gave. */
 export const otherTasksKey = (name: string, occurrence: number) => `/other-tasks:${name}:${occurrence}`;
 
-/** Whether this memo holds the outcome of a step with this name. */
+/** Whether this memo holds the outcome of a step or a group with this name. */
 export function isOutcomeOfStep([key, value]: Memo, name: string): boolean {
   const parsed = parseKey(key);
-  return parsed?.kind === 'step' && parsed.name === name && (value as Entry).outcome !== undefined;
+  const isStep = parsed?.kind === 'step' || parsed?.kind === 'group';
+  return isStep && parsed.name === name && (value as Entry).outcome !== undefined;
 }
 
 export function describeCall({ kind, name, entry }: CallRecord): string {

@@ -2,6 +2,7 @@ import { A2AError } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
 import type { StreamResponse } from '../../protocol/types.ts';
 import type { LeaseRequest, Position, TaskHead, TaskWrite, WriteResult } from '../../store/task-store.ts';
+import { inOwnContext } from '../../support/async-context.ts';
 import type { Driver } from '../driver.ts';
 import { LEASE_LOST, LeasedTurn, type TurnStart } from './leased-turn.ts';
 import type { RuntimeServices } from './runtime-services.ts';
@@ -143,7 +144,9 @@ export class Scheduler {
     if (!turn.opening) await this.#readHead(turn).catch((error) => turn.loseStore(error));
     const confirmed = turn.confirmLease();
     if (confirmed) await confirmed;
-    if (!turn.over) return turn.traced.around(() => this.driver.run(turn));
+    const run = () => turn.traced.around(() => this.driver.run(turn));
+    // A first turn that starts at once belongs to its request.
+    if (!turn.over) return turn.opening ? run() : inOwnContext(run);
     turn.pendingSend?.reject(
       new A2AError('UNAVAILABLE', 'The task was lost before it began', { retryAfterSeconds: 1 }),
     );

@@ -6,6 +6,7 @@ import { quote } from '../../protocol/errors.ts';
 import { wholeTask } from '../../protocol/large-task.ts';
 import type { SendMessageResponse } from '../../protocol/types.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
+import { inOwnContext } from '../../support/async-context.ts';
 import { throughJson } from '../../support/json.ts';
 import type { NamedCaller } from '../access/named-caller.ts';
 import type { Endpoint } from '../agents/endpoint.ts';
@@ -64,7 +65,9 @@ export async function sendAs(
   const call = new Call(services, 'application', transport, endpoint);
   call.caller = caller;
   try {
-    const result = await call.unary('SendMessage', await call.admit('SendMessage', request));
+    const admitted = await call.admit('SendMessage', request);
+    // The sender may be another task's code.
+    const result = await inOwnContext(() => call.unary('SendMessage', admitted));
     call.finish();
     // The task's readers share its objects.
     return structuredClone(result) as SendMessageResponse;

@@ -1,5 +1,6 @@
 import { SMALL_TASK_BYTES } from '../../protocol/large-task.ts';
 import type { StreamResponse, Task } from '../../protocol/types.ts';
+import { ITEM_MARK, listKeyRange } from '../conversation-lists.ts';
 import { escaped, unescaped } from '../escape.ts';
 import { completePage, type LogReads, readLargeTask } from '../large-tasks.ts';
 import {
@@ -156,6 +157,7 @@ export function taskReads(
   | 'signals'
   | 'countSignals'
   | 'conversationValue'
+  | 'conversationList'
   | 'findSend'
   | 'positions'
   | 'countTasks'
@@ -202,10 +204,20 @@ export function taskReads(
         `SELECT max(value) FILTER (WHERE key = $4) AS value, max(version) FILTER (WHERE key = $4) AS version,
            sum(octet_length(key) + octet_length(value)) FILTER (WHERE key <> $4) AS other_bytes
          FROM tasuki_conversation_values
-         WHERE hashtextextended(context_id, 0) = hashtextextended($3, 0) AND (agent, owner, context_id) = ($1, $2, $3)`,
-        [agent, owner, contextId, key].map(escaped),
+         WHERE hashtextextended(context_id, 0) = hashtextextended($3, 0) AND (agent, owner, context_id) = ($1, $2, $3)
+           AND NOT starts_with(key, $5)`,
+        [...[agent, owner, contextId, key].map(escaped), ITEM_MARK],
       );
       return conversationValueOf(row);
+    },
+    async conversationList({ agent, owner, contextId }, list) {
+      const rows = await query<{ value: string }>(
+        `SELECT value FROM tasuki_conversation_values
+         WHERE hashtextextended(context_id, 0) = hashtextextended($3, 0) AND (agent, owner, context_id) = ($1, $2, $3)
+           AND key BETWEEN $4 AND $5 ORDER BY key`,
+        [...[agent, owner, contextId].map(escaped), ...listKeyRange(list)],
+      );
+      return rows.map(({ value }) => value);
     },
     async findSend(sendKey) {
       const [row] = await query<{ id: string }>(

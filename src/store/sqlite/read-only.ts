@@ -1,6 +1,7 @@
 import { escaped } from '../escape.ts';
 import { fileReads } from '../file-store.ts';
 import { type ReadOnlyStore, SIGNALS_FORMAT } from '../read-only.ts';
+import { prepareReadConversationList } from './conversations.ts';
 import { prepareFileSql } from './files.ts';
 import { formatVersion } from './migrate.ts';
 import { openUnchanged } from './open.ts';
@@ -20,6 +21,7 @@ export function openSqliteReadOnly(path: string): ReadOnlyStore {
     files: fileReads(async (sql, values) => fileSql(sql, values)),
     ...prepareTaskReads(db),
     usageTotals: isEarlier ? async () => [] : usageTotals(db),
+    conversationList: isEarlier ? async () => [] : prepareReadConversationList(db),
     signals: isEarlier ? async () => [] : prepareSignalReads(db).signals,
     turnInput: async ({ id }) => JSON.parse(selectInput.get(escaped(id))?.input ?? 'null'),
     close: async () => db.close(),

@@ -6,7 +6,7 @@ import type { TaskStore } from '../task-store.ts';
 import { usageValues } from '../usage-store.ts';
 import { closeWhole } from './close.ts';
 import { prepareCommit } from './commit.ts';
-import { prepareReadConversationValue } from './conversations.ts';
+import { prepareReadConversationList, prepareReadConversationValue } from './conversations.ts';
 import { prepareFileSql } from './files.ts';
 import { GroupCommit } from './group-commit.ts';
 import { prepareIdleSince, truncateWal } from './housekeeping.ts';
@@ -45,6 +45,7 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
 
     ...prepareTaskReads(db),
     ...prepareSignalReads(db),
+    conversationList: prepareReadConversationList(db),
     conversationValue: prepareReadConversationValue(db),
     findSend: async (sendKey) => findSend(escaped(sendKey)),
     positions: async (taskIds) => positions(taskIds),
