@@ -12,6 +12,7 @@ const SLOW = [
   'test/console/{command,operate,talk}.test.ts',
   'test/{examples,fuzz,interop}/**/*.test.ts',
   'test/limits/heap.test.ts',
+  'test/models/{crash,mastra}.test.ts',
   'test/mcp/python.test.ts',
   'test/package/install.test.ts',
 ];
@@ -43,6 +44,7 @@ const SUITES = {
   quick: { exclude: SLOW },
   slow: { include: SLOW },
   node: { exclude: SAME_ON_EVERY_NODE },
+  real: { include: ['test/models/real-model/run.ts'] },
   oldest: { include: ON_OLDEST_NODES },
 };
 
@@ -68,6 +70,8 @@ export default defineConfig(({ mode }) => ({
     ...SUITES[mode],
     // Files share a process, since loading the source takes longer than most of them.
     isolate: false,
+    // The built package is loaded as it is, which is much quicker.
+    server: { deps: { external: [/\/dist\//] } },
     // Tests often wait, so one worker more than there are cores keeps them busy.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
     sequence: { sequencer: LongFilesFirst },

@@ -30,7 +30,7 @@ function projectWith(files) {
   const folder = tempFolder({ 'package.json': '{"type":"module"}', ...files });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/tasuki'));
-  for (const scope of ['@types', '@a2a-js', 'zod'])
+  for (const scope of ['@types', '@a2a-js', '@ai-sdk', '@langchain', '@openai', 'ai', 'langchain', 'zod'])
     symlinkSync(join(ROOT, 'node_modules', scope), join(folder, 'node_modules', scope));
   return folder;
 }
@@ -41,6 +41,7 @@ test('every TypeScript sample and example type-checks, and types are inferred as
     module: 'nodenext',
     types: ['node'],
     noEmit: true,
+    skipLibCheck: true,
     allowImportingTsExtensions: true,
   };
   const tsconfig = JSON.stringify({

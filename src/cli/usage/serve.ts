@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { CURRENT_VERSION, VERSIONS } from '../../protocol/version-names.ts';
 import { BINDING_OF_FLAG, choice, collect, outputOption, secret } from '../connection-flags.ts';
 
@@ -15,7 +15,14 @@ export function addServingCommands(program: Command): void {
     .command('init')
     .description('make a project with an agent and its test')
     .argument('[folder]', 'a folder that has none of its files yet', '.')
-    .action(async (folder) => (await import('../commands/init.ts')).initCommand(folder));
+    .addOption(
+      new Option('--template <name>', 'the framework for a model-driven agent')
+        .choices(['basic', 'ai', 'langgraph', 'openai-agents'])
+        .default('basic'),
+    )
+    .action(async (folder, { template }) =>
+      (await import('../commands/init.ts')).initCommand(folder, template),
+    );
 
   withServerFlags(program.command('serve'))
     .description('serve an agent')

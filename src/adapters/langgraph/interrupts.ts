@@ -1,0 +1,59 @@
+/** LangGraph's interrupts as questions to the caller. */
+import * as z from 'zod';
+import { type Content, dataOf, type TaskHandle } from '../../index.ts';
+import { askForYes, isPlainNo, questionAbout } from '../frameworks/approval.ts';
+import type { RunOptions } from '../frameworks/options.ts';
+
+export interface Interrupt {
+  id?: string;
+  value?: unknown;
+  response_schema?: object;
+}
+
+/** What LangChain's `humanInTheLoopMiddleware` asks about. */
+const action = z.object({ name: z.string(), args: z.unknown() });
+const severalActions = z.object({ actionRequests: z.array(action) });
+const oneAction = action.extend({ type: z.literal('tool_approval') });
+
+function contentOf(value: unknown): Content {
+  if (typeof value === 'string') return value;
+  if (value === undefined || value === null) return 'Go on?';
+  const { question, message, ...rest } = Object(value);
+  const words = [question, message].filter((text) => typeof text === 'string');
+  // A caller that shows only text must still see all that it is asked about.
+  const isAllSaid = words.length === Object.keys(value).length && Object.keys(rest).length === 0;
+  return [{ text: [...words, ...(isAllSaid ? [] : [JSON.stringify(value)])].join('\n') }, { data: value }];
+}
+
+/** Asks about one interrupt, inside the group that records it. Gives the value to resume with. */
+export async function resumeValueFor(
+  task: TaskHandle,
+  options: RunOptions,
+  { value, response_schema: schema }: Interrupt,
+): Promise<unknown> {
+  // The question is recorded, since the node may word it differently when it runs again.
+  const fixed = async (make: () => Content) => (await task.step('question', make)) as Content;
+  async function decide({ name, args }: z.output<typeof action>) {
+    const message = await askForYes(
+      task,
+      options,
+      await fixed(() => questionAbout(options, { name, input: args })),
+    );
+    return message ? { type: 'reject', message } : { type: 'approve' };
+  }
+
+  const one = oneAction.safeParse(value).data;
+  if (one) return decide(one);
+  const several = severalActions.safeParse(value).data;
+  if (several) {
+    const decisions = [];
+    for (const request of several.actionRequests) decisions.push(await decide(request));
+    return { decisions };
+  }
+  const question = await fixed(() => contentOf(value));
+  if (Object(schema).type === 'boolean') return !(await askForYes(task, options, question));
+  if (schema) return (await task.ask('answer', question, { schema: z.fromJSONSchema(schema as never) })).data;
+  const { text, message } = await task.ask('answer', question);
+  // To `if (interrupt('Go on?'))`, the word "no" would be true.
+  return dataOf(message) ?? (isPlainNo(text) ? false : text);
+}

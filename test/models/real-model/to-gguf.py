@@ -1,0 +1,47 @@
+"""Fetches SmolLM2-135M-Instruct and writes it as the GGUF file that is named. Needs huggingface_hub, safetensors and gguf."""
+import json
+import sys
+from pathlib import Path
+
+import gguf
+import numpy as np
+from huggingface_hub import snapshot_download
+from safetensors import deserialize
+
+folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "model.safetensors"]))
+config = json.loads((folder / "config.json").read_text())
+heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+
+out = gguf.GGUFWriter(sys.argv[1], "llama")
+out.add_block_count(config["num_hidden_layers"])
+out.add_context_length(config["max_position_embeddings"])
+out.add_embedding_length(config["hidden_size"])
+out.add_feed_forward_length(config["intermediate_size"])
+out.add_head_count(heads["q_proj"])
+out.add_head_count_kv(heads["k_proj"])
+out.add_rope_freq_base(config["rope_theta"])
+out.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+tokens = json.loads((folder / "tokenizer.json").read_text())
+special = {token["content"] for token in tokens["added_tokens"]}
+words = sorted(tokens["model"]["vocab"], key=tokens["model"]["vocab"].get)
+out.add_tokenizer_model("gpt2")
+out.add_tokenizer_pre("smollm")
+out.add_token_list(words)
+out.add_token_types([gguf.TokenType.CONTROL if word in special else gguf.TokenType.NORMAL for word in words])
+gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(out)
+
+names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+for name, tensor in deserialize((folder / "model.safetensors").read_bytes()):
+    # bfloat16 is the upper half of a float32.
+    values = (np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(tensor["shape"])
+    count = heads.get(name.split(".")[-2])
+    if count:
+        # llama.cpp interleaves the two halves of each rotary head.
+        values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+    out.add_tensor(names.get_name(name, (".weight",)), values.astype(np.float16) if values.ndim > 1 else values)
+
+out.write_header_to_file()
+out.write_kv_data_to_file()
+out.write_tensors_to_file()
+out.close()
