@@ -325,6 +325,18 @@ for (const { name, file } of STACKS)
         expect(JSON.stringify(logs)).not.toContain('A private question');
       });
 
+      test("that was down leaves a task which an operator's retry finishes, with no second refund", async () => {
+        const refund = refundTool();
+        let isDown = true;
+        const script = (results) =>
+          results.length && isDown ? 402 : once(['refund', { order: 'A' }])(results);
+        const { send, reply, retry, client, model } = await desk(script, { tools: [refund] });
+        const failed = await reply(await send('Refund'), 'yes');
+        isDown = false;
+        expect(endOf(await client.wait((await retry(failed.id)).id))).toEqual(answered('Refund 1'));
+        expect([refund.calls.length, model.requests.length]).toEqual([1, 3]);
+      });
+
       test('that breaks off fails the task, and half an answer is withdrawn', async () => {
         const heard = gate();
         const { client } = await desk(async function* () {

@@ -84,7 +84,8 @@ async function callInFrame(this: StructuredTool, ...given: Parameters<typeof cal
   const name = id
     ? `${what} ${placeOf(frame)} ${id} ${digestOf(JSON.stringify(input) ?? '')}`
     : run.nameOf(frame, what, input);
-  const key = v5(JSON.stringify([run.task.id, name]), v5.URL);
+  // The name comes from a checkpoint's random id, and stays the same when a node tries a failed call again.
+  const key = v5(name, v5.URL);
   const json = await run.once(name, () =>
     callTool(run.task, run.options, { name: this.name, input, id, key }, async () =>
       toJson(await throughInterrupts(frame, name, config, (own) => call.call(this, input, own, tags))),

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quote } from '../../protocol/errors.ts';
-import { parseJson, strictJson, throughJson } from '../../support/json.ts';
 import { listItemKey } from '../../store/conversation-lists.ts';
+import { parseJson, strictJson, throughJson } from '../../support/json.ts';
 import { KeyedMutex } from '../../support/keyed-mutex.ts';
 import type { Call } from '../journal/call.ts';
 import { appliedKey, type Kind, type Outcome } from '../journal/format.ts';

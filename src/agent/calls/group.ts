@@ -23,7 +23,7 @@ export function group<Result>(
       if (journal.stopped) return {};
       try {
         const value = await journal.within(call, async () => {
-          const result = await work({ key: idempotencyKey(run.id, call.record.key) });
+          const result = await work({ key: idempotencyKey(run.keysFrom, call.record.key) });
           journal.checkQuestionsAsked();
           return result;
         });
