@@ -6,7 +6,7 @@ import { callsOn, collect, gate, INTERFACES, outline, stateOf } from '../support
 import { tempFolder } from '../support/folders.ts';
 import { folderWith, sql, startPostgres } from '../support/postgres.js';
 import { tasukiServe } from '../support/processes.ts';
-import { closedUrl, start } from '../support/servers.ts';
+import { closedUrl, start, TOKENS } from '../support/servers.ts';
 import { behindPgBouncer, newDatabase, POSTGRES } from '../support/stores.ts';
 
 const [RPC] = INTERFACES;
@@ -142,7 +142,7 @@ describe.skipIf(!POSTGRES)('on PostgreSQL', () => {
       files: { folder: tempFolder() },
       budget: { tokens: 1000 },
     });
-    const client = await connect(server.url);
+    const client = await connect(server.url, { bearer: TOKENS.alice });
     const { task } = await client.send('go', { returnImmediately: true });
     await ready.opened;
     await database.crash();
