@@ -3,7 +3,7 @@ import { AgentEvent } from '@a2a-js/sdk/server';
 import { describe, expect, test } from 'vitest';
 import { fromExecutor } from '../../src/adapters/executor/index.ts';
 import { textOf } from '../../src/index.ts';
-import { callsOn, forever, gate, INTERFACES, stateOf } from '../support/calls.ts';
+import { callsOn, forever, gate, INTERFACES, stateOf, userMessage } from '../support/calls.ts';
 import { callsThrough } from '../support/gateways.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
@@ -46,6 +46,22 @@ describe.each(STORES)('on $name', ({ create }) => {
     });
     expectFailed(await calls.task('steps'));
     expectFailed(await calls.task('result'));
+  });
+
+  test('a task that failed for its size can be retried once its code is mended', async () => {
+    let length = 30_000;
+    const calls = await open(async (task) => {
+      await task.artifact({ parts: [{ text: filler(length) }] });
+      return task.metadata.note;
+    });
+    const { task } = await calls.call('SendMessage', {
+      message: userMessage('go'),
+      metadata: { note: 'kept' },
+    });
+    expectFailed(task);
+    length = 3;
+    const { id } = await calls.server.retry(task.id);
+    await expect.poll(async () => (await calls.get(id)).artifacts?.map(textOf)).toEqual(['xxx', 'kept']);
   });
 
   test('a memo that is written again counts once', async () => {

@@ -249,7 +249,8 @@ export class LeasedTurn implements Turn {
     if (result.outcome !== 'full') return result;
     const reason = `The task would be larger than its limit of ${taskLog.maxTaskBytes} bytes (limits.taskBytes). Store large content with task.file`;
     const { cleanup, webhook } = write;
-    const failure = { ...this.lease, cleanup, webhook, events: [failureEvent(this, reason)] };
+    const memos = [failureMemo({ input: this.input })];
+    const failure = { ...this.lease, cleanup, webhook, memos, events: [failureEvent(this, reason)] };
     this.log.error({ taskId: this.id, limit: taskLog.maxTaskBytes }, 'failed a task that is too large');
     await this.withRetry(() => taskLog.append(failure));
     this.isTooLarge = true;
