@@ -1,5 +1,6 @@
 import { type A2AError, invalidResponse } from '../protocol/errors.ts';
 import { resultOfStream } from '../protocol/lenient/streamed-result.ts';
+import { taskIdFiller } from '../protocol/lenient/task-ids.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type { Operation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
@@ -62,13 +63,17 @@ export function httpTransport(
   /** The events are one answer, so the limit is for all of them together. */
   async function* eventsOfSend(response: HttpResponse) {
     let length = 0;
+    const withTaskId = taskIdFiller();
     for await (const { event, data } of readEvents(response.chunks, maxResponseLength)) {
       length += data.length;
       if (length > maxResponseLength)
         throw invalidResponse(
           `The agent's answer is longer than the limit of ${maxResponseLength} characters`,
         );
-      yield readResult('SendStreamingMessage', resultIn('SendMessage', data, response, event === 'error'));
+      yield readResult(
+        'SendStreamingMessage',
+        withTaskId(resultIn('SendMessage', data, response, event === 'error')),
+      );
     }
   }
 

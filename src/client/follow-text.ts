@@ -76,7 +76,8 @@ export async function* followText(
     if (isEnd) yield* shown.end();
   }
   for await (const { task, message, artifactUpdate: update } of events) {
-    if (message) yield* new ShownText(message.messageId).add(textOf(message), undefined, true);
+    if (message?.role === 'ROLE_AGENT')
+      yield* new ShownText(message.messageId).add(textOf(message), undefined, true);
     for (const artifact of task?.artifacts ?? []) yield* add(artifact, true, false);
     if (update) yield* add(update.artifact, !update.append, update.lastChunk === true);
   }

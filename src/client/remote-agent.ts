@@ -3,6 +3,7 @@ import { isUnrouted } from '../bindings/peer-error.ts';
 import type { TransportOptions } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { A2AError, hasReason, markAsRemoteError } from '../protocol/errors.ts';
+import { taskIdFiller } from '../protocol/lenient/task-ids.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type {
   Operation,
@@ -122,8 +123,9 @@ export class RemoteAgent {
         return { source, first: await withoutAutoTracing(options.headers, () => source.next()) };
       });
       events = opened.source;
+      const withTaskId = taskIdFiller('id' in request ? request.id : undefined);
       for (let next = opened.first; !next.done; next = await events.next())
-        yield observe(readResult(operation, next.value));
+        yield observe(readResult(operation, withTaskId(next.value)));
     } catch (error) {
       end(error);
       if (events || operation !== 'SendStreamingMessage') throw markAsRemoteError(error);

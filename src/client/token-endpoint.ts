@@ -8,6 +8,9 @@ import { describeUrl, parseHttpUrl, requireHttpUrl } from '../support/urls.ts';
 
 const MAX_ANSWER_LENGTH = 1024 * 1024;
 
+/** Types that need a proof, or are no access token. Providers have many names for a bearer token, such as `BearerToken`. */
+const NOT_BEARER = /^(dpop|pop|mac|n_a)$/i;
+
 /** Every provider must take the first, but some tie each client to one of them. */
 const AUTH_METHODS = ['client_secret_basic', 'client_secret_post'] as const;
 type AuthMethod = (typeof AUTH_METHODS)[number];
@@ -122,8 +125,8 @@ function requestFor(url: URL, method: AuthMethod, request: TokenRequest): HttpRe
 }
 
 function tokenIn({ response, body }: Answer): Token {
-  const type = scalarText(body.token_type) || 'Bearer';
-  if (type.toLowerCase() !== 'bearer')
+  const type = scalarText(body.token_type);
+  if (NOT_BEARER.test(type))
     throw new A2AError(
       'UNAUTHENTICATED',
       `${describeUrl(response.url)} gave a token of the type ${quote(type)}, and only bearer tokens can be used`,

@@ -111,10 +111,11 @@ export function contentOf(outputs: Output[]): Content {
   };
   for (const output of outputs) {
     const before = tooLarge;
-    for (const part of 'artifactId' in output ? joinChunks(output.parts) : output.parts) {
+    const shown = output.parts.filter((part) => !isReasoning(part));
+    for (const part of 'artifactId' in output ? joinChunks(shown) : shown) {
       const question = describeConfirmation(part);
       if (question) add({ text: question }, output);
-      if (part.text === '' || isReasoning(part) || add(part, output)) continue;
+      if (part.text === '' || add(part, output)) continue;
       tooLarge++;
       if (part.text) add({ text: excerptOf(part.text) }, output);
     }

@@ -82,6 +82,11 @@ test.each([
   expect(asked).toHaveLength(1);
 });
 
+test.each(['BearerToken', 'JWT'])('a token of the type %s is a bearer token', async (token_type) => {
+  const { issuer } = await provider({ token: () => ({ ...granted, token_type }) });
+  expect((await (await agentFor({ issuer })).getTask('t')).id).toBe('t');
+});
+
 test('the gateway and the command line say what the token is for', async () => {
   const { issuer, tokenUrl, asked } = await provider({ token: () => ({ ...granted, expires_in: 600 }) });
   const { url } = await start((task) => task.caller.id);

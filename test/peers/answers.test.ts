@@ -1,6 +1,6 @@
 /** The ways in which real agents give an answer, each read by all that reads an agent. */
 import { describe, expect, test } from 'vitest';
-import { connect, textOf } from '../../src/client/index.ts';
+import { connect, followText, textOf } from '../../src/client/index.ts';
 import { outputOf } from '../../src/protocol/parts.ts';
 import { accept, overHttp, overStdio } from '../mcp/clients.ts';
 import { collect } from '../support/calls.ts';
@@ -27,7 +27,48 @@ const oldChunk = {
   artifact: { artifactId: 'a', parts: [{ kind: 'text', text: 'Red fox' }] },
 };
 
+const notes = (...texts) => texts.map((text, at) => statusWith('WORKING', says(`n${at}`, text)));
+const TOKENS_OF_ANSWER = ['R', 'ed', ' f', 'ox'];
+const tokenMessages = TOKENS_OF_ANSWER.map((text, at) => says(`m${at}`, text));
+const reasoning = { ...says('r', 'Hmm.'), metadata: { agno_content_category: 'reasoning' } };
+
 const STREAMS = {
+  'updates that name no task': [
+    WORKING,
+    { kind: 'artifact-update', artifact: oldChunk.artifact },
+    { kind: 'status-update', status: { state: 'completed' } },
+  ],
+  'a Message for each token': [WORKING, ...tokenMessages.map((message) => ({ message })), COMPLETED],
+  'a note for each token': [WORKING, ...notes(...TOKENS_OF_ANSWER), COMPLETED],
+  'tokens, and then a note with them all': [WORKING, ...notes(...TOKENS_OF_ANSWER, 'Red fox'), COMPLETED],
+  'tokens that began before the snapshot': [
+    {
+      task: {
+        ...WORKING.task,
+        history: tokenMessages.slice(0, 2),
+        status: notes(' f')[0].statusUpdate.status,
+      },
+    },
+    statusWith('WORKING', says('o', 'ox')),
+    COMPLETED,
+  ],
+  'tokens in the history': [WORKING, { task: { ...taskIn('COMPLETED'), history: tokenMessages } }],
+  'a note before one that is marked as reasoning': [
+    WORKING,
+    ...notes('Red fox'),
+    statusWith('WORKING', reasoning),
+    COMPLETED,
+  ],
+  'chunks with reasoning between them': [
+    WORKING,
+    {
+      artifactUpdate: {
+        ...ids,
+        artifact: { artifactId: 'a', parts: [{ text: 'Re' }, thought, { text: 'd fox' }] },
+      },
+    },
+    COMPLETED,
+  ],
   '0.3 events after a 1.0 task': [
     WORKING,
     oldChunk,
@@ -171,6 +212,30 @@ test('reasoning stays in the task, and a note is no answer beside an artifact or
     expect((await streamed(await streaming([WORKING, note, ...ending]))).status.message).toBeUndefined();
 });
 
+test("neither reasoning nor an echo of the caller is part of a reply's text", async () => {
+  const echo = { ...says('u', 'go'), role: 'ROLE_USER' };
+  const messages = [echo, reasoning, says('m', 'Red fox')].map((message) => ({ message }));
+  for (const events of [messages, [WORKING, ...messages, COMPLETED]]) {
+    const client = await connect((await streaming(events)).url);
+    expect((await collect(followText(client.stream('go')))).map(({ delta }) => delta)).toEqual(['Red fox']);
+  }
+});
+
+test('the gateway fails a task whose only output could not be read', async () => {
+  const broken = { artifactUpdate: { ...ids, artifact: { artifactId: 'a', parts: [{ words: 'Red fox' }] } } };
+  const { status } = await throughGateway(
+    await mockAgent({
+      SendStreamingMessage: (reply) => reply.eventsThenEnd(WORKING, broken, COMPLETED),
+      GetTask: (reply) => reply.result(taskIn('COMPLETED')),
+      CancelTask: (reply) => reply.error(-32002),
+    }),
+  );
+  expect([status.state, textOf(status.message)]).toEqual([
+    'TASK_STATE_FAILED',
+    expect.stringContaining('parts[0]'),
+  ]);
+});
+
 test('a stream that begins with Messages is read to its end', async () => {
   const pieces = [{ message: says('m', 'Red ') }, { message: says('m', 'fox') }];
   expect(answerIn(await throughGateway(await streaming([...pieces, COMPLETED])))).toBe('Red fox');
@@ -193,7 +258,7 @@ test('an address that only streams takes a plain send', async () => {
     if (method === 'GET')
       return cardWith([listed(`${server.url}/v1/message:stream`, 'JSONRPC', { protocolVersion: '0.3' })]);
     if (body.method !== 'message/stream') return response.writeHead(400).end();
-    const frames = STREAMS['chunks of one Message'].map(
+    const frames = STREAMS['updates that name no task'].map(
       (result) => `data: ${JSON.stringify({ jsonrpc: '2.0', result })}\n\n`,
     );
     return response.setHeader('content-type', 'text/event-stream').end(frames.join(''));

@@ -3,6 +3,7 @@ import { once, TaskFollower } from '../../client/task-follower.ts';
 import type { FileHost } from '../../files/files.ts';
 import { hasReason, isRetryable } from '../../protocol/errors.ts';
 import { failureEvent } from '../../protocol/events.ts';
+import { hasAnswer, outputOf } from '../../protocol/parts.ts';
 import { questionIdOf } from '../../protocol/questions.ts';
 import { isSettled, isTerminal } from '../../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
@@ -154,7 +155,14 @@ export class Relay {
     if (error instanceof FileNotCopied) return this.#giveUp(error);
     if (error === this.#sendFailure || hasReason(error, 'INVALID_AGENT_RESPONSE')) {
       const theirs = await this.fetch().catch(() => undefined);
-      return theirs && isSettled(theirs.status.state) ? this.followFrom(theirs) : this.#giveUp(error);
+      // If the stored task has no output, the event that could not be read may have been the answer.
+      const isLost =
+        hasReason(error, 'INVALID_AGENT_RESPONSE') &&
+        theirs?.status.state === 'TASK_STATE_COMPLETED' &&
+        !outputOf(theirs).some(hasAnswer);
+      return theirs && isSettled(theirs.status.state) && !isLost
+        ? this.followFrom(theirs)
+        : this.#giveUp(error);
     }
     const failingSince = this.#failingSince ?? Date.now();
     const failingMs = Date.now() - failingSince;

@@ -2,7 +2,7 @@ import { hasAnswer, textOf } from '../parts.ts';
 import { TaskFold } from '../task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../task-state.ts';
 import type { Artifact, Message, StreamResponse, Task } from '../types.ts';
-import { joinMessages } from './join-messages.ts';
+import { joinMessages, joinTokens, lastTurnOf } from './join-messages.ts';
 import { isReasoning } from './reasoning.ts';
 
 const withoutSpace = (output: Artifact | Message | undefined) => textOf(output).replace(/\s+/g, '');
@@ -14,6 +14,8 @@ const withoutSpace = (output: Artifact | Message | undefined) => textOf(output).
 export class AnswerFold extends TaskFold {
   #messages: Message[] = [];
   #lastNote: Message | undefined;
+  /** All the notes of the turn, since they may be the tokens of one text. */
+  #notes: Message[] = [];
   #wasInterrupted = false;
 
   override apply(event: StreamResponse): void {
@@ -22,11 +24,17 @@ export class AnswerFold extends TaskFold {
     const status = statusOf(event);
     // What was said before a question is no part of the answer after it.
     if (this.#wasInterrupted && !(status && isInterrupted(status.state)))
-      [this.#messages, this.#lastNote] = [[], undefined];
+      [this.#messages, this.#notes, this.#lastNote] = [[], [], undefined];
     this.#wasInterrupted = status !== undefined && isInterrupted(status.state);
     if (message?.role === 'ROLE_AGENT' && !isReasoning(message)) this.#messages.push(message);
-    if (status && !isSettled(status.state) && hasAnswer(status.message)) this.#lastNote = status.message;
-    else if (task?.history?.at(-1)?.role === 'ROLE_AGENT' && hasAnswer(task.history.at(-1)))
+    const earlier = lastTurnOf(task?.history);
+    if (earlier.length > this.#notes.length) this.#notes = earlier;
+    if (status?.message && !isSettled(status.state) && hasAnswer(status.message)) {
+      this.#lastNote = status.message;
+      // A snapshot shows the last note again.
+      if (!task || this.#notes.at(-1)?.messageId !== status.message.messageId)
+        this.#notes.push(status.message);
+    } else if (task?.history?.at(-1)?.role === 'ROLE_AGENT' && hasAnswer(task.history.at(-1)))
       this.#lastNote = undefined;
   }
 
@@ -39,7 +47,7 @@ export class AnswerFold extends TaskFold {
   #answerOf({ status: { state, message: own }, artifacts = [] }: Task): Message | undefined {
     if (this.#messages.length === 0) {
       const isEmpty = state === 'TASK_STATE_COMPLETED' && ![own, ...artifacts].some(hasAnswer);
-      return isEmpty ? this.#lastNote : undefined;
+      return isEmpty && this.#lastNote ? (joinTokens(this.#notes) ?? this.#lastNote) : undefined;
     }
     const said = joinMessages(this.#messages);
     // The agent may have ended by repeating it all.

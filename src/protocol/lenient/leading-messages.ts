@@ -31,7 +31,9 @@ export async function* withLeadingMessages(
       next = following ?? { done: true, value: undefined };
     }
     const [first] = held;
-    if (first && next.done) return yield { message: joinMessages(held) };
+    // Some agents begin by echoing their caller.
+    const said = held.filter(({ role }) => role === 'ROLE_AGENT');
+    if (first && next.done) return yield { message: joinMessages(said.length > 0 ? said : held) };
     if (first) {
       yield {
         task: {

@@ -1,11 +1,12 @@
 import type { Metadata } from '../types.ts';
 
-/** A2A has no mark for a model's reasoning. These are the marks of ADK, fasta2a and Agno, on a part or on a message. */
-export function isReasoning({ metadata }: { metadata?: Metadata }): boolean {
-  return (
-    metadata !== undefined &&
-    (metadata.adk_thought === true ||
-      metadata.type === 'thinking' ||
-      metadata.agno_content_category === 'reasoning')
-  );
+/** A2A has no mark for a model's reasoning. These are the marks of ADK, fasta2a and Agno. */
+const MARKS = Object.entries({ adk_thought: true, type: 'thinking', agno_content_category: 'reasoning' });
+
+/** The mark that makes a part or a message reasoning, as metadata. */
+export function reasoningMark(metadata: Metadata | undefined): Metadata | undefined {
+  const mark = metadata && MARKS.find(([name, value]) => metadata[name] === value);
+  return mark && Object.fromEntries([mark]);
 }
+
+export const isReasoning = ({ metadata }: { metadata?: Metadata }) => reasoningMark(metadata) !== undefined;

@@ -13,6 +13,7 @@ import { JSON_DIALECT } from '../v0_3/json-dialect.ts';
 import { protoDialect } from '../v0_3/proto-dialect.ts';
 import { each, readState, reshaping } from '../v0_3/read-objects.ts';
 import { field, flag, listOf, record, text, texts } from './fields.ts';
+import { reasoningMark } from './reasoning.ts';
 import { repairCard } from './repair-card.ts';
 
 const CONTENT = ['text', 'raw', 'url', 'data'];
@@ -69,6 +70,10 @@ function timestamp(value: unknown): string | undefined {
 
 const isFromUser = ({ role }: Metadata) => /^((role_)?user|human|1)$/i.test(text(role) ?? '');
 
+/** Readers look at parts, so a message that is reasoning passes its mark on to each. */
+const withMark = (one: unknown, mark: Metadata) =>
+  isRecord(one) ? { ...one, metadata: { ...record(one.metadata), ...mark } } : one;
+
 function message(given: unknown, dialect: Dialect): unknown {
   if (typeof given === 'string') return given ? message({ parts: given }, dialect) : undefined;
   if (!isRecord(given)) return given;
@@ -76,13 +81,14 @@ function message(given: unknown, dialect: Dialect): unknown {
   const id = text(field(given, 'messageId'));
   // With neither an id nor parts, this is some other object, and its content would be lost.
   const isMessage = (given.parts ?? given.content) !== undefined;
+  const mark = reasoningMark(record(given.metadata));
   return {
     // The same message must get the same id each time that it is read.
     messageId: id ?? (isMessage ? v5(utf8.encode(JSON.stringify(content)), v5.URL) : undefined),
     contextId: text(field(given, 'contextId')),
     taskId: text(field(given, 'taskId')),
     role: isFromUser(given) ? 'ROLE_USER' : 'ROLE_AGENT',
-    parts: content,
+    parts: mark ? content.map((one) => withMark(one, mark)) : content,
     metadata: record(given.metadata),
     extensions: texts(given.extensions),
     referenceTaskIds: texts(field(given, 'referenceTaskIds')),
