@@ -204,7 +204,7 @@ describe('one remote task', () => {
 
   test('at an agent that does not deduplicate, when the answer to the first message is lost', async () => {
     const remote = await mockAgent({
-      SendMessage: (reply) => reply.response.destroy(),
+      SendStreamingMessage: (reply) => reply.response.destroy(),
       ListTasks: (reply) =>
         reply.result({
           tasks: [{ ...taskIn('WORKING'), history: [remote.requests[1].body.params.message] }],
@@ -213,13 +213,13 @@ describe('one remote task', () => {
     });
     const calls = await front(passingOn(await connect(remote.url)));
     expect(resultOf(await calls.task('belt'))).toBe('Got: sent');
-    expect(remote.calls).toEqual(['SendMessage', 'ListTasks', 'GetTask']);
+    expect(remote.calls).toEqual(['SendStreamingMessage', 'ListTasks', 'GetTask']);
   });
 
   test('an agent that cannot list gets the same messageId again', async () => {
     const remote = await mockAgent({
-      SendMessage: (reply, earlier) =>
-        earlier === 0 ? reply.response.destroy() : reply.result({ task: taskIn('COMPLETED', 'sent') }),
+      SendStreamingMessage: (reply, earlier) =>
+        earlier === 0 ? reply.response.destroy() : reply.eventsThenEnd({ task: taskIn('COMPLETED', 'sent') }),
       ListTasks: (reply) => reply.error(-32601),
     });
     await (await front(passingOn(await connect(remote.url)))).task('belt');
@@ -241,9 +241,9 @@ describe('cancel goes down', () => {
   test('while the first message is still on its way', async () => {
     const [arrived, answered] = [gate(), gate()];
     const remote = await mockAgent({
-      SendMessage: (reply) => {
+      SendStreamingMessage: (reply) => {
         arrived.open();
-        return answered.opened.then(() => reply.result({ task: taskIn('WORKING') }));
+        return answered.opened.then(() => reply.events({ task: taskIn('WORKING') }));
       },
       CancelTask: (reply, earlier) =>
         earlier === 0 ? reply.response.destroy() : reply.result(taskIn('CANCELED')),
@@ -255,7 +255,7 @@ describe('cancel goes down', () => {
     answered.open();
     await expect
       .poll(() => remote.calls, { timeout: 10_000 })
-      .toEqual(['SendMessage', 'CancelTask', 'CancelTask']);
+      .toEqual(['SendStreamingMessage', 'CancelTask', 'CancelTask']);
   });
 
   test('from a question, after a restart, with no step or output repeated or begun', async () => {
@@ -431,7 +431,7 @@ describe.each(STORES)('a cancel is stored on $name', ({ create }) => {
       const cancels = () => remote.calls.filter((call) => call === 'CancelTask').length;
       const run = async (task) => {
         await task
-          .delegate('order', client, 'belt', { timeout: cause === 'timeout' ? 200 : undefined })
+          .delegate('order', client, 'belt', { timeout: cause === 'timeout' ? 800 : undefined })
           .catch(() => {});
         await task.ask('else', 'Anything else?');
       };

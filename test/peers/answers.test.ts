@@ -179,6 +179,31 @@ describe.each(Object.entries(STREAMS))('an answer in %s', (_name, events) => {
   });
 });
 
+test('delegate gets answers that are said only on the stream of a send', async () => {
+  const question = statusWith('INPUT_REQUIRED', says('q', 'Which?'));
+  for (const turns of [
+    [STREAMS['a Message for each token']],
+    [[WORKING, question], STREAMS['0.3 events after a 1.0 task']],
+  ]) {
+    const agent = await mockAgent({
+      SendStreamingMessage: (reply) => reply.eventsThenEnd(...turns.shift()),
+      GetTask: (reply) => reply.result({ ...WORKING.task, status: question.statusUpdate.status }),
+    });
+    expect(await delegated(agent, { onQuestion: () => 'Any' })).toBe('Red fox');
+  }
+});
+
+test("delegate keeps earlier output when an answer's stream has no snapshot", async () => {
+  const { status } = statusWith('INPUT_REQUIRED', says('q', 'Which?')).statusUpdate;
+  const task = { ...WORKING.task, status, artifacts: [{ artifactId: 'first', parts: [{ text: 'One' }] }] };
+  const agent = await mockAgent({
+    SendStreamingMessage: (reply, earlier) =>
+      reply.eventsThenEnd(...(earlier ? [oldChunk, COMPLETED] : [{ task }])),
+    GetTask: (reply) => reply.result(task),
+  });
+  expect(await delegated(agent, { onQuestion: () => 'Any' })).toBe('One\nRed fox');
+});
+
 test.each(['chunks of one Message', 'the last progress note', 'an artifact with reasoning'])(
   'an answer in %s reaches tasuki mcp and tasuki send',
   async (name) => {

@@ -71,7 +71,8 @@ export async function mockAgent(methods, cardFields) {
       eventsThenEnd: (...events) => reply.events(...events).then(() => response.end()),
       eventsThenCut: (...events) => reply.events(...events).then(() => response.destroy()),
     };
-    methods[body.method](reply, earlier);
+    if (methods[body.method]) methods[body.method](reply, earlier);
+    else reply.error(-32601);
   });
   return { ...server, calls };
 }

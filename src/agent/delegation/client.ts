@@ -8,6 +8,7 @@ import type {
   Metadata,
   Part,
   SendMessageResponse,
+  StreamResponse,
   Task,
 } from '../../protocol/types.ts';
 import { isRecord } from '../../support/json.ts';
@@ -91,6 +92,10 @@ export interface DelegateClient {
       signal?: AbortSignal;
     },
   ): Promise<SendMessageResponse>;
+  stream?(
+    message: DelegatedMessage,
+    options: { messageId: string; taskId?: string; contextId?: string; signal?: AbortSignal },
+  ): AsyncIterable<StreamResponse> & { readonly task: Task | undefined };
   wait(id: string, options: { signal: AbortSignal }): Promise<Task>;
   getTask(id: string): Promise<Task>;
   listTasks(filter: ListTasksRequest): Promise<ListTasksResponse>;

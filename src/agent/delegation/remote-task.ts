@@ -17,6 +17,7 @@ import type { Authorization } from '../types.ts';
 import { type DelegateClient, type DelegationRequest, findBegunTask, hasMessage } from './client.ts';
 import type { KnownDelegation } from './delegated-tasks.ts';
 import { DelegatedFiles } from './files.ts';
+import { type SentMessage, sendOnStream } from './sent-message.ts';
 
 const RETRY = { attempts: 10, delayMs: 250, maxDelayMs: 30_000, when: isRetryable };
 
@@ -56,6 +57,8 @@ export class RemoteTask {
   readonly #call: Call;
   readonly #options: RemoteTaskOptions;
   readonly #files: DelegatedFiles;
+  /** The opening message's stream, until a wait takes it over. */
+  #opened: SentMessage | undefined;
 
   constructor(run: AgentRun, call: Call, options: RemoteTaskOptions) {
     this.#run = run;
@@ -141,11 +144,16 @@ export class RemoteTask {
       ? { ...(request.message as Message), parts: await partsToSend() }
       : request.message;
     signal.throwIfAborted();
-    return client.send(message, { messageId, returnImmediately: true });
+    this.#opened = await sendOnStream(client, message, { messageId, signal });
+    return this.#opened?.result ?? client.send(message, { messageId, returnImmediately: true });
   }
 
   #wait(id: string): Promise<Task> {
-    return this.#options.client().wait(id, { signal: this.#options.signal });
+    const opened = this.#opened;
+    this.#opened = undefined;
+    return opened?.result.task && !isSettled(opened.result.task.status.state)
+      ? opened.settled()
+      : this.#options.client().wait(id, { signal: this.#options.signal });
   }
 
   async #answerItself({ refusal: _none, ...task }: Seen): Promise<Part[] | undefined> {
@@ -203,10 +211,15 @@ export class RemoteTask {
     if (!asksTheSame(now.status, status)) return now;
     const metadata = status.message && { inReplyTo: status.message.messageId };
     try {
-      const { task } = await client.send(
-        { parts: answerFor(status.message, parts), metadata },
-        { messageId, taskId: id, contextId, signal },
-      );
+      const message = { parts: answerFor(status.message, parts), metadata };
+      // On a stream, a request for authorization that is old cannot be told from a new one.
+      const sent =
+        status.state === 'TASK_STATE_INPUT_REQUIRED'
+          ? await sendOnStream(client, message, { messageId, to: now, signal })
+          : undefined;
+      if (sent?.result.task) return await sent.settled();
+      const { task } =
+        sent?.result ?? (await client.send(message, { messageId, taskId: id, contextId, signal }));
       return task ?? (await client.getTask(id));
     } catch (error) {
       if (isQuestionNotOpen(error)) return client.getTask(id);
