@@ -5,11 +5,13 @@ import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@
 import { connect, textOf } from 'tasuki/client';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
+import { generateSigningKey } from '../../src/protocol/signing/sign-card.ts';
 import { collect, forever, gate, outline, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
+import { freePort } from '../support/postgres.js';
 import { start, TOKENS } from '../support/servers.ts';
 import { answered, endOf, questionOf, REPLAYS, serveRun } from './desk.ts';
-import { CUT, say, startModel, textIn, use } from './scripted-model.ts';
+import { CUT, finish, say, startModel, textIn, use } from './scripted-model.ts';
 import { STACKS } from './stacks.ts';
 
 const order = z.object({ order: z.string() });
@@ -349,6 +351,16 @@ for (const { name, file } of STACKS)
         expect(endOf(await client.getTask(events.task.id))).toEqual(['FAILED', ['answer', { text: '' }]]);
       });
 
+      test.each([null, 'content_filter'])(
+        'that ends half an answer with the reason %s fails the task',
+        async (reason) => {
+          const { send } = await desk(() => [...say('Half '), finish(reason)]);
+          const task = await send('Hello');
+          expect(stateOf(task)).toBe('FAILED');
+          expect(JSON.stringify(task)).not.toContain('Half');
+        },
+      );
+
       test('that never stops calling tools fails the task', async () => {
         const script = (results) => [
           ...say('Wait.'),
@@ -365,6 +377,24 @@ for (const { name, file } of STACKS)
         expect(questionOf(await send('Refund'))).toMatch(/^(FAILED|REJECTED) .*budget/);
         expect(model.requests).toHaveLength(1);
       });
+    });
+
+    test("a remote agent can be called on the caller's behalf", async () => {
+      const port = await freePort();
+      const issuer = `http://127.0.0.1:${port}`;
+      const onBehalf = { audience: 'billing' };
+      const jwt = { issuer, ...onBehalf, jwksUrl: `${issuer}/.well-known/jwks.json` };
+      const billing = await start((task) => task.caller.id, {
+        auth: { tokens: { desk: 'token-of-desk' }, jwt },
+      });
+      const client = await connect(billing.url, { bearer: 'token-of-desk' });
+      const folder = tempFolder({ 'key.json': JSON.stringify(await generateSigningKey('ES256')) });
+      const { send } = await desk(
+        once(['billing', { message: 'Who am I?' }]),
+        { remote: stack.agentTools(client, { name: 'billing', onBehalf }) },
+        { options: { port, signing: { keyFiles: join(folder, 'key.json') } } },
+      );
+      expect(endOf(await send('Go'))).toEqual(answered('token::alice'));
     });
 
     test("a tool's error goes to the model, and a replay does not run the tool again", async () => {

@@ -233,6 +233,45 @@ test("a node's retry policy makes a failed model call again", async () => {
   expect(endOf(await send('Hi'))).toEqual(answered('Hello'));
 });
 
+test("a task does not get an earlier task's structured response", async () => {
+  const state = Annotation.Root({ ...MessagesAnnotation.spec, structuredResponse: Annotation() });
+  const talk = ({ messages }) =>
+    messages.at(-1).text === 'Price' ? { structuredResponse: { euros: 5 } } : saying('Goodbye');
+  const graph = chain({ talk }, state).compile();
+  const { send } = await serveRun((task) => runGraph(task, graph));
+  const { contextId } = await send('Price');
+  expect(endOf(await send('Thanks', { contextId }))).toEqual(answered('Goodbye'));
+  expect(dataOf(await send('Price', { contextId }))).toEqual({ euros: 5 });
+});
+
+test("a node that runs again cannot give a tool's result to a call with another input", async () => {
+  const paid = [];
+  const pay = tool(({ to }) => `Payment ${paid.push(to)}`, {
+    name: 'pay',
+    schema: z.object({ to: z.string() }),
+  });
+  const due = ['Ann'];
+  async function payAll() {
+    for (const to of due) await pay.invoke({ to });
+    return saying(interrupt('Close the books?'));
+  }
+  const graph = chain({ payAll }).compile();
+  const { send, reply, complaints } = await serveRun((task) => runGraph(task, graph));
+  const asked = await send('Pay');
+  due.unshift('Ben');
+  expect([stateOf(await reply(asked, 'yes')), paid]).toEqual(['FAILED', ['Ann']]);
+  expect(JSON.stringify(complaints())).toContain('gives tool pay another input');
+});
+
+test('a graph that ends at a tool call has given no answer', async () => {
+  const { url } = await startModel(() => [...say('Refunding it'), ...use(['refund', {}])]);
+  const graph = chain({
+    talk: async ({ messages }) => ({ messages: [await modelAt(url).invoke(messages)] }),
+  }).compile();
+  const { send } = await serveRun((task) => runGraph(task, graph));
+  expect(endOf(await send('Refund'))).toEqual(['FAILED', ['answer', { text: '' }]]);
+});
+
 test('a breakpoint and a graph with no answer are errors', async () => {
   const silent = chain({ idle: () => ({}) });
   expect(() => runGraph({}, silent.compile({ interruptBefore: ['idle'] }))).toThrow('Call interrupt()');

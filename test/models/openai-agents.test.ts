@@ -100,3 +100,23 @@ test('a tool that cannot be recorded is refused before any call', async () => {
   expect([stateOf(await send('Go')), requests]).toEqual(['FAILED', []]);
   expect(JSON.stringify(logs)).toContain('cannot record a shell tool');
 });
+
+test("the rule for approval sees the input as the tool's schema reads it", async () => {
+  const { url } = await startModel((results) =>
+    results.length ? say(results[0]) : use(['deploy', { to: 'PROD' }]),
+  );
+  const deploy = tool({
+    name: 'deploy',
+    description: 'Deploys.',
+    parameters: z.object({ to: z.string().toLowerCase() }),
+    needsApproval: async (_context, { to }) => to === 'prod',
+    execute: ({ to }) => `Deployed to ${to}`,
+  });
+  const agent = new Agent({ name: 'Desk', model: 'small', tools: [deploy] });
+  const { send, reply } = await serveRun((task) =>
+    runAgent(task, agent, { config: { modelProvider: providerAt(url) } }),
+  );
+  const asked = await send('Deploy');
+  expect(questionOf(asked)).toContain('INPUT_REQUIRED Approve deploy');
+  expect(endOf(await reply(asked, 'yes'))).toEqual(answered('Deployed to prod'));
+});

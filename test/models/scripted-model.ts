@@ -20,6 +20,9 @@ export const use = (...calls) =>
 /** In place of a delta, it cuts the connection. */
 export const CUT = Symbol('cut');
 
+/** In place of a delta, it ends the response for this reason. With `null`, the stream closes cleanly and gives none. */
+export const finish = (reason) => ({ finish: reason });
+
 export const textIn = ({ content }) =>
   typeof content === 'string' ? content : (content ?? []).map(({ text = '' }) => text).join('');
 
@@ -53,13 +56,17 @@ export async function startModel(script) {
       body.stream && response.write(`data: ${JSON.stringify({ ...fields, ...chunk })}\n\n`);
     const message = { role: 'assistant', content: '' };
     response.writeHead(200, { 'content-type': body.stream ? 'text/event-stream' : 'application/json' });
+    let reason: string | undefined;
     for await (const delta of deltas) {
       if (delta === CUT) return response.destroy();
+      if (delta.finish === null) return response.end();
+      reason = delta.finish;
+      if (reason) break;
       write({ choices: [{ index: 0, delta: { role: 'assistant', ...delta } }] });
       message.content += delta.content ?? '';
       if (delta.tool_calls) message.tool_calls = [...(message.tool_calls ?? []), ...delta.tool_calls];
     }
-    const end = { index: 0, finish_reason: message.tool_calls ? 'tool_calls' : 'stop' };
+    const end = { index: 0, finish_reason: reason ?? (message.tool_calls ? 'tool_calls' : 'stop') };
     if (!body.stream)
       return response.end(JSON.stringify({ ...fields, usage, choices: [{ ...end, message }] }));
     write({ choices: [{ ...end, delta: {} }], usage });

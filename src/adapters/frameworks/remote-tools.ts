@@ -6,7 +6,7 @@ import { ambient } from './context.ts';
 type JsonSchema = Record<string, unknown>;
 type DelegateOptions = NonNullable<Parameters<TaskHandle['delegate']>[3]>;
 
-export interface AgentToolOptions extends Pick<DelegateOptions, 'timeout' | 'onQuestion'> {
+export interface AgentToolOptions extends Pick<DelegateOptions, 'timeout' | 'onQuestion' | 'onBehalf'> {
   /** The tool's name, and how the names of typed skills begin. By default it is made from the card's. */
   name?: string;
 }
@@ -97,14 +97,17 @@ export function remoteTools(client: AgentClient, options: AgentToolOptions = {})
   if (typeof client?.send !== 'function')
     throw new TypeError('agentTools takes a client, from `await connect(url)`, as its first argument');
   const { card } = client;
-  const { name = toolName(card.name).slice(0, 30) || 'agent', timeout, onQuestion } = options;
+  const { name = toolName(card.name).slice(0, 30) || 'agent', timeout, onQuestion, onBehalf } = options;
 
   async function send(parts: Part[], skillId: string | undefined, signal?: AbortSignal): Promise<string> {
     const task = ambient.getStore()?.task;
     const message = { parts, ...(skillId !== undefined && { metadata: { skillId } }) };
+    if (!task && onBehalf) throw new Error('onBehalf works only inside a task, which has a caller');
     if (!task) return resultOf(await sendDirectly(client, message, options, signal));
     const contextId = task.conversationKey;
-    return resultOf(await task.delegate('agent', client, { ...message, contextId }, { timeout, onQuestion }));
+    return resultOf(
+      await task.delegate('agent', client, { ...message, contextId }, { timeout, onQuestion, onBehalf }),
+    );
   }
 
   const tools: RemoteTool[] = [];

@@ -65,14 +65,19 @@ export class GraphRun {
 
   /**
    * Names a call that has no id. It is the earlier call here that had the same input, so parallel calls keep their results.
-   * Otherwise it is the next one, so a prompt may hold the time or change with a deploy.
+   * Otherwise it is the next one, so a prompt may hold the time or change with a deploy. With `isExact` that is an error, since
+   * the call could get another's result, and the other be made twice.
    */
-  nameOf(frame: Frame, what: string, input: unknown): string {
+  nameOf(frame: Frame, what: string, input: unknown, { isExact = false } = {}): string {
     const place = `${what} ${placeOf(frame)}`;
     const digest = digestOf(JSON.stringify(input) ?? '');
     const begun = this.#begunAt(place);
     const free = begun.map((_, index) => index).filter((index) => !frame.taken.has(`${place} ${index}`));
     const index = free.find((index) => begun[index] === digest) ?? free[0] ?? begun.length;
+    if (isExact && index < begun.length && begun[index] !== digest)
+      throw new Error(
+        `The node is running again, and gives ${what} another input than before. Make the input in currentTask().step`,
+      );
     if (index === begun.length) {
       begun.push(digest);
       // `once` waits for this, and reports a failure.

@@ -31,6 +31,9 @@ function writerFor({ run, tool }: Frame, model: Model, options: CallOptions) {
 function noteFacts(facts: CallFacts, message: BaseMessage | undefined): void {
   if (!message) return;
   const { usage_metadata: usage, response_metadata: metadata, contentBlocks, id } = message as AIMessage;
+  // `ChatOpenAI` takes a stream that ends early for a whole one. Only its streamed chat completions have `completion`.
+  if (metadata.model_provider === 'openai' && 'completion' in metadata && !metadata.finish_reason && !usage)
+    throw new Error("The model's response ended before it was complete");
   const reasoning = contentBlocks
     .map((block) => (block.type === 'reasoning' ? block.reasoning : ''))
     .join('');
@@ -97,6 +100,9 @@ function generateInFrame(this: Model, ...given: Parameters<typeof generate>): Pr
       heard,
       ...rest,
     );
+    // An `invoke` that streams leaves `finish_reason` and the like out of the message, where a plain one has them.
+    for (const { message, generationInfo } of (generations as ChatGeneration[][]).flat())
+      message.response_metadata = { ...generationInfo, ...message.response_metadata };
     for (const [first] of generations) noteFacts(facts, (first as ChatGeneration | undefined)?.message);
     const plain = (generations as ChatGeneration[][]).map((choices) =>
       choices.map(({ text, message, generationInfo }) => ({ text, message, generationInfo })),

@@ -1,4 +1,4 @@
-import { BaseMessage, coerceMessageLikeToMessage, HumanMessage } from '@langchain/core/messages';
+import { AIMessage, BaseMessage, coerceMessageLikeToMessage, HumanMessage } from '@langchain/core/messages';
 import { mergeConfigs, Runnable } from '@langchain/core/runnables';
 import { AsyncLocalStorageProviderSingleton } from '@langchain/core/singletons';
 import { Command, type LangGraphRunnableConfig } from '@langchain/langgraph';
@@ -8,7 +8,7 @@ import { ambient } from '../frameworks/context.ts';
 import { otherCopyOf, type RunOptions, readOptions, type Settings } from '../frameworks/options.ts';
 import { contentOf, messagePieces, type Piece } from '../frameworks/prompt.ts';
 import { TaskCheckpointer } from './checkpointer.ts';
-import { GraphLog } from './graph-log.ts';
+import { type Change, GraphLog } from './graph-log.ts';
 import { frames, GraphRun } from './graph-run.ts';
 import { type Interrupt, resumeValueFor } from './interrupts.ts';
 import { recordModelCalls } from './model-calls.ts';
@@ -53,9 +53,14 @@ async function inputOf(task: TaskHandle, { channels = {} }: Pregel): Promise<unk
   return { messages: [new HumanMessage({ content: contentOf(pieces, toBlock) })] };
 }
 
-function defaultOutput(state: unknown): unknown {
+const setsResponse = ({ writes }: Change) =>
+  writes?.rows.some(([, , channel]) => channel === 'structuredResponse');
+
+function defaultOutput(state: unknown, { earlier, own }: GraphLog): unknown {
   const { structuredResponse, messages } = Object(state);
-  if (structuredResponse !== undefined) return structuredResponse;
+  // The thread still has the response to an earlier task.
+  const isStale = earlier.some(setsResponse) && !own.some(setsResponse);
+  if (structuredResponse !== undefined && !isStale) return structuredResponse;
   if (BaseMessage.isInstance(state)) return state.text;
   if (!Array.isArray(messages)) return state;
   const last = messages.length > 0 ? coerceMessageLikeToMessage(messages.at(-1)) : undefined;
@@ -63,6 +68,12 @@ function defaultOutput(state: unknown): unknown {
     throw new Error(
       'The graph added no message. Give runGraph an `output` that makes the result from its state',
     );
+  if (AIMessage.isInstance(last)) {
+    if (last.tool_calls?.length || last.invalid_tool_calls?.length)
+      throw new Error('The graph ended at a tool call that did not run, with no answer');
+    if (last.response_metadata.finish_reason === 'content_filter')
+      throw new Error('The model did not finish its answer: content_filter');
+  }
   return last.text;
 }
 
@@ -72,7 +83,7 @@ const BREAKPOINTS =
 async function loop(
   task: TaskHandle,
   graph: Graph<unknown>,
-  { input, output = defaultOutput, config, ...options }: GraphRunOptions & Settings,
+  { input, output, config, ...options }: GraphRunOptions & Settings,
   answer: LiveAnswer,
 ): Promise<Final> {
   const log = new GraphLog(task, options.name);
@@ -95,7 +106,7 @@ async function loop(
     const interrupts: Interrupt[] | undefined = Object(state).__interrupt__;
     if (interrupts?.length === 0) throw new Error(BREAKPOINTS);
     if (interrupts) return log.add({ interrupts });
-    const result = await output(state);
+    const result = output ? await output(state) : defaultOutput(state, log);
     return log.add({ final: typeof result === 'string' ? { text: result } : { data: result } });
   }
 

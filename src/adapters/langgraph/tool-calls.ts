@@ -83,7 +83,7 @@ async function callInFrame(this: StructuredTool, ...given: Parameters<typeof cal
   // Some providers repeat ids, so the input is part of the name. It comes from a recorded response.
   const name = id
     ? `${what} ${placeOf(frame)} ${id} ${digestOf(JSON.stringify(input) ?? '')}`
-    : run.nameOf(frame, what, input);
+    : run.nameOf(frame, what, input, { isExact: true });
   // The name comes from a checkpoint's random id, and stays the same when a node tries a failed call again.
   const key = v5(name, v5.URL);
   const json = await run.once(name, () =>

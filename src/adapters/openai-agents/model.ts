@@ -25,10 +25,16 @@ async function streamed(model: Model, request: ModelRequest, frame: Frame): Prom
   const writer = request.outputType === 'text' && !frame.isGuarded ? frame.answer?.writer() : undefined;
   let response: Response | undefined;
   let modelName: unknown;
+  /** Chat completions give `null` until the last chunk. The SDK takes a stream that never gets there for a whole one. */
+  let finishReason: string | null | undefined;
   try {
     for await (const event of model.getStreamedResponse(request)) {
       if (event.type === 'output_text_delta') writer?.write(event.delta);
-      if (event.type === 'model') modelName = Object(event.event).model ?? modelName;
+      if (event.type === 'model') {
+        const { model, choices } = Object(event.event);
+        modelName = model ?? modelName;
+        if (choices?.[0]) finishReason ||= choices[0].finish_reason || null;
+      }
       if (event.type === 'response_done') response = event.response;
     }
   } finally {
@@ -36,8 +42,9 @@ async function streamed(model: Model, request: ModelRequest, frame: Frame): Prom
   }
   // OpenAI's client ends an aborted stream as if it were whole.
   request.signal?.throwIfAborted();
-  if (!response) throw new Error("The model's response ended before it was complete");
-  return { ...response, providerData: { model: modelName, ...response.providerData } };
+  if (!response || finishReason === null)
+    throw new Error("The model's response ended before it was complete");
+  return { ...response, providerData: { model: modelName, finishReason, ...response.providerData } };
 }
 
 async function whole(model: Model, request: ModelRequest): Promise<Response> {
@@ -66,22 +73,25 @@ async function respond(
       const { inputTokens, outputTokens } = usage;
       const reasoning = reasoningIn(output as AgentOutputItem[]);
       const responseModel = typeof providerData?.model === 'string' ? providerData.model : undefined;
+      const finishReason: string | undefined = providerData?.finishReason;
       Object.assign(facts, {
+        finishReason,
         inputTokens,
         outputTokens,
         responseId: id,
         responseModel,
         reasoning,
       } satisfies CallFacts);
-      return { id, usage, output };
+      return { id, usage, output, finishReason };
     });
   // The code around an inner run may catch its failure, so a replay must repeat it.
-  const response = await (answer ? recordUntilSuccess : record)(
+  const { finishReason, ...response } = await (answer ? recordUntilSuccess : record)(
     task,
     `${frame.prefix}model ${frame.round + 1}`,
     call,
   );
   frame.round++;
+  frame.isFiltered = finishReason === 'content_filter';
   return response;
 }
 

@@ -74,6 +74,7 @@ async function loop(
     await settleInterruptions(result, frame);
     result = await run(result.state);
   }
+  if (frame.isFiltered) throw new Error('The model did not finish its answer: content_filter');
   const output: unknown = result.finalOutput;
   if (output === undefined) throw new Error('The agent ended with no output');
   return typeof output === 'string' ? { text: output } : { data: output };

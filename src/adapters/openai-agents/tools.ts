@@ -1,4 +1,5 @@
 import { type FunctionTool, invokeFunctionTool, type Tool } from '@openai/agents';
+import { prepareFunctionToolInput } from '@openai/agents-core/utils/internal';
 import { approve } from '../frameworks/approval.ts';
 import { record } from '../frameworks/record.ts';
 import { callTool } from '../frameworks/tool-call.ts';
@@ -12,6 +13,12 @@ function parsed(json: string): unknown {
   }
 }
 
+/** The input as the tool's schema reads it, with its defaults and transforms. The SDK keeps the schema to itself. */
+function checkedInput(tool: FunctionTool, json: string): unknown {
+  const result = prepareFunctionToolInput(tool, json)?.result;
+  return result?.success ? result.value : parsed(json);
+}
+
 /** Each call becomes a group, and its approval is a question inside it. So an agent that is another's tool can ask too. */
 function durableFunction(tool: FunctionTool, frame: Frame): FunctionTool {
   const { task, options } = frame;
@@ -20,7 +27,8 @@ function durableFunction(tool: FunctionTool, frame: Frame): FunctionTool {
     const id = details?.toolCall?.callId;
     const input = parsed(json);
     return record(task, `${frame.prefix}tool ${frame.round} ${name} ${id}`, async (key) => {
-      const policy = async () => ((await tool.needsApproval(runContext, input as never, id)) ? 'ask' : 'run');
+      const policy = async () =>
+        (await tool.needsApproval(runContext, checkedInput(tool, json) as never, id)) ? 'ask' : 'run';
       const refusal = await approve(task, options, { name, input }, policy);
       const execute = () =>
         frames.run(newFrame(frame, ''), () => invokeFunctionTool({ tool, runContext, input: json, details }));
