@@ -63,7 +63,7 @@ test.each(['ai', 'langgraph', 'openai-agents'])('%s', { timeout: 600_000 }, asyn
     JSON.stringify({ template, question: questionOf(asked), cutAt, parts, toolResults }, null, 1),
     usage,
   );
-  expect([stateOf(task), parts.length]).toEqual(['COMPLETED', 1]);
+  expect([stateOf(task), parts?.length]).toEqual(['COMPLETED', 1]);
   const [result] = toolResults[1];
   expect(toolResults).toEqual([[], [result], [result]]);
 });
