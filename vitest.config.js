@@ -12,7 +12,7 @@ const SLOW = [
   'test/console/{command,operate,talk}.test.ts',
   'test/{examples,fuzz,interop}/**/*.test.ts',
   'test/limits/heap.test.ts',
-  'test/models/{crash,mastra}.test.ts',
+  'test/models/{crash,mastra,templates}.test.ts',
   'test/mcp/python.test.ts',
   'test/package/install.test.ts',
 ];
@@ -29,6 +29,7 @@ const SAME_ON_EVERY_NODE = [
   'test/gateway/contract.test.ts',
   'test/interop/**/*.test.ts',
   'test/mcp/python.test.ts',
+  'test/models/templates.test.ts',
   'test/package/{api,docs}.test.ts',
 ];
 

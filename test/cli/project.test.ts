@@ -28,30 +28,6 @@ test('init makes a project that installs, type-checks and passes its test, and o
   });
 });
 
-test.each(['ai', 'langgraph', 'openai-agents'])(
-  'the %s template installs, type-checks and passes its test',
-  { timeout: 300_000 },
-  async (template) => {
-    const cwd = tempFolder();
-    expect((await tasuki(['init', '--template', template], { cwd })).code).toBe(0);
-    const inProject = (command, ...args) => launch(command, args, { cwd }).ended;
-    const install = [
-      'install',
-      '--prefer-offline',
-      '--no-audit',
-      '--ignore-scripts',
-      '--script-shell',
-      'true',
-    ];
-    expect(await inProject('npm', ...install)).toMatchObject({ code: 0 });
-    expect(await inProject(join(ROOT, 'node_modules/.bin/tsc'))).toMatchObject({ stdout: '', code: 0 });
-    expect(await inProject('npm', 'test')).toMatchObject({
-      code: 0,
-      stdout: expect.stringContaining('pass 1'),
-    });
-  },
-);
-
 test('serve --watch starts again when an imported file changes, and outlives a mistake', async () => {
   const agent = `import { name } from './name.ts'; export default { name, description: 'd', version: '1', run: () => 'ok' };`;
   const cwd = tempFolder({ 'agent.ts': agent, 'name.ts': 'export const name = "First";' });
