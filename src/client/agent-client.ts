@@ -1,6 +1,7 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { isRetryable } from '../protocol/errors.ts';
+import { notesMayAnswer } from '../protocol/lenient/answer-fold.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import { withHistoryLength } from '../protocol/task-fold.ts';
 import { isSettled, statusOf } from '../protocol/task-state.ts';
@@ -226,6 +227,7 @@ export class AgentClient {
       ...options,
       remote: this.#bare,
       canStream: this.#canStream,
+      notesMayAnswer: notesMayAnswer(this.card),
       observe: (event) => this.#questions.observe(event),
       reconnectTimeoutMs: this.#reconnectTimeoutMs,
     });

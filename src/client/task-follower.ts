@@ -33,6 +33,7 @@ export interface TaskStream extends AsyncIterable<StreamResponse> {
 export interface FollowOptions {
   remote: Remote;
   canStream: boolean;
+  notesMayAnswer: boolean;
   /** `turn` stops when the task needs its caller. `task` goes on for as long as the agent lets it. */
   until: 'turn' | 'task';
   /** The message that was sent, if one was. The first snapshot may be from before the agent took it in. */
@@ -110,7 +111,7 @@ export class TaskFollower implements TaskStream {
       const fold = this.#fold;
       for (const update of fold && event.task ? missedUpdates(fold, event.task) : [event]) {
         this.#pauseMs = FIRST_PAUSE_MS;
-        this.#fold ??= new AnswerFold(firstTask(update));
+        this.#fold ??= new AnswerFold(firstTask(update), this.#options.notesMayAnswer);
         this.#fold.apply(update);
         this.#options.observe?.(update);
         yield update;

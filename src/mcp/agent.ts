@@ -7,6 +7,8 @@ export interface BridgedAgent {
   readonly key: string;
   /** For people. It may come from a card. */
   readonly name: string;
+  /** Whether its last progress note may be its answer. It is known once a stream has begun. */
+  readonly notesMayAnswer: boolean;
   /** The events up to the end of the turn, or a direct reply. */
   send(message: Message, signal: AbortSignal): AsyncIterable<StreamResponse>;
   /** The task as it is, then its events. */

@@ -1,5 +1,6 @@
 import type { AgentClient } from '../client/agent-client.ts';
 import { hasReason, isRetryable } from '../protocol/errors.ts';
+import { notesMayAnswer } from '../protocol/lenient/answer-fold.ts';
 import { answerFor } from '../protocol/lenient/confirmations.ts';
 import { inReplyToOf } from '../protocol/questions.ts';
 import type { Message, StreamResponse, Task } from '../protocol/types.ts';
@@ -19,6 +20,10 @@ export class ConnectedAgent implements BridgedAgent {
     this.key = key;
     this.#host = url.host;
     this.#connect = connect;
+  }
+
+  get notesMayAnswer(): boolean {
+    return !this.summary || notesMayAnswer(this.summary);
   }
 
   get name(): string {

@@ -2,6 +2,7 @@ import { AnswerFold } from '../protocol/lenient/answer-fold.ts';
 import { firstTask } from '../protocol/task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../protocol/task-state.ts';
 import type { Message, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
+import type { BridgedAgent } from './agent.ts';
 
 interface FollowOptions {
   waitMs: number;
@@ -19,6 +20,7 @@ type FollowResult = { reply: Message } | { task: Task; failure?: unknown };
 
 /** Reads events until the task is settled or the wait is over. The wait lasts at least until there is a task to name. */
 export async function follow(
+  agent: Pick<BridgedAgent, 'notesMayAnswer'>,
   open: (signal: AbortSignal) => AsyncIterable<StreamResponse>,
   { waitMs, signal, graceMs, isAnswer = false, onStatus }: FollowOptions,
 ): Promise<FollowResult> {
@@ -43,7 +45,7 @@ export async function follow(
       if (event.message && !fold) return { reply: event.message };
       const status = statusOf(event);
       if (status) mayBeStale = isAnswer && !fold && !event.statusUpdate && isInterrupted(status.state);
-      fold ??= new AnswerFold(firstTask(event));
+      fold ??= new AnswerFold(firstTask(event), agent.notesMayAnswer);
       fold.apply(event);
       if (status && !isSettled(status.state)) onStatus?.(status);
       if (isOver || (isSettled(fold.status.state) && !mayBeStale)) break;

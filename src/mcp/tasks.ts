@@ -82,7 +82,10 @@ export class TaskViews implements TaskStore {
       if (!response.part) await cancelUnlessOver({ agent, id });
       else {
         const message = answerMessage(id, question, response.part);
-        await follow((signal) => agent.send(message, signal), { waitMs: ANSWER_WAIT_MS, isAnswer: true });
+        await follow(agent, (signal) => agent.send(message, signal), {
+          waitMs: ANSWER_WAIT_MS,
+          isAnswer: true,
+        });
       }
       return true;
     });

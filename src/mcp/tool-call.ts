@@ -70,7 +70,7 @@ export class ToolCall {
   }
 
   async send(agent: BridgedAgent, message: Message): Promise<ToolResult> {
-    const followed = await follow((signal) => agent.send(message, signal), {
+    const followed = await follow(agent, (signal) => agent.send(message, signal), {
       ...this.#waiting,
       graceMs: () => (this.#canceled ? CANCEL_GRACE_MS : 0),
       isAnswer: message.taskId !== undefined,
@@ -91,7 +91,9 @@ export class ToolCall {
     if (isSettled(task.status.state)) return this.#conclude(agent, task);
     if (!wait) return this.#result(task, handleOf({ agent, id }));
     // A task that has finished meanwhile refuses subscribers. Any lasting failure shows in the read that follows.
-    const followed = await follow((signal) => agent.subscribe(id, signal), this.#waiting).catch(() => {});
+    const followed = await follow(agent, (signal) => agent.subscribe(id, signal), this.#waiting).catch(
+      () => {},
+    );
     // The stream may have had an answer that the agent does not keep.
     const streamed =
       followed && 'task' in followed && isTerminal(followed.task.status.state) && followed.task;

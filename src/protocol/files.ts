@@ -46,7 +46,7 @@ export function stableUrlOf(url: string): string {
   return name ? filePathOf(name) : url;
 }
 
-export function filesParamsOf({ capabilities }: AgentCard): FilesParams | undefined {
+export function filesParamsOf({ capabilities }: Pick<AgentCard, 'capabilities'>): FilesParams | undefined {
   const params = capabilities.extensions?.find(({ uri }) => uri === FILES_EXTENSION)?.params;
   const texts = Object.entries(params ?? {}).filter(([, value]) => typeof value === 'string');
   return typeof params?.downloadUrl === 'string'

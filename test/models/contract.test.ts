@@ -351,7 +351,7 @@ for (const { name, file } of STACKS)
         expect(endOf(await client.getTask(events.task.id))).toEqual(['FAILED', ['answer', { text: '' }]]);
       });
 
-      test.each([null, 'content_filter'])(
+      test.each([null, 'content_filter', 'length'])(
         'that ends half an answer with the reason %s fails the task',
         async (reason) => {
           const { send } = await desk(() => [...say('Half '), finish(reason)]);

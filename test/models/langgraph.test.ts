@@ -52,7 +52,10 @@ describe.each(REPLAYS)('with %s runs', (_how, warmAfterWaits) => {
         );
         let streamed = '';
         for await (const chunk of await model.stream(`run ${runs.second}`)) streamed += chunk.text;
-        const answers = [interrupt(`First, at ${Date.now()}?`), interrupt({ question: 'Second?', euros: 5 })];
+        const answers = [
+          interrupt(`What first, at ${Date.now()}?`),
+          interrupt({ question: 'Second?', euros: 5 }),
+        ];
         return saying([...drafts.map(({ text }) => text), streamed, JSON.stringify(answers)].join(' '));
       },
     }).compile();
@@ -151,6 +154,7 @@ describe.each(REPLAYS)('with %s runs', (_how, warmAfterWaits) => {
 test.each([
   [undefined, 'no', false],
   [undefined, 'yes', 'yes'],
+  [undefined, [{ data: { approved: false } }], false],
   [z.boolean(), 'yes', true],
   [z.boolean(), 'yes, but not before Friday', false],
   [z.object({ seats: z.int() }), '{"seats": 2}', { seats: 2 }],
@@ -160,6 +164,18 @@ test.each([
   }).compile();
   const { send, reply } = await serveRun((task) => runGraph(task, graph));
   expect(endOf(await reply(await send('Go'), answer))).toEqual(answered(JSON.stringify(value)));
+});
+
+test.each([
+  'Refund order 12?',
+  { question: 'Do you want to proceed?', euros: 5 },
+  { message: 'Needs approval' },
+])('an interrupt with no schema that asks %j takes only a yes or a no', async (value) => {
+  const graph = chain({ ask: () => saying(interrupt(value) ? 'Paid' : 'Not paid') }).compile();
+  const { send, reply } = await serveRun((task) => runGraph(task, graph));
+  const again = await reply(await send('Go'), 'yes, but not before Friday');
+  expect(questionOf(again)).toMatch(/^INPUT_REQUIRED Please answer yes or no\./);
+  expect(endOf(await reply(again, 'no'))).toEqual(answered('Not paid'));
 });
 
 test('the thread keeps the whole state past 1 MiB, each message once, and nothing of a task that failed', async () => {

@@ -216,6 +216,20 @@ test.each(['chunks of one Message', 'the last progress note', 'an artifact with 
   },
 );
 
+test("a Tasuki agent's progress is never its answer", async () => {
+  const server = await start((task) => task.progress('Looking'), { auth: 'none' });
+  const host = await overHttp(await start((task) => task.progress('Looking')));
+  const results = [await streamed(server), await throughGateway(server)].map(answerIn);
+  const texts = await Promise.all([host, await overStdio([server.url])].map(callFirstTool));
+  expect([...results, await delegated(server), ...texts.map(({ text }) => text ?? '')]).toEqual([
+    '',
+    '',
+    '',
+    '',
+    '',
+  ]);
+});
+
 test('whole Messages stay apart, and come before the last status or a question', async () => {
   for (const state of ['COMPLETED', 'INPUT_REQUIRED']) {
     const events = [

@@ -10,6 +10,7 @@ import {
 import type { TaskHandle } from '../../index.ts';
 import { type Final, type LiveAnswer, streamAnswer } from '../frameworks/answer.ts';
 import { ambient } from '../frameworks/context.ts';
+import { checkFinishReason } from '../frameworks/finish-reason.ts';
 import { type RunOptions, readOptions, type Settings } from '../frameworks/options.ts';
 import { contentOf, conversationOf, type Piece, type Turn } from '../frameworks/prompt.ts';
 import { recordUntilSuccess } from '../frameworks/record.ts';
@@ -105,8 +106,8 @@ async function loop(
     throw new Error(
       'The model gave no answer after its last tool call. Raise stopWhen, and give each tool an execute function',
     );
-  if (!last || last.finishReason === 'error' || last.finishReason === 'content-filter')
-    throw new Error(`The model did not finish its answer: ${last?.finishReason}`);
+  if (!last) throw new Error('The model gave no answer');
+  checkFinishReason(last.finishReason, options);
   for (const [index, { uint8Array, mediaType }] of last.files.entries())
     await task.file(`${options.name}-${index + 1}`, uint8Array, { mediaType });
   return isText ? { text: last.text } : { data: await result.output };

@@ -17,7 +17,7 @@ const isYesValue = (value: unknown) =>
   [true, { approved: true }, { approve: true }].some((yes) => isDeepStrictEqual(value, yes));
 
 /** Every part of the answer must be a yes and nothing more. A condition or an extra field makes it a no. */
-function isClearYes({ message }: Answer): boolean {
+export function isClearYes({ message }: Answer): boolean {
   const parts = message.parts.filter(({ text }) => text?.trim() !== '');
   return (
     parts.length > 0 &&
@@ -27,7 +27,11 @@ function isClearYes({ message }: Answer): boolean {
   );
 }
 
-export const isPlainNo = (text: string) => NO.test(text.trim());
+const isNoValue = (value: unknown) =>
+  [false, { approved: false }, { approve: false }].some((no) => isDeepStrictEqual(value, no));
+
+export const isPlainNo = ({ text, message }: Answer) =>
+  NO.test(text.trim()) || isNoValue(dataOf(message) ?? parsed(text));
 
 /** What the model is told of a call that was not approved. */
 export type Refusal = string;

@@ -12,6 +12,8 @@ export interface RunOptions {
   name?: string;
   /** How many of the conversation's earlier turns the model sees. 20 by default. */
   history?: number;
+  /** Whether an answer that reaches the model's token limit is kept. By default it fails the task. */
+  allowTruncated?: boolean;
   /** What else the caller sees as progress. */
   show?: { reasoning?: boolean; toolInput?: boolean };
   approval?: {
@@ -31,6 +33,7 @@ const optionalFunction = z
 const schema = z.strictObject({
   name: z.string().min(1).max(200).optional(),
   history: z.int().min(0).optional(),
+  allowTruncated: z.boolean().optional(),
   show: z.strictObject({ reasoning: z.boolean(), toolInput: z.boolean() }).partial().optional(),
   approval: z
     .strictObject({

@@ -191,6 +191,7 @@ export class Relay {
       until: 'turn',
       signal: turn.signal,
       canStream: remote.canStream,
+      notesMayAnswer: remote.notesMayAnswer,
       reconnectTimeoutMs,
       messageId,
     });

@@ -10,6 +10,7 @@ import type { FileReader } from '../../files/reader.ts';
 import type { AgentSkill } from '../../protocol/card-types.ts';
 import { A2AError, hasReason, invalidField } from '../../protocol/errors.ts';
 import { filesMentionedIn } from '../../protocol/files.ts';
+import { notesMayAnswer } from '../../protocol/lenient/answer-fold.ts';
 import { type CallContext, ownerOf } from '../../protocol/service.ts';
 import type { Message } from '../../protocol/types.ts';
 import { type Protocol, protocolAt } from '../../protocol/versions.ts';
@@ -38,6 +39,7 @@ interface Connection {
   /** The same, with a token in place of the gateway's credentials. */
   withBearer(bearer: () => Promise<string>): { remote: Remote; files: RemoteFiles };
   canStream: boolean;
+  notesMayAnswer: boolean;
   concealer: Concealer;
   profile: Profile;
   /** Absent if there is an extended card that could not be read. */
@@ -47,6 +49,7 @@ interface Connection {
 /** Calls to the upstream on one caller's behalf. */
 export interface UpstreamClient extends Remote {
   readonly canStream: boolean;
+  readonly notesMayAnswer: boolean;
   readonly files: RemoteFiles;
   /** To be awaited before anything else is used. */
   ready(): Promise<void>;
@@ -226,6 +229,9 @@ export class Upstream {
       get interface() {
         return connection().remote.interface;
       },
+      get notesMayAnswer() {
+        return connection().notesMayAnswer;
+      },
       get canStream() {
         return connection().canStream;
       },
@@ -287,6 +293,7 @@ export class Upstream {
       concealer,
       extendedSkills,
       canStream: card.capabilities.streaming === true,
+      notesMayAnswer: notesMayAnswer(card),
       profile: earlier && isDeepStrictEqual(profile, earlier.profile) ? earlier.profile : profile,
     };
   }

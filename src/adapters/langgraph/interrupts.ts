@@ -1,7 +1,7 @@
 /** LangGraph's interrupts as questions to the caller. */
 import * as z from 'zod';
-import { type Content, dataOf, type TaskHandle } from '../../index.ts';
-import { askForYes, isPlainNo, questionAbout } from '../frameworks/approval.ts';
+import { type Content, dataOf, type Part, type TaskHandle } from '../../index.ts';
+import { askForYes, isClearYes, isPlainNo, questionAbout } from '../frameworks/approval.ts';
 import type { RunOptions } from '../frameworks/options.ts';
 
 export interface Interrupt {
@@ -23,6 +23,37 @@ function contentOf(value: unknown): Content {
   // A caller that shows only text must still see all that it is asked about.
   const isAllSaid = words.length === Object.keys(value).length && Object.keys(rest).length === 0;
   return [{ text: [...words, ...(isAllSaid ? [] : [JSON.stringify(value)])].join('\n') }, { data: value }];
+}
+
+const OPEN_QUESTION = /\b(what|which|who|whom|whose|where|when|why|how|or)\b/i;
+const ABOUT_APPROVAL = /\b(approv|proceed|confirm|go ahead)/i;
+
+/** Whether the words ask for a yes or a no. Only the first line counts, since data follows it. */
+function asksYesOrNo(question: Content): boolean {
+  const text = typeof question === 'string' ? question : ((question as Part[])[0]?.text ?? '');
+  const [words = ''] = text.split('\n');
+  return !OPEN_QUESTION.test(words) && (ABOUT_APPROVAL.test(words) || words.includes('?'));
+}
+
+/** To `if (interrupt('Go on?'))` any words are a yes. So a no is `false`, and a question that takes a yes or a no is put until it gets one. */
+async function valueWithNoSchema(
+  task: TaskHandle,
+  { approval }: RunOptions,
+  question: Content,
+): Promise<unknown> {
+  const { test = isClearYes } = approval ?? {};
+  for (let shown = question; ; ) {
+    const answer = await task.ask('answer', shown);
+    if (isPlainNo(answer)) return false;
+    const data = dataOf(answer.message);
+    if (data !== undefined) return data;
+    const isTaken = async () => !asksYesOrNo(question) || (await test(answer)) === true;
+    if (await task.step('verdict', isTaken)) return answer.text;
+    shown = [
+      { text: 'Please answer yes or no.' },
+      ...(typeof question === 'string' ? [{ text: question }] : (question as Part[])),
+    ];
+  }
 }
 
 /** Asks about one interrupt, inside the group that records it. Gives the value to resume with. */
@@ -53,7 +84,5 @@ export async function resumeValueFor(
   const question = await fixed(() => contentOf(value));
   if (Object(schema).type === 'boolean') return !(await askForYes(task, options, question));
   if (schema) return (await task.ask('answer', question, { schema: z.fromJSONSchema(schema as never) })).data;
-  const { text, message } = await task.ask('answer', question);
-  // To `if (interrupt('Go on?'))`, the word "no" would be true.
-  return dataOf(message) ?? (isPlainNo(text) ? false : text);
+  return valueWithNoSchema(task, options, question);
 }

@@ -5,6 +5,7 @@ import { Command, type LangGraphRunnableConfig } from '@langchain/langgraph';
 import { dataOf, type TaskHandle } from '../../index.ts';
 import { type Final, type LiveAnswer, streamAnswer } from '../frameworks/answer.ts';
 import { ambient } from '../frameworks/context.ts';
+import { checkFinishReason } from '../frameworks/finish-reason.ts';
 import { otherCopyOf, type RunOptions, readOptions, type Settings } from '../frameworks/options.ts';
 import { contentOf, messagePieces, type Piece } from '../frameworks/prompt.ts';
 import { TaskCheckpointer } from './checkpointer.ts';
@@ -56,7 +57,7 @@ async function inputOf(task: TaskHandle, { channels = {} }: Pregel): Promise<unk
 const setsResponse = ({ writes }: Change) =>
   writes?.rows.some(([, , channel]) => channel === 'structuredResponse');
 
-function defaultOutput(state: unknown, { earlier, own }: GraphLog): unknown {
+function defaultOutput(state: unknown, { earlier, own }: GraphLog, options: Settings): unknown {
   const { structuredResponse, messages } = Object(state);
   // The thread still has the response to an earlier task.
   const isStale = earlier.some(setsResponse) && !own.some(setsResponse);
@@ -71,8 +72,8 @@ function defaultOutput(state: unknown, { earlier, own }: GraphLog): unknown {
   if (AIMessage.isInstance(last)) {
     if (last.tool_calls?.length || last.invalid_tool_calls?.length)
       throw new Error('The graph ended at a tool call that did not run, with no answer');
-    if (last.response_metadata.finish_reason === 'content_filter')
-      throw new Error('The model did not finish its answer: content_filter');
+    const { finish_reason, stop_reason, finishReason, incomplete_details } = Object(last.response_metadata);
+    checkFinishReason(finish_reason ?? stop_reason ?? finishReason ?? incomplete_details?.reason, options);
   }
   return last.text;
 }
@@ -106,7 +107,7 @@ async function loop(
     const interrupts: Interrupt[] | undefined = Object(state).__interrupt__;
     if (interrupts?.length === 0) throw new Error(BREAKPOINTS);
     if (interrupts) return log.add({ interrupts });
-    const result = output ? await output(state) : defaultOutput(state, log);
+    const result = output ? await output(state) : defaultOutput(state, log, options);
     return log.add({ final: typeof result === 'string' ? { text: result } : { data: result } });
   }
 

@@ -13,8 +13,8 @@ export interface Frame {
   readonly answer?: LiveAnswer;
   /** An output guardrail has to see the answer before the caller does. */
   isGuarded?: boolean;
-  /** Whether the provider's content filter stopped the latest response. */
-  isFiltered?: boolean;
+  /** Why the latest response ended. */
+  finishReason?: string;
   /** How many model calls have succeeded. Some providers use the same call ids in each. */
   round: number;
   /** How many runs of each agent have begun in it. */

@@ -73,7 +73,8 @@ async function respond(
       const { inputTokens, outputTokens } = usage;
       const reasoning = reasoningIn(output as AgentOutputItem[]);
       const responseModel = typeof providerData?.model === 'string' ? providerData.model : undefined;
-      const finishReason: string | undefined = providerData?.finishReason;
+      const finishReason: string | undefined =
+        providerData?.finishReason ?? providerData?.incomplete_details?.reason;
       Object.assign(facts, {
         finishReason,
         inputTokens,
@@ -91,7 +92,7 @@ async function respond(
     call,
   );
   frame.round++;
-  frame.isFiltered = finishReason === 'content_filter';
+  frame.finishReason = finishReason;
   return response;
 }
 

@@ -12,6 +12,7 @@ import type { TaskHandle } from '../../index.ts';
 import { type Final, streamAnswer } from '../frameworks/answer.ts';
 import { approve } from '../frameworks/approval.ts';
 import { ambient } from '../frameworks/context.ts';
+import { checkFinishReason } from '../frameworks/finish-reason.ts';
 import { otherCopyOf, type RunOptions, readOptions } from '../frameworks/options.ts';
 import { contentOf, conversationOf, type Piece, type Turn } from '../frameworks/prompt.ts';
 import { record } from '../frameworks/record.ts';
@@ -74,7 +75,7 @@ async function loop(
     await settleInterruptions(result, frame);
     result = await run(result.state);
   }
-  if (frame.isFiltered) throw new Error('The model did not finish its answer: content_filter');
+  checkFinishReason(frame.finishReason, frame.options);
   const output: unknown = result.finalOutput;
   if (output === undefined) throw new Error('The agent ended with no output');
   return typeof output === 'string' ? { text: output } : { data: output };

@@ -1,3 +1,5 @@
+import type { AgentCard } from '../card-types.ts';
+import { filesParamsOf } from '../files.ts';
 import { hasAnswer, textOf } from '../parts.ts';
 import { TaskFold } from '../task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../task-state.ts';
@@ -6,6 +8,9 @@ import { joinMessages, joinTokens, lastTurnOf } from './join-messages.ts';
 import { isReasoning } from './reasoning.ts';
 
 const withoutSpace = (output: Artifact | Message | undefined) => textOf(output).replace(/\s+/g, '');
+
+/** A Tasuki server that declares files puts every answer in the task, so its progress notes are only that. */
+export const notesMayAnswer = (card: Pick<AgentCard, 'capabilities'>) => filesParamsOf(card) === undefined;
 
 /**
  * Builds another agent's task from its stream. Some agents answer in Messages between the statuses, or in the last
@@ -17,6 +22,13 @@ export class AnswerFold extends TaskFold {
   /** All the notes of the turn, since they may be the tokens of one text. */
   #notes: Message[] = [];
   #wasInterrupted = false;
+
+  readonly #notesMayAnswer: boolean;
+
+  constructor(task: Task, notesMayAnswer = true) {
+    super(task);
+    this.#notesMayAnswer = notesMayAnswer;
+  }
 
   override apply(event: StreamResponse): void {
     super.apply(event);
@@ -47,7 +59,9 @@ export class AnswerFold extends TaskFold {
   #answerOf({ status: { state, message: own }, artifacts = [] }: Task): Message | undefined {
     if (this.#messages.length === 0) {
       const isEmpty = state === 'TASK_STATE_COMPLETED' && ![own, ...artifacts].some(hasAnswer);
-      return isEmpty && this.#lastNote ? (joinTokens(this.#notes) ?? this.#lastNote) : undefined;
+      return isEmpty && this.#notesMayAnswer && this.#lastNote
+        ? (joinTokens(this.#notes) ?? this.#lastNote)
+        : undefined;
     }
     const said = joinMessages(this.#messages);
     // The agent may have ended by repeating it all.

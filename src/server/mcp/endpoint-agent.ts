@@ -58,6 +58,7 @@ export function endpointAgent(request: McpRequest, endpoint: Endpoint): BridgedA
   }
 
   return {
+    notesMayAnswer: Boolean(endpoint.definition?.executor),
     key: agentKeyOf(endpoint),
     get name() {
       return endpoint.profile.name;
