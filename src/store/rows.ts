@@ -76,6 +76,7 @@ export function claimedTurnOf(row: LeasedRow): ClaimedTurn {
     head: { ...headOf(row), fence: row.fence + 1 },
     attempts: row.attempts + 1,
     input: row.input === null ? undefined : JSON.parse(row.input),
+    isRetry: row.attempts > 0 || row.previous_ms !== null,
     previousMs: Math.max(0, row.previous_ms ?? 0),
     onHold: row.on_hold ? true : undefined,
   };

@@ -63,6 +63,8 @@ export interface ClaimedTurn {
   /** How many times the turn has started, including this one. */
   attempts: number;
   input?: unknown;
+  /** Whether an earlier attempt began, even one that was surrendered and so is not counted. */
+  isRetry: boolean;
   /** About how long the previous attempt ran, if a claim began that too. Otherwise 0. */
   previousMs: number;
   /** A claim leaves a task on hold. Only a new lease takes it off. */

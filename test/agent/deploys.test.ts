@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
 import { textOf } from '../../src/index.ts';
-import { callsOn, INTERFACES, stateOf } from '../support/calls.ts';
+import { callsOn, gate, INTERFACES, stateOf } from '../support/calls.ts';
 import { metric, start, TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
 
@@ -25,6 +25,36 @@ const CHANGES = [
 ];
 
 describe.each(STORES)('on $name', ({ create }) => {
+  test('a turn that is handed over still says what it had not said', async () => {
+    const [store, reached] = [await create(), gate()];
+    const agentThat = (pause) => ({
+      resumable: true,
+      async run(task) {
+        await task.step('reserve', () => 1);
+        await pause();
+        await task.progress('Pay at the desk');
+        await task.waitFor('paid');
+      },
+    });
+    const first = await start(
+      agentThat(() => new Promise(reached.open)),
+      { store },
+    );
+    const { id } = await (await callsOn(first, INTERFACES[0])).begin('go');
+    await reached.opened;
+    await first.close();
+    const calls = await callsOn(
+      await start(
+        agentThat(() => {}),
+        { store },
+      ),
+      INTERFACES[0],
+    );
+    await expect
+      .poll(() => calls.get(id).then(({ status }) => textOf(status.message)))
+      .toBe('Pay at the desk');
+  });
+
   /** Gives a function that replaces the running server with one that has other code. */
   async function deployment() {
     const store = await create();

@@ -18,7 +18,7 @@ export async function claim(scheduler: Scheduler, which: Claim): Promise<Runnabl
         {
           head: claimed.head,
           input: claimed.input as TurnInput,
-          isRetry: which.begun,
+          isRetry: claimed.isRetry,
           onHold: claimed.onHold,
         },
         { fence: claimed.head.fence, askedAt, release },

@@ -33,7 +33,7 @@ export function leaseOperations(
     },
     async surrender(lease) {
       await query(
-        `${HELD} UPDATE tasuki_leases SET expires_at = 0, attempts = attempts - 1 FROM held WHERE task = pk`,
+        `${HELD} UPDATE tasuki_leases SET expires_at = 0, started_at = 0, attempts = attempts - 1 FROM held WHERE task = pk`,
         columns([lease]),
       );
     },

@@ -10,7 +10,9 @@ const HELD = 'task = (SELECT pk FROM tasks WHERE id = ? AND fence = ?)';
 /** All but `expired` and the counts are to be run inside a transaction. */
 export function prepareLeases(db: Database) {
   const extend = db.prepare(`UPDATE leases SET expires_at = ? WHERE ${HELD}`);
-  const expire = db.prepare(`UPDATE leases SET expires_at = 0, attempts = attempts - 1 WHERE ${HELD}`);
+  const expire = db.prepare(
+    `UPDATE leases SET expires_at = 0, started_at = 0, attempts = attempts - 1 WHERE ${HELD}`,
+  );
   // CROSS JOIN keeps the few leases as the outer loop, whatever the planner thinks of `tasks`.
   const selectExpired = db.prepare<LeasedRow>(
     `SELECT tasks.*, attempts, input, on_hold, expires_at - started_at - ? AS previous_ms FROM leases CROSS JOIN tasks ON pk = task
