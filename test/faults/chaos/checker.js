@@ -49,7 +49,8 @@ function* taskFaults(history, log, entries, notifications) {
   const streamed = log
     .map((event, index) => ({ seq: index + 1, event }))
     .filter(({ seq, event }) => seq > 1 && !event.message);
-  if (!isSame(history.seen, streamed)) yield 'a stream was not the log';
+  if (!history.seen.some(({ event }) => isEnd(event))) yield 'a client gave up waiting for the end';
+  else if (!isSame(history.seen, streamed)) yield 'a stream was not the log';
   if (history.kind === 'cancel' && (history.cancelResult === 200) !== (state === 'CANCELED'))
     yield 'a cancel was answered wrongly';
   if (

@@ -10,8 +10,8 @@ import { Agent, request } from 'undici';
 const dispatcher = new Agent({ headersTimeout: 4000, bodyTimeout: 4000 });
 const HEADERS = { authorization: 'Bearer load', 'a2a-version': '1.0', 'content-type': 'application/json' };
 
-/** A task that takes this long is left for the checker to report. */
-const PATIENCE_MS = 120_000;
+/** A task that takes this long is left for the checker to report. One that is on hold may be tried by old code many times. */
+const PATIENCE_MS = 300_000;
 
 export const stateIn = (event) => (event.task ?? event.statusUpdate)?.status.state.replace('TASK_STATE_', '');
 export const isEnd = (event) => ['COMPLETED', 'FAILED', 'CANCELED', 'REJECTED'].includes(stateIn(event));
