@@ -38,7 +38,7 @@ function resume(services: RuntimeServices, claimed: RunnableTurn, onRoom: () => 
   const fields = { taskId: head.id, attempts };
   log.warn(fields, 'resuming a task that was cut off');
   const release = workerSlots.occupy(head.owner);
-  const watched = watchdog.watch({ ...leaseOf(claimed), contextId: head.contextId });
+  const endWatch = watchdog.watch({ ...leaseOf(claimed), contextId: head.contextId });
   const endProbation = probation.begin(attempts, previousMs, (isCleared) => {
     if (isCleared)
       taskLog.store
@@ -46,13 +46,11 @@ function resume(services: RuntimeServices, claimed: RunnableTurn, onRoom: () => 
         .catch((err) => log.warn({ err, ...fields }, 'could not clear a task'));
     onRoom();
   });
-  watched.run(() =>
-    claimed.run(() => {
-      release();
-      endProbation();
-      watched.end();
-    }),
-  );
+  claimed.run(() => {
+    release();
+    endProbation();
+    endWatch();
+  });
 }
 
 /** Resumes or fails turns whose process has died, those that have had the most attempts first. `onRoom` is told when more may begin. */

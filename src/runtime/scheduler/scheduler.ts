@@ -146,7 +146,8 @@ export class Scheduler {
     if (confirmed) await confirmed;
     const run = () => turn.traced.around(() => this.driver.run(turn));
     // A first turn that starts at once belongs to its request.
-    if (!turn.over) return turn.opening ? run() : inOwnContext(run);
+    if (!turn.over)
+      return turn.opening ? run() : inOwnContext(() => this.services.watchdog.around(turn.id, run));
     turn.pendingSend?.reject(
       new A2AError('UNAVAILABLE', 'The task was lost before it began', { retryAfterSeconds: 1 }),
     );

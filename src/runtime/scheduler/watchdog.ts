@@ -27,7 +27,7 @@ export class Watchdog {
   readonly #store: string | undefined;
   readonly #leaseMs: number;
   readonly #log: Log;
-  #watched = 0;
+  readonly #watched = new Map<string, WatchedTurn>();
   #started: { worker: Worker; timer: NodeJS.Timeout } | undefined;
 
   /** Without the location of a store that a thread can open, it does nothing. */
@@ -37,17 +37,21 @@ export class Watchdog {
     this.#log = log;
   }
 
-  /** Start the turn inside `run`, and call `end` when it is over. */
-  watch(turn: WatchedTurn): { run(start: () => void): void; end(): void } {
-    let isWatched = true;
-    if (this.#watched++ === 0) this.#start();
-    return {
-      run: (start) => running.run(turn, start),
-      end: () => {
-        if (isWatched && --this.#watched === 0) this.#stop();
-        isWatched = false;
-      },
+  /** Call the function that this returns when the turn is over. */
+  watch(turn: WatchedTurn): () => void {
+    if (this.#watched.size === 0) this.#start();
+    this.#watched.set(turn.taskId, turn);
+    return () => {
+      if (this.#watched.get(turn.taskId) !== turn) return;
+      this.#watched.delete(turn.taskId);
+      if (this.#watched.size === 0) this.#stop();
     };
+  }
+
+  /** If the task is watched, the thread can tell when the code that `work` starts is running. */
+  around<Result>(taskId: string, work: () => Result): Result {
+    const turn = this.#watched.get(taskId);
+    return turn ? running.run(turn, work) : work();
   }
 
   #start(): void {
