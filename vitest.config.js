@@ -6,31 +6,38 @@ const ALL = ['src/**/*.test.ts', 'test/**/*.test.ts'];
 
 /** Suites that install packages, drive a browser, start a program for each case or try many random cases. */
 const SLOW = [
+  'test/agent/deploys.test.ts',
   'test/agent/model/**/*.test.ts',
   'test/bench.test.ts',
-  'test/cli/project.test.ts',
+  'test/check/{command,faults}.test.ts',
+  'test/cli/{cli,project,tasks}.test.ts',
   'test/console/{command,operate,talk}.test.ts',
-  'test/{examples,fuzz,interop}/**/*.test.ts',
-  'test/limits/heap.test.ts',
+  'test/{examples,fuzz,interop,upgrade}/**/*.test.ts',
+  'test/faults/{crash,guilt}.test.ts',
+  'test/files/storage.test.ts',
+  'test/gateway/contract.test.ts',
+  'test/limits/{heap,large-tasks}.test.ts',
+  'test/mcp/{command,python}.test.ts',
   'test/models/{crash,mastra,templates}.test.ts',
-  'test/mcp/python.test.ts',
-  'test/package/install.test.ts',
+  'test/package/{api,install}.test.ts',
+  'test/replicas/{managed,postgres,restart}.test.ts',
 ];
 
-/** Suites about a browser, a peer, a text or plain logic. What they use of Node is covered by the others. */
-const SAME_ON_EVERY_NODE = [
-  'test/bench.test.ts',
-  'test/check/{command,faults}.test.ts',
-  'test/cli/{tasks,usage}.test.ts',
-  'test/console/{command,operate,talk}.test.ts',
-  'test/contract/round-trips.test.ts',
-  'test/examples/{browser,llm-agent,repair-shop}.test.ts',
-  'test/fuzz/decoders.test.ts',
-  'test/gateway/contract.test.ts',
-  'test/interop/**/*.test.ts',
-  'test/mcp/python.test.ts',
-  'test/models/templates.test.ts',
-  'test/package/{api,docs}.test.ts',
+/** What differs between Node's majors: SQLite's driver, async traces, the inspector, HTTP, TLS, loading, and `ai` 7. */
+const DIFFERS_BY_NODE = [
+  'src/**/*.test.ts',
+  'test/agent/{group,replay,testing,turns,waits}.test.ts',
+  'test/cli/tls.test.ts',
+  'test/client/*.test.ts',
+  'test/contract/{list,send,store,store-signals}.test.ts',
+  'test/faults/{guilt,store-failure}.test.ts',
+  'test/files/http.test.ts',
+  'test/limits/requests-in-flight.test.ts',
+  'test/models/{ai,contract,crash}.test.ts',
+  'test/package/{client-bundle,demo,runtimes}.test.ts',
+  'test/push/delivery.test.ts',
+  'test/replicas/stored-data.test.ts',
+  'test/server/{grpc,handler,wire}.test.ts',
 ];
 
 /** A short run through the store's SQL and the built package. */
@@ -44,7 +51,7 @@ const ON_OLDEST_NODES = [
 const SUITES = {
   quick: { exclude: SLOW },
   slow: { include: SLOW },
-  node: { exclude: SAME_ON_EVERY_NODE },
+  node: { include: DIFFERS_BY_NODE },
   real: { include: ['test/models/real-model/run.ts'] },
   oldest: { include: ON_OLDEST_NODES },
 };
@@ -56,6 +63,10 @@ const START_FIRST = [
   'test/bench.test.ts',
   'test/check/faults.test.ts',
   'test/examples/repair-shop.test.ts',
+  'test/faults/guilt.test.ts',
+  'test/package/api.test.ts',
+  'test/models/templates.test.ts',
+  'test/models/crash.test.ts',
 ];
 
 class LongFilesFirst extends BaseSequencer {
