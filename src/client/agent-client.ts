@@ -28,7 +28,6 @@ import { sendRequest } from './send-request.ts';
 import { subscription } from './subscription.ts';
 import { type FollowOptions, once, TaskFollower, type TaskStream, withMessageId } from './task-follower.ts';
 
-/** @internal */
 export interface Connection {
   remote: Remote;
   files: RemoteFiles;
