@@ -32,6 +32,12 @@ const location = database?.url ?? join(folder, 'tasks.db');
 const replicas = [];
 let begun = 0;
 
+async function deploy(replica, version) {
+  replica.version = version;
+  await replica.kill('SIGTERM');
+  await replica.start();
+}
+
 const FAULTS = {
   kill: (replica) => replica.kill().then(replica.start),
   async pause(replica) {
@@ -40,11 +46,9 @@ const FAULTS = {
     replica.signal('SIGCONT');
   },
   /** The first replica stays on version 1, and the last on version 2 once it is there. The other goes back and forth. */
-  async deploy() {
+  deploy() {
     const replica = replicas[replicas[2].version === '1' ? 2 : 1];
-    replica.version = replica.version === '1' ? '2' : '1';
-    await replica.kill('SIGTERM');
-    await replica.start();
+    return deploy(replica, replica.version === '1' ? '2' : '1');
   },
   ...(database && {
     cut: (replica) => replica.cutDatabase(),
@@ -67,6 +71,8 @@ async function injectFaults(done) {
     await FAULTS[kind](replicas[index]);
     done[kind] = (done[kind] ?? 0) + 1;
   }
+  // The deploy is finished, or a task on hold could go on meeting the old code.
+  for (const replica of done.deploy ? replicas : []) if (replica.version === '1') await deploy(replica, '2');
 }
 
 /** Goes on until there have been enough tasks, and for as long as there are faults. */
