@@ -246,7 +246,7 @@ export class LiveRun implements RunOwner {
     const [run, turn] = [this.#run, this.#turn];
     const { heldSince } = run.versioning.stored;
     const since = heldSince ?? Date.now();
-    const { held } = this.#services;
+    const { held, leaseMs } = this.#services;
     const isNews = !held.has(run.id);
     if (isNews || run.output.isLive) held.set(run.id, { divergence, inReplay: !run.output.isLive });
     run.stop();
@@ -258,7 +258,8 @@ export class LiveRun implements RunOwner {
     turn.writer.remember(run.versioning.held(since, divergence));
     await turn.pause({
       status: run.question.isStatus ? statusEvent(run, 'TASK_STATE_WORKING') : undefined,
-      delayMs: backoffMs(since, this.#services.leaseMs, LONGEST_POLL_MS),
+      // Without jitter, the turn would come due just before this replica's own poll each time.
+      delayMs: backoffMs(since, leaseMs, LONGEST_POLL_MS) + Math.ceil((Math.random() * leaseMs) / 2),
       onHold: true,
     });
   }
