@@ -168,6 +168,8 @@ test.each([
 
 test.each([
   'Refund order 12?',
+  'Approve or reject?',
+  'Confirm the refund which the customer asked for (yes/no)',
   { question: 'Do you want to proceed?', euros: 5 },
   { message: 'Needs approval' },
 ])('an interrupt with no schema that asks %j takes only a yes or a no', async (value) => {
@@ -177,6 +179,15 @@ test.each([
   expect(questionOf(again)).toMatch(/^INPUT_REQUIRED Please answer yes or no\./);
   expect(endOf(await reply(again, 'no'))).toEqual(answered('Not paid'));
 });
+
+test.each(['Tea or coffee?', 'Two plans fit. Which do you approve?'])(
+  'an interrupt with no schema that asks %j takes any words',
+  async (value) => {
+    const graph = chain({ ask: () => saying(interrupt(value)) }).compile();
+    const { send, reply } = await serveRun((task) => runGraph(task, graph));
+    expect(endOf(await reply(await send('Go'), 'the first'))).toEqual(answered('the first'));
+  },
+);
 
 test('the thread keeps the whole state past 1 MiB, each message once, and nothing of a task that failed', async () => {
   const state = Annotation.Root({

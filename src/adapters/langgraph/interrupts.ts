@@ -25,14 +25,18 @@ function contentOf(value: unknown): Content {
   return [{ text: [...words, ...(isAllSaid ? [] : [JSON.stringify(value)])].join('\n') }, { data: value }];
 }
 
-const OPEN_QUESTION = /\b(what|which|who|whom|whose|where|when|why|how|or)\b/i;
-const ABOUT_APPROVAL = /\b(approv|proceed|confirm|go ahead)/i;
+const QUESTION_WORD = '(what|which|who|whom|whose|where|when|why|how)\\b';
+const BEGINS_OPEN = new RegExp(`(^|[.:;!?])\\s*${QUESTION_WORD}`, 'i');
+const MAY_BE_OPEN = new RegExp(`\\b(${QUESTION_WORD}|or\\b)`, 'i');
+const ABOUT_APPROVAL = /\b(approv|proceed|confirm|go ahead|yes\s*(or|\/)\s*no)/i;
 
 /** Whether the words ask for a yes or a no. Only the first line counts, since data follows it. */
 function asksYesOrNo(question: Content): boolean {
   const text = typeof question === 'string' ? question : ((question as Part[])[0]?.text ?? '');
   const [words = ''] = text.split('\n');
-  return !OPEN_QUESTION.test(words) && (ABOUT_APPROVAL.test(words) || words.includes('?'));
+  return ABOUT_APPROVAL.test(words)
+    ? !BEGINS_OPEN.test(words)
+    : words.includes('?') && !MAY_BE_OPEN.test(words);
 }
 
 /** To `if (interrupt('Go on?'))` any words are a yes. So a no is `false`, and a question that takes a yes or a no is put until it gets one. */
