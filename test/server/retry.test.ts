@@ -1,9 +1,11 @@
-import { describe, expect, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { connect } from '../../src/client/index.ts';
 import { dataOf, textOf } from '../../src/index.ts';
-import { callsOn, INTERFACES, stateOf } from '../support/calls.ts';
+import { callsOn, forever, gate, INTERFACES, stateOf } from '../support/calls.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
+import { ALLOW_LOOPBACK, webhook } from '../support/webhooks.ts';
 
 const clientOf = ({ url }, bearer = TOKENS.alice) => connect(url, { bearer, cardCache: false });
 const post = (url, body, key) =>
@@ -77,6 +79,26 @@ describe.each(STORES)('a retry on $name', ({ create }) => {
     await expect((await clientOf(server, TOKENS.bob)).getTask(third.id)).rejects.toThrow('not found');
     expect(server.logs.filter(({ divergence }) => divergence)).toEqual([]);
   });
+
+  test("tells the failed task's webhooks, once", async () => {
+    const broken = new Set(['charge']);
+    const run = (task) => workOf(task, [], broken)('charge').then(() => task.ask('ship', 'Ship?'));
+    const server = await start(run, { store: await create(), ...ALLOW_LOOPBACK });
+    const [client, first, second] = [await clientOf(server), await webhook(), await webhook()];
+    const { task } = await client.send('go', {
+      taskPushNotificationConfig: { url: first.url, token: 'one' },
+    });
+    await client.createPushConfig(task.id, { url: second.url, token: 'two' });
+    broken.clear();
+    const [{ id }] = await Promise.all([server.retry(task.id), server.retry(task.id)]);
+    const heard = ({ accepted }) =>
+      accepted.flatMap(({ statusUpdate }) => (statusUpdate?.taskId === id ? stateOf(statusUpdate) : []));
+    const states = ['WORKING', 'INPUT_REQUIRED'];
+    await expect.poll(() => [first, second].map(heard)).toEqual([states, states]);
+    expect(
+      [first, second].map(({ requests }) => requests.at(-1).headers['x-a2a-notification-token']),
+    ).toEqual(['one', 'two']);
+  });
 });
 
 test.each([
@@ -93,6 +115,16 @@ test.each([
     'a step that task.fail reports runs again',
     (work, task) => work('last').catch(() => work('apologize').then(() => task.fail('Sorry'))),
     ['last'],
+    ['last'],
+  ],
+  [
+    'a step that failed in a catch is not expected again',
+    (work) =>
+      work('last').catch(async (error) => {
+        await work('apologize').catch(() => {});
+        throw error;
+      }),
+    ['last', 'apologize'],
     ['last'],
   ],
   [
@@ -156,4 +188,60 @@ test('a task that a crash failed runs the step that was cut off with its key, an
   await client.wait(id);
   expect(stateOf(await client.wait((await server.retry(id)).id))).toBe('COMPLETED');
   expect(keys).toEqual([keys[0], keys[0]]);
+});
+
+test.each([
+  ['Promise.all', (steps) => Promise.all(steps)],
+  [
+    'Promise.allSettled',
+    async (steps) => {
+      const results = await Promise.allSettled(steps);
+      if (results.some(({ reason }) => reason)) throw new Error('Some were not sent');
+    },
+  ],
+])('one retry runs every step again that failed in %s', async (_how, join) => {
+  const [effects, broken] = [[], new Set(['a', 'b', 'c'])];
+  const server = await start((task) =>
+    join(
+      ['a', 'b', 'c', 'd'].map((name) =>
+        task.step(name, async () => {
+          effects.push(name);
+          await down.opened;
+          if (broken.has(name)) throw new Error('The service is down');
+        }),
+      ),
+    ),
+  );
+  const [client, down] = [await clientOf(server), gate()];
+  const { id } = (await client.send('go', { returnImmediately: true })).task;
+  await expect.poll(() => effects).toHaveLength(4);
+  await sleep(5);
+  down.open();
+  expect(stateOf(await client.wait(id))).toBe('FAILED');
+  broken.clear();
+  expect(stateOf(await client.wait((await server.retry(id)).id))).toBe('COMPLETED');
+  expect(effects.slice(4)).toEqual(['a', 'b', 'c']);
+});
+
+test('after a crash, a failure stays handled if its fallback began in the same millisecond', async () => {
+  const [effects, broken] = [[], new Set(['card'])];
+  let hasPaid = false;
+  async function run(task) {
+    const work = workOf(task, effects, broken);
+    await work('card').catch(() => work('invoice'));
+    hasPaid = true;
+    if (broken.size > 0) await forever();
+  }
+  const server = await start(run, { leaseMs: 500 });
+  const client = await clientOf(server);
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now());
+  onTestFinished(() => clock.mockRestore());
+  const { id } = (await client.send('go', { returnImmediately: true })).task;
+  await expect.poll(() => hasPaid).toBe(true);
+  clock.mockRestore();
+  server.services.runtime.cutOff(id);
+  await client.wait(id);
+  broken.clear();
+  expect(stateOf(await client.wait((await server.retry(id)).id))).toBe('COMPLETED');
+  expect(effects.map(([name]) => name)).toEqual(['card', 'invoice']);
 });

@@ -12,18 +12,37 @@ import {
   type Header,
   INHERITED_SIGNALS_KEY,
   isBudgetRefusalKey,
+  type Kind,
   parseKey,
 } from '../journal/format.ts';
 import type { AgentServices } from './agent-run.ts';
 import { needsCancel, readTask, type StoredTask } from './stored-task.ts';
 
-/** The calls whose failure ended the task. If the task did not say, as after a crash, those that no later call followed. */
-function causesOf({ memos, journal }: StoredTask): CallRecord[] {
+/** These fail by running out of time, which code usually expects. */
+const WAITS: Kind[] = ['ask', 'event', 'receive'];
+
+/** Whether a call may have been made because of a failure. Times are whole milliseconds, so one of the same time counts too. */
+function mayFollow(call: CallRecord, { entry: failure }: CallRecord): boolean {
+  const { from = 0, order = Infinity, branch } = call.entry;
+  if (from !== failure.to) return from > (failure.to ?? Infinity);
+  const failedBeside = hasFailed(call) && branch && failure.branch && branch !== failure.branch;
+  return order > (failure.order ?? Infinity) && !failedBeside;
+}
+
+/**
+ * The failed calls to run again: those that the task says it failed for, and those that no later call followed, such as the
+ * other failures in a `Promise.all`. After a crash the task has said nothing.
+ */
+function causesOf({ memos, journal: { roots } }: StoredTask): CallRecord[] {
   const named = memos.find(([key]) => key === FAILED_CALLS_KEY)?.[1] as string[] | undefined;
-  const failed = journal.roots.filter(hasFailed);
-  if (named) return failed.filter(({ key }) => named.includes(key));
-  const lastBegun = journal.roots.reduce((last, { entry }) => Math.max(last, entry.from ?? 0), 0);
-  return failed.filter(({ entry }) => (entry.to ?? Infinity) >= lastBegun);
+  const lastBegun = roots.reduce((last, { entry }) => Math.max(last, entry.from ?? 0), 0);
+  const latest = roots.filter(({ entry }) => entry.from === lastBegun);
+  return roots.filter(hasFailed).filter((failure) => {
+    if (named?.includes(failure.key)) return true;
+    // A call of format 1 has no times.
+    if (named && (WAITS.includes(failure.kind) || failure.entry.to === undefined)) return false;
+    return !latest.some((call) => mayFollow(call, failure));
+  });
 }
 
 /** A wait begins anew, with its whole time. */
@@ -44,10 +63,7 @@ function prepareRecords(stored: StoredTask, taskId: string) {
   const failedAt = Math.min(...causes.map(({ entry }) => entry.to ?? Infinity));
   const firstOrder = Math.min(...causes.map(({ entry }) => entry.order ?? Infinity));
   const later = stored.journal.roots.filter(
-    (record) =>
-      !causes.includes(record) &&
-      (record.entry.from ?? 0) >= failedAt &&
-      (record.entry.order ?? Infinity) > firstOrder,
+    ({ entry }) => (entry.from ?? 0) >= failedAt && (entry.order ?? Infinity) > firstOrder,
   );
   for (const { entry } of later) entry.optional = true;
   const reopened = new Set<CallRecord>();

@@ -110,7 +110,10 @@ export async function retryTask(
     history: [{ ...(failed.history?.[0] as Message), taskId: id }],
     metadata: { [RETRY_OF]: failedId },
   };
-  const lease = { ttlMs: 0, deferred: true, input };
+  // A write takes one webhook. If there are more, the turn is held back until they are stored.
+  const { push, leaseMs } = scheduler.services;
+  const [webhook, ...moreWebhooks] = push ? await store.webhooks.list(failedId) : [];
+  const lease = { ttlMs: moreWebhooks.length > 0 ? leaseMs : 0, deferred: true, input };
   const result = await taskLog.create({
     id,
     agent,
@@ -120,9 +123,12 @@ export async function retryTask(
     events: [{ task }],
     sendKey: retryKey(failedId),
     lease,
+    webhook,
   });
   if (result.outcome === 'duplicate')
     return (await readSnapshot(store, result.taskId, { artifacts: false })).task;
+  for (const other of moreWebhooks) await push?.put(id, other);
+  if (moreWebhooks.length > 0) await taskLog.append({ taskId: id, events: [], wake: true });
   scheduler.signaled(id);
   return task;
 }
