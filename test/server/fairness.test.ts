@@ -44,6 +44,22 @@ describe.each(STORES)('on $name', ({ create }) => {
   });
 });
 
+test("one caller's retries, which no limit refuses, leave room in the queue for another", async () => {
+  let isBroken = true;
+  const run = (task) => (isBroken ? task.fail('Broken') : forever());
+  const server = await start(run, { limits: { runningTurns: 1, queuedTurns: 3 } });
+  const [alice, bob] = await callersOf(server);
+  const failed = [];
+  while (failed.length < 6) failed.push(await alice.task('go'));
+  isBroken = false;
+  await alice.begin('long');
+  for (const { id } of failed) await server.retry(id);
+  await expect.poll(() => metric(server, 'tasuki_queued_turns')).toBe(6);
+  expect(stateOf(await bob.begin('one'))).toBe('SUBMITTED');
+  await expect(bob.begin('two')).rejects.toMatchObject({ httpStatus: 429 });
+  await expect(alice.begin('more')).rejects.toMatchObject({ httpStatus: 429 });
+});
+
 test('an idle server asks the store one question a tick, however many agents it has', async () => {
   const store = await openStore(':memory:');
   const asked = [];

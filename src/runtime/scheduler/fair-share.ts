@@ -8,3 +8,6 @@ const SHARE_FOR_ANSWERS = 99;
 export function isWithinShare(held: number, free: number, isAnswer = false): boolean {
   return held < free * (isAnswer ? SHARE_FOR_ANSWERS : SHARE);
 }
+
+/** How much of `total` a lone caller is sure to get. */
+export const loneShareOf = (total: number) => Math.floor((total * SHARE) / (SHARE + 1));

@@ -1,6 +1,6 @@
 import { A2AError } from '../../protocol/errors.ts';
 import type { DueTurns } from '../../store/task-store.ts';
-import { isWithinShare } from './fair-share.ts';
+import { isWithinShare, loneShareOf } from './fair-share.ts';
 
 /** About how many of an agent's turns are queued for each caller: the last count in the store, and those queued here since. */
 export class TurnQueue {
@@ -57,7 +57,12 @@ export class TurnQueue {
     { queuedTurns, runningTurns }: { queuedTurns: number; runningTurns: number },
   ): void {
     const free = queuedTurns - this.#length;
-    if (isWithinShare(this.lengthFor(owner), free)) return;
+    const held = this.lengthFor(owner);
+    if (isWithinShare(held, free)) return;
+    // Timers, answers and retries are queued past any share. What one caller has beyond its own takes no room from the others.
+    let most = 0;
+    for (const [other, count] of this.#byOwner) if (other !== owner) most = Math.max(most, count);
+    if (isWithinShare(held, free + most - loneShareOf(queuedTurns))) return;
     const who = free > 0 ? "The caller has its share of the server's" : 'The server is at its';
     const message = `${who} limit of ${runningTurns} running turns and ${queuedTurns} queued ones`;
     throw new A2AError('RESOURCE_EXHAUSTED', message, { retryAfterSeconds: 1 });
