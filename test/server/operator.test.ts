@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { textOf } from '../../src/index.ts';
-import { callsOn, INTERFACES, stateOf } from '../support/calls.ts';
+import { callsOn, forever, INTERFACES, stateOf } from '../support/calls.ts';
 import { callsThrough } from '../support/gateways.ts';
+import { mockServer } from '../support/mock-agent.ts';
 import { tasuki } from '../support/processes.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
@@ -97,6 +98,72 @@ test('an action with no task and no filter is refused', async () => {
   const headers = { authorization: 'Bearer token-of-olga', 'content-type': 'application/json' };
   for (const body of ['{}', '{"reason":"x"}', '{"stat":"TASK_STATE_WORKING"}'])
     expect((await fetch(`${url}/operator/cancel`, { method: 'POST', headers, body })).status).toBe(400);
+});
+
+async function post({ url }, action, request) {
+  const headers = { authorization: 'Bearer token-of-olga', 'content-type': 'application/json' };
+  const body = JSON.stringify(request);
+  return (await fetch(`${url}/operator/${action}`, { method: 'POST', headers, body })).json();
+}
+
+test.each(STORES)(
+  'a cancel by filter reads no finished task, and misses none that reports progress meanwhile, on $name',
+  async ({ create }) => {
+    const working = new Set();
+    function run(task) {
+      if (task.text === 'ask') return task.ask('ship', 'Ship?');
+      if (task.text === 'fail') return task.fail('No. '.repeat(10_000));
+      working.add(task);
+      task.signal.addEventListener('abort', () => working.delete(task));
+      return forever();
+    }
+    const server = await start(run, { store: await create(), auth });
+    const send = (text, returnImmediately = false) => server.send(text, { as: 'alice', returnImmediately });
+    const [{ task: asking }, { task: failed }] = [await send('ask'), await send('fail')];
+    expect(await post(server, 'cancel', { waitingFor: 'question', dryRun: true })).toEqual({
+      tasks: [expect.objectContaining({ id: asking.id })],
+    });
+    await Promise.all(Array.from({ length: 103 }, () => send('work', true)));
+
+    const first = await post(server, 'cancel', { caller: 'alice' });
+    expect(working.size).toBe(3);
+    for (const task of working) await task.progress('Still working');
+    const second = await post(server, 'cancel', { caller: 'alice', pageToken: first.nextPageToken });
+    expect([working.size, second.tasks.length, second.nextPageToken]).toEqual([0, 4, undefined]);
+
+    const retried = await post(server, 'retry', { caller: 'alice', dryRun: true });
+    expect(retried).toEqual({ tasks: [expect.objectContaining({ id: failed.id })] });
+    expect(retried.tasks[0].reason.length).toBeLessThan(1100);
+    const { statusAt } = retried.tasks[0];
+    expect((await post(server, 'retry', { before: statusAt, dryRun: true })).tasks).toEqual([]);
+    expect((await post(server, 'retry', { since: statusAt, dryRun: true })).tasks).toHaveLength(1);
+  },
+);
+
+test('a cancel by filter finds a task whose state is from a later protocol version', async () => {
+  const server = await start(agent(), { auth });
+  const { task } = await server.send('ask', { as: 'alice' });
+  const statusUpdate = { taskId: task.id, contextId: task.contextId, status: { ...task.status, state: 42 } };
+  await server.services.store.append({ taskId: task.id, events: [{ statusUpdate }] });
+  expect((await post(server, 'cancel', { caller: 'alice', dryRun: true })).tasks).toMatchObject([
+    { state: 42 },
+  ]);
+});
+
+test("the command line takes no agent's address for a filter, and shows what it did before an error", async () => {
+  const row = { id: 'task-1', agent: 'desk', caller: 'alice', state: 'TASK_STATE_CANCELED', waitingFor: [] };
+  const { url, requests } = await mockServer(({ body }, response) =>
+    body.pageToken
+      ? response.writeHead(500).end()
+      : response.end(JSON.stringify({ tasks: [row], nextPageToken: 'more' })),
+  );
+  const cancel = (...args) =>
+    tasuki(['operator', 'cancel', `${url}/agents/desk`, '--caller', 'alice', ...args]);
+  expect([(await cancel()).stderr, requests]).toEqual([expect.stringContaining('Add --agent'), []]);
+  expect(await cancel('--agent', 'desk')).toMatchObject({
+    stdout: expect.stringMatching(/task-1 .* canceled/),
+    stderr: expect.stringContaining('error'),
+  });
 });
 
 test("server.cancel stops a gateway's task upstream too, and ends it if the upstream is down", async () => {

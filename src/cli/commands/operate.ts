@@ -22,9 +22,15 @@ interface OperateFlags extends ConnectionFlags {
 type Row = OperatorRow & { refusal?: string };
 
 function filterOf(
+  url: string,
   taskId: string | undefined,
   { agent, caller, status, waitingFor, since, before }: OperateFlags,
 ) {
+  // The name in an agent's address need not be the id that its tasks have, so it cannot stand for the filter.
+  if (taskId === undefined && agent === undefined && /\/agents\/[^/]+(\/\.well-known\/[^/]+)?\/*$/.test(url))
+    throw new UsageError(
+      "That is one agent's address, but this covers all of a server's agents. Add --agent, or give the server's address",
+    );
   const iso = (time: string | undefined, flag: string) =>
     time && new Date(timeOf(time, flag) as number).toISOString();
   return asUsage(() => ({
@@ -33,18 +39,13 @@ function filterOf(
   }));
 }
 
-async function allPages(
-  call: (pageToken: unknown) => Promise<Record<string, unknown>>,
-  limit = Infinity,
-): Promise<Row[]> {
-  const rows: Row[] = [];
+async function* allRows(call: (pageToken: unknown) => Promise<Record<string, unknown>>): AsyncGenerator<Row> {
   let pageToken: unknown;
   do {
     const page = await call(pageToken);
-    rows.push(...(page.tasks as Row[]));
+    yield* page.tasks as Row[];
     pageToken = page.nextPageToken;
-  } while (pageToken && rows.length < limit);
-  return rows.slice(0, limit);
+  } while (pageToken);
 }
 
 function detailOf({ refusal, retriedAs, error, reason, waitingFor }: Row): string {
@@ -69,13 +70,12 @@ export async function listCommand(
   taskId: string | undefined,
   flags: OperateFlags,
 ): Promise<void> {
-  const filter = await filterOf(taskId, flags);
+  const filter = await filterOf(url, taskId, flags);
   const routes = await serverRoutes(url, flags);
   const limit = flags.limit ?? 100;
-  const tasks = await allPages(
-    (pageToken) => routes.get('/operator/tasks', { ...filter, pageToken }),
-    limit + 1,
-  );
+  const tasks: Row[] = [];
+  for await (const row of allRows((pageToken) => routes.get('/operator/tasks', { ...filter, pageToken })))
+    if (tasks.push(row) > limit) break;
   printRows(tasks.slice(0, limit), flags);
   if (tasks.length > limit) remark(`There are more. Narrow the filter, or raise --limit from ${limit}.`);
   const error = taskId !== undefined && flags.output === 'text' && tasks[0]?.error;
@@ -88,14 +88,21 @@ export async function actCommand(
   taskId: string | undefined,
   flags: OperateFlags,
 ): Promise<void> {
-  const filter = await filterOf(taskId, flags);
+  const filter = await filterOf(url, taskId, flags);
   if (Object.values(filter).every((value) => value === undefined))
     throw new UsageError("Give a task's id, or a filter such as --agent");
   const routes = await serverRoutes(url, flags);
   const { dryRun, reason } = flags;
-  const tasks = await allPages((pageToken) =>
-    routes.post(`/operator/${action}`, { ...filter, dryRun, reason, pageToken }),
-  );
+  const act = (pageToken: unknown) =>
+    routes.post(`/operator/${action}`, { ...filter, dryRun, reason, pageToken });
+  const tasks: Row[] = [];
+  try {
+    for await (const row of allRows(act)) tasks.push(row);
+  } catch (error) {
+    // What the earlier pages did is not undone, so the operator must see it.
+    if (tasks.length > 0) printRows(tasks, flags);
+    throw error;
+  }
   printRows(tasks, flags);
   if (dryRun) remark(`Nothing was changed. Without --dry-run, this would ${action} ${tasks.length} tasks.`);
   if (tasks.some(({ refusal }) => refusal)) process.exitCode = EXIT.failed;

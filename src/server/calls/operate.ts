@@ -11,10 +11,18 @@ import type { Failure } from '../../runtime/driver.ts';
 import { findRetry, readFailure } from '../../runtime/service/operator.ts';
 import type { ListPosition, TaskSummary } from '../../store/task-store.ts';
 import { parseJson } from '../../support/json.ts';
+import { shorten } from '../../support/text.ts';
 import type { ServerServices } from '../services/services.ts';
 
 /** A page looks at this many tasks, and so may have fewer that match. */
 const PAGE_SIZE = 100;
+
+/** An agent may fail a task with text of any length, and a page must stay readable. */
+const MAX_REASON_LENGTH = 1000;
+
+export type StateTest = (state: TaskState) => boolean;
+
+export const isUnfinished: StateTest = (state) => !isTerminal(state);
 
 const time = z.iso.datetime({ offset: true }).transform(Date.parse);
 
@@ -77,53 +85,62 @@ async function rowOf(services: ServerServices, task: TaskSummary): Promise<Opera
   const status = (await store.read(id, { artifacts: false, historyLength: 0 }))?.task.status;
   return {
     ...row,
-    reason: textOf(status?.message),
+    reason: shorten(textOf(status?.message), MAX_REASON_LENGTH),
     error: (await readFailure(store, id))?.error,
     retriedAs: await findRetry(store, id),
   };
 }
 
-const tokenSchema = z.tuple([z.int(), z.int(), z.string()]);
+/** The index of a state, and the position in it. */
+const tokenSchema = z.tuple([z.int().min(0), z.int(), z.string()]);
 
-/** Unfinished tasks are found state by state, so that finished ones are never read for a wait. */
-export async function findTasks(services: ServerServices, filter: z.output<typeof taskFilterSchema>) {
-  const {
-    taskId,
-    agent,
-    caller: callerId,
-    state,
-    waitingFor,
-    since = -Infinity,
-    before = Infinity,
-    pageToken,
-  } = filter;
-  const states = state || !waitingFor ? [state] : TASK_STATES.filter((one) => !isTerminal(one));
-  const [index = 0, ...position] = pageToken
-    ? parseParams(tokenSchema, parseJson(Buffer.from(pageToken, 'base64url').toString()))
-    : [];
-  const after = position.length > 0 ? (position as ListPosition) : undefined;
-  const page = await services.store.overview({
-    id: taskId,
-    agent,
-    callerId,
-    state: states[index],
-    after,
-    limit: PAGE_SIZE,
-  });
-  const isInRange = (at: string) => since <= Date.parse(at) && Date.parse(at) < before;
+const tokenOf = (index: number, after: ListPosition) =>
+  Buffer.from(JSON.stringify([index, ...after])).toString('base64url');
+
+export const FIRST_PAGE_TOKEN = tokenOf(0, [Number.MAX_SAFE_INTEGER, '']);
+
+/**
+ * The states to read, one after another, with any of a later protocol version that tasks are in. Queued tasks come before
+ * working ones, so that a cancel does not free worker slots for tasks that it is about to end.
+ */
+async function statesAmong({ store }: ServerServices, among: StateTest): Promise<TaskState[]> {
+  const { counts } = await store.overview({ limit: 1 });
+  return [...new Set([...TASK_STATES, ...counts.map(({ state }) => state)])].filter(among);
+}
+
+/** Unless the filter names a state or a task, only tasks whose state passes `among` are read. */
+export async function findTasks(
+  services: ServerServices,
+  filter: z.output<typeof taskFilterSchema>,
+  among = filter.waitingFor ? isUnfinished : undefined,
+): Promise<{ tasks: OperatorRow[]; nextPageToken?: string }> {
+  const { taskId, agent, caller, state, waitingFor, since = -Infinity, before = Infinity } = filter;
+  const states = state || taskId !== undefined || !among ? [state] : await statesAmong(services, among);
+  const token = parseJson(Buffer.from(filter.pageToken || FIRST_PAGE_TOKEN, 'base64url').toString());
+  const [first, ...position] = parseParams(tokenSchema, token);
+  // The store orders tasks by their last status, which tells nothing of when a wait began.
+  const [oldest, newest] = waitingFor ? [-Infinity, Infinity] : [since, before];
+  const top: ListPosition = [Math.min(newest, Number.MAX_SAFE_INTEGER), ''];
+  const isWanted = ({ kind, since: at }: OperatorRow['waitingFor'][number]) =>
+    kind === waitingFor && since <= Date.parse(at) && Date.parse(at) < before;
+
   const tasks: OperatorRow[] = [];
-  for (const task of page.tasks) {
-    if ((taskId !== undefined && task.id !== taskId) || (!waitingFor && !isInRange(iso(task.statusAt))))
-      continue;
-    const row = await rowOf(services, task);
-    if (!waitingFor || row.waitingFor.some((wait) => wait.kind === waitingFor && isInRange(wait.since)))
-      tasks.push(row);
+  let limit = PAGE_SIZE;
+  for (let index = first; index < states.length; index++) {
+    if (limit === 0) return { tasks, nextPageToken: tokenOf(index, top) };
+    const after = index === first && position[0] < top[0] ? position : top;
+    const query = { id: taskId, agent, callerId: caller, state: states[index], after, limit };
+    const page = await services.store.overview(query);
+    for (const task of page.tasks.filter(({ statusAt }) => statusAt >= oldest)) {
+      limit--;
+      // The store also finds the tasks of a conversation with that id.
+      if (taskId !== undefined && task.id !== taskId) continue;
+      const row = await rowOf(services, task);
+      if (!waitingFor || row.waitingFor.some(isWanted)) tasks.push(row);
+    }
+    if (page.next && page.next[0] >= oldest) return { tasks, nextPageToken: tokenOf(index, page.next) };
   }
-  const hasMore = page.next && (waitingFor || page.next[0] >= since);
-  const next = hasMore
-    ? [index, ...(page.next as ListPosition)]
-    : index + 1 < states.length && [index + 1, Number.MAX_SAFE_INTEGER, ''];
-  return { tasks, nextPageToken: next ? Buffer.from(JSON.stringify(next)).toString('base64url') : undefined };
+  return { tasks };
 }
 
 export async function cancelAs(

@@ -1,8 +1,16 @@
 import * as z from 'zod';
 import { A2AError, invalidField, taskNotFound } from '../../../protocol/errors.ts';
 import { ownerOf } from '../../../protocol/service.ts';
-import { isTerminal } from '../../../protocol/task-state.ts';
-import { cancelAs, findTasks, type OperatorRow, retryAs, taskFilterSchema } from '../../calls/operate.ts';
+import {
+  cancelAs,
+  FIRST_PAGE_TOKEN,
+  findTasks,
+  isUnfinished,
+  type OperatorRow,
+  retryAs,
+  type StateTest,
+  taskFilterSchema,
+} from '../../calls/operate.ts';
 import type { ServerServices } from '../../services/services.ts';
 import type { Exchange, HttpReply } from '../exchange.ts';
 import { jsonReply } from '../replies.ts';
@@ -27,22 +35,23 @@ export async function listAnyTasks(services: ServerServices, http: Exchange): Pr
 async function actOn(
   services: ServerServices,
   { dryRun, ...filter }: z.output<typeof retrySchema>,
-  applies: (row: OperatorRow) => boolean,
+  among: StateTest,
   act: (taskId: string) => Promise<Partial<OperatorRow>>,
-): Promise<HttpReply> {
+) {
   const { pageToken: _page, ...conditions } = filter;
   if (Object.keys(conditions).length === 0)
     throw invalidField('taskId', 'is required, unless there is a filter');
-  const { tasks: found, nextPageToken } = await findTasks(services, filter);
+  const { tasks: found, nextPageToken } = await findTasks(services, filter, among);
   const { taskId } = filter;
   if (taskId !== undefined && found.length === 0 && !nextPageToken) throw taskNotFound(taskId);
+  const applies = ({ state, retriedAs }: OperatorRow) => among(state) && !retriedAs;
   const tasks: (OperatorRow & { refusal?: string })[] = [];
   for (const row of found.filter((one) => applies(one) || (taskId !== undefined && !dryRun))) {
     const refused = (error: unknown) =>
       error instanceof A2AError && taskId === undefined ? { refusal: error.message } : Promise.reject(error);
     tasks.push({ ...row, ...(dryRun ? {} : await act(row.id).catch(refused)) });
   }
-  return jsonReply({ tasks, nextPageToken });
+  return { tasks, nextPageToken };
 }
 
 export async function cancelAnyTasks(services: ServerServices, http: Exchange): Promise<HttpReply> {
@@ -52,17 +61,18 @@ export async function cancelAnyTasks(services: ServerServices, http: Exchange): 
     state: (await cancelAs(services, by, id, reason)).status.state,
     waitingFor: [],
   });
-  return actOn(services, request, ({ state }) => !isTerminal(state), cancel);
+  const page = await actOn(services, request, isUnfinished, cancel);
+  // A task that reports progress moves to the top of the list. The canceled ones have left it, so the next page begins there.
+  const beginsAgain =
+    page.nextPageToken &&
+    !request.waitingFor &&
+    page.tasks.some(({ state }) => state === 'TASK_STATE_CANCELED');
+  return jsonReply(beginsAgain ? { ...page, nextPageToken: FIRST_PAGE_TOKEN } : page);
 }
 
 export async function retryAnyTasks(services: ServerServices, http: Exchange): Promise<HttpReply> {
   const by = await authenticateOperator(services, http);
   const request = await readParams(services, http, retrySchema);
   const retry = async (id: string) => ({ retriedAs: (await retryAs(services, by, id)).id });
-  return actOn(
-    services,
-    request,
-    ({ state, retriedAs }) => state === 'TASK_STATE_FAILED' && !retriedAs,
-    retry,
-  );
+  return jsonReply(await actOn(services, request, (state) => state === 'TASK_STATE_FAILED', retry));
 }
