@@ -2,7 +2,15 @@
 import type { TaskIds } from '../protocol/events.ts';
 import type { CallContext, Caller, RequestOf } from '../protocol/service.ts';
 import type { Message, Metadata, SendMessageRequest, StreamResponse, TaskState } from '../protocol/types.ts';
-import type { Memo, NewSignal, Scope, TaskHead, TaskStore, TaskWrite } from '../store/task-store.ts';
+import type {
+  ClaimedTurn,
+  Memo,
+  NewSignal,
+  Scope,
+  TaskHead,
+  TaskStore,
+  TaskWrite,
+} from '../store/task-store.ts';
 import type { NewWebhook } from '../store/webhook-store.ts';
 import type { Log } from '../support/log.ts';
 import type { Traced, TraceHeaders } from '../support/trace.ts';
@@ -189,6 +197,24 @@ export const RETRY_OF = 'tasuki/retryOf';
 export const FAILURE_MEMO = 'failure';
 
 export const failureMemo = (failure: Failure): Memo => [FAILURE_MEMO, failure];
+
+/** A turn that was cut off, kept for the operator. Stored tasks depend on this shape. Times are in epoch milliseconds. */
+export interface Interruption {
+  /** When its lease was last renewed. Absent if the server handed the turn over as it shut down. */
+  renewedAt?: number;
+  /** When a server took the task over, to resume it or to fail it. */
+  foundAt: number;
+  failed?: true;
+}
+
+export const INTERRUPTION_PREFIX = 'interruption:';
+
+export function interruptionMemo({ head, renewedAt }: ClaimedTurn, failed?: true): Memo {
+  return [
+    INTERRUPTION_PREFIX + head.fence,
+    { renewedAt, foundAt: Date.now(), failed } satisfies Interruption,
+  ];
+}
 
 /** The names of the signals that the runtime writes. Stored tasks depend on them. */
 export const SIGNALS = {

@@ -69,6 +69,7 @@ export type LeasedRow = TaskRow & {
   input: string | null;
   on_hold: number;
   previous_ms: number | null;
+  renewed_at: number;
 };
 
 export function claimedTurnOf(row: LeasedRow): ClaimedTurn {
@@ -78,6 +79,7 @@ export function claimedTurnOf(row: LeasedRow): ClaimedTurn {
     input: row.input === null ? undefined : JSON.parse(row.input),
     isRetry: row.attempts > 0 || row.previous_ms !== null,
     previousMs: Math.max(0, row.previous_ms ?? 0),
+    renewedAt: row.attempts > 0 && row.renewed_at > 0 ? row.renewed_at : undefined,
     onHold: row.on_hold ? true : undefined,
   };
 }

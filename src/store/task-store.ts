@@ -67,6 +67,8 @@ export interface ClaimedTurn {
   isRetry: boolean;
   /** About how long the previous attempt ran, if a claim began that too. Otherwise 0. */
   previousMs: number;
+  /** When the previous attempt last renewed its lease, if that lease has lapsed. */
+  renewedAt?: number;
   /** A claim leaves a task on hold. Only a new lease takes it off. */
   onHold?: true;
 }
@@ -219,9 +221,12 @@ export interface OverviewQuery {
   agent?: string;
   /** Matches this caller id under any scheme, issuer and tenant. */
   callerId?: string;
-  state?: TaskState;
+  /** One state, or any of several. */
+  state?: TaskState | TaskState[];
   /** The id of a task or of a context. */
   id?: string;
+  /** With `id`: it is the beginning of a task's id. */
+  isPrefix?: boolean;
   after?: ListPosition;
   limit: number;
 }

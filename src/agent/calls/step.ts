@@ -1,9 +1,11 @@
 import { setImmediate as nextTick, setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
+import { messageOf } from '../../protocol/errors.ts';
+import { shorten } from '../../support/text.ts';
 import type { Call } from '../journal/call.ts';
 import { recordError } from '../journal/errors.ts';
 import { forgetFailure, isCausedBy } from '../journal/failures.ts';
-import { idempotencyKey, type Outcome } from '../journal/format.ts';
+import { type EarlierAttempt, type Entry, idempotencyKey, type Outcome } from '../journal/format.ts';
 import { CallScope } from '../journal/scope.ts';
 import { checkedAsIs, functionSchema } from '../outputs.ts';
 import type { AgentRun } from '../run/agent-run.ts';
@@ -86,6 +88,22 @@ class Attempt {
   }
 }
 
+const MAX_EARLIER_ATTEMPTS = 10;
+
+function keepAttempt(entry: Entry, ending?: EarlierAttempt): void {
+  const attempt = { from: entry.attemptAt ?? entry.from, ...ending };
+  entry.earlier = [...(entry.earlier ?? []), attempt].slice(-MAX_EARLIER_ATTEMPTS);
+}
+
+/** Records when an attempt begins that is not the step's first. */
+function beginAgain({ output, task }: AgentRun, { entry, record }: Call, attempt: number): void {
+  // A delegation takes up its wait in every turn, which is no new attempt.
+  if (attempt === 1 && record.parent?.kind === 'delegate') return;
+  if (attempt === 1 && task.isRetry && entry.retryAt === undefined) keepAttempt(entry);
+  Object.assign(entry, { attemptAt: Date.now(), retryAt: undefined });
+  output.save(record);
+}
+
 async function attemptAll(run: AgentRun, call: Call, { name, work, retry, signal }: Step): Promise<Outcome> {
   const { journal, log } = run;
   const key = idempotencyKey(call.record.parent?.entry.keysFrom ?? run.keysFrom, call.record.key);
@@ -97,6 +115,7 @@ async function attemptAll(run: AgentRun, call: Call, { name, work, retry, signal
     if (journal.stopped) return {};
     const current = new Attempt(call);
     call.entry.attempts = attempt;
+    if (attempt > 1 || !call.isNew) beginAgain(run, call, attempt);
     let succeeded = false;
     try {
       const result = await journal.within(call, () => work({ key, attempt }, call), current);
@@ -107,9 +126,13 @@ async function attemptAll(run: AgentRun, call: Call, { name, work, retry, signal
       log.warn({ err: error, taskId: run.id, step: name, attempt }, 'a step failed');
       if (succeeded || attempt >= retry.attempts || retry.when?.(error) === false)
         return { error: recordError(error) };
+      const failure = { to: Date.now(), error: shorten(messageOf(error), 1000) };
       await current.prepareRetry(run, error);
+      keepAttempt(call.entry, failure);
     }
     const delayMs = Math.min(retry.delayMs * 2 ** Math.min(attempt - 1, 32), retry.maxDelayMs);
+    call.entry.retryAt = Date.now() + delayMs;
+    run.output.save(call.record);
     await sleep(delayMs, undefined, { signal: signal ?? run.signal });
   }
 }

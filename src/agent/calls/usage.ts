@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import { budgetRefusalKey, idempotencyKey } from '../journal/format.ts';
+import { budgetRefusalKey, idempotencyKey, type ReportedTokens, TOKENS_PREFIX } from '../journal/format.ts';
 import type { Journal } from '../journal/journal.ts';
 import { checkedAsIs } from '../outputs.ts';
 import type { AgentRun } from '../run/agent-run.ts';
@@ -41,6 +41,7 @@ export function reportUsage(run: AgentRun, given: unknown): void {
     key: idempotencyKey(run.id, `${report}#${occurrence}`),
   };
   run.output.alongside(() => services.metering.add(usage));
+  run.output.remember([TOKENS_PREFIX + usage.key, { call: scope.key, ...tokens } satisfies ReportedTokens]);
 }
 
 /** The name is kept through the journal, and the message is for the caller to read. */

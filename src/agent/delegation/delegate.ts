@@ -4,6 +4,7 @@ import { describeState } from '../../protocol/task-state.ts';
 import type { SendMessageResponse } from '../../protocol/types.ts';
 import { backoffMs } from '../../support/duration.ts';
 import { WITH_TRACE } from '../../support/trace.ts';
+import { describeUrl, parseHttpUrl } from '../../support/urls.ts';
 import type { CallRecord } from '../journal/format.ts';
 import type { AgentRun } from '../run/agent-run.ts';
 import { needsCancel } from '../run/stored-task.ts';
@@ -35,6 +36,11 @@ function resultOf({ task, message }: SendMessageResponse, { card }: DelegateClie
   );
   // Not enumerable, so that a logged error does not carry the task's content.
   throw Object.defineProperty(error, 'task', { value: task });
+}
+
+function nameOf({ card }: DelegateClient): CallRecord['entry']['remote'] {
+  const url = parseHttpUrl(card.supportedInterfaces?.[0]?.url ?? '');
+  return { name: card.name, url: url && describeUrl(url) };
 }
 
 function release(run: AgentRun, record: CallRecord): void {
@@ -74,6 +80,7 @@ export function delegate<Data>(
     composite: true,
     async start(call) {
       const known = services.delegatedTasks.register(run.id, call.record, client);
+      call.entry.remote = nameOf(client);
       if (call.isNew && run.keysFrom !== run.id) call.entry.keysFrom = run.id;
       if (call.isNew || call.entry.keysFrom) {
         run.delegations.add(call.record);

@@ -58,6 +58,13 @@ export interface Outcome {
   error?: ErrorRecord;
 }
 
+/** An attempt at a step that was not its last. One that was cut off has no end. */
+export interface EarlierAttempt {
+  from?: number;
+  to?: number;
+  error?: string;
+}
+
 /** One call. It is stored when the call begins, and again with its outcome. Times are in epoch milliseconds. */
 export interface Entry {
   format: typeof FORMAT;
@@ -78,6 +85,12 @@ export interface Entry {
   /** The id of the task that the idempotency keys inside this call are made from. */
   keysFrom?: string;
   attempts?: number;
+  /** These are for the operator, and no replay reads them. `attemptAt` is when the latest attempt began, unless it is the first. */
+  attemptAt?: number;
+  retryAt?: number;
+  earlier?: EarlierAttempt[];
+  /** The agent that a delegation went to. */
+  remote?: { name: string; url?: string };
   artifactId?: string;
   /** A hash of what a question or an artifact said. */
   digest?: string;
@@ -153,6 +166,15 @@ export const appliedKey = (callKey: string) => `${callKey}/applied`;
 export const budgetRefusalKey = (parentKey: string, occurrence: number) =>
   `${parentKey}/over-budget-${occurrence}`;
 export const isBudgetRefusalKey = (key: string) => /\/over-budget-\d+$/.test(key);
+
+/** The memos that show the operator a task's tokens. `call` is the key of the call that reported them, or empty. */
+export const TOKENS_PREFIX = 'tokens:';
+export interface ReportedTokens {
+  call: string;
+  model?: string;
+  inputTokens: number;
+  outputTokens: number;
+}
 
 /** The memo that holds what a read of other tasks gave. */
 export const otherTasksKey = (name: string, occurrence: number) => `/other-tasks:${name}:${occurrence}`;

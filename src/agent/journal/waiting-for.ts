@@ -29,10 +29,15 @@ const KINDS: Partial<Record<Kind, OpenWait['kind']>> = {
   delegate: 'delegation',
 };
 
+export function waitKindOf({ kind, entry }: CallRecord): OpenWait['kind'] | undefined {
+  return entry.authorization ? 'authorization' : KINDS[kind];
+}
+
 function waitsIn(records: CallRecord[]): OpenWait[] {
-  return records.flatMap(({ kind, name, entry, children }) => {
+  return records.flatMap((record) => {
+    const { name, entry, children } = record;
     if (entry.outcome || entry.order !== undefined || entry.optional) return [];
-    const waits = entry.authorization ? 'authorization' : KINDS[kind];
+    const waits = waitKindOf(record);
     return [
       ...(waits ? [{ kind: waits, name, since: entry.from, until: entry.until }] : []),
       ...waitsIn(children),

@@ -1,9 +1,12 @@
+import { isTerminal } from '../../protocol/task-state.ts';
 import type { ClaimedTurn, TaskStore } from '../../store/task-store.ts';
-import type { TurnInput } from '../driver.ts';
+import { interruptionMemo, type TurnInput } from '../driver.ts';
 import type { Scheduler } from './scheduler.ts';
 
 type Claim = Omit<Parameters<TaskStore['claimExpired']>[0], 'agent' | 'ttlMs'>;
 export type RunnableTurn = ClaimedTurn & { run(release: () => void): void };
+
+const wasAtWork = ({ isRetry, onHold, head }: ClaimedTurn) => isRetry && !onHold && !isTerminal(head.state);
 
 /** Gives the turns that were claimed, each with a way to run it in a worker slot. */
 export async function claim(scheduler: Scheduler, which: Claim): Promise<RunnableTurn[]> {
@@ -20,6 +23,7 @@ export async function claim(scheduler: Scheduler, which: Claim): Promise<Runnabl
           input: claimed.input as TurnInput,
           isRetry: claimed.isRetry,
           onHold: claimed.onHold,
+          interruption: wasAtWork(claimed) ? interruptionMemo(claimed) : undefined,
         },
         { fence: claimed.head.fence, askedAt, release },
       ),

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SpanKind } from '@opentelemetry/api';
 import { messageOf } from '../../protocol/errors.ts';
@@ -6,12 +5,14 @@ import { failureEvent } from '../../protocol/events.ts';
 import type { Message, StreamResponse, TaskState } from '../../protocol/types.ts';
 import {
   type Lease,
+  type Memo,
   type NewSignal,
   storeUnavailable,
   type TaskHead,
   type TaskWrite,
   type WriteResult,
 } from '../../store/task-store.ts';
+import { timeOrderedId } from '../../support/ids.ts';
 import type { Log } from '../../support/log.ts';
 import { shorten } from '../../support/text.ts';
 import { Traced } from '../../support/trace.ts';
@@ -38,6 +39,8 @@ export interface TurnStart
   extends Partial<Pick<Turn, 'opening' | 'pendingSend' | 'isResumed' | 'isRetry' | 'onHold'>> {
   head: Pick<TaskHead, 'id' | 'contextId' | 'agent' | 'owner' | 'skill'>;
   input: TurnInput;
+  /** Says that the previous attempt was cut off. */
+  interruption?: Memo;
 }
 
 interface TurnHooks {
@@ -121,6 +124,7 @@ export class LeasedTurn implements Turn {
       (write) => this.#append(write),
       (storeError) => (storeError === undefined ? this.abort(LEASE_LOST) : this.loseStore(storeError)),
     );
+    if (start.interruption) this.writer.remember(start.interruption);
   }
 
   get refusal(): Error {
@@ -214,7 +218,8 @@ export class LeasedTurn implements Turn {
   }
 
   crash(error: unknown): Promise<void> {
-    const reference = randomUUID();
+    // The time in a reference lets an operator find its task without an index.
+    const reference = timeOrderedId();
     this.log.error({ err: error, taskId: this.id, reference }, 'the agent threw');
     return this.end(
       failureEvent(this, `The agent failed. Reference: ${reference}`),

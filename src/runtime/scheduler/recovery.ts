@@ -1,7 +1,7 @@
 import { failureEvent, type TaskIds } from '../../protocol/events.ts';
 import { isTerminal } from '../../protocol/task-state.ts';
-import type { ClaimedTurn, DueTurns, Lease } from '../../store/task-store.ts';
-import { failureMemo, type TurnInput } from '../driver.ts';
+import type { ClaimedTurn, DueTurns, Lease, Memo } from '../../store/task-store.ts';
+import { failureMemo, interruptionMemo, type TurnInput } from '../driver.ts';
 import { claim, type RunnableTurn } from './dispatch.ts';
 import { MAX_ATTEMPTS } from './probation.ts';
 import type { RuntimeServices } from './runtime-services.ts';
@@ -10,8 +10,15 @@ import type { Scheduler } from './scheduler.ts';
 const MOST_FAILED_AT_ONCE = 1000;
 const CUT_OFF = 'The server stopped while the task was running, so its work may be incomplete.';
 
-function fail({ taskLog }: RuntimeServices, task: TaskIds, lease: Lease, reason: string, input: unknown) {
-  const memos = [failureMemo({ input: input as TurnInput | undefined })];
+function fail(
+  { taskLog }: RuntimeServices,
+  task: TaskIds,
+  lease: Lease,
+  reason: string,
+  input: unknown,
+  ...others: Memo[]
+) {
+  const memos = [failureMemo({ input: input as TurnInput | undefined }), ...others];
   return taskLog.append({ ...lease, events: [failureEvent(task, reason)], memos });
 }
 
@@ -29,7 +36,7 @@ function failCutOff(services: RuntimeServices, claimed: ClaimedTurn) {
     attempts > MAX_ATTEMPTS
       ? `The task was cut off ${MAX_ATTEMPTS} times, and will not be run again.`
       : CUT_OFF;
-  return fail(services, head, leaseOf(claimed), reason, input);
+  return fail(services, head, leaseOf(claimed), reason, input, interruptionMemo(claimed, true));
 }
 
 function resume(services: RuntimeServices, claimed: RunnableTurn, onRoom: () => void): void {

@@ -40,7 +40,8 @@ export function leaseOperations(
     async claimExpired({ agent, begun, limit, ttlMs, except, owner, attempts }) {
       const rows = await query<LeasedRow>(
         `WITH chosen AS MATERIALIZED (
-           SELECT t.*, attempts, input, on_hold, expires_at - started_at - $5 AS previous_ms FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
+           SELECT t.*, attempts, input, on_hold, expires_at - started_at - $5 AS previous_ms, expires_at - $5 AS renewed_at
+           FROM tasuki_leases AS l JOIN tasuki_tasks AS t ON pk = task
            WHERE (attempts = 0) = $1 AND expires_at <= ${SENT_AT} AND agent = $2 AND id <> ALL ($3)
              AND owner = coalesce($6, owner) AND attempts = coalesce($7, attempts)
            ORDER BY expires_at, task LIMIT $4 FOR UPDATE OF t, l SKIP LOCKED),

@@ -15,7 +15,8 @@ export function prepareLeases(db: Database) {
   );
   // CROSS JOIN keeps the few leases as the outer loop, whatever the planner thinks of `tasks`.
   const selectExpired = db.prepare<LeasedRow>(
-    `SELECT tasks.*, attempts, input, on_hold, expires_at - started_at - ? AS previous_ms FROM leases CROSS JOIN tasks ON pk = task
+    `SELECT tasks.*, attempts, input, on_hold, expires_at - started_at - ? AS previous_ms, expires_at - ? AS renewed_at
+     FROM leases CROSS JOIN tasks ON pk = task
      WHERE (attempts = 0) = CAST(? AS INTEGER) AND expires_at <= ? AND agent = ? AND id NOT IN (SELECT value FROM json_each(?))
        AND owner = coalesce(?, owner) AND attempts = coalesce(?, attempts)
      ORDER BY expires_at, task LIMIT CAST(? AS INTEGER)`,
@@ -40,7 +41,7 @@ export function prepareLeases(db: Database) {
 
   const expired = ({ agent, begun, except, limit, ttlMs, owner, attempts }: Claim) =>
     selectExpired.all(
-      ...[ttlMs, begun ? 0 : 1, Date.now(), escaped(agent), JSON.stringify(except.map(escaped))],
+      ...[ttlMs, ttlMs, begun ? 0 : 1, Date.now(), escaped(agent), JSON.stringify(except.map(escaped))],
       ...[owner === undefined ? null : escaped(owner), attempts ?? null, limit],
     );
 
