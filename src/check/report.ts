@@ -23,6 +23,8 @@ export interface CheckResult {
 export interface Report {
   url: string;
   agent?: string;
+  /** When the run began, in ISO 8601. */
+  checkedAt?: string;
   checks: CheckResult[];
   /** The ids of tasks that the checker started and could not cancel. */
   leftRunning?: string[];

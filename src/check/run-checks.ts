@@ -51,12 +51,14 @@ async function findingsOf(subject: Subject, checks: Check[]) {
 }
 
 async function report(url: URL, checks: Check[], settings: CheckSettings, secrets: Secrets): Promise<Report> {
+  const checkedAt = new Date().toISOString();
   const subject = await openSubject(url, settings, secrets);
   const { findings, leftRunning } = await findingsOf(subject, checks);
   const name = subject.served.document?.name;
   return {
     url: secrets.redact(describeUrl(url)),
     ...(typeof name === 'string' && { agent: secrets.redact(name).slice(0, 200) }),
+    checkedAt,
     checks: checks.map((check) => resultOf(check, findings.get(check) ?? [], secrets)),
     ...(leftRunning.length > 0 && { leftRunning: leftRunning.map((id) => secrets.redact(id)) }),
   };

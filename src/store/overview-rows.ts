@@ -14,7 +14,13 @@ export function overviewValues({ agent, callerId, state, id, after, limit }: Ove
   const orNull = (text: string | undefined) => (text === undefined ? null : escaped(text));
   const [afterTime, afterId] = after ?? [Number.MAX_SAFE_INTEGER, ''];
   const scope = [orNull(agent), orNull(callerId && ownerOf({ scheme: '', id: callerId }).split(':')[2])];
-  const page = [...scope, orNull(state?.toString()), afterTime, escaped(afterId), limit + 1];
+  const page = [
+    ...scope,
+    state === undefined ? null : JSON.stringify([state].flat().map(String)),
+    afterTime,
+    escaped(afterId),
+    limit + 1,
+  ];
   return { scope, page: id === undefined ? page : [...page, escaped(id)] };
 }
 

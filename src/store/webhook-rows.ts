@@ -1,9 +1,13 @@
+import { parseOwner } from '../protocol/service.ts';
 import { escaped, unescaped } from './escape.ts';
-import type { ClaimedWebhook, Delivery, NewWebhook } from './webhook-store.ts';
+import type { ClaimedWebhook, Delivery, DeliveryPage, NewWebhook } from './webhook-store.ts';
 
 export interface WebhookRow extends NewWebhook {
   serial: number;
   task_id: string;
+  agent: string;
+  owner: string;
+  status_at: number;
   seq: number;
   delivered_seq: number;
   batch_seq: number;
@@ -36,15 +40,29 @@ export function claimedOf(row: WebhookRow): ClaimedWebhook {
   };
 }
 
-export function deliveryOf(row: WebhookRow): Delivery {
+const iso = (ms: number) => new Date(ms).toISOString();
+
+function deliveryOf(row: WebhookRow): Delivery {
+  const { caller, tenant } = parseOwner(unescaped(row.owner));
   return {
     taskId: unescaped(row.task_id),
     id: unescaped(row.id),
+    agent: unescaped(row.agent),
+    caller,
+    tenant,
     origin: unescaped(row.origin),
     state: row.state,
     pendingEvents: row.seq - row.delivered_seq,
     attempts: row.attempts,
     lastError: row.last_error === null ? undefined : unescaped(row.last_error),
-    nextAttemptAt: row.state === 'retrying' ? new Date(row.due_at ?? 0).toISOString() : undefined,
+    failingSince: row.failing_since === null ? undefined : iso(row.failing_since),
+    nextAttemptAt: row.state === 'retrying' ? iso(row.due_at ?? 0) : undefined,
+    statusAt: iso(row.status_at),
   };
+}
+
+/** `rows` has one more than `limit` if there is a next page. */
+export function deliveryPageOf(rows: WebhookRow[], limit: number): DeliveryPage {
+  const next = rows.length > limit ? rows[limit - 1]?.serial : undefined;
+  return { deliveries: rows.slice(0, limit).map(deliveryOf), next };
 }

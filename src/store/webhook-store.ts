@@ -40,6 +40,10 @@ export const DELIVERY_STATES = ['delivered', 'pending', 'retrying', 'given-up'] 
 
 /** How the notifications for one webhook stand. */
 export interface Delivery extends WebhookName {
+  /** The id of the task's agent, and whose task it is. */
+  agent: string;
+  caller: string;
+  tenant?: string;
   origin: string;
   state: (typeof DELIVERY_STATES)[number];
   /** Events of the task's log that have not been delivered. */
@@ -48,13 +52,24 @@ export interface Delivery extends WebhookName {
   attempts: number;
   /** Kept after a later success. */
   lastError?: string;
+  /** When the first of the failures was. */
+  failingSince?: string;
   nextAttemptAt?: string;
+  /** When the task last changed its status. */
+  statusAt: string;
+}
+
+export interface DeliveryPage {
+  deliveries: Delivery[];
+  /** The `before` of the next page, if there is one. */
+  next?: number;
 }
 
 export interface DeliveryQuery {
   owner?: string;
   taskId?: string;
   state?: Delivery['state'];
+  before?: number;
   limit: number;
 }
 
@@ -77,7 +92,7 @@ export interface WebhookStore {
   record(webhook: Pick<ClaimedWebhook, 'serial' | 'claim'>, outcome: DeliveryOutcome): Promise<boolean>;
 
   /** Latest first. */
-  deliveries(query: DeliveryQuery): Promise<Delivery[]>;
+  deliveries(query: DeliveryQuery): Promise<DeliveryPage>;
   /** Makes a webhook that is retrying or given up due now, with its attempts forgotten. */
   retry(name: WebhookName): Promise<void>;
 }

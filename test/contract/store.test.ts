@@ -175,10 +175,13 @@ describe.each(STORES)('the $name store', ({ create }) => {
     expect(second).toMatchObject({ deliveredSeq: 1, attempts: 1, failingSince: expect.any(Number) });
     expect(await webhooks.record(first, { deliveredSeq: 2, ttlMs: 1 })).toBe(false);
     await webhooks.record(second, { error: 'never' });
-    expect(await webhooks.deliveries({ owner: 'alice', state: 'given-up', limit: 5 })).toMatchObject([
-      { pendingEvents: 1, attempts: 2, lastError: 'never' },
+    expect(
+      (await webhooks.deliveries({ owner: 'alice', state: 'given-up', limit: 5 })).deliveries,
+    ).toMatchObject([{ pendingEvents: 1, attempts: 2, lastError: 'never' }]);
+    expect([await due(), (await webhooks.deliveries({ owner: 'bob', limit: 5 })).deliveries]).toEqual([
+      [],
+      [],
     ]);
-    expect([await due(), await webhooks.deliveries({ owner: 'bob', limit: 5 })]).toEqual([[], []]);
 
     await webhooks.retry(first);
     expect(await webhooks.record((await due())[0], { deliveredSeq: 2, ttlMs: 0 })).toBe(false);
@@ -225,7 +228,7 @@ describe.each(STORES)('the $name store', ({ create }) => {
       ['namesake'],
     ]);
     expect([
-      await store.webhooks.deliveries({ limit: 5 }),
+      (await store.webhooks.deliveries({ limit: 5 })).deliveries,
       (await store.list({ ...scope, limit: 5, maxBytes: 1e6 })).total,
     ]).toEqual([[], 0]);
   });

@@ -8,13 +8,20 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto
 h1 { margin: 0 }
 fieldset { border: 0; padding: 0; margin: 1rem 0; display: flex; flex-wrap: wrap; gap: 0 1.5rem }
 main > details { border-top: 1px solid var(--line) }
-main > details > summary { display: grid; grid-template-columns: 3rem 1fr auto; gap: 1rem; padding: .45rem 0 }
+main > details > summary { display: grid; grid-template-columns: 3rem 1fr auto; gap: 0 1rem; padding: .45rem 0 }
 main > details > div { margin: 0 0 1rem 4rem }
 summary { cursor: pointer }
 summary code { color: var(--skip) }
-b { text-transform: uppercase; font-size: .85em; align-self: center }
+b { text-transform: uppercase; font-size: .85em; line-height: 1.75; white-space: nowrap }
 p { margin: .3rem 0; white-space: pre-line }
 pre { background: #8882; padding: .6rem; border-radius: 4px; white-space: pre-wrap; font-size: 13px }
+@media (width < 44rem) {
+  body { margin-top: 1rem }
+  h1 { font-size: 1.5rem }
+  main > details > summary { grid-template-columns: 3rem 1fr; gap: 0 .5rem }
+  main > details > summary > code { grid-column: 2 }
+  main > details > div { margin-left: 0 }
+}
 ${['pass', 'fail', 'warn', 'skip']
   .map(
     (name) =>
@@ -37,6 +44,8 @@ ${exchanges.length > 0 ? `<details><summary>Evidence</summary>${exchanges.join('
 /** One page with no script, which loads nothing. */
 export function asHtml(report: Report): string {
   const name = escaped(report.agent ?? report.url);
+  const { checkedAt } = report;
+  const date = checkedAt ? `, on <time>${escaped(checkedAt.replace(/T(.{5}).*/, ' at $1 UTC'))}</time>` : '';
   const filters = Object.entries(countVerdicts(report)).map(
     ([verdict, count]) =>
       `<label class="${verdict}"><input type="checkbox" id="show-${verdict}" checked> <b>${verdict}</b> ${count}</label>`,
@@ -49,7 +58,7 @@ export function asHtml(report: Report): string {
 <title>${name}: ${summaryOf(report)}</title>
 <style>${STYLE}</style>
 <h1>${name}</h1>
-<p>A2A checks of <code>${escaped(report.url)}</code></p>
+<p>A2A checks of <code>${escaped(report.url)}</code>${date}</p>
 <fieldset aria-label="Verdicts to show">${filters.join('')}</fieldset>
 <main>
 ${report.checks.map(row).join('\n')}

@@ -90,8 +90,8 @@ export function controlsOf(services: ServerServices): Controls {
       await services.files.erase(ownerOf(caller));
       return count;
     },
-    listDeliveries: ({ taskId, state } = {}) =>
-      services.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES }),
+    listDeliveries: async ({ taskId, state } = {}) =>
+      (await services.store.webhooks.deliveries({ taskId, state, limit: MAX_DELIVERIES })).deliveries,
     async retryDelivery(webhook) {
       const { sender } = requirePush(services.push);
       if (!(await services.store.webhooks.list(webhook.taskId)).some(({ id }) => id === webhook.id)) {

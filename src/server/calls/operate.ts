@@ -62,7 +62,7 @@ const WAIT_OF_STATE: Partial<Record<TaskState, OpenWait['kind']>> = {
 
 const iso = (ms: number) => new Date(ms).toISOString();
 
-async function waitsOf({ store }: ServerServices, { id, state }: TaskSummary): Promise<OpenWait[]> {
+export async function waitsOf({ store }: ServerServices, { id, state }: TaskSummary): Promise<OpenWait[]> {
   if (isTerminal(state)) return [];
   if (state === 'TASK_STATE_SUBMITTED') return [{ kind: 'worker' }];
   // A question of the journal's format 1 has no time, and only the history tells whether it has been answered.

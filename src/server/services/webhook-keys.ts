@@ -18,7 +18,7 @@ function keyIn(file: string): KeyFile {
 
 /** Whether the latest webhook can be read, as a sample of them all. */
 async function canOpenLatest(webhooks: WebhookStore, sealer: Sealer): Promise<boolean> {
-  const [latest] = await webhooks.deliveries({ limit: 1 });
+  const [latest] = (await webhooks.deliveries({ limit: 1 })).deliveries;
   const stored = latest ? await webhooks.list(latest.taskId) : [];
   const opened = await Promise.allSettled(stored.map(({ config }) => sealer.open(config)));
   return opened.every(({ status }) => status === 'fulfilled');

@@ -1,11 +1,11 @@
 import { escaped } from '../escape.ts';
-import { claimedOf, deliveryOf, escapedWebhook, type WebhookRow, webhookOf } from '../webhook-rows.ts';
+import { claimedOf, deliveryPageOf, escapedWebhook, type WebhookRow, webhookOf } from '../webhook-rows.ts';
 import type { WebhookStore } from '../webhook-store.ts';
 import { PUT_WEBHOOK } from './functions/put-webhook.ts';
 import type { Query } from './query.ts';
 
 const SELECT =
-  'SELECT w.*, t.id AS task_id, seq FROM tasuki_webhooks AS w JOIN tasuki_tasks AS t ON pk = task';
+  'SELECT w.*, t.id AS task_id, agent, owner, status_at, seq FROM tasuki_webhooks AS w JOIN tasuki_tasks AS t ON pk = task';
 const OF_TASK = 'task = (SELECT pk FROM tasuki_tasks WHERE id = $1)';
 const CLAIMED = 'serial = $1 AND claim = $2';
 
@@ -65,12 +65,11 @@ export function webhookStore(query: Query): WebhookStore {
       return false;
     },
 
-    async deliveries({ owner, taskId, state, limit }) {
+    async deliveries({ owner, taskId, state, before = Number.MAX_SAFE_INTEGER, limit }) {
       const sql = `${SELECT} WHERE ($1::text IS NULL OR t.id = $1) AND ($2::text IS NULL OR owner = $2)
-        AND ($3::text IS NULL OR w.state = $3) ORDER BY serial DESC LIMIT $4`;
-      return (
-        await query<WebhookRow>(sql, [taskId && escaped(taskId), owner && escaped(owner), state, limit])
-      ).map(deliveryOf);
+        AND ($3::text IS NULL OR w.state = $3) AND serial < $5::bigint ORDER BY serial DESC LIMIT $4`;
+      const values = [taskId && escaped(taskId), owner && escaped(owner), state, limit + 1, before];
+      return deliveryPageOf(await query<WebhookRow>(sql, values), limit);
     },
     retry: ({ taskId, id }) =>
       run(

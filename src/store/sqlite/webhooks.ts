@@ -1,5 +1,5 @@
 import { escaped } from '../escape.ts';
-import { deliveryOf, escapedWebhook, type WebhookRow, webhookOf } from '../webhook-rows.ts';
+import { deliveryPageOf, escapedWebhook, type WebhookRow, webhookOf } from '../webhook-rows.ts';
 import type { WebhookStore } from '../webhook-store.ts';
 import type { Database } from './driver.ts';
 import type { GroupCommit } from './group-commit.ts';
@@ -24,7 +24,7 @@ export function prepareWebhookStore(db: Database, commits: GroupCommit): Webhook
     nextDueInMs: async () => selectNext.get(Date.now())?.ms ?? undefined,
     record: ({ serial, claim }, outcome) => commits.write('recordDelivery', serial, claim, outcome),
 
-    async deliveries({ owner, taskId, state, limit }) {
+    async deliveries({ owner, taskId, state, before = Number.MAX_SAFE_INTEGER, limit }) {
       const conditions = Object.entries({
         'owner = ?': owner,
         [OF_TASK]: taskId,
@@ -33,9 +33,9 @@ export function prepareWebhookStore(db: Database, commits: GroupCommit): Webhook
       const given = conditions.flatMap(([sql, value]) =>
         value === undefined ? [] : { sql, value: escaped(value) },
       );
-      const where = ['true', ...given.map(({ sql }) => sql)].join(' AND ');
+      const where = ['serial < ?', ...given.map(({ sql }) => sql)].join(' AND ');
       const select = db.prepare<WebhookRow>(`${SELECT} WHERE ${where} ORDER BY serial DESC ${LIMIT}`);
-      return select.all(...given.map(({ value }) => value), limit).map(deliveryOf);
+      return deliveryPageOf(select.all(before, ...given.map(({ value }) => value), limit + 1), limit);
     },
     retry: ({ taskId, id }) => commits.write('retryWebhook', taskId, id),
   };

@@ -8,7 +8,7 @@ import { prepareOutbox } from './outbox.ts';
 import { prepareFindTask } from './task-rows.ts';
 
 export const SELECT =
-  'SELECT webhooks.*, tasks.id AS task_id, seq FROM webhooks CROSS JOIN tasks ON pk = task';
+  'SELECT webhooks.*, tasks.id AS task_id, agent, owner, status_at, seq FROM webhooks CROSS JOIN tasks ON pk = task';
 export const OF_TASK = 'task = (SELECT pk FROM tasks WHERE id = ?)';
 export const LIMIT = 'LIMIT CAST(? AS INTEGER)';
 export const SELECT_DUE = `${SELECT} WHERE due_at <= ? AND origin NOT IN (SELECT value FROM json_each(?)) ORDER BY due_at ${LIMIT}`;

@@ -106,7 +106,7 @@ async function outboxEmptied(store) {
     const owed = await Promise.all(
       ['pending', 'retrying'].map((state) => store.webhooks.deliveries({ state, limit: 1 })),
     );
-    if (owed.flat().length === 0) return;
+    if (owed.every(({ deliveries }) => deliveries.length === 0)) return;
   }
 }
 
