@@ -25,6 +25,7 @@ export interface AgentDriverOptions
     | 'fileHost'
     | 'log'
     | 'leaseMs'
+    | 'listsQuestions'
     | 'callbackUrl'
     | 'countDivergence'
     | 'metering'

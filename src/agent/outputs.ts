@@ -42,7 +42,11 @@ export function toChunk(chunk: unknown): Part {
 }
 
 export function toArtifact(value: unknown): z.output<typeof artifact> {
-  return checked(artifact, value, 'artifact');
+  // An artifact that another agent gave in A2A 1.1 has its place in that agent's task.
+  const ours = isRecord(value)
+    ? { ...value, startGeneration: undefined, endGeneration: undefined, role: undefined }
+    : value;
+  return checked(artifact, ours, 'artifact');
 }
 
 /** What `task.stream` resolves to. It is an artifact already, so returning it from `run` adds no other. */

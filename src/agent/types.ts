@@ -36,6 +36,8 @@ interface WaitOptions {
 export interface Answer {
   readonly text: string;
   readonly message: Message;
+  /** Set if this is a chunk of an artifact that the caller writes on a live stream. `message` then holds the chunk's parts. */
+  readonly chunk?: Omit<Artifact, 'parts'> & { append: boolean; lastChunk: boolean };
 }
 
 /** The answer to a question that has a schema. */

@@ -32,5 +32,7 @@ export interface HttpBinding {
   readonly name: string;
   /** Below the agent's base. */
   readonly path: string;
+  /** Whether the request's body is the inputs of a live stream, one JSON object after another. Each gets a codec of its own. */
+  isLive(call: HttpCall): boolean;
   open(call: HttpCall): ServerCodec;
 }

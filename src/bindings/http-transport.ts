@@ -4,11 +4,20 @@ import { taskIdFiller } from '../protocol/lenient/task-ids.ts';
 import { readResult } from '../protocol/read-result.ts';
 import type { Operation } from '../protocol/service.ts';
 import type { Metadata } from '../protocol/types.ts';
+import { NDJSON } from '../protocol/v1_1/live.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../support/json.ts';
 import { essenceOf } from '../support/media-types.ts';
 import { isUnrouted, peerError } from './peer-error.ts';
 import { readEvents, readText } from './read-body.ts';
-import type { ClientCodec, HttpResponse, SendHttp, Transport, TransportOptions } from './transport.ts';
+import type {
+  ClientCodec,
+  HttpRequest,
+  HttpResponse,
+  SendHttp,
+  Transport,
+  TransportOptions,
+  Upload,
+} from './transport.ts';
 
 interface HttpOptions {
   send: SendHttp;
@@ -34,14 +43,27 @@ export function httpTransport(
   codec: ClientCodec,
   { send, headers, maxResponseLength }: HttpOptions,
 ): Transport {
+  function linesOf({ body }: HttpRequest, laterInputs: AsyncIterable<Metadata>): Upload {
+    const line = (json: string | undefined) => new TextEncoder().encode(`${json}\n`);
+    async function* lines() {
+      yield line(body);
+      for await (const input of laterInputs) yield line(codec.requests('SendLiveMessage', input)[0]?.body);
+    }
+    return { chunks: { [Symbol.asyncIterator]: lines }, whole: undefined, size: undefined };
+  }
+
   async function open(operation: Operation, request: Metadata, accept: string, options: TransportOptions) {
-    const { position, ...sending } = options;
+    const { position, laterInputs, ...sending } = options;
     const resume = position?.lastEventId ? { 'last-event-id': position.lastEventId } : undefined;
     let refusal: A2AError | undefined;
     for (const attempt of codec.requests(operation, request)) {
-      const type = attempt.body === undefined ? undefined : { 'content-type': 'application/json' };
+      const type =
+        attempt.body === undefined
+          ? undefined
+          : { 'content-type': laterInputs ? NDJSON : 'application/json' };
       const response = await send({
         ...attempt,
+        ...(laterInputs && { body: undefined, upload: linesOf(attempt, laterInputs) }),
         ...sending,
         headers: { ...headers, ...sending.headers, ...type, ...resume, accept },
       });

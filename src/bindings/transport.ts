@@ -7,7 +7,11 @@ export interface TransportOptions {
   signal?: AbortSignal;
   /** Set when the answer may take as long as the task does. */
   noIdleTimeout?: boolean;
+  /** For how much longer than usual the peer may be silent. */
+  extraIdleMs?: number;
   position?: StreamPosition;
+  /** On a live stream, the inputs after the request. They may be read from the start again, on another interface. */
+  laterInputs?: AsyncIterable<Metadata>;
   /** For this call only, with their names in lower case. */
   headers?: Record<string, string>;
 }
@@ -40,7 +44,7 @@ export interface Upload {
   size: number | undefined;
 }
 
-export interface HttpRequest extends Omit<TransportOptions, 'position'> {
+export interface HttpRequest extends Omit<TransportOptions, 'position' | 'laterInputs'> {
   method: string;
   url: string;
   body?: string;

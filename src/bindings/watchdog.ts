@@ -1,4 +1,12 @@
 import { A2AError } from '../protocol/errors.ts';
+import type { TransportOptions } from './transport.ts';
+
+export function idleLimitOf(
+  { noIdleTimeout, extraIdleMs = 0 }: TransportOptions,
+  idleTimeoutMs: number,
+): number | undefined {
+  return noIdleTimeout ? undefined : Math.min(idleTimeoutMs + extraIdleMs, 2 ** 31 - 1);
+}
 
 /** Aborts one exchange when its caller does, or when the peer is silent for too long. It must be released. */
 export class Watchdog {

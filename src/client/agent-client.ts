@@ -1,9 +1,9 @@
 import type { StreamPosition } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
-import { isRetryable } from '../protocol/errors.ts';
+import { A2AError, isRetryable } from '../protocol/errors.ts';
 import { notesMayAnswer } from '../protocol/lenient/answer-fold.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
-import { withHistoryLength } from '../protocol/task-fold.ts';
+import { withLengths } from '../protocol/task-fold.ts';
 import { isSettled, statusOf } from '../protocol/task-state.ts';
 import type {
   ListTaskPushNotificationConfigsResponse,
@@ -17,10 +17,14 @@ import type {
   Task,
   TaskPushNotificationConfig,
 } from '../protocol/types.ts';
+import { LONG_POLL_MS } from '../protocol/v1_1/long-poll.ts';
+import { protocolAt } from '../protocol/versions.ts';
 import type { FileBody } from '../support/bytes.ts';
 import { type TraceHeaders, WITH_TRACE } from '../support/trace.ts';
 import { LastQuestions } from './last-questions.ts';
-import type { CallOptions, MessageInput, SendOptions } from './options.ts';
+import { type LiveOptions, type LiveSession, Session } from './live/live-session.ts';
+import type { CallOptions, GetTaskOptions, MessageInput, SendOptions } from './options.ts';
+import { platformIsDuplex } from './platform.ts';
 import { type Remote, withHeaders } from './remote-agent.ts';
 import type { RemoteFiles } from './remote-files.ts';
 import { repeatingUntaken } from './repeat-untaken.ts';
@@ -74,7 +78,7 @@ export class AgentClient {
 
   /** Sends a message, once, and waits until the task is finished or needs its caller. */
   async send(input: MessageInput, options: SendOptions = {}): Promise<SendMessageResponse> {
-    const { signal, returnImmediately, historyLength } = options;
+    const { signal, returnImmediately } = options;
     const request = this.#request(input, options);
     const result = await this.#remote
       .call('SendMessage', request, { signal, noIdleTimeout: !returnImmediately })
@@ -87,7 +91,7 @@ export class AgentClient {
     this.#questions.observe(result);
     if (!result.task || returnImmediately || isSettled(result.task.status.state)) return result;
     const task = await this.#waitUntilSettled(async () => result, signal);
-    return { task: withHistoryLength(task, historyLength) };
+    return { task: withLengths(task, options) };
   }
 
   /** Sends a message, once, and gives each event until the task is finished or needs its caller. */
@@ -104,6 +108,26 @@ export class AgentClient {
     return this.#follow(first, { until: 'turn', messageId: request.message.messageId, signal });
   }
 
+  /**
+   * A2A 1.1: opens a session in which messages and chunks can be sent while the agent answers. It reconnects by itself.
+   *
+   * @example
+   * const live = agent.live();
+   * await live.send('Describe Kyoto');
+   * setTimeout(() => live.send('I meant Osaka'), 500);
+   * for await (const { delta } of followText(live)) process.stdout.write(delta);
+   */
+  live(options: LiveOptions = {}): LiveSession {
+    this.#requireTimeline({ 'live()': true });
+    return new Session(options, {
+      remote: this.#bare,
+      isDuplex: platformIsDuplex,
+      reconnectTimeoutMs: this.#reconnectTimeoutMs,
+      follow: (events, signal) => this.#follow(() => events, { until: 'task', signal }),
+      bind: (message) => this.#questions.bind(message),
+    });
+  }
+
   /** The task as it is now, then each event until it is finished. A task that is already finished is refused. */
   subscribe(id: string, { signal }: CallOptions = {}): TaskStream {
     const first = (position: StreamPosition) =>
@@ -118,21 +142,21 @@ export class AgentClient {
     return this.#waitUntilSettled(async () => ({ task: await this.getTask(id, { signal }) }), signal);
   }
 
-  async getTask(
-    id: string,
-    { signal, historyLength }: CallOptions & { historyLength?: number } = {},
-  ): Promise<Task> {
+  async getTask(id: string, options: GetTaskOptions = {}): Promise<Task> {
+    const { signal, historyLength, timelineLength } = options;
+    const currentGeneration = options.currentGeneration?.toString();
+    this.#requireTimeline({ timelineLength, currentGeneration });
+    const request = { id, historyLength, timelineLength, currentGeneration };
+    const extraIdleMs = currentGeneration === undefined ? 0 : LONG_POLL_MS;
     // 0.3's protobuf cannot ask for no history.
-    const task = withHistoryLength(
-      await this.#remote.call('GetTask', { id, historyLength }, { signal }),
-      historyLength,
-    );
+    const task = withLengths(await this.#remote.call('GetTask', request, { signal, extraIdleMs }), options);
     this.#questions.observe({ task });
     return task;
   }
 
   /** One page, latest first. Pass its `nextPageToken` as `pageToken` for the next. */
   async listTasks({ signal, ...filter }: CallOptions & ListTasksRequest = {}): Promise<ListTasksResponse> {
+    this.#requireTimeline({ timelineLength: filter.timelineLength });
     const page = await this.#remote.call('ListTasks', filter, { signal });
     for (const task of page.tasks) this.#questions.observe({ task });
     return page;
@@ -161,11 +185,12 @@ export class AgentClient {
     return this.#remote.call('GetExtendedAgentCard', {}, { signal });
   }
 
-  createPushConfig(
+  async createPushConfig(
     taskId: string,
     config: TaskPushNotificationConfig,
     { signal }: CallOptions = {},
   ): Promise<TaskPushNotificationConfig> {
+    this.#requireTimeline({ protocolVersion: config.protocolVersion });
     return this.#remote.call('CreateTaskPushNotificationConfig', { ...config, taskId }, { signal });
   }
 
@@ -211,7 +236,25 @@ export class AgentClient {
 
   #request(input: MessageInput, options: SendOptions): SendMessageRequest {
     const request = sendRequest(input, options);
+    const { ifGenerationMatch, timelineLength, taskPushNotificationConfig: webhook } = options;
+    const { elicitationIds } = request.message;
+    this.#requireTimeline({
+      ifGenerationMatch,
+      timelineLength,
+      elicitationIds,
+      protocolVersion: webhook?.protocolVersion,
+    });
     return { ...request, message: this.#questions.bind(request.message) };
+  }
+
+  /** An earlier version would ignore these without a word, or refuse the whole request. */
+  #requireTimeline(used: Record<string, unknown>): void {
+    const name = Object.keys(used).find((key) => used[key] !== undefined);
+    if (name === undefined || protocolAt(this.interface)?.hasTimeline) return;
+    throw new A2AError(
+      'UNSUPPORTED_OPERATION',
+      `${name} needs A2A 1.1, and this client speaks ${this.interface.protocolVersion}. Both the agent and connect must list "1.1" in versions`,
+    );
   }
 
   get #canStream(): boolean {

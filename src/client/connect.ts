@@ -5,6 +5,7 @@ import { filesParamsOf } from '../protocol/files.ts';
 import { readPeerCard } from '../protocol/lenient/repair-card.ts';
 import type { CardSignature } from '../protocol/signing/verify-card.ts';
 import type { Metadata } from '../protocol/types.ts';
+import { protocolOf } from '../protocol/versions.ts';
 import { requireHttpUrl } from '../support/urls.ts';
 import { AgentClient, type Connection } from './agent-client.ts';
 import { checkCard } from './card-trust.ts';
@@ -49,9 +50,17 @@ async function fetchCard(url: URL, settings: ClientSettings): Promise<FoundCard>
   const credentials = new Credentials(settings, origins);
   // A custom `fetch` may reach another network, so its cards are not cached.
   const cached = settings.cardCache !== false && !settings.fetch;
-  const cacheKey = cached ? JSON.stringify([url, await credentials.authFor(url), settings.tls]) : undefined;
+  const version = settings.versions?.find((chosen) => protocolOf(chosen).isPreview);
+  const cacheKey = cached
+    ? JSON.stringify([url, version, await credentials.authFor(url), settings.tls])
+    : undefined;
   return {
-    ...(await discover(url, { send: senderFor(settings, credentials), cacheKey, signal: settings.signal })),
+    ...(await discover(url, {
+      send: senderFor(settings, credentials),
+      cacheKey,
+      version,
+      signal: settings.signal,
+    })),
     origins,
   };
 }

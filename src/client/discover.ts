@@ -5,7 +5,7 @@ import type { AgentCard } from '../protocol/card-types.ts';
 import { A2AError, hasReason, invalidResponse, quote } from '../protocol/errors.ts';
 import { readPeerCard } from '../protocol/lenient/repair-card.ts';
 import { CARD_PATH, OLD_CARD_PATH, parseCard } from '../protocol/read-card.ts';
-import { CURRENT_VERSION } from '../protocol/version-names.ts';
+import { CURRENT_VERSION, type Version } from '../protocol/version-names.ts';
 import { isRecord, parseJson } from '../support/json.ts';
 import { describeUrl, parseHttpUrl } from '../support/urls.ts';
 import { type CachedCard, cardCache, freshUntil } from './card-cache.ts';
@@ -46,18 +46,20 @@ interface Discovery {
   signal?: AbortSignal;
   /** Absent if the cache is not to be used. */
   cacheKey?: string;
+  /** The version to ask for the card in. */
+  version?: Version;
 }
 
 /** Gives nothing or an error if the card may yet be at another address, and throws if it cannot be. */
 async function fetchCard(
   askedUrl: string,
-  { send, signal, cacheKey }: Discovery,
+  { send, signal, cacheKey, version = CURRENT_VERSION }: Discovery,
   cached?: CachedCard,
   refusedAt?: URL,
 ) {
   const headers = {
     accept: 'application/json',
-    'a2a-version': CURRENT_VERSION,
+    'a2a-version': version,
     ...(cached?.etag && { 'if-none-match': cached.etag }),
   };
   const response = await send({ method: 'GET', url: askedUrl, headers, signal });

@@ -1,4 +1,5 @@
 import { textOf } from '../protocol/parts.ts';
+import { isFromCaller } from '../protocol/task-fold.ts';
 import type { Artifact, StreamResponse, Task } from '../protocol/types.ts';
 
 /** A change in the text of one artifact, or of a direct reply. */
@@ -67,9 +68,12 @@ export async function* followText(
   { after }: { after?: Task } = {},
 ): AsyncGenerator<TextUpdate> {
   const texts = new Map(
-    after?.artifacts?.map((one) => [one.artifactId, new ShownText(one.artifactId, textOf(one))]),
+    after?.artifacts
+      ?.filter((one) => !isFromCaller(one))
+      .map((one) => [one.artifactId, new ShownText(one.artifactId, textOf(one))]),
   );
   function* add(artifact: Artifact, isStart: boolean, isEnd: boolean) {
+    if (isFromCaller(artifact)) return;
     const shown = texts.get(artifact.artifactId) ?? new ShownText(artifact.artifactId);
     texts.set(artifact.artifactId, shown);
     yield* shown.add(textOf(artifact), artifact.name, isStart);

@@ -1,5 +1,5 @@
 import type { HttpRequest, SendHttp } from '../bindings/transport.ts';
-import { Watchdog } from '../bindings/watchdog.ts';
+import { idleLimitOf, Watchdog } from '../bindings/watchdog.ts';
 import { A2AError, invalidResponse, messageOf } from '../protocol/errors.ts';
 import { describeUrl, parseHttpUrl } from '../support/urls.ts';
 import type { Credentials } from './credentials.ts';
@@ -71,7 +71,7 @@ export function httpSender(raw: RawHttp, credentials: Credentials, idleTimeoutMs
   }
 
   return async (request) => {
-    const watchdog = new Watchdog(request.signal, request.noIdleTimeout ? undefined : idleTimeoutMs);
+    const watchdog = new Watchdog(request.signal, idleLimitOf(request, idleTimeoutMs));
     try {
       let url = new URL(request.url);
       for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {

@@ -6,6 +6,7 @@ export type { FileBody } from '../support/bytes.ts';
 export type { AgentClient } from './agent-client.ts';
 export { connect } from './connect.ts';
 export { followText, type TextUpdate } from './follow-text.ts';
+export type { LiveSession } from './live/live-session.ts';
 export type { ConnectOptions, MessageInput, OAuthOptions, SendOptions } from './options.ts';
 export { createPushReceiver, type PushReceiver, type PushReceiverOptions } from './push-receiver.ts';
 export type { TaskStream } from './task-follower.ts';

@@ -4,7 +4,7 @@ import { restCodec } from '../bindings/rest/client.ts';
 import type { SendHttp, Transport } from '../bindings/transport.ts';
 import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { A2AError, quote } from '../protocol/errors.ts';
-import { VERSIONS } from '../protocol/version-names.ts';
+import { STABLE_VERSIONS, VERSIONS } from '../protocol/version-names.ts';
 import { type Protocol, protocolAt } from '../protocol/versions.ts';
 import { parseHttpUrl } from '../support/urls.ts';
 import type { Credentials } from './credentials.ts';
@@ -99,7 +99,9 @@ export function chooseRoutes(card: AgentCard, options: RouteOptions): Route[] {
   // A given `fetch` is meant to carry everything, and it cannot carry gRPC.
   const spoken = ['JSONRPC', 'HTTP+JSON', ...(platformGrpc && !settings.fetch ? ['GRPC'] : [])];
   const bindings = settings.bindings?.filter((binding) => spoken.includes(binding)) ?? spoken;
-  const versions = VERSIONS.filter((version) => settings.versions?.includes(version) ?? true);
+  const versions = VERSIONS.filter((version) =>
+    (settings.versions ?? STABLE_VERSIONS).some((chosen) => chosen === version),
+  );
   const addresses = addressesOn(card, cardUrl);
 
   const rank = ({ listed: { protocolBinding }, protocol }: Candidate) =>
@@ -119,7 +121,11 @@ export function chooseRoutes(card: AgentCard, options: RouteOptions): Route[] {
   );
   const [best] = usable;
   if (!best) throw noUsableInterface(card, settings.bindings ?? spoken, versions);
-  const trusted = usable.filter(({ url }) => !credentials.withheldFrom(url));
+  // An earlier version would ignore a precondition, so a client that has a timeline does not fall back to one.
+  const trusted = usable.filter(
+    ({ url, protocol }) =>
+      !credentials.withheldFrom(url) && protocol.hasTimeline === best.protocol.hasTimeline,
+  );
   if (trusted.length === 0) {
     throw new A2AError(
       'UNTRUSTED_ORIGIN',

@@ -45,7 +45,8 @@ export class LastQuestions {
   /** A retry names the same question as the first attempt, so that a server sees the same message. */
   #withQuestion(message: Message): Message {
     const { taskId, messageId, metadata } = message;
-    if (taskId === undefined || metadata?.inReplyTo !== undefined) return message;
+    if (taskId === undefined || metadata?.inReplyTo !== undefined || message.elicitationIds?.length)
+      return message;
     const last = this.#lastAnswers.get(taskId);
     const bound = withInReplyTo(
       message,

@@ -2,7 +2,7 @@
 import type { TransportOptions } from '../bindings/transport.ts';
 import { A2AError } from '../protocol/errors.ts';
 import type { RequestOf, ResultOf } from '../protocol/service.ts';
-import { withHistoryLength } from '../protocol/task-fold.ts';
+import { withLengths } from '../protocol/task-fold.ts';
 import { isInterrupted } from '../protocol/task-state.ts';
 import type { Message, SendMessageRequest, Task } from '../protocol/types.ts';
 import { isRecord } from '../support/json.ts';
@@ -93,7 +93,7 @@ export async function recoverAnswer(
     error instanceof A2AError && error.reason === 'UNAVAILABLE' && PROXY_TIMEOUTS.includes(error.httpStatus);
   if (!isProxyTimeout) throw error;
   const task = await findTask(reader, request.message, sentAt, { signal, headers }).catch(() => undefined);
-  if (task) return { task: withHistoryLength(task, request.configuration?.historyLength) };
+  if (task) return { task: withLengths(task, request.configuration) };
   signal?.throwIfAborted();
   throw error;
 }

@@ -42,7 +42,7 @@ export interface ConnectOptions extends CallOptions {
   requireSignature?: boolean;
   /** If the agent has an extended card, it replaces the public one as the client's `card`. */
   extendedCard?: boolean;
-  /** The versions that may be used. 1.0 is always preferred. */
+  /** The versions that may be used, of which the newest is preferred. 1.0 and 0.3 by default: 1.1 is a preview. */
   versions?: Version[];
   /** The URIs of the extensions to ask for. */
   extensions?: string[];
@@ -83,11 +83,23 @@ export interface SendOptions extends CallOptions {
   skill?: string;
   acceptedOutputModes?: string[];
   historyLength?: number;
+  /** A2A 1.1: how many of the latest timeline entries the task comes with. */
+  timelineLength?: number;
+  /** A2A 1.1: the message is refused with `TASK_GENERATION_MISMATCH` unless this is still the task's generation. */
+  ifGenerationMatch?: string | number;
   /** For `send`: return as soon as the task exists. */
   returnImmediately?: boolean;
   taskPushNotificationConfig?: TaskPushNotificationConfig;
   /** The metadata of the request, as opposed to that of its message. */
   metadata?: Metadata;
+}
+
+export interface GetTaskOptions extends CallOptions {
+  historyLength?: number;
+  /** A2A 1.1: how many of the latest timeline entries the task comes with. */
+  timelineLength?: number;
+  /** A2A 1.1: the agent answers once the task is past this generation, or when it has waited long enough. */
+  currentGeneration?: string | number;
 }
 
 const DEFAULTS = {

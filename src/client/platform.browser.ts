@@ -17,3 +17,5 @@ export async function platformHttp(): Promise<RawHttp> {
 }
 
 export const platformGrpc = undefined;
+
+export const platformIsDuplex = false;

@@ -72,6 +72,9 @@ export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity):
   };
 }
 
+/** Whether a request's body can still be written while its response is read. */
+export const platformIsDuplex: boolean = true;
+
 /** gRPC is loaded at its first call. */
 export const platformGrpc: ((peer: Peer, settings: GrpcOptions) => Transport) | undefined = (
   peer,

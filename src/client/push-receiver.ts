@@ -66,7 +66,7 @@ async function textWithin(
   return new Blob(chunks as BlobPart[]).text();
 }
 
-/** A 1.0 event, or the whole task that 0.3 posts, in either of its dialects. */
+/** A 1.x event, or the whole task that 0.3 posts, in either of its dialects. */
 function eventIn(text: string): StreamResponse | undefined {
   const body = nestsDeeperThan(text, MAX_DEPTH) ? undefined : parseJson(text);
   if (!isRecord(body)) return undefined;
@@ -75,13 +75,14 @@ function eventIn(text: string): StreamResponse | undefined {
     return readResult(
       'SubscribeToTask',
       repairResult('SubscribeToTask', body, isOldProto ? protoDialect({}) : CURRENT_DIALECT),
+      { hasTimeline: true },
     );
   } catch {
     return undefined;
   }
 }
 
-/** Receives push notifications from agents of either version, and gives each to `onEvent` once, as a 1.0 event. */
+/** Receives push notifications from agents of any version, and gives each to `onEvent` once, as a 1.x event. */
 export function createPushReceiver(options: PushReceiverOptions): PushReceiver {
   refuseUnknownKeys(options, { token: 1, expects: 1, onEvent: 1, onError: 1, maxBytes: 1 });
   const { token, expects, onEvent, onError, maxBytes = 64 * 1024 * 1024 } = options;
@@ -126,7 +127,8 @@ export function createPushReceiver(options: PushReceiverOptions): PushReceiver {
     if (text === undefined) return 413;
     const event = eventIn(text);
     const taskId =
-      event?.task?.id ?? (event?.statusUpdate ?? event?.artifactUpdate ?? event?.message)?.taskId;
+      event?.task?.id ??
+      (event?.statusUpdate ?? event?.artifactUpdate ?? event?.messageUpdate ?? event?.message)?.taskId;
     if (!event || !taskId) return 400;
     if (!(await expects(taskId))) return 404;
     await once(event, taskId, header(DELIVERY_ID_HEADER));

@@ -94,6 +94,7 @@ export class RemoteAgent {
           await withoutAutoTracing(options.headers, () =>
             route.transport.call(operation, withTenant(request, route), options),
           ),
+          protocolAt(route.listed),
         ),
       );
       return observe(result);
@@ -120,12 +121,16 @@ export class RemoteAgent {
         const source = route.transport
           .stream(operation, withTenant(request, route), options)
           [Symbol.asyncIterator]();
-        return { source, first: await withoutAutoTracing(options.headers, () => source.next()) };
+        return {
+          source,
+          protocol: protocolAt(route.listed),
+          first: await withoutAutoTracing(options.headers, () => source.next()),
+        };
       });
       events = opened.source;
       const withTaskId = taskIdFiller('id' in request ? request.id : undefined);
       for (let next = opened.first; !next.done; next = await events.next())
-        yield observe(readResult(operation, withTaskId(next.value)));
+        yield observe(readResult(operation, withTaskId(next.value), opened.protocol));
     } catch (error) {
       end(error);
       if (events || operation !== 'SendStreamingMessage') throw markAsRemoteError(error);
@@ -181,7 +186,9 @@ export function withHeaders(remote: Remote, headers: Record<string, string>): Re
     get interface() {
       return remote.interface;
     },
-    call: (operation, request, options) => remote.call(operation, request, { ...options, headers }),
-    stream: (operation, request, options) => remote.stream(operation, request, { ...options, headers }),
+    call: (operation, request, options) =>
+      remote.call(operation, request, { ...options, headers: { ...options.headers, ...headers } }),
+    stream: (operation, request, options) =>
+      remote.stream(operation, request, { ...options, headers: { ...options.headers, ...headers } }),
   };
 }

@@ -18,6 +18,8 @@ const KNOWN = {
   skill: 1,
   acceptedOutputModes: 1,
   historyLength: 1,
+  timelineLength: 1,
+  ifGenerationMatch: 1,
   returnImmediately: 1,
   taskPushNotificationConfig: 1,
   metadata: 1,
@@ -41,7 +43,14 @@ export function sendRequest(input: MessageInput, options: SendOptions): SendMess
     throw new TypeError('inReplyTo names a question of a task, so it needs a taskId');
   return {
     message: withInReplyTo(message, options.inReplyTo),
-    configuration: { acceptedOutputModes, historyLength, returnImmediately, taskPushNotificationConfig },
+    configuration: {
+      acceptedOutputModes,
+      historyLength,
+      returnImmediately,
+      taskPushNotificationConfig,
+      timelineLength: options.timelineLength,
+      ifGenerationMatch: options.ifGenerationMatch?.toString(),
+    },
     metadata: options.metadata,
   };
 }

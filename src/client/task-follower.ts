@@ -6,7 +6,9 @@ import { missedUpdates } from '../protocol/missed-updates.ts';
 import { firstTask } from '../protocol/task-fold.ts';
 import { endsSendStream, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
+import { LONG_POLL_MS } from '../protocol/v1_1/long-poll.ts';
 import { pause } from '../support/pause.ts';
+import { Generations } from './generations.ts';
 import { isFromBeforeAnswer } from './lost-answer.ts';
 import type { Remote } from './remote-agent.ts';
 import { subscription } from './subscription.ts';
@@ -44,10 +46,11 @@ export interface FollowOptions {
   observe?(event: StreamResponse): void;
 }
 
-/** Reads a task to its end. If a stream ends early, it subscribes again or polls. */
+/** Reads a task to its end. If a stream ends early or has a gap, it subscribes again or polls. */
 export class TaskFollower implements TaskStream {
   readonly #options: FollowOptions;
   readonly #events: AsyncGenerator<StreamResponse>;
+  readonly #generations = new Generations();
   #fold: AnswerFold | undefined;
   #canStream: boolean;
   #done = false;
@@ -80,6 +83,7 @@ export class TaskFollower implements TaskStream {
   async *#follow(first: AsyncIterable<StreamResponse>): AsyncGenerator<StreamResponse> {
     for (let source = first, stale = this.#options.messageId !== undefined; ; stale = false) {
       let retryAfterMs = 0;
+      const startedAt = Date.now();
       try {
         yield* this.#read(source, stale);
       } catch (error) {
@@ -94,7 +98,9 @@ export class TaskFollower implements TaskStream {
         const empty = new A2AError('CONNECTION_LOST', 'The stream ended before its first event');
         throw withMessageId(markAsRemoteError(empty), this.#options.messageId);
       }
-      await pause(Math.max(this.#pauseMs, retryAfterMs), this.#options.signal);
+      // A long poll has done its waiting at the agent.
+      const waitedMs = this.#isLongPolling ? Date.now() - startedAt : 0;
+      await pause(Math.max(this.#pauseMs - waitedMs, retryAfterMs), this.#options.signal);
       this.#pauseMs = Math.min(this.#pauseMs * 2 || FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
       source = this.#rejoin(this.#fold.task.id);
     }
@@ -107,6 +113,12 @@ export class TaskFollower implements TaskStream {
       if (event.message && !this.#fold) {
         this.#done = true;
         return yield event;
+      }
+      const order = this.#generations.take(event);
+      if (order === 'old') continue;
+      if (order === 'gap') {
+        this.#position.lastEventId = undefined;
+        return;
       }
       const fold = this.#fold;
       for (const update of fold && event.task ? missedUpdates(fold, event.task) : [event]) {
@@ -158,7 +170,15 @@ export class TaskFollower implements TaskStream {
       this.#canStream = this.#position.lastEventId !== undefined;
       this.#position.lastEventId = undefined;
     }
-    yield { task: await remote.call('GetTask', { id }, { signal }) };
+    // A task that waits for its caller may be all that the reader is waiting for, so it is asked for at once.
+    const currentGeneration = this.#isLongPolling ? this.#generations.last : undefined;
+    const extraIdleMs = currentGeneration ? LONG_POLL_MS : 0;
+    yield { task: await remote.call('GetTask', { id, currentGeneration }, { signal, extraIdleMs }) };
+  }
+
+  get #isLongPolling(): boolean {
+    const isWaiting = this.#fold !== undefined && isInterrupted(this.#fold.status.state);
+    return !this.#canStream && !isWaiting && this.#generations.last !== undefined;
   }
 
   #lost(cause: A2AError): A2AError {

@@ -18,6 +18,7 @@ export const ERROR_TABLE = {
   EXTENDED_AGENT_CARD_NOT_CONFIGURED: { code: -32007, http: 400, status: 'FAILED_PRECONDITION' },
   EXTENSION_SUPPORT_REQUIRED: { code: -32008, http: 400, status: 'FAILED_PRECONDITION' },
   VERSION_NOT_SUPPORTED: { code: -32009, http: 400, status: 'FAILED_PRECONDITION' },
+  TASK_GENERATION_MISMATCH: { code: -32010, http: 409, status: 'ABORTED' },
 
   PARSE_ERROR: { code: -32700, http: 400, status: 'INVALID_ARGUMENT' },
   INVALID_REQUEST: { code: -32600, http: 400, status: 'INVALID_ARGUMENT' },
@@ -151,6 +152,15 @@ export function taskNotFound(taskId: string): A2AError {
   return new A2AError('TASK_NOT_FOUND', `Task ${quote(taskId)} was not found`, {
     details: aboutTask(taskId),
   });
+}
+
+export function generationMismatch(taskId: string, expectedGeneration: string, current: number): A2AError {
+  const metadata = { taskId, expectedGeneration, currentGeneration: String(current) };
+  return new A2AError(
+    'TASK_GENERATION_MISMATCH',
+    `The task is at generation ${current}, not ${expectedGeneration}, so the message was not taken. Read the task again`,
+    { details: [{ '@type': ERROR_INFO, metadata }] },
+  );
 }
 
 export function hasReason(error: unknown, ...reasons: ErrorReason[]): boolean {

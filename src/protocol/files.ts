@@ -2,7 +2,9 @@
 import { type FileBody, fromBase64 } from '../support/bytes.ts';
 import type { AgentCard } from './card-types.ts';
 import { A2AError } from './errors.ts';
-import type { Artifact, Message, Part, StreamResponse, Task } from './types.ts';
+import type { LogEvent } from './log-event.ts';
+import type { Artifact, Elicitation, Message, Part, Task, TaskStatus } from './types.ts';
+import { questionOf } from './v1_1/elicitations.ts';
 
 export const FILES_EXTENSION = 'urn:tasuki:extension:files:v1';
 export const FILES_PATH = '/files';
@@ -117,13 +119,29 @@ function partsIn(result: object, which?: 'output'): Part[] {
   const add = (holder: Message | Artifact | undefined) => {
     if (holder) for (const part of holder.parts) if (part.text === undefined) found.push(part);
   };
-  const addTask = ({ status, artifacts = [], history = [] }: Task) => {
-    add(status.message);
-    for (const artifact of artifacts) add(artifact);
+  const addQuestion = (elicitation: Elicitation) => {
+    const question = questionOf(elicitation);
+    if (Array.isArray(question?.parts)) add(question);
+  };
+  const addStatus = (status: TaskStatus | undefined) => {
+    add(status?.message);
+    status?.elicitations?.forEach(addQuestion);
+  };
+  const addTask = ({ status, artifacts = [], history = [], timeline, elicitations }: Task) => {
+    addStatus(status);
+    elicitations?.forEach(addQuestion);
+    for (const entry of timeline ?? []) {
+      addStatus(entry.status);
+      if (!which) add(entry.message);
+    }
+    for (const artifact of artifacts) if (!which || artifact.role !== 'ROLE_USER') add(artifact);
     for (const message of history) if (!which || message.role !== 'ROLE_USER') add(message);
   };
-  const { task, message, statusUpdate, artifactUpdate } = result as StreamResponse;
-  add(message ?? artifactUpdate?.artifact ?? statusUpdate?.status.message);
+  const { task, message, statusUpdate, artifactUpdate, messageUpdate, callerChunk, questions } =
+    result as LogEvent;
+  add(message ?? (artifactUpdate ?? callerChunk)?.artifact ?? messageUpdate?.message);
+  addStatus(statusUpdate?.status);
+  questions?.open?.forEach(add);
   if (task) addTask(task);
   else if ('status' in result) addTask(result as Task);
   else if ('tasks' in result) (result.tasks as Task[]).forEach(addTask);

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Dialect } from './dialect.ts';
 import { type LargeTask, replaceLargeTasks, smallFieldsOf } from './large-task.ts';
-import { TaskFold } from './task-fold.ts';
+import { artifactKey, TaskFold } from './task-fold.ts';
 import type { Artifact, Part, StreamResponse, Task } from './types.ts';
 
 export interface ResultWriter {
@@ -15,28 +15,28 @@ export interface ResultWriter {
 
 /** Gives some content of a task as the dialect writes it. Every dialect has these names for the lists. */
 type Translate = (
-  content: Pick<Task, 'artifacts' | 'history'>,
-) => Promise<{ artifacts: [{ parts: unknown[] }]; history: unknown[] }>;
+  content: Pick<Task, 'artifacts' | 'history' | 'timeline'>,
+) => Promise<{ artifacts: [{ parts: unknown[] }]; history: unknown[]; timeline: unknown[] }>;
 
 /** The JSON of a string or a list, without its quotes or brackets. */
 const inner = (value: string | unknown[]) => JSON.stringify(value).slice(1, -1);
 
 /** One artifact. Its parts come first, since a later chunk may change its other fields. */
 class ArtifactJson {
-  readonly id: string;
+  readonly key: string;
   readonly fold = new TaskFold({ id: '', status: { state: 'TASK_STATE_WORKING' } });
   readonly #translate: Translate;
   /** Set while the last text part is open, since the next chunk may be joined to it. It is the JSON that ends the part. */
   #endOfText: string | undefined;
   #separator = '';
 
-  constructor(id: string, translate: Translate) {
-    this.id = id;
+  constructor(key: string, translate: Translate) {
+    this.key = key;
     this.#translate = translate;
   }
 
   get #artifact(): Artifact {
-    return this.fold.artifact(this.id) as Artifact;
+    return this.fold.artifact(this.key) as Artifact;
   }
 
   /** Takes the parts out of the fold, but for an emptied copy of an open one. */
@@ -49,7 +49,7 @@ class ArtifactJson {
 
     const mark = randomUUID();
     if (last?.text !== undefined) parts[parts.length - 1] = { ...last, text: mark } as Part;
-    const { artifacts } = await this.#translate({ artifacts: [{ artifactId: this.id, parts }] });
+    const { artifacts } = await this.#translate({ artifacts: [{ artifactId: this.key, parts }] });
     const [before, after] = inner(artifacts[0].parts).split(mark);
     json += `${this.#endOfText ?? ''}${this.#separator}${before}${inner(last?.text ?? '')}`;
     [this.#endOfText, this.#separator] = [after, ','];
@@ -63,19 +63,19 @@ class ArtifactJson {
   }
 }
 
-/** The members `artifacts` and `history`, each after a comma. */
+/** The members `artifacts`, `history` and `timeline`, each after a comma. */
 async function* contentOf(task: LargeTask, translate: Translate): AsyncGenerator<string> {
   let artifact: ArtifactJson | undefined;
   let hasArtifacts = false;
-  let hasHistory = false;
+  let openList: 'history' | 'timeline' | undefined;
   const endArtifacts = async () => {
     const open = artifact;
     artifact = undefined;
     return open ? `${await open.end()}]` : '';
   };
-  const add = async (piece: StreamResponse, id: string) => {
+  const add = async (piece: StreamResponse, key: string) => {
     const before = artifact ? `${await artifact.end()},` : ',"artifacts":[';
-    artifact = new ArtifactJson(id, translate);
+    artifact = new ArtifactJson(key, translate);
     artifact.fold.apply(piece);
     hasArtifacts = true;
     return `${before}{"parts":[`;
@@ -84,19 +84,24 @@ async function* contentOf(task: LargeTask, translate: Translate): AsyncGenerator
   for await (const batch of task.pieces()) {
     let json = '';
     for (const piece of batch) {
-      const id = piece.artifactUpdate?.artifact.artifactId;
-      if (id === artifact?.id) artifact?.fold.apply(piece);
-      else if (id !== undefined) json += await add(piece, id);
+      const key = piece.artifactUpdate && artifactKey(piece.artifactUpdate.artifact);
+      if (key === undefined) continue;
+      if (key === artifact?.key) artifact.fold.apply(piece);
+      else json += await add(piece, key);
     }
-    const history = batch.flatMap(({ message }) => message ?? []);
-    if (history.length > 0) {
-      const messages = inner((await translate({ history })).history);
-      json += `${await endArtifacts()}${hasHistory ? ',' : ',"history":['}${messages}`;
-      hasHistory = true;
+    const lists = {
+      history: batch.flatMap(({ message }) => message ?? []),
+      timeline: batch.flatMap(({ entry }) => entry ?? []),
+    };
+    for (const name of ['history', 'timeline'] as const) {
+      if (lists[name].length === 0) continue;
+      const items = inner((await translate({ [name]: lists[name] }))[name]);
+      json += `${await endArtifacts()}${openList === name ? ',' : `${openList ? ']' : ''},"${name}":[`}${items}`;
+      openList = name;
     }
     yield json + ((await artifact?.takeParts()) ?? '');
   }
-  yield `${await endArtifacts()}${hasHistory ? ']' : ''}${task.artifacts && !hasArtifacts ? ',"artifacts":[]' : ''}`;
+  yield `${await endArtifacts()}${openList ? ']' : ''}${task.artifacts && !hasArtifacts ? ',"artifacts":[]' : ''}`;
 }
 
 /** The text is what `writer` would make of the whole result, but for the order of members. */

@@ -1,6 +1,8 @@
 /** A task that is too large to hold in memory travels as its small fields and a way to read the rest. */
+
+import type { LogEvent } from './log-event.ts';
 import { TaskFold } from './task-fold.ts';
-import type { Part, StreamResponse, Task } from './types.ts';
+import type { Part, StreamResponse, Task, TimelineEntry } from './types.ts';
 
 /** A task of up to this size is read and sent whole. */
 export const SMALL_TASK_BYTES = 2 * 1024 * 1024;
@@ -8,9 +10,11 @@ export const SMALL_TASK_BYTES = 2 * 1024 * 1024;
 /** About what a part costs beside its content. */
 const PART_BYTES = 64;
 
+export type Piece = StreamResponse & { entry?: TimelineEntry };
+
 export interface LargeTask extends Task {
-  /** Batches of the updates that make each artifact, one artifact after another, and then of the history's messages. */
-  pieces(): AsyncIterable<StreamResponse[]>;
+  /** Batches of the updates that make each artifact, one artifact after another, then of the history's messages, and then of the timeline's entries. */
+  pieces(): AsyncIterable<Piece[]>;
   /** Throws, so that the task cannot be sent without its content by mistake. */
   toJSON(): never;
 }
@@ -54,17 +58,19 @@ export async function replaceLargeTasks<Result extends object>(
 /** Reads a large task into memory. `filter` may change each piece, drop it, or throw. */
 export async function wholeTask(
   task: LargeTask,
-  filter = (piece: StreamResponse): StreamResponse | undefined => piece,
+  filter = (piece: Piece): Piece | undefined => piece,
 ): Promise<Task> {
   const fields = smallFieldsOf(task);
   const fold = new TaskFold(fields);
+  const timeline: TimelineEntry[] = [];
   for await (const batch of task.pieces()) {
     for (const piece of batch) {
       const kept = filter(piece);
-      if (kept) fold.apply(kept);
+      if (kept?.entry) timeline.push(kept.entry);
+      else if (kept) fold.apply(kept);
     }
   }
-  return { ...fields, ...fold.task };
+  return { ...fields, ...fold.task, ...(timeline.length > 0 && { timeline }) };
 }
 
 export function sizeOfParts(parts: readonly Part[] = []): number {
@@ -74,7 +80,8 @@ export function sizeOfParts(parts: readonly Part[] = []): number {
 }
 
 /** About how much memory the parts of a message or an update take. */
-export function sizeOfEvent({ message, artifactUpdate, statusUpdate }: StreamResponse): number {
-  const parts = (message ?? artifactUpdate?.artifact ?? statusUpdate?.status.message)?.parts ?? [];
+export function sizeOfEvent({ message, artifactUpdate, callerChunk, statusUpdate }: LogEvent): number {
+  const parts =
+    (message ?? (artifactUpdate ?? callerChunk)?.artifact ?? statusUpdate?.status.message)?.parts ?? [];
   return sizeOfParts(parts) + parts.length * PART_BYTES;
 }

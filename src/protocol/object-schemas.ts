@@ -35,66 +35,93 @@ export const part = protoMessage(
 
 const ROLES = ['ROLE_UNSPECIFIED', 'ROLE_USER', 'ROLE_AGENT'];
 
-export function messageSchema(roles: Role[], parts: z.ZodType<Part[]>): z.ZodType<Message> {
+export const role = (roles: Role[]) => z.preprocess((value) => enumName(ROLES, value), z.literal(roles));
+
+export function messageSchema(
+  roles: Role[],
+  parts: z.ZodType<Part[]>,
+  more?: z.ZodRawShape,
+): z.ZodType<Message> {
   return protoMessage({
     messageId: id,
     contextId: id.optional(),
     taskId: id.optional(),
-    role: z.preprocess((value) => enumName(ROLES, value), z.literal(roles)),
+    role: role(roles),
     parts,
     metadata: struct.optional(),
     extensions: stringList.optional(),
     referenceTaskIds: stringList.optional(),
+    ...more,
   });
 }
 
 /** Peers do send messages and closing chunks with no parts, and nothing is gained by refusing them. */
 const partsOfPeer = z.array(part).default(() => []);
 
-export const message = messageSchema(['ROLE_USER', 'ROLE_AGENT'], partsOfPeer);
-
-const artifact: z.ZodType<Artifact> = protoMessage({
+export const artifactFields = {
   artifactId: id,
   name: z.string().optional(),
   description: z.string().optional(),
   parts: partsOfPeer,
   metadata: struct.optional(),
   extensions: stringList.optional(),
-});
+};
 
-const taskStatus = protoMessage({
-  state: z
-    .preprocess(
-      (value) => enumName(TASK_STATES, value),
-      z.union([z.enum(TASK_STATES), z.int()], { error: 'expected a task state' }),
-    )
-    .default('TASK_STATE_UNSPECIFIED'),
-  message: message.optional(),
-  timestamp: timestamp.optional(),
-});
+/** The members that a later version adds to each object. */
+export interface AddedFields {
+  message?: z.ZodRawShape;
+  artifact?: z.ZodRawShape;
+  status?: z.ZodRawShape;
+  update?: z.ZodRawShape;
+  task?(of: { message: z.ZodType; status: z.ZodType }): z.ZodRawShape;
+  event?(of: { message: z.ZodType; update: z.ZodRawShape }): z.ZodRawShape;
+}
 
-export const task: z.ZodType<Task> = protoMessage({
-  id,
-  contextId: id.optional(),
-  status: taskStatus,
-  artifacts: z.array(artifact).optional(),
-  history: z.array(message).optional(),
-  metadata: struct.optional(),
-});
+/** Reads what a peer sends. */
+export function objectSchemas(added: AddedFields = {}) {
+  const message = messageSchema(['ROLE_USER', 'ROLE_AGENT'], partsOfPeer, added.message);
+  const artifact: z.ZodType<Artifact> = protoMessage({ ...artifactFields, ...added.artifact });
+  const status = protoMessage({
+    state: z
+      .preprocess(
+        (value) => enumName(TASK_STATES, value),
+        z.union([z.enum(TASK_STATES), z.int()], { error: 'expected a task state' }),
+      )
+      .default('TASK_STATE_UNSPECIFIED'),
+    message: message.optional(),
+    timestamp: timestamp.optional(),
+    ...added.status,
+  });
+  const task: z.ZodType<Task> = protoMessage({
+    id,
+    contextId: id.optional(),
+    status,
+    artifacts: z.array(artifact).optional(),
+    history: z.array(message).optional(),
+    metadata: struct.optional(),
+    ...added.task?.({ message, status }),
+  });
+  const update = { taskId: id, contextId: id.optional(), metadata: struct.optional(), ...added.update };
+  const events = {
+    task: task.optional(),
+    message: message.optional(),
+    statusUpdate: protoMessage({ ...update, status }).optional(),
+    artifactUpdate: protoMessage({
+      ...update,
+      artifact,
+      append: bool.optional(),
+      lastChunk: bool.optional(),
+    }).optional(),
+    ...added.event?.({ message, update }),
+  };
+  const streamResponse = protoMessage(events).check(
+    exactlyOneOf(...Object.keys(events)),
+  ) as z.ZodType<StreamResponse>;
+  return { message, task, streamResponse };
+}
 
-const update = { taskId: id, contextId: id.optional(), metadata: struct.optional() };
-
-export const streamResponse = protoMessage({
-  task: task.optional(),
-  message: message.optional(),
-  statusUpdate: protoMessage({ ...update, status: taskStatus }).optional(),
-  artifactUpdate: protoMessage({
-    ...update,
-    artifact,
-    append: bool.optional(),
-    lastChunk: bool.optional(),
-  }).optional(),
-}).check(exactlyOneOf('task', 'message', 'statusUpdate', 'artifactUpdate')) as z.ZodType<StreamResponse>;
+export const CURRENT_OBJECTS = objectSchemas();
+export const { message, streamResponse } = CURRENT_OBJECTS;
 
 const headerValue = z
   .string()

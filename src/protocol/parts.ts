@@ -1,6 +1,7 @@
 import { describeConfirmation } from './lenient/confirmations.ts';
 import { replyIn } from './lenient/join-messages.ts';
 import { isReasoning } from './lenient/reasoning.ts';
+import { isFromCaller } from './task-fold.ts';
 import { isSettled } from './task-state.ts';
 import type { Artifact, Message, Part, Task } from './types.ts';
 
@@ -34,7 +35,7 @@ export function hasAnswer(holder: { parts: readonly Part[] } | undefined): boole
 export function outputOf({ status, artifacts = [], history = [] }: Task): (Artifact | Message)[] {
   const said = status.message ? [status.message] : [];
   if (!isSettled(status.state)) return said;
-  const outputs = [...artifacts, ...said];
+  const outputs = [...artifacts.filter((artifact) => !isFromCaller(artifact)), ...said];
   if (outputs.some(hasAnswer) || (said.length > 0 && status.state !== 'TASK_STATE_COMPLETED')) return outputs;
   const last = replyIn(history);
   // Empty text is an answer too, and what the history holds then is not.

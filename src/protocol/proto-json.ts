@@ -67,6 +67,14 @@ export function int32(min: number, max = 2 ** 31 - 1) {
   );
 }
 
+const INT64_ERROR = 'expected a whole number, 0 or more';
+
+/** An int64 that is not negative, as text. */
+export const uint63 = z
+  .union([z.string(), z.int().transform(String)], { error: INT64_ERROR })
+  .refine((text) => /^\d{1,19}$/.test(text) && BigInt(text) < 2n ** 63n, { error: INT64_ERROR, abort: true })
+  .transform((text) => String(BigInt(text)));
+
 /** Turns a known enum number into its name, and leaves any other value as it is. */
 export function enumName(names: readonly string[], value: unknown): unknown {
   const number = typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value;

@@ -3,6 +3,7 @@ export type { AgentCard, AgentInterface, AgentSkill } from './card-types.ts';
 export type { ErrorReason } from './errors.ts';
 export type {
   Artifact,
+  Elicitation,
   ListTasksResponse,
   Message,
   Part,
@@ -10,8 +11,10 @@ export type {
   StreamResponse,
   Task,
   TaskArtifactUpdateEvent,
+  TaskMessageUpdateEvent,
   TaskPushNotificationConfig,
   TaskState,
   TaskStatus,
   TaskStatusUpdateEvent,
+  TimelineEntry,
 } from './types.ts';

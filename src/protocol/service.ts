@@ -11,6 +11,7 @@ import type {
   Task,
   TaskPushNotificationConfig,
 } from './types.ts';
+import type { LiveInput } from './v1_1/live.ts';
 
 /** Who made a call. Two callers are the same only if `scheme`, `issuer` and `id` all agree. */
 export interface Caller {
@@ -39,6 +40,8 @@ export interface CallContext {
   readonly signal: AbortSignal;
   /** Called once a send's message has been stored or refused. */
   onStored?(): void;
+  /** On a live stream: the inputs after the first, each checked and addressed to this task. The next is read only when it is asked for. */
+  laterInputs?(taskId: string): AsyncIterable<LiveInput>;
 }
 
 /** An event of a stream, and its number in the task's log. A direct reply has none. */
@@ -51,7 +54,12 @@ export interface LogEntry {
 interface Operations {
   SendMessage: [SendMessageRequest, SendMessageResponse];
   SendStreamingMessage: [SendMessageRequest, StreamResponse];
-  GetTask: [{ id: string; historyLength?: number }, Task];
+  /** The request is the stream's first input. */
+  SendLiveMessage: [LiveInput, StreamResponse];
+  GetTask: [
+    { id: string; historyLength?: number; timelineLength?: number; currentGeneration?: string },
+    Task,
+  ];
   ListTasks: [ListTasksRequest, ListTasksResponse];
   CancelTask: [{ id: string; metadata?: Metadata }, Task];
   SubscribeToTask: [{ id: string }, StreamResponse];
@@ -69,13 +77,13 @@ interface Operations {
 }
 
 export type Operation = keyof Operations;
-export type StreamingOperation = 'SendStreamingMessage' | 'SubscribeToTask';
+export type StreamingOperation = 'SendStreamingMessage' | 'SendLiveMessage' | 'SubscribeToTask';
 export type UnaryOperation = Exclude<Operation, StreamingOperation>;
 export type RequestOf<Name extends Operation> = Operations[Name][0] & { tenant?: string };
 export type ResultOf<Name extends Operation> = Operations[Name][1];
 
 /**
- * The one interface between bindings and agents. Requests are valid, canonical 1.0, and failures are `A2AError`s. A
+ * The one interface between bindings and agents. Requests are valid and canonical, and failures are `A2AError`s. A
  * stream does nothing until it is read, and throws any refusal from its first read.
  */
 export type AgentService = {
@@ -86,7 +94,9 @@ export type AgentService = {
 };
 
 export function isStreaming(operation: Operation): operation is StreamingOperation {
-  return operation === 'SendStreamingMessage' || operation === 'SubscribeToTask';
+  return (
+    operation === 'SendStreamingMessage' || operation === 'SendLiveMessage' || operation === 'SubscribeToTask'
+  );
 }
 
 /** The name under which a caller's tasks are stored. Stored data depends on this format. */

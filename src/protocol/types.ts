@@ -1,4 +1,4 @@
-/** The objects of A2A 1.0, exactly as they are written in JSON. */
+/** The objects of A2A 1.0, exactly as they are written in JSON. Members that are marked 1.1 follow that version's drafts. */
 
 export type Metadata = Record<string, unknown>;
 
@@ -38,6 +38,8 @@ export interface Message {
   metadata?: Metadata;
   extensions?: string[];
   referenceTaskIds?: string[];
+  /** 1.1: the questions that the message is meant to answer. */
+  elicitationIds?: string[];
 }
 
 export interface Artifact {
@@ -47,12 +49,34 @@ export interface Artifact {
   parts: Part[];
   metadata?: Metadata;
   extensions?: string[];
+  /** 1.1: the task's generation when the artifact first appeared. */
+  startGeneration?: string;
+  /** 1.1: the task's generation when the artifact was complete. */
+  endGeneration?: string;
+  /** 1.1: `ROLE_USER` if the caller wrote it. */
+  role?: Role;
+}
+
+/** 1.1: a question to the caller. A number is a state from a later version. */
+export interface Elicitation {
+  elicitationId: string;
+  state: `ELICITATION_STATE_${'UNSPECIFIED' | 'WAITING' | 'BLOCKED' | 'RESOLVED'}` | number;
+  metadata?: Metadata;
+}
+
+/** 1.1: a message from the caller, or a status of the agent. An entry with neither is from a later version. */
+export interface TimelineEntry {
+  message?: Message;
+  status?: TaskStatus;
+  generation: string;
 }
 
 export interface TaskStatus {
   state: TaskState;
   message?: Message;
   timestamp?: string;
+  /** 1.1: the questions that this status raises or changes. */
+  elicitations?: Elicitation[];
 }
 
 export interface Task {
@@ -62,6 +86,12 @@ export interface Task {
   artifacts?: Artifact[];
   history?: Message[];
   metadata?: Metadata;
+  /** 1.1: a whole number that starts at 1, and rises by one with each event. */
+  generation?: string;
+  /** 1.1: the caller's messages and the agent's statuses, in order. */
+  timeline?: TimelineEntry[];
+  /** 1.1: every question so far, open or resolved. */
+  elicitations?: Elicitation[];
 }
 
 export interface TaskStatusUpdateEvent {
@@ -69,6 +99,8 @@ export interface TaskStatusUpdateEvent {
   contextId?: string;
   status: TaskStatus;
   metadata?: Metadata;
+  /** 1.1: the task's generation after this event. */
+  generation?: string;
 }
 
 export interface TaskArtifactUpdateEvent {
@@ -78,6 +110,17 @@ export interface TaskArtifactUpdateEvent {
   append?: boolean;
   lastChunk?: boolean;
   metadata?: Metadata;
+  /** 1.1: the task's generation after this event. */
+  generation?: string;
+}
+
+/** 1.1: the caller has sent the task a message. */
+export interface TaskMessageUpdateEvent {
+  taskId: string;
+  contextId?: string;
+  message: Message;
+  metadata?: Metadata;
+  generation?: string;
 }
 
 export type SendMessageResponse = Extract<StreamResponse, { task: Task } | { message: Message }>;
@@ -87,7 +130,10 @@ export type StreamResponse = OneOf<{
   message: Message;
   statusUpdate: TaskStatusUpdateEvent;
   artifactUpdate: TaskArtifactUpdateEvent;
-}>;
+}> & {
+  /** 1.1: an event with this member has none of the others. */
+  messageUpdate?: TaskMessageUpdateEvent;
+};
 
 export interface TaskPushNotificationConfig {
   id?: string;
@@ -95,6 +141,8 @@ export interface TaskPushNotificationConfig {
   url: string;
   token?: string;
   authentication?: { scheme: string; credentials?: string };
+  /** 1.1: the version that notifications are written in. By default, that of the request. */
+  protocolVersion?: string;
 }
 
 export interface SendMessageConfiguration {
@@ -102,6 +150,10 @@ export interface SendMessageConfiguration {
   taskPushNotificationConfig?: TaskPushNotificationConfig;
   historyLength?: number;
   returnImmediately?: boolean;
+  /** 1.1 */
+  timelineLength?: number;
+  /** 1.1 */
+  ifGenerationMatch?: string;
 }
 
 export interface SendMessageRequest {
@@ -118,6 +170,8 @@ export interface ListTasksRequest {
   historyLength?: number;
   statusTimestampAfter?: string;
   includeArtifacts?: boolean;
+  /** 1.1: how many of the latest timeline entries each task has. */
+  timelineLength?: number;
 }
 
 export interface ListTasksResponse {

@@ -9,8 +9,11 @@ export const CURRENT_VERSION = '1.0';
 export const IMPLIED_VERSION = '0.3';
 
 /** Best first. Each has a description in `versions.ts`. */
-export const VERSIONS = [CURRENT_VERSION, IMPLIED_VERSION] as const;
+export const VERSIONS = ['1.1', CURRENT_VERSION, IMPLIED_VERSION] as const;
 export type Version = (typeof VERSIONS)[number];
+
+/** What servers and clients speak unless they are told otherwise. The other versions are previews. */
+export const STABLE_VERSIONS = [CURRENT_VERSION, IMPLIED_VERSION] as const;
 
 /** Drops the patch number, which plays no part in negotiation. Other text is left as it is. */
 export function majorMinor(version: string): string {

@@ -6,7 +6,7 @@ import type { Operation } from './service.ts';
 import { hybridCard } from './v0_3/card.ts';
 import { JSON_DIALECT } from './v0_3/json-dialect.ts';
 import { protoDialect } from './v0_3/proto-dialect.ts';
-import { CURRENT_VERSION, IMPLIED_VERSION, VERSION_HEADER, type Version } from './version-names.ts';
+import { CURRENT_VERSION, IMPLIED_VERSION, VERSION_HEADER, VERSIONS, type Version } from './version-names.ts';
 
 /** The HTTP methods, in the order that a client tries them, and a path with the request's fields in braces. */
 type Route = [methods: string[], path: string];
@@ -19,6 +19,10 @@ export interface Protocol {
   aliases?: string[];
   /** It predates 1.0, so other rules apply to its errors and its JSON. */
   isLegacy: boolean;
+  /** It follows drafts. Only a card that is asked for in this version lists it, since some clients take the newest 1.x that they see. */
+  isPreview?: true;
+  /** Its tasks have a generation, a timeline and elicitations, and its streams have every event of the log. */
+  hasTimeline?: true;
   extensionsHeader: string;
   /** The codec of JSON-RPC and webhooks. */
   jsonDialect: Dialect;
@@ -51,7 +55,7 @@ export interface Protocol {
 
 const PUSH_CONFIGS = '/tasks/{taskId}/pushNotificationConfigs';
 
-const ROUTES: Record<Operation, Route> = {
+const ROUTES: Record<Exclude<Operation, 'SendLiveMessage'>, Route> = {
   SendMessage: [['POST'], '/message:send'],
   SendStreamingMessage: [['POST'], '/message:stream'],
   CancelTask: [['POST'], '/tasks/{id}:cancel'],
@@ -84,6 +88,15 @@ const V1_0: Protocol = {
   subscriptionStartsWithTask: true,
   pushBody: 'event',
   pushConfigIdIsOptional: false,
+};
+
+const V1_1: Protocol = {
+  ...V1_0,
+  version: '1.1',
+  isPreview: true,
+  hasTimeline: true,
+  methods: { ...V1_0.methods, SendLiveMessage: 'SendLiveMessage' },
+  routes: { ...ROUTES, SendLiveMessage: [['POST'], '/live'] },
 };
 
 const V0_3: Protocol = {
@@ -131,14 +144,21 @@ const V0_3: Protocol = {
   pushConfigIdIsOptional: true,
 };
 
-const BY_VERSION: Record<Version, Protocol> = { '1.0': V1_0, '0.3': V0_3 };
+const BY_VERSION: Record<Version, Protocol> = { '1.0': V1_0, '0.3': V0_3, '1.1': V1_1 };
 
-/** Best first. */
+/** The stable versions, best first, and then the previews. */
 export const PROTOCOLS = Object.values(BY_VERSION);
 
 /** A request may name a version that does not exist. It is then answered, or refused, in the `fallback`. */
 export function protocolOf(version: string, fallback: Version = CURRENT_VERSION): Protocol {
   return BY_VERSION[Object.hasOwn(BY_VERSION, version) ? (version as Version) : fallback];
+}
+
+/** Those of the served versions that a peer is told of, best first. */
+export function versionsShownTo(spoken: string | undefined, served: readonly string[]): Protocol[] {
+  const all = VERSIONS.filter((version) => served.includes(version)).map((version) => BY_VERSION[version]);
+  const shown = all.filter(({ version, isPreview }) => !isPreview || version === spoken);
+  return shown.length > 0 ? shown : all;
 }
 
 /** The version in which a client calls one of a card's interfaces, if it can. */

@@ -1,9 +1,12 @@
 import { sizeOfEvent } from '../protocol/large-task.ts';
-import type { LogEntry } from '../protocol/service.ts';
+import { type LogEvent, plainUpdate } from '../protocol/log-event.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { statusOf } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
+import { mayChangeQuestions } from '../protocol/v1_1/elicitations.ts';
+import { Numbering } from '../protocol/v1_1/numbering.ts';
 import { protocolOf } from '../protocol/versions.ts';
+import { numberingAfter } from '../store/from-log.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook } from '../store/webhook-store.ts';
 import { largeBody, MAX_WHOLE_BYTES } from './large-body.ts';
@@ -30,7 +33,7 @@ async function* logAfter(
   store: TaskStore,
   taskId: string,
   start: number,
-): AsyncGenerator<Required<LogEntry>> {
+): AsyncGenerator<{ event: LogEvent; seq: number }> {
   for (let seq = start; ; ) {
     const events = await store.events(taskId, seq, BATCH_BYTES);
     if (events.length === 0) return;
@@ -94,11 +97,31 @@ async function* events(
     if (held && merged) held = { event: merged, seq, bytes: held.bytes + bytes, isNewBatch: !isFirst };
     else {
       yield* release();
-      if (!event.message) held = { event, seq, bytes };
+      const shown = event.task ? event : plainUpdate(event);
+      if (shown) held = { event: shown, seq, bytes };
     }
   }
   yield* release();
   yield { seq: last };
+}
+
+/** Every event, with its generation. None are merged, since a receiver would take that for a gap. */
+async function* numberedEvents(
+  store: TaskStore,
+  { taskId, deliveredSeq }: ClaimedWebhook,
+  format: Format,
+): AsyncGenerator<Notification> {
+  let numbering: Numbering | undefined;
+  let last = deliveredSeq;
+  for await (const { event, seq } of logAfter(store, taskId, deliveredSeq)) {
+    const status = statusOf(event);
+    // The earlier log is read only for an event that needs it.
+    if (status && mayChangeQuestions(status))
+      numbering ??= await numberingAfter(store, { id: taskId, seq: last });
+    last = seq;
+    yield { seq, body: await format('SubscribeToTask', (numbering ?? new Numbering()).next(event, seq)) };
+  }
+  if (last === deliveredSeq) yield { seq: last };
 }
 
 /** The whole task at each change of state, and once for all the progress and artifacts since the last. */
@@ -133,10 +156,10 @@ export function notificationsFor(
   webhook: ClaimedWebhook,
   present: Present,
 ): AsyncGenerator<Notification> {
-  const { pushBody, jsonDialect } = protocolOf(webhook.version);
+  const { pushBody, jsonDialect, hasTimeline } = protocolOf(webhook.version);
   const format: Format = async (operation, result) =>
     JSON.stringify(jsonDialect.writeResult(operation, await present(result, webhook.taskId)));
-  if (pushBody === 'event') return events(store, webhook, format);
+  if (pushBody === 'event') return (hasTimeline ? numberedEvents : events)(store, webhook, format);
   const { taskId: id } = webhook;
   return wholeTasks(store, webhook, format, (seq) =>
     largeBody(store, { id, seq }, { dialect: jsonDialect, present: (piece) => present(piece, id) }),

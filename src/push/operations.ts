@@ -24,7 +24,7 @@ export function pushOperations(
       (await registryFor(config.taskId, context)).create(config.taskId, config, context.version),
 
     async GetTaskPushNotificationConfig({ taskId, id }, context) {
-      const configs = await (await registryFor(taskId, context)).list(taskId);
+      const configs = await (await registryFor(taskId, context)).list(taskId, context.version);
       const hasNoId = protocolOf(context.version).pushConfigIdIsOptional && id === taskId;
       const found = configs.find((config) => config.id === id) ?? (hasNoId ? configs[0] : undefined);
       if (found) return found;
@@ -32,7 +32,7 @@ export function pushOperations(
     },
 
     async ListTaskPushNotificationConfigs({ taskId, pageSize, pageToken = '0' }, context) {
-      const configs = await (await registryFor(taskId, context)).list(taskId);
+      const configs = await (await registryFor(taskId, context)).list(taskId, context.version);
       if (!/^\d+$/.test(pageToken)) throw invalidField('pageToken', 'is not a token from an earlier page');
       const end = Number(pageToken) + (pageSize || configs.length);
       return {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { invalidField } from '../protocol/errors.ts';
 import type { TaskPushNotificationConfig } from '../protocol/types.ts';
+import { protocolOf } from '../protocol/versions.ts';
 import type { NewWebhook, WebhookName, WebhookStore } from '../store/webhook-store.ts';
 import { hash } from '../support/hash.ts';
 import { KeyedMutex } from '../support/keyed-mutex.ts';
@@ -12,6 +13,9 @@ import type { PushSender } from './sender.ts';
 
 const LOOKUP_TIMEOUT_MS = 2000;
 const MAX_WEBHOOKS_PER_TASK = 10;
+
+const namedVersion = (protocolVersion: string, callers: string) =>
+  protocolOf(callers).hasTimeline && { protocolVersion };
 
 interface PushRegistryOptions {
   store: WebhookStore;
@@ -57,16 +61,18 @@ export class PushRegistry {
     const { url, token, authentication, id = randomUUID() } = config;
     const webhook = await this.#prepare({ ...config, id }, version, 'url');
     await this.put(taskId, webhook);
-    return { id, taskId, url, token, authentication };
+    return { id, taskId, url, token, authentication, ...namedVersion(webhook.version, version) };
   }
 
-  async list(taskId: string): Promise<TaskPushNotificationConfig[]> {
+  /** `version` is the caller's. */
+  async list(taskId: string, version: string): Promise<TaskPushNotificationConfig[]> {
     const { store, sealer } = this.#options;
     return Promise.all(
-      (await store.list(taskId)).map(async ({ id, config }) => ({
+      (await store.list(taskId)).map(async ({ id, config, version: stored }) => ({
         id,
         taskId,
         ...(await sealer.open(config)),
+        ...namedVersion(stored, version),
       })),
     );
   }
@@ -90,6 +96,11 @@ export class PushRegistry {
     await Promise.race([this.#options.guard.addressesOf(url.hostname), slow]).catch((error) => {
       if (error instanceof RefusedAddress) throw invalidField(field, error.message);
     });
-    return { id: config.id, version, origin: url.origin, config: await this.#options.sealer.seal(config) };
+    return {
+      id: config.id,
+      version: config.protocolVersion ?? version,
+      origin: url.origin,
+      config: await this.#options.sealer.seal(config),
+    };
   }
 }

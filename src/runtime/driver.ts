@@ -67,6 +67,8 @@ export interface TurnOutput {
 /** How a turn leaves a task that is not finished. */
 export interface Pause {
   status?: StreamResponse;
+  /** Stored only if the turn does pause. */
+  memos?: Memo[];
   /** When the next turn begins, unless a signal comes first. By default, only a signal begins it. */
   delayMs?: number;
   /** For the next turn, unless a message begins that. By default, this turn's. */

@@ -60,7 +60,7 @@ function encodeSignal({ name, key, value }: NewSignal, events: TaskWrite['events
     key: optional(key),
     value: JSON.stringify(value) as string | undefined,
     at: Date.now(),
-    messageOffset: events.findIndex(({ message }) => message) + 1 || undefined,
+    messageOffset: events.findIndex(({ message, callerChunk }) => message ?? callerChunk) + 1 || undefined,
   };
 }
 
@@ -74,6 +74,7 @@ export function encodeAppend(write: TaskWrite) {
     bytes: shared.bytes + bytesOf(memos) + Buffer.byteLength(signal?.value ?? ''),
     id: escaped(write.taskId),
     fence: write.fence,
+    ifSeq: write.ifSeq,
     writeId: write.writeId,
     signal,
     wakes: write.wake || write.signal ? true : undefined,

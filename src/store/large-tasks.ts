@@ -1,16 +1,15 @@
 /** Reads a large task in two passes over its log, each a page at a time. The first finds the events that the second needs. */
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { hasReason, taskNotFound } from '../protocol/errors.ts';
-import { largeTask, sizeOfParts, wholeTask } from '../protocol/large-task.ts';
-import { historyEntryOf } from '../protocol/task-fold.ts';
+import { largeTask, type Piece, sizeOfParts, wholeTask } from '../protocol/large-task.ts';
+import type { LogEvent } from '../protocol/log-event.ts';
+import { artifactKey, historyEntryOf } from '../protocol/task-fold.ts';
 import { statusOf } from '../protocol/task-state.ts';
-import type { Artifact, Message, StreamResponse, Task } from '../protocol/types.ts';
-import type { TaskHead, TaskStore, TaskView } from './task-store.ts';
+import type { Artifact, Message, Task, TaskArtifactUpdateEvent, TimelineEntry } from '../protocol/types.ts';
+import { callerMessageIn, chunkIn } from '../protocol/v1_1/numbering.ts';
+import { type LogPoint, type LogReads, PAGE_BYTES, readPage, scanLog } from './log-pages.ts';
+import type { TaskView } from './task-store.ts';
+import { TimelineOutline } from './timeline-outline.ts';
 
-const PAGE_BYTES = 256 * 1024;
 const PAGE_EVENTS = 1000;
-
-export type LogReads = Pick<TaskStore, 'events' | 'eventsAt'>;
 
 /** Where a task's content is in its log. It takes a few bytes for each event. */
 class Outline {
@@ -18,15 +17,20 @@ class Outline {
   readonly artifacts = new Map<string, { seqs: number[]; size: number }>();
   /** `index` is the message's place in a snapshot's history. */
   history: { seq: number; index: number; size: number }[] = [];
+  readonly timeline: TimelineOutline | undefined;
+  entries: TimelineEntry[] = [];
   readonly #view: TaskView;
 
   constructor(view: TaskView) {
     this.#view = view;
+    if (view.timeline) this.timeline = new TimelineOutline();
   }
 
   /** It follows the rules of `TaskFold`. */
-  add(event: StreamResponse, seq: number): void {
-    const { task, artifactUpdate } = event;
+  add(event: LogEvent, seq: number): void {
+    this.timeline?.add(event, seq);
+    const { task } = event;
+    const artifactUpdate = this.timeline ? chunkIn(event) : event.artifactUpdate;
     if (task) {
       const { id, contextId, status, metadata, history, artifacts = [] } = task;
       this.fields = { id, contextId, status, ...(metadata && { metadata }) };
@@ -41,55 +45,66 @@ class Outline {
     }
   }
 
-  /** Drops the messages that the view leaves out. */
-  trimHistory(): void {
-    const { historyLength = Number.POSITIVE_INFINITY, trimToBytes = Number.POSITIVE_INFINITY } = this.#view;
+  /** Drops the messages and timeline entries that the view leaves out. */
+  trim(): void {
+    const { historyLength, timelineLength, trimToBytes = Number.POSITIVE_INFINITY } = this.#view;
     let room = [...this.artifacts.values()].reduce((left, { size }) => left - size, trimToBytes);
-    const lastLeftOut = this.history.findLastIndex(({ size }, index) => {
-      room -= size;
-      return room < 0 || this.history.length - index > historyLength;
-    });
-    this.history.splice(0, lastLeftOut + 1);
+    const firstKept = (sizes: number[], most = Number.POSITIVE_INFINITY) =>
+      1 +
+      sizes.findLastIndex((size, index) => {
+        if (sizes.length - index > most) return true;
+        room -= size;
+        return room < 0;
+      });
+    this.history.splice(
+      0,
+      firstKept(
+        this.history.map(({ size }) => size),
+        historyLength,
+      ),
+    );
+    if (this.timeline)
+      this.entries = this.timeline.entries.slice(firstKept(this.timeline.sizes, timelineLength));
   }
 
-  #addChunk({ artifactId, parts }: Artifact, seq: number, append: boolean | undefined): void {
-    if (!this.#view.artifacts || this.#view.artifactIds?.has(artifactId) === false) return;
-    const sources = (append && this.artifacts.get(artifactId)) || { seqs: [], size: 0 };
+  #addChunk(artifact: Artifact, seq: number, append: boolean | undefined): void {
+    if (!this.#view.artifacts || this.#view.artifactIds?.has(artifact.artifactId) === false) return;
+    const sources = (append && this.artifacts.get(artifactKey(artifact))) || { seqs: [], size: 0 };
     sources.seqs.push(seq);
-    sources.size += sizeOfParts(parts);
-    this.artifacts.set(artifactId, sources);
+    sources.size += sizeOfParts(artifact.parts);
+    this.artifacts.set(artifactKey(artifact), sources);
   }
 }
 
 /** An event's number, and how to take a piece of the task from that event. */
-type Source = [seq: number, take: (event: StreamResponse) => StreamResponse];
+type Source = [seq: number, take: (event: LogEvent) => Piece];
 
-function* sourcesOf({ fields, artifacts, history }: Outline): Generator<Source> {
-  for (const [id, { seqs }] of artifacts) {
-    const take = (event: StreamResponse): StreamResponse => {
-      const artifact = event.task?.artifacts?.findLast(({ artifactId }) => artifactId === id);
-      return artifact ? { artifactUpdate: { taskId: fields.id, artifact } } : event;
+function* sourcesOf({ fields, artifacts, history, timeline, entries }: Outline): Generator<Source> {
+  for (const [key, { seqs }] of artifacts) {
+    const take = (event: LogEvent): Piece => {
+      const artifact = event.task?.artifacts?.findLast(({ artifactId }) => artifactId === key);
+      const update = artifact ? { taskId: fields.id, artifact } : (chunkIn(event) as TaskArtifactUpdateEvent);
+      return {
+        artifactUpdate: timeline
+          ? { ...update, artifact: timeline.completeArtifact(update.artifact) }
+          : update,
+      };
     };
     for (const seq of seqs) yield [seq, take];
   }
-  for (const { seq, index } of history)
-    yield [seq, (event) => ({ message: (event.task?.history?.[index] ?? historyEntryOf(event)) as Message })];
+  for (const { seq, index } of history) {
+    const take = (event: LogEvent) =>
+      timeline && event.message
+        ? callerMessageIn(event)
+        : (event.task?.history?.[index] ?? historyEntryOf(event));
+    yield [seq, (event) => ({ message: take(event) as Message })];
+  }
+  if (timeline)
+    for (const entry of entries)
+      yield [Number(entry.generation), (event) => timeline.completeEntry(entry, event)];
 }
 
-/** SQLite answers at once, so other calls are let in before each page. */
-async function readPage(taskId: string, read: () => Promise<StreamResponse[]>): Promise<StreamResponse[]> {
-  await nextTurn();
-  const events = await read();
-  // The log has no gaps, so the task has been deleted.
-  if (events.length === 0) throw taskNotFound(taskId);
-  return events;
-}
-
-async function* piecesOf(
-  store: LogReads,
-  taskId: string,
-  outline: Outline,
-): AsyncGenerator<StreamResponse[]> {
+async function* piecesOf(store: LogReads, taskId: string, outline: Outline): AsyncGenerator<Piece[]> {
   const sources = sourcesOf(outline);
   const wanted: Source[] = [];
   for (;;) {
@@ -105,39 +120,16 @@ async function* piecesOf(
     const unread = wanted.findIndex(([seq]) => !bySeq.has(seq));
     yield wanted
       .splice(0, unread < 0 ? wanted.length : unread)
-      .map(([seq, take]) => take(bySeq.get(seq) as StreamResponse));
+      .map(([seq, take]) => take(bySeq.get(seq) as LogEvent));
   }
 }
 
 /** The task as it was at `seq`. It is a `LargeTask` if the view asks for pieces. */
-export async function readLargeTask(
-  store: LogReads,
-  { id, seq: end }: Pick<TaskHead, 'id' | 'seq'>,
-  view: TaskView,
-): Promise<Task> {
+export async function readLargeTask(store: LogReads, at: LogPoint, view: TaskView): Promise<Task> {
   const outline = new Outline(view);
-  for (let seq = 0; seq < end; ) {
-    const events = await readPage(id, () => store.events(id, seq, PAGE_BYTES));
-    for (const event of events.slice(0, end - seq)) outline.add(event, ++seq);
-  }
-  outline.trimHistory();
-  const task = largeTask(outline.fields, () => piecesOf(store, id, outline));
+  await scanLog(store, at, (event, seq) => outline.add(event, seq));
+  outline.trim();
+  const fields = outline.timeline?.completeFields(outline.fields) ?? outline.fields;
+  const task = largeTask(fields, () => piecesOf(store, at.id, outline));
   return view.inPieces ? task : wholeTask(task);
-}
-
-/** Gives the tasks of a page. Those that were too large to read with it are read now, and left out if they are gone. */
-export async function completePage(
-  store: LogReads,
-  page: { head: TaskHead; task: Task | undefined }[],
-  view: TaskView,
-): Promise<Task[]> {
-  const tasks: Task[] = [];
-  for (const { head, task } of page) {
-    try {
-      tasks.push(task ?? (await readLargeTask(store, head, view)));
-    } catch (error) {
-      if (!hasReason(error, 'TASK_NOT_FOUND')) throw error;
-    }
-  }
-  return tasks;
 }

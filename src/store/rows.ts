@@ -1,7 +1,9 @@
 /** The rows of the tables, which are the same in both databases, and what they mean. */
-import { historyEntryOf, TaskFold, withHistoryLength } from '../protocol/task-fold.ts';
+import type { LogEvent } from '../protocol/log-event.ts';
+import { historyEntryOf, TaskFold, withLengths } from '../protocol/task-fold.ts';
 import { isTerminal, statusOf, TASK_STATES } from '../protocol/task-state.ts';
 import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
+import { chunkAsMessage } from '../protocol/v1_1/live.ts';
 import { unescaped } from './escape.ts';
 import type {
   ClaimedTurn,
@@ -123,14 +125,16 @@ export interface SignalRow {
 }
 
 export function signalOf({ number, name, key, value, at, message_seq, body }: SignalRow): Signal {
+  const { message, callerChunk }: Partial<LogEvent> = body === null ? {} : JSON.parse(body);
   return {
     number,
     at,
     name: unescaped(name),
     key: key === null ? undefined : unescaped(key),
     value: value === null ? undefined : JSON.parse(value),
-    message: body === null ? undefined : JSON.parse(body).message,
+    message,
     messageSeq: message_seq ?? undefined,
+    ...(callerChunk && chunkAsMessage(callerChunk, `chunk-${message_seq}`)),
   };
 }
 
@@ -156,5 +160,5 @@ export function foldBodies(bodies: string[], view: TaskView): Task {
   for (const event of rest) fold.apply(event);
   const { task } = fold;
   if (!view.artifacts) delete task.artifacts;
-  return withHistoryLength(task, view.historyLength);
+  return withLengths(task, view);
 }

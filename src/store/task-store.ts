@@ -1,5 +1,7 @@
 import { A2AError, taskNotFound } from '../protocol/errors.ts';
-import type { Message, StreamResponse, Task, TaskState } from '../protocol/types.ts';
+import type { LogEvent } from '../protocol/log-event.ts';
+import type { Message, Task, TaskState } from '../protocol/types.ts';
+import type { ChunkFields } from '../protocol/v1_1/live.ts';
 import type { FileStore } from './file-store.ts';
 import type { UsageStore } from './usage-store.ts';
 import type { NewWebhook, WebhookStore } from './webhook-store.ts';
@@ -99,6 +101,8 @@ export interface Signal extends NewSignal {
   /** The caller's message that was written with it, if one was, and that event's number. */
   message?: Message;
   messageSeq?: number;
+  /** Set if the message stands for a chunk of an artifact. */
+  chunk?: ChunkFields;
 }
 
 /** One of the values that an agent keeps for a conversation. */
@@ -119,7 +123,7 @@ export interface ConversationWrite extends Pick<ConversationValue, 'version'> {
 }
 
 interface Write {
-  events: StreamResponse[];
+  events: LogEvent[];
   /** Identifies the send behind this write. A second write with the same key does nothing. */
   sendKey?: string;
   /** Begins a turn. */
@@ -144,6 +148,8 @@ export interface TaskWrite extends Write {
   taskId: string;
   /** If given, the write is refused unless this is still the task's fence. */
   fence?: number;
+  /** If given, the outcome is `conflict` unless this is the number of the task's last event. */
+  ifSeq?: number;
   memos?: Memo[];
   /** Makes the write safe to retry: if the task's last `writeId` is the same, the outcome is `duplicate`. */
   writeId?: string;
@@ -177,6 +183,9 @@ export interface TaskView {
   artifacts: boolean;
   /** How many of the latest messages; all if absent. */
   historyLength?: number;
+  /** The task comes as A2A 1.1 has it, with this many of the latest timeline entries, or all. Its whole log is read. */
+  timeline?: boolean;
+  timelineLength?: number;
   /** A large task comes as a `LargeTask`, and not whole. */
   inPieces?: boolean;
   /** The only artifacts that are needed. A large task comes without the others. */
@@ -262,9 +271,9 @@ export interface TaskStore {
   /** Its cost grows with the number of owners, and not with the number of tasks. */
   overview(query: OverviewQuery): Promise<Overview>;
   /** The events that follow `afterSeq`: at least one if there are any, and about `maxBytes` at most. */
-  events(taskId: string, afterSeq: number, maxBytes: number): Promise<StreamResponse[]>;
+  events(taskId: string, afterSeq: number, maxBytes: number): Promise<LogEvent[]>;
   /** As `events`, for those with these numbers and in this order. */
-  eventsAt(taskId: string, seqs: number[], maxBytes: number): Promise<StreamResponse[]>;
+  eventsAt(taskId: string, seqs: number[], maxBytes: number): Promise<LogEvent[]>;
   /** In the order in which their names were first written. With `name`, only that one. */
   memos(taskId: string, name?: string): Promise<Memo[]>;
   /** The signals whose number is above `after`, in order. */

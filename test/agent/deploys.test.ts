@@ -25,7 +25,10 @@ const CHANGES = [
 ];
 
 describe.each(STORES)('on $name', ({ create }) => {
-  test('a turn that is handed over still says what it had not said', async () => {
+  test.each([
+    ['at once', false],
+    ['after a hold', true],
+  ])('a turn that is handed over still says what it had not said, %s', async (_when, isHeld) => {
     const [store, reached] = [await create(), gate()];
     const agentThat = (pause) => ({
       resumable: true,
@@ -43,6 +46,14 @@ describe.each(STORES)('on $name', ({ create }) => {
     const { id } = await (await callsOn(first, INTERFACES[0])).begin('go');
     await reached.opened;
     await first.close();
+    if (isHeld) {
+      const other = await start(
+        { resumable: true, version: '2', run: (task) => task.step('book', () => 1) },
+        { store },
+      );
+      await expect.poll(() => metric(other, 'tasuki_held_tasks{agent="Test agent"}')).toBe(1);
+      await other.close();
+    }
     const calls = await callsOn(
       await start(
         agentThat(() => {}),

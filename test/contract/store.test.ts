@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { TaskFold, withHistoryLength } from '../../src/protocol/task-fold.ts';
+import { TaskFold, withLengths } from '../../src/protocol/task-fold.ts';
 import { openStore } from '../../src/store/open-store.ts';
 import { STORES } from '../support/stores.ts';
 
@@ -297,7 +297,7 @@ describe.each(STORES)('the $name store', ({ create }) => {
         const [first, ...rest] = await store.events(id, 0, 1e9);
         const fold = new TaskFold(first.task);
         for (const logged of rest) fold.apply(logged);
-        const expected = withHistoryLength(fold.task, historyLength);
+        const expected = withLengths(fold.task, { historyLength });
 
         const { head, task } = await store.read(id, { artifacts: true, historyLength });
         expect(task).toEqual(expected);

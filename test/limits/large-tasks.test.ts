@@ -5,7 +5,7 @@ import { readTask } from '../../src/agent/run/stored-task.ts';
 import { textOf } from '../../src/index.ts';
 import { jsonPieces } from '../../src/protocol/json-pieces.ts';
 import { isLarge, wholeTask } from '../../src/protocol/large-task.ts';
-import { TaskFold, withHistoryLength } from '../../src/protocol/task-fold.ts';
+import { TaskFold, withLengths } from '../../src/protocol/task-fold.ts';
 import { PROTOCOLS } from '../../src/protocol/versions.ts';
 import { readLargeTask } from '../../src/store/large-tasks.ts';
 import { openStore } from '../../src/store/open-store.ts';
@@ -55,7 +55,7 @@ test('any log gives the same task in pieces as whole, in each dialect', async ()
       };
       const fold = new TaskFold(events[0].task);
       for (const one of events) fold.apply(one);
-      const expected = withHistoryLength(fold.task, historyLength);
+      const expected = withLengths(fold.task, { historyLength });
       const view = { artifacts: true, historyLength, inPieces: true };
       const task = await readLargeTask(store, { id: 't', seq: events.length }, view);
       expect(await wholeTask(task)).toEqual(expected);

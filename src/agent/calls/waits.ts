@@ -15,8 +15,11 @@ import { type RecordedValue, restoreValue } from '../schemas/message-value.ts';
 import { jsonSchemaOf, type Schema } from '../schemas/schema.ts';
 import type { Answer } from '../types.ts';
 
-function answerIn({ message }: Signal): Answer {
-  return { text: textOf(message), message: message as Message };
+function answerIn({ message, chunk }: Signal): Answer {
+  if (!chunk) return { text: textOf(message), message: message as Message };
+  const { artifact, append = false, lastChunk = false } = chunk;
+  const text = textOf({ ...artifact, parts: message?.parts ?? [] });
+  return { text, message: message as Message, chunk: { ...artifact, append, lastChunk } };
 }
 
 export interface Question {

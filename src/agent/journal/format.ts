@@ -8,6 +8,8 @@ import type { ErrorRecord } from './errors.ts';
 export const FORMAT = 2;
 export const HEADER_KEY = '/journal';
 export const INPUT_KEY = '/input';
+/** The ids of the open questions, as the log last listed them. */
+export const LISTED_QUESTIONS_KEY = '/listed-questions';
 /** The signals of the task that this one retries. */
 export const INHERITED_SIGNALS_KEY = '/inherited-signals';
 /** The keys of the calls whose failure ended the task. It has no slash, so it is kept when the task finishes. */
@@ -47,6 +49,8 @@ export interface Header {
   patches?: Record<string, boolean>;
   heldSince?: number;
   divergence?: string;
+  /** The task was put on hold after a turn that was cut off. */
+  wasCutOff?: true;
   /** In a retry: the id of the first task, from which idempotency keys are made. */
   keysFrom?: string;
   /** Set if the task began in format 1. Outcomes whose `order` is below this number were recorded then. */

@@ -1,8 +1,8 @@
 import type { FileHost } from '../../files/files.ts';
 import type { FileReader } from '../../files/reader.ts';
-import { statusEvent, type TaskIds } from '../../protocol/events.ts';
+import type { TaskIds } from '../../protocol/events.ts';
 import type { Message, Part, StreamResponse } from '../../protocol/types.ts';
-import type { TaskReads, TurnInput } from '../../runtime/driver.ts';
+import { SIGNALS, type TaskReads, type TurnInput } from '../../runtime/driver.ts';
 import type { Retry } from '../../store/retry.ts';
 import type { Scope, Signal } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
@@ -125,9 +125,14 @@ export class AgentRun {
     return this.#isFirst || journal.hasNewOutcome || !(journal.expectsMore || this.versioning.codeHasChanged);
   }
 
+  /** Whether the last turn that did any work was cut off. A hold may lie between that turn and this. */
+  get followsCut(): boolean {
+    return this.task.isRetry === true || this.versioning.stored.wasCutOff === true;
+  }
+
   /** Whether an earlier turn has sent what the code says now. After a crash, it may not have sent the last of it. */
   get isRepeating(): boolean {
-    return !this.journal.isPastRecord && (!this.task.isRetry || this.journal.expectsMore);
+    return !this.journal.isPastRecord && (!this.followsCut || this.journal.expectsMore);
   }
 
   /** Only `reject` and `fail` can change how a run has ended, and only if it has returned. */
@@ -184,14 +189,16 @@ export class AgentRun {
   /** Afterwards the question has a signal: this one, or an answer that came first. */
   async closeQuestion(questionId: string): Promise<void> {
     const isStatus = questionId === this.question.id && this.question.isStatus;
-    const status = isStatus ? statusEvent(this, 'TASK_STATE_WORKING') : undefined;
+    const status = isStatus ? this.question.working({ closed: questionId }) : undefined;
     await this.output.turn?.addSignal({ name: CLOSED, key: questionId }, status);
     await this.readSignals();
   }
 
   #addSignals(signals: Signal[]): void {
-    for (const { key, message, messageSeq = 0 } of this.signals.add(signals)) {
-      if (message && messageSeq > this.#historySeq) this.history.push(message);
+    for (const { name, key, message, messageSeq = 0, chunk } of this.signals.add(signals)) {
+      if (message && !chunk && messageSeq > this.#historySeq) this.history.push(message);
+      // An answer to any question sets the task working.
+      if (name === SIGNALS.answer) this.question.isStatus = false;
       if (key !== undefined && key === this.question.id) this.question.set(undefined);
     }
   }

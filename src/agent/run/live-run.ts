@@ -9,12 +9,15 @@ import { causesOf } from '../journal/failures.ts';
 import { type CallRecord, FAILED_CALLS_KEY } from '../journal/format.ts';
 import { AgentCode } from '../task-handle.ts';
 import { AgentRun, type AgentServices, type Ending, type RunOwner } from './agent-run.ts';
+import { changedList } from './listed-questions.ts';
 import { PauseTimer } from './pause-timer.ts';
 import type { StoredTask } from './stored-task.ts';
 import type { WarmRuns } from './warm-runs.ts';
 
 export interface LiveServices extends AgentServices {
   leaseMs: number;
+  /** Whether the log lists every open question, as A2A 1.1 shows them, and not just the oldest. */
+  listsQuestions: boolean;
   warmRuns: WarmRuns<LiveRun>;
   countDivergence(action: 'hold' | 'warn'): void;
   /** The tasks that this process has put on hold, and whether a replay alone found the divergence. */
@@ -146,7 +149,7 @@ export class LiveRun implements RunOwner {
     if (question.id !== undefined && question.isOrphan) await run.closeQuestion(question.id);
     else if (question.isStatus && (await question.call?.hasJustLost()) && question.isStatus) {
       question.isStatus = false;
-      run.output.emit(statusEvent(run, 'TASK_STATE_WORKING'));
+      run.output.emit(question.working());
     }
     await run.waits.resolveNext();
   }
@@ -208,12 +211,15 @@ export class LiveRun implements RunOwner {
   async #pause(): Promise<void> {
     const [run, turn] = [this.#run, this.#turn];
     const { question, waits, output, backgroundJobs } = run;
-    const { warmRuns, leaseMs } = this.#services;
-    const next = question.next();
-    const { status, added } = question.statusFor(next);
-    if (next && status) {
-      Object.assign(next[0].entry, { shown: true, digest: next[0].spec.digest });
-      output.save(next[0].record);
+    const { warmRuns, leaseMs, listsQuestions } = this.#services;
+    const open = question.open().slice(0, listsQuestions ? undefined : 1);
+    const [next] = open;
+    const calls = open.map(([call]) => call);
+    const list = listsQuestions ? changedList(run, calls) : undefined;
+    const { status, added } = question.statusFor(open, list !== undefined);
+    for (const { entry, spec, record } of status ? calls : []) {
+      Object.assign(entry, { shown: true, digest: spec.digest });
+      output.save(record);
     }
     output.remember();
     waits.clearTimer();
@@ -226,6 +232,7 @@ export class LiveRun implements RunOwner {
     if (pollMs !== undefined || this.#isWorthKeeping) warmRuns.keep(turn, this, pollMs);
     const paused = await turn.pause({
       status,
+      memos: list && [list],
       delayMs: delays.length > 0 ? Math.min(...delays) : undefined,
       input: { ...turn.input, answerAfter: undefined },
       question: next?.[0].entry.questionId ?? null,
@@ -233,6 +240,7 @@ export class LiveRun implements RunOwner {
     });
     if (paused) {
       if (added) run.history.push(added);
+      if (list) run.memos.set(...list);
       return question.set(next?.[0].record);
     }
     warmRuns.take(turn.id, turn.fence);
@@ -255,9 +263,9 @@ export class LiveRun implements RunOwner {
       this.#describe(divergence),
       "the agent's code does not fit a task's journal, so the task is on hold",
     );
-    turn.writer.remember(run.versioning.held(since, divergence));
+    turn.writer.remember(run.versioning.held(since, divergence, run.followsCut));
     await turn.pause({
-      status: run.question.isStatus ? statusEvent(run, 'TASK_STATE_WORKING') : undefined,
+      status: run.question.isStatus ? run.question.working() : undefined,
       // Without jitter, the turn would come due just before this replica's own poll each time.
       delayMs: backoffMs(since, leaseMs, LONGEST_POLL_MS) + Math.ceil((Math.random() * leaseMs) / 2),
       onHold: true,

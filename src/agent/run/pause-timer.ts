@@ -33,7 +33,7 @@ export class PauseTimer {
     const isAwaited = (call: Call) =>
       call.spec.waits && call.state === 'started' && call.promise.subscriptions > 0;
     const isWaiting = (isBlocked || journal.recentCalls.some(isAwaited)) && !journal.mayBeWorking;
-    if (isWaiting && (backgroundJobs.size === 0 || question.next())) return true;
+    if (isWaiting && (backgroundJobs.size === 0 || question.open().length > 0)) return true;
 
     if (this.#since?.activity !== journal.activity)
       this.#since = { activity: journal.activity, at: performance.now() };

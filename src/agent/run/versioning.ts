@@ -51,12 +51,19 @@ export class Versioning {
     const patches = this.#patches.size > 0 ? Object.fromEntries(this.#patches) : undefined;
     return [
       HEADER_KEY,
-      { ...this.stored, version: this.#agent.version, patches, heldSince: undefined, divergence: undefined },
+      {
+        ...this.stored,
+        version: this.#agent.version,
+        patches,
+        heldSince: undefined,
+        divergence: undefined,
+        wasCutOff: undefined,
+      },
     ];
   }
 
   /** The header of a task that this code does not fit. It keeps the version that did. */
-  held(heldSince: number, divergence: string): Memo {
-    return [HEADER_KEY, { ...this.stored, heldSince, divergence }];
+  held(heldSince: number, divergence: string, wasCutOff: boolean): Memo {
+    return [HEADER_KEY, { ...this.stored, heldSince, divergence, wasCutOff: wasCutOff || undefined }];
   }
 }

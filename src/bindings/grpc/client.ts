@@ -1,11 +1,12 @@
 import { on } from 'node:events';
+import type { Writable } from 'node:stream';
 import { type CallOptions, type ClientReadableStream, Metadata, type StatusObject } from '@grpc/grpc-js';
 import { A2AError, invalidField, invalidResponse, messageOf } from '../../protocol/errors.ts';
 import { repairResult } from '../../protocol/lenient/repair-result.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { GrpcOptions, Peer, Transport, TransportOptions } from '../transport.ts';
-import { Watchdog } from '../watchdog.ts';
+import { idleLimitOf, Watchdog } from '../watchdog.ts';
 import { channelTo, connected } from './channels.ts';
 import { asIs, decode, encode, type GrpcMethod, methodsOf } from './schema.ts';
 import { errorOfStatus } from './status.ts';
@@ -31,23 +32,40 @@ export function grpcTransport({ url: address, version, quirks }: Peer, settings:
     }
   }
 
+  /** The caller bounds the inputs that are not yet acknowledged, so no write has to wait. */
+  async function writeInputs(
+    stream: Writable,
+    method: GrpcMethod,
+    first: Buffer,
+    later: AsyncIterable<object>,
+  ) {
+    stream.write(first);
+    for await (const input of later) stream.write(requestBytes(method, input));
+    stream.end();
+  }
+
   /** On the wire, a call with one answer is a stream of one. */
   async function* answers(
     operation: Operation,
     request: object,
-    { signal, noIdleTimeout, position, headers }: TransportOptions,
+    options: TransportOptions,
     call: CallOptions,
   ) {
+    const { signal, position, headers, laterInputs } = options;
     const params = dialect.writeRequest(operation, request);
     const method = methods.get(operation) as GrpcMethod;
     const bytes = requestBytes(method, params);
     const metadata = Metadata.fromHttp2Headers({ ...(await settings.headers()), ...headers });
     const client = channelTo(url, settings);
-    const watchdog = new Watchdog(signal, noIdleTimeout ? undefined : settings.idleTimeoutMs);
+    const watchdog = new Watchdog(signal, idleLimitOf(options, settings.idleTimeoutMs));
     let stream: ClientReadableStream<Buffer> | undefined;
     try {
       await Promise.race([connected(client, url, settings.connectTimeoutMs), watchdog.aborted()]);
-      stream = client.makeServerStreamRequest(method.path, asIs, asIs, bytes, metadata, call);
+      if (laterInputs) {
+        const duplex = client.makeBidiStreamRequest(method.path, asIs, asIs, metadata, call);
+        stream = duplex;
+        writeInputs(duplex, method, bytes, laterInputs).catch((error) => duplex.emit('error', error));
+      } else stream = client.makeServerStreamRequest(method.path, asIs, asIs, bytes, metadata, call);
       // The stream's own iterator would drop the answers that it holds when a failure follows them.
       const messages = on(stream, 'data', { close: ['end'], highWaterMark: 16, signal: watchdog.signal });
       stream.on('error', () => {});
@@ -71,7 +89,8 @@ export function grpcTransport({ url: address, version, quirks }: Peer, settings:
 
   return {
     async call(operation, request, options) {
-      const deadline = options.noIdleTimeout ? undefined : Date.now() + settings.idleTimeoutMs;
+      const limitMs = idleLimitOf(options, settings.idleTimeoutMs);
+      const deadline = limitMs && Date.now() + limitMs;
       let result: unknown;
       for await (result of answers(operation, request, options, { deadline }));
       return result;

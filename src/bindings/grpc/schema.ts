@@ -24,14 +24,12 @@ export interface GrpcMethod extends Pick<DescMethod, 'input' | 'output'> {
 }
 
 export function methodsOf(version: Version): GrpcMethod[] {
-  const { grpcService: service, grpcOperations } = protocolOf(version);
-  return (registry.getService(service)?.methods ?? []).map(({ name, input, output }) => ({
-    path: `/${service}/${name}`,
-    operation: grpcOperations?.[name] ?? (name as Operation),
-    version,
-    input,
-    output,
-  }));
+  const { grpcService: service, grpcOperations, methods } = protocolOf(version);
+  return (registry.getService(service)?.methods ?? []).flatMap(({ name, input, output }) => {
+    const operation = grpcOperations?.[name] ?? (name as Operation);
+    // Versions may share a service.
+    return operation in methods ? { path: `/${service}/${name}`, operation, version, input, output } : [];
+  });
 }
 
 /** The serializer to give grpc-js, since messages are encoded here. */

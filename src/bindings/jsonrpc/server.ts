@@ -1,8 +1,10 @@
 import type { Dialect } from '../../protocol/dialect.ts';
 import { A2AError, type ErrorReason, quote, wireDetails } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
+import { NDJSON } from '../../protocol/v1_1/live.ts';
 import { PROTOCOLS, protocolOf, wrongVersion } from '../../protocol/versions.ts';
 import { isRecord } from '../../support/json.ts';
+import { essenceOf } from '../../support/media-types.ts';
 import type { HttpBinding, HttpCall, ServerCodec } from '../http-binding.ts';
 
 /** Proxies and HTTP clients act on these, so they keep their status. Other errors travel in a 200. */
@@ -89,5 +91,8 @@ class JsonRpcCodec implements ServerCodec {
 export const jsonRpcBinding: HttpBinding = {
   name: 'JSONRPC',
   path: '/a2a/jsonrpc',
+  isLive: (call) =>
+    'SendLiveMessage' in protocolOf(call.version).methods &&
+    essenceOf(call.header('content-type') ?? '') === NDJSON,
   open: (call) => new JsonRpcCodec(call),
 };

@@ -81,4 +81,10 @@ function openCodec(call: HttpCall): ServerCodec {
   };
 }
 
-export const restBinding: HttpBinding = { name: 'HTTP+JSON', path: '/a2a/rest', open: openCodec };
+function isLive({ method, path, version }: HttpCall): boolean {
+  const isRoute = ({ operation, methods, pattern }: ReturnType<typeof matchersOf>[number]) =>
+    operation === 'SendLiveMessage' && methods.includes(method) && pattern.test(path);
+  return MATCHERS[version]?.some(isRoute) ?? false;
+}
+
+export const restBinding: HttpBinding = { name: 'HTTP+JSON', path: '/a2a/rest', isLive, open: openCodec };

@@ -1,5 +1,5 @@
 import { A2AError } from '../../protocol/errors.ts';
-import { withHistoryLength } from '../../protocol/task-fold.ts';
+import { withLengths } from '../../protocol/task-fold.ts';
 import { isInterrupted, isTerminal } from '../../protocol/task-state.ts';
 import { activity } from '../activity.ts';
 import { connectWithFlags } from '../connect-options.ts';
@@ -14,7 +14,7 @@ export async function getCommand(
 ): Promise<void> {
   const { agent, signal } = await connectWithFlags(url, flags);
   const task = flags.wait
-    ? withHistoryLength(await activity.during(() => agent.wait(id, { signal })), flags.history)
+    ? withLengths(await activity.during(() => agent.wait(id, { signal })), { historyLength: flags.history })
     : await agent.getTask(id, { signal, historyLength: flags.history });
   if (flags.output === 'text' && flags.history) {
     // The status message is shown with the result.

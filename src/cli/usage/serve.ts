@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { CURRENT_VERSION, VERSIONS } from '../../protocol/version-names.ts';
+import { CURRENT_VERSION, STABLE_VERSIONS, VERSIONS } from '../../protocol/version-names.ts';
 import { BINDING_OF_FLAG, choice, collect, outputOption, secret } from '../connection-flags.ts';
 
 function withServerFlags(command: Command): Command {
@@ -57,7 +57,7 @@ export function addServingCommands(program: Command): void {
     .addOption(
       choice('--transport <binding>', 'the binding to call the upstream by', Object.keys(BINDING_OF_FLAG)),
     )
-    .addOption(choice('--a2a-version <version>', 'the version to call the upstream in', VERSIONS))
+    .addOption(choice('--a2a-version <version>', 'the version to call the upstream in', STABLE_VERSIONS))
     .option(
       '--id <id>',
       "what stored tasks belong to, if the upstream's address may change (default: from the address)",

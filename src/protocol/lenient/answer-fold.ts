@@ -1,7 +1,7 @@
 import type { AgentCard } from '../card-types.ts';
 import { filesParamsOf } from '../files.ts';
 import { hasAnswer, textOf } from '../parts.ts';
-import { TaskFold } from '../task-fold.ts';
+import { isFromCaller, TaskFold } from '../task-fold.ts';
 import { isInterrupted, isSettled, statusOf } from '../task-state.ts';
 import type { Artifact, Message, StreamResponse, Task } from '../types.ts';
 import { joinMessages, joinTokens, lastTurnOf } from './join-messages.ts';
@@ -56,7 +56,8 @@ export class AnswerFold extends TaskFold {
     return message ? { ...task, status: { ...task.status, message } } : task;
   }
 
-  #answerOf({ status: { state, message: own }, artifacts = [] }: Task): Message | undefined {
+  #answerOf({ status: { state, message: own }, artifacts: all = [] }: Task): Message | undefined {
+    const artifacts = all.filter((artifact) => !isFromCaller(artifact));
     if (this.#messages.length === 0) {
       const isEmpty = state === 'TASK_STATE_COMPLETED' && ![own, ...artifacts].some(hasAnswer);
       return isEmpty && this.#notesMayAnswer && this.#lastNote

@@ -92,6 +92,7 @@ function message(given: unknown, dialect: Dialect): unknown {
     metadata: record(given.metadata),
     extensions: texts(given.extensions),
     referenceTaskIds: texts(field(given, 'referenceTaskIds')),
+    elicitationIds: field(given, 'elicitationIds'),
   };
 }
 
@@ -105,6 +106,9 @@ function artifact(given: unknown, dialect: Dialect, fallbackId?: string): unknow
     parts: parts(given, dialect),
     metadata: record(given.metadata),
     extensions: texts(given.extensions),
+    startGeneration: field(given, 'startGeneration'),
+    endGeneration: field(given, 'endGeneration'),
+    role: given.role,
   };
 }
 
@@ -115,6 +119,7 @@ function status(given: unknown, dialect: Dialect): unknown {
     state: readState(given.state),
     message: isRecord(said) && Object.keys(said).length === 0 ? undefined : message(said, dialect),
     timestamp: timestamp(given.timestamp),
+    elicitations: given.elicitations,
   };
 }
 
@@ -133,6 +138,9 @@ function task(given: unknown, dialect: Dialect): unknown {
     artifacts,
     history: history.filter((entry) => mayBeAnswer(entry) || messageSchema.safeParse(entry).success),
     metadata: record(given.metadata),
+    generation: given.generation,
+    timeline: given.timeline,
+    elicitations: given.elicitations,
   };
 }
 
@@ -145,6 +153,7 @@ function update(given: unknown, dialect: Dialect): unknown {
     artifact: artifact(given.artifact, dialect),
     append: flag(given.append),
     lastChunk: flag(field(given, 'lastChunk')),
+    generation: given.generation,
     metadata: record(given.metadata),
   };
 }
@@ -164,6 +173,7 @@ function event(given: Metadata, dialect: Dialect): unknown {
     message: message(members.message ?? members.msg, dialect),
     statusUpdate: update(field(members, 'statusUpdate'), dialect),
     artifactUpdate: update(field(members, 'artifactUpdate'), dialect),
+    messageUpdate: field(members, 'messageUpdate'),
   };
 }
 

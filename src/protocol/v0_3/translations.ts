@@ -2,7 +2,7 @@ import { type Dialect, missingOperation } from '../dialect.ts';
 import type { Operation, RequestOf, ResultOf } from '../service.ts';
 import type { Reshape } from './read-objects.ts';
 
-type OldOperation = Exclude<Operation, 'ListTasks'>;
+type OldOperation = Exclude<Operation, 'ListTasks' | 'SendLiveMessage'>;
 
 export interface Translation<Name extends Operation> {
   readRequest: Reshape;

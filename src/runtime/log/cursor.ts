@@ -1,5 +1,5 @@
 import { taskNotFound } from '../../protocol/errors.ts';
-import type { StreamResponse } from '../../protocol/types.ts';
+import type { LogEvent } from '../../protocol/log-event.ts';
 import type { TaskStore } from '../../store/task-store.ts';
 
 const CATCH_UP_BYTES = 256 * 1024;
@@ -14,7 +14,7 @@ export class Cursor {
   /** The last event that was read or is in `#ready`. Unknown until `seek`. */
   #position = Number.POSITIVE_INFINITY;
   #logEnd = 0;
-  #ready: StreamResponse[] | undefined;
+  #ready: LogEvent[] | undefined;
   #failure: { error: unknown } | undefined;
   #wake: (() => void) | undefined;
 
@@ -29,7 +29,7 @@ export class Cursor {
   }
 
   /** Says that the log reaches `seq`. `events` are the last of it, if they are at hand. */
-  notify(seq: number, events?: StreamResponse[]): void {
+  notify(seq: number, events?: LogEvent[]): void {
     if (events?.length && !this.#ready && seq - events.length === this.#position) {
       this.#ready = events;
       this.#position = seq;
@@ -45,7 +45,7 @@ export class Cursor {
   }
 
   /** The next events, at least one. */
-  async next(): Promise<StreamResponse[]> {
+  async next(): Promise<LogEvent[]> {
     for (;;) {
       const ready = this.#ready;
       if (ready) {

@@ -1,16 +1,19 @@
 import { taskNotFound } from '../../protocol/errors.ts';
 import { isLarge, SMALL_TASK_BYTES, sizeOfEvent } from '../../protocol/large-task.ts';
+import { type LogEvent, plainUpdate } from '../../protocol/log-event.ts';
 import type { LogEntry } from '../../protocol/service.ts';
-import { TaskFold } from '../../protocol/task-fold.ts';
+import { TaskFold, withLengths } from '../../protocol/task-fold.ts';
 import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
-import type { StreamResponse, Task, TaskStatus } from '../../protocol/types.ts';
-import { readLargeTask } from '../../store/large-tasks.ts';
+import type { Task, TaskStatus } from '../../protocol/types.ts';
+import { firstGeneration, Numbering } from '../../protocol/v1_1/numbering.ts';
+import { numberingAfter, readFromLog } from '../../store/from-log.ts';
+import type { LogPoint } from '../../store/log-pages.ts';
 import {
   isInScope,
   readSnapshot,
   type Scope,
-  type TaskHead,
   type TaskStore,
+  type TaskView,
 } from '../../store/task-store.ts';
 import type { Cursor } from './cursor.ts';
 import type { TaskLog } from './task-log.ts';
@@ -32,16 +35,17 @@ function stopOn(signal: AbortSignal, cursor: Cursor): void {
 
 async function* entriesAfter(
   start: number,
-  known: StreamResponse[],
+  known: LogEvent[],
   cursor: Cursor,
   isLast: (status: TaskStatus) => boolean,
+  numbering: Numbering | undefined,
 ): AsyncGenerator<LogEntry> {
   for (let batch = known, seq = start; ; batch = await cursor.next()) {
-    for (const event of batch) {
+    for (const stored of batch) {
       seq++;
-      // On a stream, a Message would mean a direct reply, and only the first event is the task.
-      if (event.statusUpdate || event.artifactUpdate) yield { event, seq };
-      const status = statusOf(event);
+      const event = numbering ? numbering.next(stored, seq) : plainUpdate(stored);
+      if (event) yield { event, seq };
+      const status = statusOf(stored);
       if (status && isLast(status)) return;
     }
   }
@@ -52,16 +56,18 @@ export const endsTask = ({ state }: TaskStatus) => isTerminal(state);
 /** The events after `seq`, to the task's end, with no snapshot. */
 export async function* resume(
   log: TaskLog,
-  { id }: TaskHead,
-  seq: number,
+  after: LogPoint,
+  { timeline }: Pick<TaskView, 'timeline'>,
   signal: AbortSignal,
 ): AsyncGenerator<LogEntry> {
+  const { id, seq } = after;
   const cursor = log.follow(id);
   try {
     cursor.seek(seq);
+    const numbering = timeline ? await numberingAfter(log.store, after) : undefined;
     cursor.notify((await log.store.head(id))?.seq ?? seq);
     stopOn(signal, cursor);
-    yield* entriesAfter(seq, [], cursor, endsTask);
+    yield* entriesAfter(seq, [], cursor, endsTask, numbering);
   } finally {
     log.release(cursor);
   }
@@ -71,48 +77,71 @@ export async function* resume(
 export class TaskReader {
   readonly #log: TaskLog;
   readonly #cursor: Cursor;
+  readonly #view: TaskView;
   readonly snapshot: Task;
   /** The number of the last event that the snapshot holds. */
   readonly seq: number;
   /** Events after the snapshot that the cursor will not give. */
-  readonly #known: StreamResponse[];
+  readonly #known: LogEvent[];
 
-  constructor(log: TaskLog, cursor: Cursor, snapshot: Task, seq: number, known: StreamResponse[] = []) {
+  private constructor(
+    log: TaskLog,
+    cursor: Cursor,
+    view: TaskView,
+    snapshot: Task,
+    seq: number,
+    known: LogEvent[],
+  ) {
     this.seq = seq;
     this.#log = log;
     this.#cursor = cursor;
+    this.#view = view;
     this.snapshot = snapshot;
     this.#known = known;
   }
 
-  static async open(log: TaskLog, taskId: string, historyLength?: number): Promise<TaskReader> {
+  static async open(log: TaskLog, taskId: string, view: TaskView): Promise<TaskReader> {
     const cursor = log.follow(taskId);
     try {
-      const view = { artifacts: true, historyLength, inPieces: true };
       const { head, task } = await readSnapshot(log.store, taskId, view);
       cursor.seek(head.seq);
-      return new TaskReader(log, cursor, task, head.seq);
+      return new TaskReader(log, cursor, view, task, head.seq, []);
     } catch (error) {
       log.release(cursor);
       throw error;
     }
   }
 
-  /** The updates after the snapshot, up to the first status that `isLast` holds for. */
-  async *updates(isLast: (status: TaskStatus) => boolean, signal: AbortSignal): AsyncGenerator<LogEntry> {
-    if (isLast(this.snapshot.status)) return;
-    stopOn(signal, this.#cursor);
-    yield* entriesAfter(this.seq, this.#known, this.#cursor, isLast);
+  /** For a task that has just been committed with these updates, and whose turn has not begun. It reads nothing. */
+  static ofNewTask(log: TaskLog, task: Task, updates: LogEvent[], view: TaskView): TaskReader {
+    const cursor = log.follow(task.id);
+    cursor.seek(1 + updates.length);
+    return new TaskReader(log, cursor, view, view.timeline ? firstGeneration(task) : task, 1, updates);
+  }
+
+  /** The snapshot, and the updates up to the first status that `isLast` holds for. It closes the reader. */
+  async *entries(isLast: (status: TaskStatus) => boolean, signal: AbortSignal): AsyncGenerator<LogEntry> {
+    try {
+      yield { event: { task: withLengths(this.snapshot, this.#view) }, seq: this.seq };
+      if (isLast(this.snapshot.status)) return;
+      stopOn(signal, this.#cursor);
+      yield* entriesAfter(this.seq, this.#known, this.#cursor, isLast, this.#numbering());
+    } finally {
+      this.close();
+    }
   }
 
   /** The task as far as it is known without waiting. */
   current(): Task {
-    return isLarge(this.snapshot) ? this.snapshot : this.#foldKnown().task;
+    return isLarge(this.snapshot)
+      ? this.snapshot
+      : withLengths(this.#foldKnown(this.#numbering()).task, this.#view);
   }
 
   /** Waits for the task to finish or to need its caller. A task that grows large is let go, and read again then. */
-  async settled(caller: { readonly signal: AbortSignal }, historyLength?: number): Promise<Task> {
-    let fold = isLarge(this.snapshot) ? undefined : this.#foldKnown();
+  async settled(caller: { readonly signal: AbortSignal }): Promise<Task> {
+    const numbering = this.#numbering();
+    let fold = isLarge(this.snapshot) ? undefined : this.#foldKnown(numbering);
     let { status } = fold ?? this.snapshot;
     let [seq, bytes] = [this.seq + this.#known.length, 0];
     // A signal is expensive to make, and most sends are over before it would matter.
@@ -125,24 +154,33 @@ export class TaskReader {
           status = statusOf(event) ?? status;
           if (fold) bytes += sizeOfEvent(event);
           if (bytes > SMALL_TASK_BYTES) fold = undefined;
-          fold?.apply(event);
+          if (fold) applyTo(fold, event, seq, numbering);
         }
       }
     } finally {
       clearTimeout(watch);
     }
-    if (fold || seq === this.seq) return fold?.task ?? this.snapshot;
-    const view = { artifacts: true, historyLength, inPieces: true };
-    return readLargeTask(this.#log.store, { id: this.snapshot.id, seq }, view);
+    if (fold || seq === this.seq) return withLengths(fold?.task ?? this.snapshot, this.#view);
+    return readFromLog(this.#log.store, { id: this.snapshot.id, seq }, this.#view);
   }
 
   close(): void {
     this.#log.release(this.#cursor);
   }
 
-  #foldKnown(): TaskFold {
+  #numbering(): Numbering | undefined {
+    return this.#view.timeline ? new Numbering(this.snapshot) : undefined;
+  }
+
+  #foldKnown(numbering: Numbering | undefined): TaskFold {
     const fold = new TaskFold(this.snapshot);
-    for (const event of this.#known) fold.apply(event);
+    let { seq } = this;
+    for (const event of this.#known) applyTo(fold, event, ++seq, numbering);
     return fold;
   }
+}
+
+function applyTo(fold: TaskFold, event: LogEvent, seq: number, numbering: Numbering | undefined): void {
+  if (numbering) numbering.apply(fold, event, seq);
+  else fold.apply(event);
 }

@@ -195,6 +195,7 @@ export class LeasedTurn implements Turn {
 
   async pause({
     status,
+    memos,
     delayMs = NEVER_MS,
     input = this.input,
     onHold,
@@ -204,7 +205,13 @@ export class LeasedTurn implements Turn {
     if (this.over) return true;
     this.over = true;
     const lease = { ttlMs: delayMs, deferred: true, input, onHold };
-    const paused = await this.writer.flushWith({ lease, question, seenSignals, events: status && [status] });
+    const paused = await this.writer.flushWith({
+      lease,
+      question,
+      seenSignals,
+      memos,
+      events: status && [status],
+    });
     if (paused) this.#release(status, delayMs);
     else this.over = this.#abortReason !== undefined;
     return this.over;

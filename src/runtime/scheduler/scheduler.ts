@@ -1,6 +1,6 @@
 import { A2AError } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
-import type { StreamResponse } from '../../protocol/types.ts';
+import type { QuestionChanges } from '../../protocol/log-event.ts';
 import type { LeaseRequest, Position, TaskHead, TaskWrite, WriteResult } from '../../store/task-store.ts';
 import { inOwnContext } from '../../support/async-context.ts';
 import type { Driver } from '../driver.ts';
@@ -62,18 +62,19 @@ export class Scheduler {
   }
 
   /** Begins the next turn of a waiting task, together with `write`. It is refused if another turn has begun since `head` was read. */
-  beginNext(turn: TurnStart & { head: TaskHead }, { events = [], ...write }: Partial<TaskWrite> = {}) {
+  beginNext(
+    turn: TurnStart & { head: TaskHead },
+    { events = [], ...write }: Partial<TaskWrite> = {},
+    questions?: QuestionChanges,
+  ) {
     const { head } = turn;
     return this.begin(turn, (lease) => {
-      const status: StreamResponse = statusEvent(
-        head,
-        lease.deferred ? 'TASK_STATE_SUBMITTED' : 'TASK_STATE_WORKING',
-      );
+      const status = statusEvent(head, lease.deferred ? 'TASK_STATE_SUBMITTED' : 'TASK_STATE_WORKING');
       return this.services.taskLog.append({
         ...write,
         taskId: head.id,
         fence: head.fence,
-        events: [...events, status],
+        events: [...events, { ...status, questions }],
         lease,
       });
     });

@@ -1,21 +1,27 @@
 import type { AgentCard } from '../../protocol/card-types.ts';
-import { A2AError } from '../../protocol/errors.ts';
+import { A2AError, invalidField } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
-import { type AgentService, type CallContext, ownerOf, type RequestOf } from '../../protocol/service.ts';
-import { withHistoryLength } from '../../protocol/task-fold.ts';
+import { type AgentService, type CallContext, ownerOf } from '../../protocol/service.ts';
 import { describeState, endsSendStream, isTerminal } from '../../protocol/task-state.ts';
+import type { Message } from '../../protocol/types.ts';
+import type { LiveInput } from '../../protocol/v1_1/live.ts';
 import { pushOperations } from '../../push/operations.ts';
-import { readSnapshot } from '../../store/task-store.ts';
+import { readSnapshot, type TaskHead } from '../../store/task-store.ts';
 import { endsTask, ownHead, resume, TaskReader } from '../log/task-reader.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { CallerLimit } from './caller-limit.ts';
 import { continueTask } from './continue-task.ts';
 import { DirectReplies } from './direct-replies.ts';
-import { joinEarlierSend, prepareSend } from './intake.ts';
+import { findEarlierSend, type IncomingSend, joinEarlierSend, prepareSend, viewOf } from './intake.ts';
 import { listTasks } from './list-tasks.ts';
+import { liveEntries } from './live.ts';
+import { waitForGeneration } from './long-poll.ts';
 import { startTask } from './start-task.ts';
 
 export type ExtendedCard = (context: CallContext) => Promise<AgentCard>;
+
+/** Whether a reader that has the events up to `seq` has more to come. */
+const canResume = (head: TaskHead, seq: number) => seq <= head.seq - (isTerminal(head.state) ? 1 : 0);
 
 /** The protocol's operations over the task log, whichever driver does the work. Without `extendedCard`, none is offered. */
 export function createAgentService(scheduler: Scheduler, extendedCard?: ExtendedCard): AgentService {
@@ -28,22 +34,49 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
     owner: ownerOf(caller, tenant),
   });
 
-  /** Commits a message. Gives a reader on its task, or a direct reply. */
-  async function admit(request: RequestOf<'SendMessage'>, context: CallContext) {
-    const send = await prepareSend(scheduler, request, context);
-    const { taskId } = request.message;
+  /** A retry joins the first send even if it would be refused now, because the task is over or the server is full. */
+  async function take<Result>(
+    send: IncomingSend,
+    commit: () => Promise<Result>,
+    join: () => Promise<Result | undefined>,
+  ): Promise<Result> {
     try {
-      return await (taskId === undefined ? startTask(intake, send) : continueTask(intake, send, taskId));
+      return await commit();
     } catch (error) {
-      // A retry joins the first send even if it would be refused now, because the task is over or the server is full.
       const mayBeRetry =
         error instanceof A2AError &&
-        error.taskId === undefined &&
+        (error.taskId === undefined || error.reason === 'TASK_GENERATION_MISMATCH') &&
         !['PERMISSION_DENIED', 'UNAVAILABLE'].includes(error.reason);
-      return (mayBeRetry && (await joinEarlierSend(scheduler, send))) || Promise.reject(error);
+      return (mayBeRetry && (await join())) || Promise.reject(error);
     } finally {
-      context.onStored?.();
+      send.context.onStored?.();
     }
+  }
+
+  /** Commits a message. Gives a reader on its task, or a direct reply. */
+  async function admit(
+    request: LiveInput,
+    context: CallContext,
+    isLive = false,
+  ): Promise<TaskReader | Message> {
+    const send = await prepareSend(scheduler, request, context, isLive);
+    const { taskId } = request.message;
+    const read = (id: string) => TaskReader.open(taskLog, id, send.view);
+    return take(
+      send,
+      () => (taskId === undefined ? startTask(intake, send) : continueTask(intake, send, taskId, read)),
+      () => joinEarlierSend(scheduler, send),
+    );
+  }
+
+  /** Commits an input of a live stream to the task that it names, and reads nothing. */
+  async function commitInput(input: LiveInput, context: CallContext): Promise<string> {
+    const send = await prepareSend(scheduler, input, context, true);
+    return take(
+      send,
+      () => continueTask(intake, send, input.message.taskId as string, async (id) => id),
+      () => findEarlierSend(scheduler, send),
+    );
   }
 
   return {
@@ -51,9 +84,11 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
       const admitted = await admit(request, context);
       if (!(admitted instanceof TaskReader)) return { message: admitted };
       try {
-        const { returnImmediately, historyLength } = request.configuration ?? {};
-        const task = returnImmediately ? admitted.current() : await admitted.settled(context, historyLength);
-        return { task: withHistoryLength(task, historyLength) };
+        return {
+          task: request.configuration?.returnImmediately
+            ? admitted.current()
+            : await admitted.settled(context),
+        };
       } finally {
         admitted.close();
       }
@@ -61,45 +96,57 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
 
     async *SendStreamingMessage(request, context) {
       const admitted = await admit(request, context);
-      if (!(admitted instanceof TaskReader)) return yield { event: { message: admitted } };
-      try {
-        const task = withHistoryLength(admitted.snapshot, request.configuration?.historyLength);
-        yield { event: { task }, seq: admitted.seq };
-        yield* admitted.updates(endsSendStream, context.signal);
-      } finally {
-        admitted.close();
+      if (admitted instanceof TaskReader) yield* admitted.entries(endsSendStream, context.signal);
+      else yield { event: { message: admitted } };
+    },
+
+    async *SendLiveMessage(first, context) {
+      const { taskId } = first.message;
+      const { resumeAfter: seq = Number.POSITIVE_INFINITY } = context;
+      const commit = (input: LiveInput) => commitInput(input, context);
+      if (first.chunk && taskId === undefined)
+        throw invalidField('artifactUpdate.taskId', 'is required, since only a message can start a task');
+      const head = taskId === undefined ? undefined : await ownHead(store, scopeOf(context), taskId);
+      if (head && canResume(head, seq)) {
+        await commit(first);
+        const entries = (signal: AbortSignal) =>
+          resume(taskLog, { id: head.id, seq }, viewOf(context), signal);
+        return yield* liveEntries(taskLog, context, { taskId: head.id, entries, commit });
       }
+      const admitted = await admit(first, context, true);
+      if (!(admitted instanceof TaskReader)) return yield { event: { message: admitted } };
+      const entries = (signal: AbortSignal) => admitted.entries(endsTask, signal);
+      yield* liveEntries(taskLog, context, { taskId: admitted.snapshot.id, entries, commit });
     },
 
     async *SubscribeToTask({ id }, context) {
       const head = await ownHead(store, scopeOf(context), id);
-      const { state } = head;
-      const { resumeAfter = Number.POSITIVE_INFINITY } = context;
-      if (resumeAfter <= head.seq - (isTerminal(state) ? 1 : 0))
-        return yield* resume(taskLog, head, resumeAfter, context.signal);
-      if (isTerminal(state)) {
+      const { resumeAfter: seq = Number.POSITIVE_INFINITY } = context;
+      if (canResume(head, seq)) return yield* resume(taskLog, { id, seq }, viewOf(context), context.signal);
+      if (isTerminal(head.state)) {
         throw new A2AError(
           'UNSUPPORTED_OPERATION',
-          `The task is ${describeState(state)}, so it has no more events`,
+          `The task is ${describeState(head.state)}, so it has no more events`,
         );
       }
-      const reader = await TaskReader.open(taskLog, id);
-      try {
-        yield { event: { task: reader.snapshot }, seq: reader.seq };
-        yield* reader.updates(endsTask, context.signal);
-      } finally {
-        reader.close();
-      }
+      yield* (await TaskReader.open(taskLog, id, viewOf(context))).entries(endsTask, context.signal);
     },
 
-    async GetTask({ id, historyLength }, context) {
-      await ownHead(store, scopeOf(context), id);
-      return (await readSnapshot(store, id, { artifacts: true, historyLength, inPieces: true })).task;
+    async GetTask(request, context) {
+      const { id, currentGeneration } = request;
+      const head = await ownHead(store, scopeOf(context), id);
+      if (currentGeneration !== undefined)
+        await waitForGeneration(taskLog, head, Number(currentGeneration), context.signal);
+      return (await readSnapshot(store, id, viewOf(context, request))).task;
     },
 
     // A provisional task may turn out to be none.
     ListTasks: (request, context) =>
-      listTasks(store, { ...scopeOf(context), begunOnly: scheduler.driver.provisional }, request),
+      listTasks(
+        store,
+        { ...viewOf(context, request), ...scopeOf(context), begunOnly: scheduler.driver.provisional },
+        request,
+      ),
 
     async CancelTask(request, context) {
       const { id } = request;
@@ -112,7 +159,7 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
         });
         if (outcome === 'committed') scheduler.ended(id, 'The task was canceled');
       }
-      const { task } = await readSnapshot(store, id, { artifacts: true, inPieces: true });
+      const { task } = await readSnapshot(store, id, viewOf(context));
       if (task.status.state === 'TASK_STATE_CANCELED') return task;
       throw new A2AError(
         'TASK_NOT_CANCELABLE',

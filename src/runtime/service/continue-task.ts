@@ -1,37 +1,42 @@
-import { A2AError, invalidParams } from '../../protocol/errors.ts';
+import { A2AError, generationMismatch, invalidParams } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
-import {
-  answersNothing,
-  inReplyToOf,
-  isQuestionNotOpen,
-  isSameQuestion,
-  questionNotOpen,
-} from '../../protocol/questions.ts';
+import { callerChunkEvent, type LogEvent, withQuestions } from '../../protocol/log-event.ts';
+import { isQuestionNotOpen } from '../../protocol/questions.ts';
 import { describeState, isInterrupted, isTerminal } from '../../protocol/task-state.ts';
-import type { StreamResponse } from '../../protocol/types.ts';
-import { readSnapshot, type TaskHead, type TaskStore } from '../../store/task-store.ts';
+import { messageAsChunk } from '../../protocol/v1_1/live.ts';
+import type { TaskHead } from '../../store/task-store.ts';
 import { SIGNALS } from '../driver.ts';
-import { ownHead, TaskReader } from '../log/task-reader.ts';
+import { ownHead } from '../log/task-reader.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
-import { type IncomingSend, type Intake, joinEarlierSend } from './intake.ts';
+import { answeredQuestion, shownQuestion } from './answered-question.ts';
+import { findEarlierSend, type IncomingSend, type Intake } from './intake.ts';
 
-/** Takes a message that names a task. When this resolves, the message is committed. */
-export async function continueTask(
+/** Takes a message that names a task. Once it is committed, and before the agent acts on it, `read` is called. */
+export async function continueTask<Result>(
   { scheduler, callerLimit }: Intake,
   send: IncomingSend,
   taskId: string,
-): Promise<TaskReader> {
+  read: (taskId: string) => Promise<Result>,
+): Promise<Result> {
   const { driver, services } = scheduler;
+  const expected = send.request.configuration?.ifGenerationMatch;
   // The write holds only if no turn began or ended since the task was read. If one did, read it again.
   for (;;) {
     const head = await ownHead(services.taskLog.store, send.scope, taskId);
     if ((send.request.message.contextId ?? head.contextId) !== head.contextId) {
       throw invalidParams({ field: 'message.contextId', description: 'is not the context of the task' });
     }
+    if (expected !== undefined && expected !== String(head.seq))
+      throw generationMismatch(taskId, expected, head.seq);
     if (isTerminal(head.state)) {
       const state = describeState(head.state);
       throw new A2AError('UNSUPPORTED_OPERATION', `The task is ${state} and takes no more messages`);
     }
+    if (send.chunk && !driver.readsSignals)
+      throw new A2AError(
+        'UNSUPPORTED_OPERATION',
+        'Only an agent with a run function takes artifacts from its caller',
+      );
     try {
       await driver.acceptFollowUp?.(send, head);
     } catch (error) {
@@ -40,44 +45,39 @@ export async function continueTask(
       throw error;
     }
     if (send.webhook) await services.push?.checkRoom(taskId, send.webhook.id);
-    const deliver = () => deliverMessage(scheduler, send, head);
-    const reader = await (isInterrupted(head.state) ? callerLimit.within(send.scope, deliver) : deliver());
-    if (reader) return reader;
+    const deliver = () => deliverMessage(scheduler, send, head, read);
+    const result = await (isInterrupted(head.state) ? callerLimit.within(send.scope, deliver) : deliver());
+    if (result) return result;
   }
 }
 
-/** The id of the question that the caller may answer. Only a driver that reads signals keeps one open while it works. */
-async function openQuestion(store: TaskStore, head: TaskHead): Promise<string | undefined> {
-  if (head.question !== undefined || !isInterrupted(head.state)) return head.question;
-  const { task } = await readSnapshot(store, head.id, { artifacts: false, historyLength: 0 });
-  return task.status.message?.messageId ?? '';
-}
-
 /** Gives nothing if the task has changed since `head` was read. */
-async function deliverMessage(
+async function deliverMessage<Result>(
   scheduler: Scheduler,
   send: IncomingSend,
   head: TaskHead,
-): Promise<TaskReader | undefined> {
-  const { request, input, sendKey, webhook } = send;
+  read: (taskId: string) => Promise<Result>,
+): Promise<Result | undefined> {
+  const { request, input, sendKey, webhook, chunk, elicitationIds } = send;
   const {
     driver,
     services: { taskLog },
   } = scheduler;
-  const openReader = () => TaskReader.open(taskLog, head.id, request.configuration?.historyLength);
+  const joinEarlier = () => findEarlierSend(scheduler, send).then((id) => (id === undefined ? id : read(id)));
   const message = { ...request.message, contextId: head.contextId };
-  const question = await openQuestion(taskLog.store, head);
-  const inReplyTo = inReplyToOf(message);
-  if (inReplyTo !== undefined && !isSameQuestion(inReplyTo, question)) throw questionNotOpen(inReplyTo);
-
-  const isAnswer = question !== undefined && !answersNothing(message);
-  if (question !== undefined && !isAnswer && !driver.readsSignals)
+  const shown = await shownQuestion(taskLog.store, head);
+  const question = await answeredQuestion(taskLog.store, head, shown, send);
+  const isAnswer = question !== undefined;
+  if (shown !== undefined && !isAnswer && !driver.readsSignals)
     throw new A2AError(
       'UNSUPPORTED_OPERATION',
       'The task has asked a question, and takes nothing but its answer',
     );
+
   const signal = isAnswer ? { name: SIGNALS.answer, key: question } : { name: SIGNALS.message };
-  const events: StreamResponse[] = [{ message }];
+  const events: LogEvent[] = [
+    chunk ? callerChunkEvent(messageAsChunk(message, chunk)) : { message, elicitationIds },
+  ];
   const write = {
     taskId: head.id,
     sendKey,
@@ -85,27 +85,37 @@ async function deliverMessage(
     events,
     signal: driver.readsSignals ? signal : undefined,
   };
+  const ifSeq = request.configuration?.ifGenerationMatch === undefined ? undefined : head.seq;
   if (!isAnswer && driver.forward) {
-    const joined = await joinEarlierSend(scheduler, send);
+    const joined = await joinEarlier();
     if (joined) return joined;
     taskLog.checkRoom(head, message);
+    // The message is passed on before it is stored, so a status takes the generation first, and no rival send can.
+    const claim =
+      ifSeq && (await taskLog.append({ taskId: head.id, ifSeq, events: [statusEvent(head, head.state)] }));
+    if (claim && claim.outcome !== 'committed') return undefined;
     await driver.forward(send, head);
     // The message may have moved the task on already, so this write has no fence.
     await taskLog.append(write);
-    return openReader();
+    return read(head.id);
   }
   // A turn that reads signals takes the answer as it runs. Any other turn gives way to a new one.
   const beginsTurn = isAnswer && !(driver.readsSignals && head.running);
-  if (isAnswer && !beginsTurn) events.push(statusEvent(head, 'TASK_STATE_WORKING'));
+  const questions = { closed: question };
+  if (isAnswer && !beginsTurn) events.push(withQuestions(statusEvent(head, 'TASK_STATE_WORKING'), questions));
   const { result, start } = beginsTurn
-    ? await scheduler.beginNext({ head, input: { ...input, answerAfter: head.seq } }, write)
+    ? await scheduler.beginNext(
+        { head, input: { ...input, answerAfter: head.seq } },
+        { ...write, ifSeq },
+        questions,
+      )
     : {
-        result: await taskLog.append({ ...write, fence: head.fence }),
+        result: await taskLog.append({ ...write, ifSeq, fence: head.fence }),
         start: () => scheduler.signaled(head.id),
       };
-  if (result.outcome === 'duplicate') return joinEarlierSend(scheduler, send);
+  if (result.outcome === 'duplicate') return joinEarlier();
   if (result.outcome !== 'committed') return undefined;
-  const reader = openReader();
+  const reading = read(head.id);
   start();
-  return reader;
+  return reading;
 }

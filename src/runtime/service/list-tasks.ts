@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { invalidParams } from '../../protocol/errors.ts';
 import type { ListTasksRequest, ListTasksResponse } from '../../protocol/types.ts';
-import type { ListPosition, Scope, TaskQuery, TaskStore } from '../../store/task-store.ts';
+import type { ListPosition, Scope, TaskQuery, TaskStore, TaskView } from '../../store/task-store.ts';
 
 const DEFAULT_PAGE_SIZE = 50;
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
@@ -20,7 +20,7 @@ function readPageToken(token: string): ListPosition {
 
 export async function listTasks(
   store: TaskStore,
-  scope: Scope & Pick<TaskQuery, 'begunOnly'>,
+  scope: Scope & TaskView & Pick<TaskQuery, 'begunOnly'>,
   request: ListTasksRequest,
 ): Promise<ListTasksResponse> {
   const { pageSize = DEFAULT_PAGE_SIZE, pageToken, statusTimestampAfter, includeArtifacts = false } = request;
@@ -31,10 +31,8 @@ export async function listTasks(
     statusSince: statusTimestampAfter === undefined ? undefined : Date.parse(statusTimestampAfter),
     after: pageToken === undefined ? undefined : readPageToken(pageToken),
     artifacts: includeArtifacts,
-    historyLength: request.historyLength,
     limit: pageSize,
     maxBytes: MAX_PAGE_BYTES,
-    inPieces: true,
     trimToBytes: MAX_TASK_BYTES,
   });
   return {

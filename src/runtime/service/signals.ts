@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { A2AError, quote, taskNotFound } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
+import { withQuestions } from '../../protocol/log-event.ts';
 import { describeState, isSettled } from '../../protocol/task-state.ts';
 import { hash } from '../../support/hash.ts';
 import { SIGNALS } from '../driver.ts';
@@ -62,7 +63,7 @@ export async function grantAuthorization(
           fence: head.fence,
           events:
             grant.input || grant.signal.key === head.question
-              ? [statusEvent(head, 'TASK_STATE_WORKING')]
+              ? [withQuestions(statusEvent(head, 'TASK_STATE_WORKING'), { closed: grant.signal.key })]
               : [],
           signal: { ...grant.signal, value },
           lease: grant.input && { ttlMs: 0, deferred: true, input: grant.input },

@@ -34,7 +34,7 @@ async function joinOrStart(intake: Intake, send: IncomingSend): Promise<TaskRead
 /** Commits a task and begins its turn. Gives nothing if an earlier send has made the task. */
 function createTask(
   { scheduler, callerLimit }: Intake,
-  { request, scope, input, sendKey, webhook }: IncomingSend,
+  { request, scope, input, sendKey, webhook, view }: IncomingSend,
   { contextId, skill, pendingSend }: { contextId: string; skill?: string; pendingSend?: PendingSend },
 ): Promise<TaskReader | undefined> {
   const { taskLog } = scheduler.services;
@@ -53,10 +53,9 @@ function createTask(
       return taskLog.create({ events: [{ task }, ...updates], sendKey, lease, webhook: hook, ...head });
     });
     if (result.outcome !== 'committed') return undefined;
-    const cursor = taskLog.follow(id);
-    cursor.seek(result.seq);
+    const reader = TaskReader.ofNewTask(taskLog, task, updates, view);
     start();
-    return new TaskReader(taskLog, cursor, task, 1, updates);
+    return reader;
   });
 }
 
@@ -104,5 +103,5 @@ async function awaitAcknowledgement(
   }
   reader.close();
   if ('message' in outcome) return outcome.message;
-  return TaskReader.open(services.taskLog, reader.snapshot.id, configuration?.historyLength);
+  return TaskReader.open(services.taskLog, reader.snapshot.id, send.view);
 }

@@ -7,6 +7,7 @@ import type { FileHost } from '../../files/files.ts';
 import type { AgentCard } from '../../protocol/card-types.ts';
 import type { AgentService } from '../../protocol/service.ts';
 import type { SigningKey } from '../../protocol/signing/sign-card.ts';
+import { protocolOf, versionsShownTo } from '../../protocol/versions.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { TaskStore } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
@@ -75,6 +76,7 @@ export class Endpoint implements Target {
             metering: new Metering(store.usage, services.settings.budget, services.metrics.countTokens),
             assertionFor,
             leaseMs: services.settings.leaseMs,
+            listsQuestions: services.settings.versions.some((version) => protocolOf(version).hasTimeline),
             warmAfterWaits: services.warmAfterWaits,
             callbackUrl: async (...given) => callbackUrlOf(await services.ownUrl, ...given),
             countDivergence: (action) => services.metrics.divergences.inc({ agent: served.name, action }),
@@ -119,7 +121,7 @@ export class Endpoint implements Target {
     return deriveCard({
       profile: this.profile,
       authenticator: access.authenticator,
-      interfaces: interfacesAt(server, this.path, tenant, settings.versions),
+      interfaces: interfacesAt(server, this.path, tenant, versionsShownTo(version, settings.versions)),
       scopes: access.authorizer.agentScopes(this, tenant),
       push: Boolean(settings.push),
       hasSchemas: this.definition !== undefined && !this.definition.executor,

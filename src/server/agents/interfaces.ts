@@ -2,7 +2,7 @@ import type { HttpBinding } from '../../bindings/http-binding.ts';
 import { jsonRpcBinding } from '../../bindings/jsonrpc/server.ts';
 import { restBinding } from '../../bindings/rest/server.ts';
 import type { AgentInterface } from '../../protocol/card-types.ts';
-import { PROTOCOLS } from '../../protocol/versions.ts';
+import type { Protocol } from '../../protocol/versions.ts';
 
 export const HTTP_BINDINGS: HttpBinding[] = [jsonRpcBinding, restBinding];
 
@@ -17,7 +17,7 @@ export function interfacesAt(
   server: { url: string; grpcAddress: string | undefined },
   path: string,
   tenant: string | undefined,
-  versions: readonly string[],
+  protocols: Protocol[],
 ): AgentInterface[] {
   const addresses = HTTP_BINDINGS.map((binding) => ({
     url: server.url + path + binding.path,
@@ -27,7 +27,7 @@ export function interfacesAt(
   const grpcTenant = [path.slice(1), tenant].filter(Boolean).join('/') || undefined;
   if (server.grpcAddress)
     addresses.push({ url: server.grpcAddress, protocolBinding: 'GRPC', tenant: grpcTenant });
-  return PROTOCOLS.filter(({ version }) => versions.includes(version)).flatMap(({ version, hasTenants }) =>
+  return protocols.flatMap(({ version, hasTenants }) =>
     addresses
       .filter((address) => hasTenants || address.tenant === undefined)
       .map((address) => ({ ...address, protocolVersion: version })),

@@ -16,8 +16,9 @@ import {
 } from '../../protocol/service.ts';
 import { agentAttributes, requestAttributes } from '../../protocol/span-attributes.ts';
 import type { StreamResponse, Task } from '../../protocol/types.ts';
+import type { LiveInput } from '../../protocol/v1_1/live.ts';
 import { IMPLIED_VERSION, majorMinor, VERSION_HEADER } from '../../protocol/version-names.ts';
-import { PROTOCOLS, type Protocol, protocolOf } from '../../protocol/versions.ts';
+import { PROTOCOLS, type Protocol, protocolOf, versionsShownTo } from '../../protocol/versions.ts';
 import { shuttingDown } from '../../runtime/runtime.ts';
 import { type TraceHeaders, traceIn } from '../../support/trace.ts';
 import type { RequestFields } from '../access/authorizer.ts';
@@ -58,11 +59,15 @@ export class Call implements CallContext {
   caller!: Caller;
   tenant: string | undefined;
   extensions: string[] = [];
+  /** On a live stream, a binding sets this to the parameters of the inputs after the first. */
+  laterParams: AsyncIterable<unknown> | undefined;
   readonly #services: ServerServices;
   readonly #transport: TransportRequest;
   readonly #record: CallRecord;
   #endpoint: Endpoint | undefined;
   #releaseStream: (() => void) | undefined;
+  /** The first request's tenant field. On gRPC it may also name the agent. */
+  #givenTenant: string | undefined;
 
   /** Without `endpoint`, the request's tenant field selects the agent. */
   constructor(services: ServerServices, binding: string, transport: TransportRequest, endpoint?: Endpoint) {
@@ -109,18 +114,20 @@ export class Call implements CallContext {
       const cause = this.#record.versionAssumed
         ? `The request has no ${VERSION_HEADER} header, which means ${IMPLIED_VERSION}`
         : `${VERSION_HEADER} ${quote(this.version)} is not supported`;
-      throw new A2AError('VERSION_NOT_SUPPORTED', `${cause}. Send "${VERSION_HEADER}: ${versions[0]}"`);
+      const [best] = versionsShownTo(this.version, versions);
+      throw new A2AError('VERSION_NOT_SUPPORTED', `${cause}. Send "${VERSION_HEADER}: ${best?.version}"`);
     }
     this.#transport.replyHeaders['a2a-version'] = this.version;
   }
 
   /** Validates a request, finds its agent and checks that the caller may make it. */
   async admit(operation: Operation, params: unknown): Promise<object> {
-    const { access, settings, files, closing } = this.#services;
+    const { settings, closing } = this.#services;
     const record = this.#record;
     record.operation = operation;
     if (closing) throw notTaken(shuttingDown().message);
-    const request: RequestFields = readRequest(operation, params, settings.limits.parts);
+    const request: RequestFields = readRequest(operation, params, settings.limits.parts, this.protocol);
+    this.#givenTenant = request.tenant;
     const endpoint = this.#route(request.tenant);
     record.traced.describe(() => ({
       ...requestAttributes(operation, request),
@@ -129,15 +136,30 @@ export class Call implements CallContext {
       'a2a.protocol.version': this.version,
     }));
     record.taskId = request.message ? request.message.taskId : (request.taskId ?? request.id);
-    await access.authorizer.authorize(this, endpoint, operation, request, record);
-    if (endpoint.profile.extensions.length > 0) this.#activateExtensions(endpoint.profile);
-    const { message } = request;
-    if (message) await access.authorizer.requireSkillScopes(this, endpoint, message);
-    if (!message || !files.areNamedIn({ message })) return request;
-    return { ...request, message: await files.admit(message, ownerOf(this.caller, this.tenant)) };
+    return this.#authorize(operation, request);
+  }
+
+  /** Each input is a request of its own: credentials may have expired, and the rate limit and the rules apply. */
+  async *laterInputs(taskId: string): AsyncGenerator<LiveInput> {
+    for await (const params of this.laterParams ?? []) {
+      await this.authenticate();
+      const { tenant, ...input } = readRequest(
+        'SendLiveMessage',
+        params,
+        this.#services.settings.limits.parts,
+        this.protocol,
+      );
+      if ((tenant ?? this.#givenTenant) !== this.#givenTenant)
+        throw invalidField('tenant', "is not the stream's tenant");
+      if ((input.message.taskId ?? taskId) !== taskId)
+        throw invalidField('taskId', "is not the stream's task");
+      yield this.#authorize('SendLiveMessage', { ...input, message: { ...input.message, taskId } });
+    }
   }
 
   async unary(operation: UnaryOperation, request: object): Promise<object> {
+    // A long poll stays open as a stream does.
+    if ('currentGeneration' in request) this.#releaseStream = this.#services.streams.reserve();
     const result = await (this.#service[operation] as Method<Promise<StreamResponse>>)(request, this);
     return this.present(hasLargeTask(result) ? await this.#load(result) : result);
   }
@@ -189,6 +211,18 @@ export class Call implements CallContext {
 
   get #service(): AgentService {
     return (this.#endpoint as Endpoint).service;
+  }
+
+  async #authorize<Request extends RequestFields>(operation: Operation, request: Request): Promise<Request> {
+    const { access, files } = this.#services;
+    const endpoint = this.#endpoint as Endpoint;
+    const method = operation === 'SendLiveMessage' ? 'SendStreamingMessage' : operation;
+    await access.authorizer.authorize(this, endpoint, method, request, this.#record);
+    if (endpoint.profile.extensions.length > 0) this.#activateExtensions(endpoint.profile);
+    const { message } = request;
+    if (message) await access.authorizer.requireSkillScopes(this, endpoint, message);
+    if (!message || !files.areNamedIn({ message })) return request;
+    return { ...request, message: await files.admit(message, ownerOf(this.caller, this.tenant)) };
   }
 
   async #load(result: StreamResponse): Promise<StreamResponse> {

@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { HealthImplementation } from 'grpc-health-check';
 import { asIs, methodsOf } from '../../bindings/grpc/schema.ts';
-import { protocolOf } from '../../protocol/versions.ts';
+import { PROTOCOLS } from '../../protocol/versions.ts';
 import type { ServerServices } from '../services/services.ts';
 import { type GrpcStream, handleGrpcCall } from './handle-call.ts';
 import { passOnPlainRequests } from './plain-requests.ts';
@@ -19,11 +19,13 @@ export function createGrpcServer(services: ServerServices, serverUrl: string, ht
     'grpc.enable_channelz': 0,
   });
   // Every method is registered as a two-way stream, which is the same on the wire, and lets us choose when to read.
-  for (const method of versions.flatMap(methodsOf)) {
+  // A method that two versions share is registered once, as the first that has it.
+  const served = PROTOCOLS.filter(({ version }) => versions.includes(version));
+  for (const method of served.flatMap(({ version }) => methodsOf(version))) {
     const handler = (stream: GrpcStream) => void handleGrpcCall(services, method, stream, serverUrl);
     server.register(method.path, handler, asIs, asIs, 'bidi');
   }
-  const names = ['', ...versions.map((version) => protocolOf(version).grpcService)];
+  const names = ['', ...new Set(served.map(({ grpcService }) => grpcService))];
   const health = new HealthImplementation(Object.fromEntries(names.map((name) => [name, 'SERVING'])));
   health.addToServer(server);
   addReflection(server, names);

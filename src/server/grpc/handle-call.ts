@@ -5,6 +5,7 @@ import { statusOfError } from '../../bindings/grpc/status.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { isStreaming } from '../../protocol/service.ts';
 import type { ListTasksResponse } from '../../protocol/types.ts';
+import { inputTooLarge, MAX_INPUT_BYTES } from '../../protocol/v1_1/live.ts';
 import { protocolOf, wrongVersion } from '../../protocol/versions.ts';
 import { drained } from '../../support/drained.ts';
 import { Call, challengeFor, type TransportRequest } from '../calls/call.ts';
@@ -75,6 +76,19 @@ async function pageThatFits(call: Call, request: object, encode: (page: object) 
   return pageThatFits(call, { ...request, pageSize }, encode);
 }
 
+/** Leaving the loop keeps the call, so that its status can still be sent. */
+async function* laterMessages(
+  stream: GrpcStream,
+  decode: (bytes: Buffer) => unknown,
+): AsyncGenerator<unknown> {
+  const messages = stream.iterator({ destroyOnReturn: false });
+  try {
+    for await (const bytes of messages) yield decode(bytes);
+  } catch (error) {
+    if (!stream.cancelled) throw error;
+  }
+}
+
 /** Never rejects. The request is not read until the caller is known. */
 export async function handleGrpcCall(
   services: ServerServices,
@@ -89,13 +103,19 @@ export async function handleGrpcCall(
   try {
     await call.authenticate();
     call.checkVersion();
-    if (call.protocol.grpcService !== protocolOf(version).grpcService)
+    if (
+      call.protocol.grpcService !== protocolOf(version).grpcService ||
+      !(operation in call.protocol.methods)
+    )
       throw wrongVersion(path, version, call.version);
     const codec = openGrpcCodec(method, call.quirks);
-    const request = await call.admit(
-      operation,
-      codec.decode(await transport.message.read(services.requestBudget), jsonDepth),
-    );
+    const isLive = operation === 'SendLiveMessage';
+    const decode = (bytes: Buffer) => {
+      if (isLive && bytes.length > MAX_INPUT_BYTES) throw inputTooLarge(MAX_INPUT_BYTES);
+      return codec.decode(bytes, jsonDepth);
+    };
+    const request = await call.admit(operation, decode(await transport.message.read(services.requestBudget)));
+    if (isLive) call.laterParams = laterMessages(stream, decode);
     stream.sendMetadata(Metadata.fromHttp2Headers(transport.replyHeaders));
     if (isStreaming(operation)) {
       for await (const { event } of call.stream(operation, request)) {

@@ -7,7 +7,12 @@ import type { Task } from '../../protocol/types.ts';
 export function loadTask(task: LargeTask, maxBytes: number): Promise<Task> {
   let bytes = 0;
   return wholeTask(task, (piece) => {
-    const { parts, metadata } = piece.message ?? piece.artifactUpdate?.artifact ?? {};
+    const { parts, metadata } =
+      piece.message ??
+      piece.artifactUpdate?.artifact ??
+      piece.entry?.message ??
+      piece.entry?.status?.message ??
+      {};
     bytes += sizeOfParts(parts) + (metadata ? JSON.stringify(metadata).length : 0);
     if (bytes <= maxBytes) return piece;
     throw new A2AError(

@@ -118,6 +118,11 @@ export class Exchange implements TransportRequest {
     return this.#controller.signal;
   }
 
+  /** A framework may have read the body already. */
+  get hasUnreadBody(): boolean {
+    return !this.#node.incoming?.readableDidRead;
+  }
+
   /** Reads the whole body, as the server's budget has room for it. */
   readBody(limit: number): Promise<Uint8Array> {
     const { incoming, outgoing } = this.#node;

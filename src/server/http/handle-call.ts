@@ -1,5 +1,6 @@
 import type { Writable } from 'node:stream';
-import type { HttpBinding, ServerCodec } from '../../bindings/http-binding.ts';
+import type { HttpBinding, HttpCall, ServerCodec } from '../../bindings/http-binding.ts';
+import { A2AError } from '../../protocol/errors.ts';
 import { jsonPieces } from '../../protocol/json-pieces.ts';
 import { hasLargeTask } from '../../protocol/large-task.ts';
 import { isStreaming, type LogEntry } from '../../protocol/service.ts';
@@ -9,7 +10,7 @@ import { Call } from '../calls/call.ts';
 import type { ServerServices } from '../services/services.ts';
 import { EventWriter, HEARTBEAT_MS, writePieces } from './event-writer.ts';
 import type { Exchange, HttpReply } from './exchange.ts';
-import { readJsonBody } from './json-body.ts';
+import { readJsonBody, readJsonInputs } from './json-body.ts';
 import { checkOrigin } from './origins.ts';
 import { errorReply } from './replies.ts';
 
@@ -66,6 +67,26 @@ async function streamReply(
   };
 }
 
+async function* paramsOfInputs(
+  bodies: AsyncIterable<unknown>,
+  open: () => ServerCodec,
+  call: Call,
+): AsyncGenerator<unknown> {
+  for await (const body of bodies) {
+    const codec = open();
+    codec.accept(body);
+    yield liveParams(codec.decode(call.quirks));
+  }
+}
+
+function liveParams({ operation, params }: ReturnType<ServerCodec['decode']>): unknown {
+  if (operation === 'SendLiveMessage') return params;
+  throw new A2AError(
+    'INVALID_REQUEST',
+    `A body with many requests takes only SendLiveMessage, not ${operation}`,
+  );
+}
+
 /** Never rejects. The body is not read until the caller is known. */
 export async function handleCall(
   services: ServerServices,
@@ -74,27 +95,31 @@ export async function handleCall(
   http: Exchange,
 ): Promise<HttpReply> {
   const call = new Call(services, binding.name, http, endpoint);
-  const codec = binding.open({
+  const httpCall: HttpCall = {
     method: http.method,
     path: http.pathname.slice(http.options.basePath.length + endpoint.path.length + binding.path.length),
     query: http.query,
     version: call.version,
     header: (name) => http.header(name),
-  });
+  };
+  const codec = binding.open(httpCall);
   try {
     checkOrigin(services, http);
     await call.authenticate();
-    codec.accept(await readJsonBody(http, services.settings.limits));
+    const { limits } = services.settings;
+    const inputs = binding.isLive(httpCall) ? readJsonInputs(http, limits) : undefined;
+    codec.accept(inputs ? (await inputs.next()).value : await readJsonBody(http, limits));
     call.checkVersion();
     const { operation, params } = codec.decode(call.quirks);
-    const request = await call.admit(operation, params);
+    if (inputs) call.laterParams = paramsOfInputs(inputs, () => binding.open(httpCall), call);
+    const request = await call.admit(operation, inputs ? liveParams({ operation, params }) : params);
     if (isStreaming(operation))
       return await streamReply(services, call, codec, call.stream(operation, request));
     const result = await call.unary(operation, request);
     const headers = { 'content-type': codec.contentType, 'cache-control': 'no-store' };
     if (hasLargeTask(result)) {
       const write = (out: Writable) =>
-        writePieces(out, piecesOf(call, codec, result), services.settings.limits.stalledReaderMs).then(
+        writePieces(out, piecesOf(call, codec, result), limits.stalledReaderMs).then(
           () => {
             call.finish();
             out.end();

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { RuleSource } from '../../auth/rules/rules.ts';
 import { describeViolations } from '../../protocol/errors.ts';
-import { VERSIONS, type Version } from '../../protocol/version-names.ts';
+import { STABLE_VERSIONS, VERSIONS, type Version } from '../../protocol/version-names.ts';
 import { violationsOf } from '../../protocol/violations.ts';
 import { isPostgresUrl } from '../../store/open-store.ts';
 import { isRecord } from '../../support/json.ts';
@@ -142,8 +142,8 @@ const shared = {
     .optional(),
   versions: oneOrMany(z.enum(VERSIONS))
     .transform((versions) => [...new Set(versions)])
-    .prefault([...VERSIONS])
-    .describe('The protocol versions to serve.'),
+    .prefault([...STABLE_VERSIONS])
+    .describe('The protocol versions to serve. 1.1 is a preview.'),
   files: filesSchema,
   rules: rulesSchema,
   tenants: tenantsSchema,

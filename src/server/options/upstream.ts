@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { UpstreamSettings } from '../../adapters/gateway/upstream.ts';
 import { scopes } from '../../agent/define-agent.ts';
 import { BINDINGS, type BindingName } from '../../protocol/binding-names.ts';
-import { VERSIONS, type Version } from '../../protocol/version-names.ts';
+import { STABLE_VERSIONS, type Version } from '../../protocol/version-names.ts';
 import { parseUrl } from '../../support/urls.ts';
 import { wholeNumber } from '../../support/whole-number.ts';
 import { readJsonFile, readTextFile } from './files.ts';
@@ -86,7 +86,7 @@ export const upstreamSchema = z.strictObject({
   trustedKeys: text.optional(),
   trustedOrigins: oneOrMany(httpUrl.transform((url) => new URL(url).origin)).optional(),
   bindings: oneOrMany(z.enum(BINDINGS)).optional(),
-  versions: oneOrMany(z.enum(VERSIONS)).optional(),
+  versions: oneOrMany(z.enum(STABLE_VERSIONS)).optional(),
   base64Twice: flag.optional(),
   forwardIdentity: flag.default(false),
   onBehalf: z.strictObject({ audience: text }).optional(),

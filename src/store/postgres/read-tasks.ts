@@ -2,7 +2,8 @@ import { SMALL_TASK_BYTES } from '../../protocol/large-task.ts';
 import type { StreamResponse, Task } from '../../protocol/types.ts';
 import { ITEM_MARK, listKeyRange } from '../conversation-lists.ts';
 import { escaped, unescaped } from '../escape.ts';
-import { completePage, type LogReads, readLargeTask } from '../large-tasks.ts';
+import { completePage, readFromLog } from '../from-log.ts';
+import type { LogReads } from '../log-pages.ts';
 import {
   type ConversationRow,
   conversationValueOf,
@@ -37,9 +38,9 @@ function eventsFor({ artifacts, historyLength }: TaskView): string {
 
 const sizeFor = (view: TaskView) => `(SELECT coalesce(sum(octet_length(body)), 0) ${eventsFor(view)})`;
 
-/** It is null for a large task. The driver throws where nothing can catch it if a value is too long for a string. */
+/** It is null for a large task, or one with a timeline. The driver throws where nothing can catch it if a value is too long for a string. */
 const bodiesFor = (view: TaskView, size: string) =>
-  `CASE WHEN ${size} <= ${SMALL_TASK_BYTES} THEN array_to_json(ARRAY(SELECT body ${eventsFor(view)} ORDER BY e.seq)) END`;
+  `CASE WHEN ${!view.timeline} AND ${size} <= ${SMALL_TASK_BYTES} THEN array_to_json(ARRAY(SELECT body ${eventsFor(view)} ORDER BY e.seq)) END`;
 
 /** The tasks of `$2` that fit in `$3` bytes, and at least `$4` of them. */
 const fittingSql = (view: TaskView) => `WITH sized AS MATERIALIZED (
@@ -179,7 +180,7 @@ export function taskReads(
       ]);
       if (!row) return undefined;
       const head = headOf(row);
-      return { head, task: row.bodies ? foldBodies(row.bodies, view) : await readLargeTask(log, head, view) };
+      return { head, task: row.bodies ? foldBodies(row.bodies, view) : await readFromLog(log, head, view) };
     },
     list: (filter) => listTasks(query, log, filter),
     ...log,

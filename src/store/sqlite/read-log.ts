@@ -1,7 +1,7 @@
 import { SMALL_TASK_BYTES } from '../../protocol/large-task.ts';
 import type { StreamResponse, Task } from '../../protocol/types.ts';
 import { escaped, unescaped } from '../escape.ts';
-import type { LogReads } from '../large-tasks.ts';
+import type { LogReads } from '../log-pages.ts';
 import { foldBodies, type SignalRow, signalOf, type TaskRow } from '../rows.ts';
 import type { Memo, TaskStore, TaskView } from '../task-store.ts';
 import type { Database } from './driver.ts';
@@ -21,7 +21,7 @@ const WITH_ARTIFACTS_AND_RECENT_HISTORY = `${UP_TO_SEQ} AND (kind = 'artifact' O
   octet_length(body) > ${SMALL_TASK_BYTES} OR substr(body, 1, 7) = '{"task"' OR key >= (SELECT min(key) FROM (${RECENT_HISTORY}))))`;
 const WITHOUT_ARTIFACTS = `key IN (SELECT (?1 << 32) | 1 UNION SELECT (?1 << 32) | ?3 UNION SELECT key FROM (${RECENT_HISTORY}))`;
 
-/** Measures the events that a view needs, no further than the row's own `seq`. `fold` gives nothing for a large task. */
+/** Measures the events that a view needs, no further than the row's own `seq`. `fold` gives nothing for a large task, or one with a timeline. */
 export function prepareMeasureTask(db: Database) {
   const prepare = (wanted: string) => ({
     size: db.prepare<{ bytes: number }>(
@@ -41,7 +41,10 @@ export function prepareMeasureTask(db: Database) {
     const isLong = view.artifacts && row.seq > MAX_MEASURED_EVENTS;
     const bytes = isLong ? Number.POSITIVE_INFINITY : (size.get(...values)?.bytes ?? 0);
     const read = () => bodies.all(...values).map(({ body }) => body);
-    return { bytes, fold: () => (bytes > SMALL_TASK_BYTES ? undefined : foldBodies(read(), view)) };
+    return {
+      bytes,
+      fold: () => (bytes > SMALL_TASK_BYTES || view.timeline ? undefined : foldBodies(read(), view)),
+    };
   };
 }
 

@@ -1,4 +1,4 @@
-import { completePage, readLargeTask } from '../large-tasks.ts';
+import { completePage, readFromLog } from '../from-log.ts';
 import { headOf } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
 import { type Database, inSnapshot } from './driver.ts';
@@ -27,7 +27,7 @@ export function prepareTaskReads(
         const row = findTask(taskId);
         return row && { head: headOf(row), task: measureTask(row, view).fold() };
       });
-      return found && { head: found.head, task: found.task ?? (await readLargeTask(log, found.head, view)) };
+      return found && { head: found.head, task: found.task ?? (await readFromLog(log, found.head, view)) };
     },
     async list(query) {
       const { page, ...rest } = inSnapshot(db, () => listTasks(query));

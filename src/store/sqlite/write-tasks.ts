@@ -97,7 +97,8 @@ export function prepareTaskWrites(db: Database) {
     if (!task || task.fence !== (write.fence ?? task.fence)) return { outcome: 'refused' };
     const wasFinished = isTerminal(stateOf(task.state));
     if (wasFinished && (task.cleanup === null || events.length > 0 || signal)) return { outcome: 'refused' };
-    if (task.signals > (write.seenSignals ?? task.signals)) return { outcome: 'conflict' };
+    if (task.signals > (write.seenSignals ?? task.signals) || task.seq !== (write.ifSeq ?? task.seq))
+      return { outcome: 'conflict' };
     let bytes = task.bytes + write.bytes;
     for (const [name] of write.memos ?? []) bytes -= memoSize.get(task.pk, name)?.bytes ?? 0;
     if (!wasFinished && bytes > Math.max(write.maxBytes ?? bytes, task.bytes)) return { outcome: 'full' };

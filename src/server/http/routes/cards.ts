@@ -64,7 +64,9 @@ export function cardHandler(services: ServerServices, endpoint: Endpoint, tenant
   const documents = new LRUCache<string, Promise<CardDocument>>({ max: 32 });
 
   async function write(url: string, protocol: Protocol, view: CardView): Promise<CardDocument> {
-    const card = protocol.writeCard(narrowed(endpoint.card({ serverUrl: url, tenant }), view));
+    const card = protocol.writeCard(
+      narrowed(endpoint.card({ serverUrl: url, tenant, version: protocol.version }), view),
+    );
     // A signature differs each time, so a signed card has a weak ETag, computed from the content and the keys.
     const keys = services.signingKeys.map(({ publicJwk }) => publicJwk);
     const etag = `${keys.length > 0 ? 'W/' : ''}"${hash('sha256', JSON.stringify([card, keys]), 'base64url')}"`;

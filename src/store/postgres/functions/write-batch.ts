@@ -73,7 +73,7 @@ BEGIN
       IF t.state IN (${TERMINAL_STATES_SQL}) AND (t.cleanup IS NULL OR added > 0 OR w ? 'signal') OR t.fence <> (w->>'fence')::int THEN
         RETURN NEXT '{"outcome":"refused"}';
         CONTINUE;
-      ELSIF t.signals > (w->>'seenSignals')::int THEN
+      ELSIF t.signals > (w->>'seenSignals')::int OR t.seq <> (w->>'ifSeq')::int THEN
         RETURN NEXT '{"outcome":"conflict"}';
         CONTINUE;
       END IF;
