@@ -44,6 +44,8 @@ export async function startServer({ command, args = [], env, isNode, ready }, at
 
   return {
     origin,
+    folder,
+    stop: () => child.kill('SIGTERM') && exited,
     headers: token ? { authorization: `Bearer ${token}` } : {},
     cpuMicros: () => cpuMicros(child.pid),
     residentBytes: () => residentBytes(child.pid),

@@ -3,6 +3,7 @@ import { soak } from './workloads/soak.js';
 import { startup } from './workloads/startup.js';
 import { stream } from './workloads/stream.js';
 import { subscribers } from './workloads/subscribers.js';
+import { tokens } from './workloads/tokens.js';
 import { turns } from './workloads/turns.js';
 
 /** In the order in which they run. `measure(arena, name)` gives the rounds of each row, and `columns` shows them. */
@@ -12,6 +13,7 @@ export const WORKLOADS = {
   reply,
   'reply-single': replySingle,
   stream,
+  tokens,
   turns,
   subscribers,
   startup,

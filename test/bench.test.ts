@@ -18,7 +18,7 @@ describe.runIf(process.platform === 'linux')('the command', () => {
     const folder = tempFolder();
     const { stdout } = await bench(
       '--contenders tasuki,gateway,official-memory,bare,mcp --warmup 0.05 --seconds 0.1 --rounds 1 ' +
-        '--chunks 30 --turns 2 --subscribers 120 --minutes 0.005 --json run.json --chart chart.svg',
+        '--chunks 30 --streams 5 --tokens 4 --turns 2 --subscribers 120 --minutes 0.005 --json run.json --chart chart.svg',
       folder,
     );
     const [{ results, targets }] = JSON.parse(readFileSync(join(folder, 'run.json'), 'utf8'));
@@ -31,6 +31,7 @@ describe.runIf(process.platform === 'linux')('the command', () => {
       ['reply', repliers],
       ['reply-single', repliers],
       ['stream', ['tasuki', 'tasuki ×5', 'tasuki ×50', 'official-memory']],
+      ['tokens', ['tasuki', 'tasuki ×2', 'official-memory']],
       ['turns', ['tasuki chat', 'tasuki chat ×10', 'tasuki loop', 'tasuki loop ×10']],
       ['subscribers', ['tasuki', 'official-memory', 'bare']],
       ['startup', ['empty node', 'tasuki --help', 'import the client']],

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -33,7 +34,11 @@ func (agent echo) Execute(ctx context.Context, turn *a2asrv.ExecutorContext) ite
 			return
 		}
 		count := 1
-		if agent.behaviour == "stream" {
+		chunk := func(index int) string { return fmt.Sprintf("%020d", index) }
+		if agent.behaviour == "tokens" {
+			chunk = pacedTokens(time.Now())
+		}
+		if agent.behaviour != "echo" {
 			count, _ = strconv.Atoi(text)
 			text = chunk(0)
 		}
@@ -48,7 +53,14 @@ func (agent echo) Execute(ctx context.Context, turn *a2asrv.ExecutorContext) ite
 	}
 }
 
-func chunk(index int) string { return fmt.Sprintf("%020d", index) }
+// The tokens of tokens.js. Each is given when it is due.
+func pacedTokens(start time.Time) func(int) string {
+	return func(index int) string {
+		due := start.Add(time.Duration(index) * 20 * time.Millisecond)
+		time.Sleep(time.Until(due))
+		return fmt.Sprintf("%04s%02s", strconv.FormatInt(due.UnixMilli()%(36*36*36*36), 36), strconv.FormatInt(int64(index%(36*36)), 36))
+	}
+}
 
 func (echo) Cancel(_ context.Context, turn *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {

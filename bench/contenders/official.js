@@ -5,6 +5,7 @@ import { AgentCard, Role, TaskState } from '@a2a-js/sdk';
 import { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } from '@a2a-js/sdk/server';
 import { agentCardHandler, jsonRpcHandler, UserBuilder } from '@a2a-js/sdk/server/express';
 import express from 'express';
+import { pacedTokens } from './tokens.js';
 
 const { BEHAVIOUR } = process.env;
 const held = new Map();
@@ -35,6 +36,10 @@ const executor = {
     if (BEHAVIOUR === 'stream') {
       for (let index = 0, count = Number(text); index < count; index++)
         emit(String(index).padStart(20, '0'), index > 0, index === count - 1);
+    }
+    if (BEHAVIOUR === 'tokens') {
+      let index = 0;
+      for await (const token of pacedTokens(Number(text))) emit(token, index > 0, ++index === Number(text));
     }
     setState(BEHAVIOUR === 'hold' ? TaskState.TASK_STATE_CANCELED : TaskState.TASK_STATE_COMPLETED);
     bus.finished();

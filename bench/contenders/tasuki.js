@@ -1,6 +1,7 @@
 /** The agent that `tasuki serve` is given. */
 import { once } from 'node:events';
 import { defineAgent } from 'tasuki';
+import { pacedTokens } from './tokens.js';
 
 const BEHAVIOURS = {
   echo: { run: (task) => task.artifact({ name: 'echo', parts: [{ text: task.text }] }) },
@@ -11,6 +12,7 @@ const BEHAVIOURS = {
       await task.stream('echo', chunks);
     },
   },
+  tokens: { run: (task) => task.stream('answer', pacedTokens(Number(task.text)), { join: true }) },
   turns: {
     async run(task) {
       const [kind, count] = task.text.split(' ');
