@@ -52,6 +52,8 @@ export interface PendingSend {
 export interface TurnOutput {
   /** Queues an event. Returns a promise only if the driver should wait for the store to catch up. */
   add(event: StreamResponse): Promise<unknown> | undefined;
+  /** Adds to the text of a chunk's one part, if that chunk is still the last event in the queue. Returns whether it did. */
+  joinText(chunk: StreamResponse, text: string): boolean;
   /** Queues a memo, to be committed with the events that are queued beside it. */
   remember(memo: Memo): void;
   /** Registers a webhook with the next write, which must have events. The webhook gets those events. */

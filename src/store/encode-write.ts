@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { parseFileUrl, urlPartsIn } from '../protocol/files.ts';
 import { isSettled } from '../protocol/task-state.ts';
 import { escaped } from './escape.ts';
-import { kindOf, lastStatus } from './rows.ts';
+import { packEvents } from './packed-events.ts';
+import { lastStatus } from './rows.ts';
 import type { NewSignal, NewTask, TaskWrite } from './task-store.ts';
 import { escapedWebhook } from './webhook-rows.ts';
 
@@ -15,18 +16,19 @@ function filesIn(events: TaskWrite['events'], given: string[] = []): string[] | 
   return named.length + given.length > 0 ? [...named, ...given] : undefined;
 }
 
-const bytesOf = (rows: (readonly [string, string | undefined])[] = []) =>
+const bytesOf = (rows: (readonly [string, string | undefined, number?])[] = []) =>
   rows.reduce((sum, [, json = '']) => sum + Buffer.byteLength(json), 0);
 
 function encodeShared({ events, sendKey, lease, webhook, files, maxBytes }: NewTask | TaskWrite) {
   const status = lastStatus(events);
-  const rows = events.map((event) => [kindOf(event), JSON.stringify(event)] as const);
+  const rows = packEvents(events);
   return {
     state: status?.state,
     at: status?.at,
     statusOffset: status?.offset,
     sendKey: optional(sendKey),
     events: rows,
+    added: events.length,
     bytes: bytesOf(rows),
     maxBytes,
     lease:

@@ -1,10 +1,11 @@
 /** The rows of the tables, which are the same in both databases, and what they mean. */
 import type { LogEvent } from '../protocol/log-event.ts';
-import { historyEntryOf, TaskFold, withLengths } from '../protocol/task-fold.ts';
+import { TaskFold, withLengths } from '../protocol/task-fold.ts';
 import { isTerminal, statusOf, TASK_STATES } from '../protocol/task-state.ts';
 import type { StreamResponse, Task, TaskState } from '../protocol/types.ts';
 import { chunkAsMessage } from '../protocol/v1_1/live.ts';
 import { unescaped } from './escape.ts';
+import { unpackRow } from './packed-events.ts';
 import type {
   ClaimedTurn,
   ConversationValue,
@@ -33,6 +34,9 @@ export interface TaskRow {
   /** Only where the query joins the lease. */
   running?: number | boolean | null;
 }
+
+/** A log with more events counts as large, however small its rows are. */
+export const MAX_FOLDED_EVENTS = 50_000;
 
 export const TERMINAL_STATES = TASK_STATES.filter(isTerminal);
 
@@ -95,11 +99,6 @@ export function dueTurnsOf(row: DueTurns): DueTurns {
   };
 }
 
-export function kindOf(event: StreamResponse): string {
-  if (event.artifactUpdate) return 'artifact';
-  return event.task || historyEntryOf(event) ? 'history' : 'status';
-}
-
 /** The last status among the events. `offset` is 1 if it is in the first event. */
 export function lastStatus(events: StreamResponse[]) {
   const index = events.findLastIndex(statusOf);
@@ -152,9 +151,9 @@ export function conversationValueOf(row: ConversationRow | undefined): Conversat
   };
 }
 
-/** `bodies` are the events that the view needs, in order. */
+/** `bodies` are the rows that the view needs, in order. */
 export function foldBodies(bodies: string[], view: TaskView): Task {
-  const [first, ...rest] = bodies.map((body): StreamResponse => JSON.parse(body));
+  const [first, ...rest] = bodies.flatMap(unpackRow);
   if (!first?.task) throw new Error('The log of a task does not begin with its snapshot');
   const fold = new TaskFold(first.task);
   for (const event of rest) fold.apply(event);

@@ -20,7 +20,7 @@ test.each(STORES)(
     });
     const client = await connect(server.url, { bearer: TOKENS.alice });
     const events = client.stream('go');
-    expect((await collect(events)).filter(({ artifactUpdate }) => artifactUpdate)).toHaveLength(6);
+    expect((await collect(events)).filter(({ artifactUpdate }) => artifactUpdate)).toHaveLength(4);
     const read = [
       events.task,
       (await client.send('go')).task,

@@ -270,6 +270,54 @@ describe.each(STORES)('the $name store', ({ create }) => {
     expect(await store.head('a')).toBeUndefined();
   });
 
+  test('property: chunks that share a row are read back as they were written, from any point', async () => {
+    const store = await open();
+    const text = fc.oneof(
+      fc.string({ unit: 'binary', maxLength: 4 }),
+      fc.constantFrom('\n', '\r"', '\\n', '\0\ud800', 'x'.repeat(2000)),
+    );
+    const rarely = (...values) =>
+      fc.oneof({ weight: 6, arbitrary: fc.constant({}) }, fc.constantFrom(...values));
+    const update = fc
+      .tuple(
+        text,
+        rarely({ mediaType: 'text/markdown' }),
+        rarely({ artifactId: 'a",' }, { artifactId: 'ab' }, { name: 'n' }),
+        rarely({ append: false }, { lastChunk: true }, { lastChunk: false }, { metadata: { a: 1 } }),
+      )
+      .map(([text, part, artifact, fields]) => ({
+        artifact: { artifactId: 'a', parts: [{ text, ...part }], ...artifact },
+        append: true,
+        ...fields,
+      }));
+    const writes = fc.array(fc.array(fc.option(update, { freq: 12 }), { maxLength: 5 }), { maxLength: 8 });
+    let count = 0;
+    await fc.assert(
+      fc.asyncProperty(
+        writes,
+        fc.nat(),
+        fc.array(fc.nat(), { minLength: 1 }),
+        async (given, after, places) => {
+          const taskId = `t${count++}`;
+          const { events: log } = newTask(taskId);
+          await store.create(newTask(taskId, { events: [...log] }));
+          for (const write of given) {
+            const events = write.map((one) =>
+              one ? { artifactUpdate: { taskId, contextId: 'c', ...one } } : status(taskId, 'WORKING'),
+            );
+            expect((await store.append({ taskId, events })).seq).toBe(log.push(...events));
+          }
+          const start = after % (log.length + 1);
+          expect(await store.events(taskId, start, 1e9)).toEqual(log.slice(start));
+          expect(await store.events(taskId, start, 1)).toEqual(log.slice(start, start + 1));
+          const seqs = places.map((place) => 1 + (place % log.length));
+          expect(await store.eventsAt(taskId, seqs, 1e9)).toEqual(seqs.map((seq) => log[seq - 1]));
+        },
+      ),
+      { seed: 1, numRuns: 80 },
+    );
+  });
+
   test('property: folding the log gives the stored task, in every view', async () => {
     const store = await open();
     const text = fc.string({ unit: 'binary', maxLength: 5 });

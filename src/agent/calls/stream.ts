@@ -34,6 +34,8 @@ async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): P
   const fields = join ? { name, metadata: { [JOINED]: true } } : { name };
   let text = '';
   let last: ReturnType<typeof artifactEvent> | undefined;
+  /** Whether `last` is bare text, to which more may be joined while it waits for its commit. */
+  let isJoinable = false;
   let outcome: Outcome = {};
   if (call.mustBeStoredFirst && call.isNew && !(await run.store(record))) return {};
   try {
@@ -46,6 +48,9 @@ async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): P
       // The generator may go on by itself after the turn has paused for a wait inside it.
       if (!run.output.isLive && !(await run.untilLive())) return {};
       text += parts[0]?.text ?? '';
+      const mayJoin = join && typeof chunk === 'string';
+      if (last && isJoinable && mayJoin && run.output.turn?.writer.joinText(last, chunk)) continue;
+      isJoinable = mayJoin;
       if (!last) {
         entry.artifactId ??= randomUUID();
         run.output.save(record);
@@ -67,7 +72,7 @@ async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): P
   }
   if (!run.output.isLive && !(await run.untilLive())) return {};
 
-  // The outcome is committed with the last chunk. Chunks are never held back, so the mark may need a chunk of its own.
+  // The outcome is committed with the last chunk. A chunk does not wait for the next, so the mark may need a chunk of its own.
   record.text = text;
   entry.outcome = outcome;
   run.output.save(record);

@@ -8,6 +8,7 @@ import {
   type TaskWrite,
   type WriteResult,
 } from '../../store/task-store.ts';
+import { ChunkPacer } from './chunk-pacer.ts';
 import { Cursor } from './cursor.ts';
 
 interface LogListener {
@@ -21,6 +22,7 @@ interface LogListener {
 export class TaskLog {
   readonly store: TaskStore;
   readonly maxTaskBytes: number;
+  readonly pacer = new ChunkPacer();
   failedWrites = 0;
   readonly #cursors = new Map<string, Set<Cursor>>();
   readonly #listener: LogListener;

@@ -4,10 +4,14 @@ import type { StreamResponse } from '../../protocol/types.ts';
 import type { Lease, Memo, TaskWrite, WriteResult } from '../../store/task-store.ts';
 import type { NewWebhook } from '../../store/webhook-store.ts';
 import type { TurnOutput } from '../driver.ts';
+import type { ChunkPacer } from './chunk-pacer.ts';
 
 /** How far an agent may run ahead of the store. */
 const MAX_UNSENT_EVENTS = 1000;
 const MAX_UNSENT_BYTES = 1024 * 1024;
+
+/** Keeps an event well below what clients take. */
+const MAX_JOINED_LENGTH = 16 * 1024;
 
 type Batch = Omit<TaskWrite, 'taskId'>;
 type Append = (write: TaskWrite) => Promise<Pick<WriteResult, 'outcome'>>;
@@ -18,6 +22,9 @@ export class TurnWriter implements TurnOutput {
   readonly #lease: Lease;
   readonly #input: unknown;
   readonly #onStopped: (storeError?: unknown) => void;
+  readonly #pacer: ChunkPacer;
+  readonly #flushLater = () => void this.flush();
+  #isHeld = false;
   #events: StreamResponse[] = [];
   #memos: Memo[] = [];
   #fields: Pick<TaskWrite, 'webhook' | 'cleanup'> = {};
@@ -31,8 +38,15 @@ export class TurnWriter implements TurnOutput {
   #waitsFor: Promise<unknown> | undefined;
 
   /** `onStopped` is called when a write is refused, or with the error when one fails. Nothing is written after it. */
-  constructor(lease: Lease, input: unknown, append: Append, onStopped: (storeError?: unknown) => void) {
+  constructor(
+    lease: Lease,
+    input: unknown,
+    pacer: ChunkPacer,
+    append: Append,
+    onStopped: (storeError?: unknown) => void,
+  ) {
     this.#append = append;
+    this.#pacer = pacer;
     this.#lease = lease;
     this.#input = input;
     this.#onStopped = onStopped;
@@ -42,8 +56,22 @@ export class TurnWriter implements TurnOutput {
     this.#events.push(event);
     this.#bytes += sizeOfEvent(event);
     if (this.#events.length >= MAX_UNSENT_EVENTS || this.#bytes >= MAX_UNSENT_BYTES) return this.flush();
-    this.#flushSoon();
+    if (event.artifactUpdate?.append && !event.artifactUpdate.lastChunk) this.#flushChunks();
+    else this.#flushSoon();
     return undefined;
+  }
+
+  joinText(chunk: StreamResponse, text: string): boolean {
+    const part = chunk.artifactUpdate?.artifact.parts[0];
+    if (
+      this.#events.at(-1) !== chunk ||
+      part?.text === undefined ||
+      part.text.length + text.length > MAX_JOINED_LENGTH
+    )
+      return false;
+    part.text += text;
+    this.#bytes += text.length;
+    return true;
   }
 
   remember(memo: Memo): void {
@@ -68,6 +96,8 @@ export class TurnWriter implements TurnOutput {
   flush(): Promise<boolean> {
     clearImmediate(this.#timer);
     this.#timer = undefined;
+    if (this.#isHeld) this.#pacer.cancel(this.#flushLater);
+    this.#isHeld = false;
     if (!this.#commitQueued) {
       this.#commitQueued = true;
       this.#lastCommit = this.#lastCommit.then((healthy) => healthy && this.#commit(this.#takeQueued()));
@@ -101,7 +131,13 @@ export class TurnWriter implements TurnOutput {
   }
 
   #flushSoon(): void {
-    this.#timer ??= setImmediate(() => this.flush());
+    this.#timer ??= setImmediate(this.#flushLater);
+  }
+
+  #flushChunks(): void {
+    if (this.#isHeld || this.#timer || this.#commitQueued) return;
+    this.#isHeld = this.#pacer.hold(this.#flushLater);
+    if (!this.#isHeld) this.#flushSoon();
   }
 
   #takeQueued(): Batch {

@@ -121,6 +121,7 @@ export class LeasedTurn implements Turn {
     this.writer = new TurnWriter(
       this.lease,
       this.input,
+      services.taskLog.pacer,
       (write) => this.#append(write),
       (storeError) => (storeError === undefined ? this.abort(LEASE_LOST) : this.loseStore(storeError)),
     );

@@ -1,14 +1,16 @@
 import { SMALL_TASK_BYTES } from '../../protocol/large-task.ts';
-import type { StreamResponse, Task } from '../../protocol/types.ts';
+import type { Task } from '../../protocol/types.ts';
 import { ITEM_MARK, listKeyRange } from '../conversation-lists.ts';
 import { escaped, unescaped } from '../escape.ts';
 import { completePage, readFromLog } from '../from-log.ts';
 import type { LogReads } from '../log-pages.ts';
+import { eventsAfter, eventsNumbered, type StoredRow } from '../packed-events.ts';
 import {
   type ConversationRow,
   conversationValueOf,
   foldBodies,
   headOf,
+  MAX_FOLDED_EVENTS,
   positionOf,
   type SignalRow,
   signalOf,
@@ -40,7 +42,7 @@ const sizeFor = (view: TaskView) => `(SELECT coalesce(sum(octet_length(body)), 0
 
 /** It is null for a large task, or one with a timeline. The driver throws where nothing can catch it if a value is too long for a string. */
 const bodiesFor = (view: TaskView, size: string) =>
-  `CASE WHEN ${!view.timeline} AND ${size} <= ${SMALL_TASK_BYTES} THEN array_to_json(ARRAY(SELECT body ${eventsFor(view)} ORDER BY e.seq)) END`;
+  `CASE WHEN ${!view.timeline} AND (${!view.artifacts} OR t.seq <= ${MAX_FOLDED_EVENTS}) AND ${size} <= ${SMALL_TASK_BYTES} THEN array_to_json(ARRAY(SELECT body ${eventsFor(view)} ORDER BY e.seq)) END`;
 
 /** The tasks of `$2` that fit in `$3` bytes, and at least `$4` of them. */
 const fittingSql = (view: TaskView) => `WITH sized AS MATERIALIZED (
@@ -122,26 +124,35 @@ async function listTasks(query: Query, log: LogReads, filter: TaskQuery): Promis
 
 const PK = '(SELECT pk FROM tasuki_tasks WHERE id = $1)';
 
+/** The number of the row that holds an event, or else of the task's last row. */
+const holderOf = (seq: string) => `(SELECT max(seq) FROM tasuki_events WHERE task = ${PK} AND seq <= ${seq})`;
+
 function logReads(query: Query): LogReads {
-  /** `source` gives `body` and `place`. `$3` is the budget in bytes. */
-  const within = async (source: string, values: unknown[]) => {
-    const sql = `SELECT body FROM (
-        SELECT place, body, sum(octet_length(body)) OVER (ORDER BY place) - octet_length(body) AS before FROM (${source}) AS e) AS e
-      WHERE before < $3 ORDER BY place`;
-    return (await query<{ body: string }>(sql, values)).map(({ body }): StreamResponse => JSON.parse(body));
-  };
+  /** `source` gives `seq`, `body` and `place`. `$3` is the budget in bytes. */
+  const within = (source: string, values: unknown[]) =>
+    query<StoredRow>(
+      `SELECT seq, body FROM (
+         SELECT *, sum(octet_length(body)) OVER (ORDER BY place) - octet_length(body) AS before FROM (${source}) AS e) AS e
+       WHERE before < $3 ORDER BY place`,
+      values,
+    );
   return {
-    events: (taskId, afterSeq, maxBytes) =>
-      within(
-        `SELECT seq AS place, body FROM tasuki_events WHERE task = ${PK} AND seq BETWEEN $2 + 1 AND $2 + ${EVENTS_PER_READ}`,
-        [escaped(taskId), afterSeq, maxBytes],
-      ),
-    eventsAt: (taskId, seqs, maxBytes) =>
-      within(
-        `SELECT place, body FROM unnest($2::int[]) WITH ORDINALITY AS wanted (number, place),
-           LATERAL (SELECT body FROM tasuki_events WHERE task = ${PK} AND seq = number LIMIT 1) AS e`,
-        [escaped(taskId), seqs, maxBytes],
-      ),
+    async events(taskId, afterSeq, maxBytes) {
+      const source = `SELECT seq, seq AS place, body FROM tasuki_events
+        WHERE task = ${PK} AND seq BETWEEN ${holderOf('$2 + 1')} AND $2 + ${EVENTS_PER_READ}
+          AND $2 < (SELECT seq FROM tasuki_tasks WHERE id = $1)`;
+      return eventsAfter(await within(source, [escaped(taskId), afterSeq, maxBytes]), afterSeq, maxBytes);
+    },
+    async eventsAt(taskId, seqs, maxBytes) {
+      const source = `SELECT seq, place, body FROM (
+          SELECT ${holderOf('number')} AS holder, min(place) AS place
+          FROM unnest($2::int[]) WITH ORDINALITY AS wanted (number, place) GROUP BY 1) AS holders,
+        LATERAL (SELECT seq, body FROM tasuki_events WHERE task = ${PK} AND seq = holder LIMIT 1) AS e`;
+      const rows = (await within(source, [escaped(taskId), seqs, maxBytes])).sort(
+        (one, other) => other.seq - one.seq,
+      );
+      return eventsNumbered(seqs, maxBytes, (wanted) => rows.find(({ seq }) => seq <= wanted));
+    },
   };
 }
 

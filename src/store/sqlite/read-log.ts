@@ -1,8 +1,9 @@
 import { SMALL_TASK_BYTES } from '../../protocol/large-task.ts';
-import type { StreamResponse, Task } from '../../protocol/types.ts';
+import type { Task } from '../../protocol/types.ts';
 import { escaped, unescaped } from '../escape.ts';
 import type { LogReads } from '../log-pages.ts';
-import { foldBodies, type SignalRow, signalOf, type TaskRow } from '../rows.ts';
+import { eventsAfter, eventsNumbered, type StoredRow } from '../packed-events.ts';
+import { foldBodies, MAX_FOLDED_EVENTS, type SignalRow, signalOf, type TaskRow } from '../rows.ts';
 import type { Memo, TaskStore, TaskView } from '../task-store.ts';
 import type { Database } from './driver.ts';
 
@@ -10,9 +11,6 @@ type EventRow = { body: string };
 
 const RECENT_HISTORY = `SELECT key FROM events INDEXED BY events_in_history
   WHERE kind = 'history' AND key BETWEEN (?1 << 32) AND ((?1 << 32) | ?2) ORDER BY key DESC LIMIT CAST(?4 AS INTEGER)`;
-
-/** A log with more events takes too long to measure, and counts as large. */
-const MAX_MEASURED_EVENTS = 50_000;
 
 const UP_TO_SEQ = 'key BETWEEN (?1 << 32) AND ((?1 << 32) | ?2)';
 const WITH_ARTIFACTS = `${UP_TO_SEQ} AND (kind != 'status' OR key = ((?1 << 32) | ?3))`;
@@ -38,7 +36,7 @@ export function prepareMeasureTask(db: Database) {
     const { size, bodies } = isWhole ? whole : view.artifacts ? recent : withoutArtifacts;
     const values = [row.pk, row.seq, row.status_seq];
     if (!isWhole) values.push(view.historyLength ?? -1);
-    const isLong = view.artifacts && row.seq > MAX_MEASURED_EVENTS;
+    const isLong = view.artifacts && row.seq > MAX_FOLDED_EVENTS;
     const bytes = isLong ? Number.POSITIVE_INFINITY : (size.get(...values)?.bytes ?? 0);
     const read = () => bodies.all(...values).map(({ body }) => body);
     return {
@@ -48,32 +46,19 @@ export function prepareMeasureTask(db: Database) {
   };
 }
 
-function eventsWithin(rows: Iterable<EventRow>, maxBytes: number): StreamResponse[] {
-  const events: StreamResponse[] = [];
-  let bytes = 0;
-  for (const { body } of rows) {
-    events.push(JSON.parse(body));
-    bytes += body.length;
-    if (bytes >= maxBytes) break;
-  }
-  return events;
-}
-
 export function prepareLogReads(db: Database): LogReads {
-  const after = db.prepare<EventRow>(
-    `SELECT body FROM tasks JOIN events ON key > ((pk << 32) | ?2) AND key <= ((pk << 32) | seq)
-     WHERE id = ?1 ORDER BY key`,
+  const ROWS = 'SELECT key & 4294967295 AS seq, body FROM tasks JOIN events';
+  /** The key of the row that holds the event `?2`, or else of the task's last row. */
+  const HOLDER = '(SELECT max(key) FROM events WHERE key BETWEEN (pk << 32) AND ((pk << 32) | ?2))';
+  const from = db.prepare<StoredRow>(
+    `${ROWS} ON key BETWEEN ${HOLDER} AND ((pk << 32) | tasks.seq) WHERE id = ?1 AND tasks.seq >= ?2 ORDER BY key`,
   );
-  // CROSS JOIN keeps the order of the list. ORDER BY would read every body first.
-  const at = db.prepare<EventRow>(
-    `SELECT body FROM tasks CROSS JOIN json_each(?2) AS wanted CROSS JOIN events ON events.key = (pk << 32) | wanted.value
-     WHERE tasks.id = ?1`,
-  );
+  const at = db.prepare<StoredRow>(`${ROWS} ON key = ${HOLDER} WHERE id = ?1`);
   return {
     events: async (taskId, afterSeq, maxBytes) =>
-      eventsWithin(after.iterate(escaped(taskId), afterSeq), maxBytes),
+      eventsAfter(from.iterate(escaped(taskId), afterSeq + 1), afterSeq, maxBytes),
     eventsAt: async (taskId, seqs, maxBytes) =>
-      eventsWithin(at.iterate(escaped(taskId), JSON.stringify(seqs)), maxBytes),
+      eventsNumbered(seqs, maxBytes, (seq) => at.get(escaped(taskId), seq)),
   };
 }
 

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { encodeAppend, encodeCreate } from '../encode-write.ts';
 import { escaped } from '../escape.ts';
 import { fileStore } from '../file-store.ts';
+import { continuationOf } from '../packed-events.ts';
 import type { TaskStore } from '../task-store.ts';
 import { usageValues } from '../usage-store.ts';
 import { closeWhole } from './close.ts';
@@ -41,7 +42,13 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
       write: (sql, values) => commits.write('files', sql, values) as Promise<never[]>,
     }),
     create: async (task) => commits.write('create', encodeCreate(task)),
-    append: async (write) => commits.write('append', encodeAppend(write)),
+    async append(write) {
+      const encoded = encodeAppend(write);
+      return commits.write(
+        'append',
+        Object.assign(encoded, { continuation: continuationOf(write.events, encoded.events) }),
+      );
+    },
 
     ...prepareTaskReads(db),
     ...prepareSignalReads(db),

@@ -1,12 +1,16 @@
 import { isTerminal } from '../../protocol/task-state.ts';
 import type { EncodedAppend, EncodedCreate } from '../encode-write.ts';
 import { unescaped } from '../escape.ts';
+import { type continuationOf, MAX_PACKED_LENGTH } from '../packed-events.ts';
 import { stateOf } from '../rows.ts';
 import type { WriteResult } from '../task-store.ts';
 import { prepareWriteConversationValue } from './conversations.ts';
 import type { Database } from './driver.ts';
 import { prepareOutbox } from './outbox.ts';
 import { prepareFindSend } from './task-rows.ts';
+
+/** A stream's chunks come in many writes. They go on the end of one row, which SQLite changes in place. */
+type Continuing = { continuation?: ReturnType<typeof continuationOf> };
 
 /** `create` and `append`, each to be run inside a transaction. */
 export function prepareTaskWrites(db: Database) {
@@ -33,6 +37,10 @@ export function prepareTaskWrites(db: Database) {
   const advance = db.prepare(`${ADVANCE} WHERE pk = ?`);
   const advanceWithStatus = db.prepare(`${ADVANCE}, state = ?, status_at = ?, status_seq = ? WHERE pk = ?`);
   const insertEvent = db.prepare('INSERT INTO events VALUES ((? << 32) | ?, ?, ?)');
+  const extendLastRow = db.prepare(
+    `UPDATE events SET body = body || ?3 WHERE key = (SELECT max(key) FROM events WHERE key <= (?1 << 32) | 4294967295)
+     AND octet_length(body) + length(?3) <= ${MAX_PACKED_LENGTH} AND substr(body, 1, length(?2)) = ?2`,
+  );
   const insertSend = db.prepare('INSERT INTO sends VALUES (?, ?)');
   const putMemo = db.prepare(
     'INSERT INTO memos VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value',
@@ -57,10 +65,12 @@ export function prepareTaskWrites(db: Database) {
     return taskId === undefined ? undefined : { outcome: 'duplicate', taskId };
   }
 
-  function insertDetails(pk: number, seq: number, write: EncodedCreate | EncodedAppend): void {
-    const { events, sendKey, lease, webhook } = write;
+  function insertDetails(pk: number, seq: number, write: (EncodedCreate | EncodedAppend) & Continuing): void {
+    const { events, sendKey, lease, webhook, continuation } = write;
     if (webhook) outbox.register(pk, webhook, seq);
-    for (const [kind, body] of events) insertEvent.run(pk, ++seq, kind, body);
+    const isExtended = continuation && extendLastRow.run(pk, ...continuation).changes > 0;
+    for (const [kind, body, offset] of isExtended ? events.slice(1) : events)
+      insertEvent.run(pk, seq + offset, kind, body);
     if (sendKey !== undefined) insertSend.run(sendKey, pk);
     for (const id of write.files ?? []) referToFile.run(pk, id);
     if (!lease) return;
@@ -69,9 +79,18 @@ export function prepareTaskWrites(db: Database) {
   }
 
   function create(task: EncodedCreate): WriteResult {
-    const { id, agent, owner, contextId, skill = null, state, at = null, statusOffset = null, events } = task;
+    const {
+      id,
+      agent,
+      owner,
+      contextId,
+      skill = null,
+      state,
+      at = null,
+      statusOffset = null,
+      added: seq,
+    } = task;
     if (task.bytes > (task.maxBytes ?? task.bytes)) return { outcome: 'full' };
-    const seq = events.length;
     const { lastInsertRowid } = insertTask.run(
       id,
       agent,
@@ -88,15 +107,15 @@ export function prepareTaskWrites(db: Database) {
     return { outcome: 'committed', seq, fence: 1, owed: task.webhook && outbox.markDue(lastInsertRowid) };
   }
 
-  function append(write: EncodedAppend): WriteResult {
-    const { id, events, state, at = null, statusOffset = 0, lease, endsTurn, signal } = write;
+  function append(write: EncodedAppend & Continuing): WriteResult {
+    const { id, added, state, at = null, statusOffset = 0, lease, endsTurn, signal } = write;
     const task = selectTask.get(id);
     if (task && task.last_write === write.writeId) return { outcome: 'duplicate', taskId: unescaped(id) };
     if (task && signal?.key !== undefined && findSignal.get(task.pk, signal.key))
       return { outcome: 'conflict' };
     if (!task || task.fence !== (write.fence ?? task.fence)) return { outcome: 'refused' };
     const wasFinished = isTerminal(stateOf(task.state));
-    if (wasFinished && (task.cleanup === null || events.length > 0 || signal)) return { outcome: 'refused' };
+    if (wasFinished && (task.cleanup === null || added > 0 || signal)) return { outcome: 'refused' };
     if (task.signals > (write.seenSignals ?? task.signals) || task.seq !== (write.ifSeq ?? task.seq))
       return { outcome: 'conflict' };
     let bytes = task.bytes + write.bytes;
@@ -105,7 +124,7 @@ export function prepareTaskWrites(db: Database) {
     if (write.conversation && !writeConversationValue(task.pk, write.conversation))
       return { outcome: 'conflict' };
 
-    const seq = task.seq + events.length;
+    const seq = task.seq + added;
     const fence = task.fence + (endsTurn || lease ? 1 : 0);
     const signals = task.signals + (signal ? 1 : 0);
     const { question = signal?.key === task.question ? null : task.question, cleanup = task.cleanup } = write;
@@ -134,12 +153,12 @@ export function prepareTaskWrites(db: Database) {
       outcome: 'committed',
       seq,
       fence,
-      owed: events.length > 0 ? outbox.markDue(task.pk) : undefined,
+      owed: added > 0 ? outbox.markDue(task.pk) : undefined,
     };
   }
 
   return {
     create: (task: EncodedCreate) => duplicateOf(task) ?? create(task),
-    append: (write: EncodedAppend) => duplicateOf(write) ?? append(write),
+    append: (write: EncodedAppend & Continuing) => duplicateOf(write) ?? append(write),
   };
 }

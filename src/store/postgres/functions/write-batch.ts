@@ -36,7 +36,7 @@ BEGIN
   END IF;
 
   FOR w IN SELECT jsonb_array_elements(batch) LOOP
-    added := jsonb_array_length(w->'events');
+    added := (w->>'added')::int;
     growth := (w->>'bytes')::bigint;
     IF w ? 'sendKey' THEN
       SELECT (SELECT id FROM tasuki_tasks WHERE pk = task) INTO earlier FROM tasuki_sends WHERE key = w->>'sendKey';
@@ -106,7 +106,7 @@ BEGIN
     END IF;
     IF w ? 'state' THEN changes := changes || jsonb_build_array(jsonb_build_array(t.agent, t.owner, t.state, 1)); END IF;
 
-    INSERT INTO tasuki_events SELECT t.pk, start + n, e->>0, e->>1 FROM jsonb_array_elements(w->'events') WITH ORDINALITY AS given (e, n);
+    INSERT INTO tasuki_events SELECT t.pk, start + (e->>2)::int, e->>0, e->>1 FROM jsonb_array_elements(w->'events') AS e;
     IF w ? 'sendKey' THEN INSERT INTO tasuki_sends VALUES (w->>'sendKey', t.pk); END IF;
     IF w ? 'files' THEN
       WITH referred AS (
