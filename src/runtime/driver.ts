@@ -184,7 +184,15 @@ export interface Driver {
 /** A driver writes only through its turns. */
 export type TaskReads = Pick<
   TaskStore,
-  'head' | 'read' | 'list' | 'events' | 'memos' | 'signals' | 'conversationValue' | 'conversationList'
+  | 'head'
+  | 'read'
+  | 'list'
+  | 'events'
+  | 'memos'
+  | 'signals'
+  | 'findSend'
+  | 'conversationValue'
+  | 'conversationList'
 >;
 
 /** What is kept of why a task failed, for its operator and for a retry. Stored tasks depend on this shape. */

@@ -15,7 +15,7 @@ import { Scheduler } from './scheduler/scheduler.ts';
 import { Watchdog } from './scheduler/watchdog.ts';
 import { WorkerSlots } from './scheduler/worker-slots.ts';
 import { createAgentService, type ExtendedCard } from './service/agent-service.ts';
-import { cancelTask, retryTask } from './service/operator.ts';
+import { cancelTask, retryTask, schedulerForRetry } from './service/operator.ts';
 import { grantAuthorization, sendEvent } from './service/signals.ts';
 
 const LONG_QUEUE = 20;
@@ -108,6 +108,11 @@ export class Runtime {
   async cancel(taskId: string, reason: string | undefined): Promise<Task> {
     if (this.#closing) throw shuttingDown();
     return cancelTask(this.services.taskLog, this.#agents, taskId, reason);
+  }
+
+  /** Throws what `retry` would refuse the task with. */
+  checkRetry(task: Parameters<typeof schedulerForRetry>[1]): void {
+    schedulerForRetry(this.#agents, task);
   }
 
   async retry(

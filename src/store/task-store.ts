@@ -6,6 +6,12 @@ import type { FileStore } from './file-store.ts';
 import type { UsageStore } from './usage-store.ts';
 import type { NewWebhook, WebhookStore } from './webhook-store.ts';
 
+/** A retry is stored as a send whose key is this and the failed task's id, so there is one at most. Stored tasks depend on it. */
+export const RETRY_KEY_PREFIX = 'retry:';
+
+export const findRetry = (store: Pick<TaskStore, 'findSend'>, taskId: string) =>
+  store.findSend(RETRY_KEY_PREFIX + taskId);
+
 export function storeUnavailable(cause: unknown): A2AError {
   return cause instanceof A2AError
     ? cause
@@ -324,7 +330,7 @@ export interface TaskStore {
     before: number;
     limit: number;
   }): Promise<TaskHead[]>;
-  /** Deletes tasks that finished before a time and have no pending webhook delivery. Returns how many. */
+  /** Deletes tasks that finished before a time and have no pending webhook delivery or unfinished retry. Returns how many. */
   deleteFinished(query: { agents: string[]; before: number; limit: number }): Promise<number>;
   /** Deletes one task, in any state. */
   discard(taskId: string): Promise<void>;

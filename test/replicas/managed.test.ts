@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
 import { openReadOnly, openStore } from '../../src/store/open-store.ts';
 import { taskLog } from '../../src/store/postgres/migrations/001-task-log.ts';
+import { openPool } from '../../src/store/postgres/pool.ts';
 import { stateOf } from '../support/calls.ts';
 import { authority } from '../support/certificates.ts';
 import { tempFolder } from '../support/folders.ts';
@@ -82,6 +83,40 @@ describe.skipIf(!POSTGRES)('a managed database', () => {
     await expect.poll(() => Promise.all([onStandby, onBoth].map(readiness))).toEqual([200, 200]);
     expect(await agent.getTask(task.id)).toEqual(task);
     expect(stateOf((await agent.send('after')).task)).toBe('COMPLETED');
+  });
+
+  test('of two writable hosts, load moves nothing to the other, and a move leaves no connection behind', async () => {
+    const [first, second] = await Promise.all([cluster(), cluster()]);
+    const portOf = ({ url }) => Number(new URL(url).port);
+    await sql(first.url, 'CREATE ROLE app LOGIN; GRANT ALL ON SCHEMA public TO app');
+    await sql(second.url, 'CREATE ROLE app LOGIN');
+    const both = withHostFirst(new URL(first.url).host, second.url).replace('tasuki@', 'app@');
+    const pool = await openPool(`${both}?connect_timeout=1`);
+    onTestFinished(() => pool.close());
+    const portAfter = (seconds) =>
+      pool.query('SELECT inet_server_port() AS port, pg_sleep($1)', [seconds]).then(
+        ([{ port }]) => port,
+        () => [],
+      );
+    const portsOf = async (length, seconds) =>
+      new Set((await Promise.all(Array.from({ length }, () => portAfter(seconds)))).flat());
+
+    await sql(first.url, 'ALTER ROLE app CONNECTION LIMIT 2');
+    expect(await portsOf(5, 0.2)).toEqual(new Set([portOf(first)]));
+    await sql(first.url, 'ALTER ROLE app CONNECTION LIMIT -1');
+    expect(await portsOf(12, 1.5)).toEqual(new Set([portOf(first)]));
+    expect(await pool.transaction((query) => query('SELECT inet_server_port() AS port'))).toEqual([
+      { port: portOf(first) },
+    ]);
+
+    // The pool's connections stay writable, and only a new one sees the change.
+    await sql(first.url, 'ALTER ROLE app SET default_transaction_read_only = on');
+    await pool.transaction(async () => {});
+    await sql(first.url, 'ALTER ROLE app RESET default_transaction_read_only');
+    await expect
+      .poll(() => count(first.url, "pg_stat_activity WHERE usename = 'app'"), { timeout: 3000 })
+      .toBe(0);
+    expect(await portsOf(10, 0.05)).toEqual(new Set([portOf(second)]));
   });
 
   test('once a read-only database takes writes again, no connection from that time is used', async () => {

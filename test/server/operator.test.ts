@@ -140,6 +140,29 @@ test.each(STORES)(
   },
 );
 
+test.each(STORES)('a page of the list ends early after large waiting tasks, on $name', async ({ create }) => {
+  const run = (task) => task.step('read', () => 'x'.repeat(9 * 2 ** 20)).then(() => task.ask('go', 'Go?'));
+  const server = await start(run, { store: await create(), auth });
+  const ids = [];
+  for (const text of ['a', 'b', 'c']) ids.unshift((await server.send(text, { as: 'alice' })).task.id);
+  const filter = { waitingFor: 'question', dryRun: true };
+  const first = await post(server, 'cancel', filter);
+  const second = await post(server, 'cancel', { ...filter, pageToken: first.nextPageToken });
+  expect([first, second].map(({ tasks }) => tasks.map(({ id }) => id))).toEqual([ids.slice(0, 2), [ids[2]]]);
+  expect(second.nextPageToken).toBeUndefined();
+});
+
+test('a dry run of a retry gives the refusals of the real one', async () => {
+  const upstream = await start(agent());
+  const { gateway, task } = await callsThrough(upstream, { bearer: TOKENS.alice }, { auth });
+  const { id } = await task('fail');
+  for (const filter of [{ caller: 'alice' }, { taskId: id }]) {
+    const dry = await post(gateway, 'retry', { ...filter, dryRun: true });
+    expect(JSON.stringify(dry)).toContain('has a run function');
+    expect(dry).toEqual(await post(gateway, 'retry', filter));
+  }
+});
+
 test('a cancel by filter finds a task whose state is from a later protocol version', async () => {
   const server = await start(agent(), { auth });
   const { task } = await server.send('ask', { as: 'alice' });

@@ -80,6 +80,31 @@ describe.each(STORES)('a retry on $name', ({ create }) => {
     expect(server.logs.filter(({ divergence }) => divergence)).toEqual([]);
   });
 
+  test('keeps the failed tasks from retention until the last retry has finished', async () => {
+    const broken = new Set(['charge']);
+    let callback = '';
+    async function run(task) {
+      callback = await task.callbackUrl('paid');
+      await workOf(task, [], broken)('charge');
+      return [await task.waitFor('paid'), await task.waitFor('paid')];
+    }
+    const server = await start(run, { store: await create() });
+    const client = await clientOf(server);
+    const expire = () =>
+      server.services.store.deleteFinished({ agents: ['Test agent'], before: Date.now() + 1000, limit: 10 });
+    await client.send('never retried');
+    const { task } = await client.send('go');
+    const oldUrl = callback;
+    const second = await client.wait((await server.retry(task.id)).id);
+    broken.clear();
+    const third = await server.retry(second.id);
+    expect(await expire()).toBe(1);
+    expect((await post(oldUrl, 'deposit', 'one')).status).toBe(200);
+    await server.notify(task.id, 'paid', 'rest');
+    expect(dataOf(await client.wait(third.id))).toEqual(['deposit', 'rest']);
+    expect(await expire()).toBe(3);
+  });
+
   test("tells the failed task's webhooks, once", async () => {
     const broken = new Set(['charge']);
     const run = (task) => workOf(task, [], broken)('charge').then(() => task.ask('ship', 'Ship?'));
@@ -173,6 +198,111 @@ test('a delegation that failed is sent again, and one that finished is not', asy
   const { task } = await client.send('go');
   expect(dataOf(await client.wait((await server.retry(task.id)).id))).toEqual(['one', 'two']);
   expect(seen).toEqual(['one', 'two', 'two']);
+});
+
+describe('a delegation that was open when its task failed', () => {
+  /** The task fails at a step beside the delegation. `overrides` replaces methods of the other agent's client. */
+  async function failBeside(overrides, options) {
+    const [orders, broken, begun, done] = [[], new Set(['charge']), gate(), gate()];
+    const remote = await clientOf(
+      await start(async (task) => {
+        orders.push(task.id);
+        begun.open();
+        await done.opened;
+        return task.id;
+      }),
+    );
+    const methods = ['send', 'wait', 'getTask', 'listTasks', 'cancelTask'];
+    const other = {
+      card: remote.card,
+      ...Object.fromEntries(methods.map((name) => [name, remote[name].bind(remote)])),
+      ...overrides({ remote, done }),
+    };
+    const server = await start({
+      onDivergence: 'hold',
+      async run(task) {
+        const delegated = task.delegate('order', other, 'one', broken.size > 0 ? options : undefined);
+        const charge = () => begun.opened.then(() => broken.size > 0 && Promise.reject(new Error('Down')));
+        return (await Promise.all([delegated, options ?? task.step('charge', charge)]))[0].text;
+      },
+    });
+    onTestFinished(done.open);
+    const client = await clientOf(server);
+    const { id } = (await client.send('go', { returnImmediately: true })).task;
+    await expect.poll(async () => stateOf(await client.getTask(id))).toBe('FAILED');
+    const stateOfFirst = async () => stateOf(await remote.getTask(orders[0]));
+    const resultOf = async (retry) => textOf((await client.wait(retry.id)).artifacts[0]);
+    return { id, server, client, orders, broken, done, stateOfFirst, resultOf };
+  }
+
+  const tooLate = ({ remote, done }) => ({
+    async cancelTask(id) {
+      done.open();
+      await remote.wait(id);
+      return remote.cancelTask(id);
+    },
+  });
+  const withLostReply = (peer) => ({
+    ...tooLate(peer),
+    send: (...args) => peer.remote.send(...args).then(() => Promise.reject(new TypeError('Bad reply'))),
+  });
+
+  test.each([
+    ['the cancel came too late', tooLate],
+    ['it timed out, and the cancel came too late', tooLate, { timeout: 1000 }],
+    ["the other task's id never arrived", withLostReply],
+  ])('gives its result to the retry if %s', async (_what, overrides, options) => {
+    const { id, server, orders, broken, stateOfFirst, resultOf } = await failBeside(overrides, options);
+    await expect.poll(stateOfFirst).toBe('COMPLETED');
+    broken.clear();
+    expect([await resultOf(await server.retry(id))]).toEqual(orders);
+  });
+
+  test('is sent again if it was canceled', async () => {
+    const { id, server, orders, broken, done, stateOfFirst, resultOf } = await failBeside(() => ({}));
+    await expect.poll(stateOfFirst).toBe('CANCELED');
+    broken.clear();
+    done.open();
+    expect([orders[0], await resultOf(await server.retry(id))]).toEqual(orders);
+  });
+
+  test('goes on through a second failure, and is then no longer canceled for the failed tasks', async () => {
+    let isDown = true;
+    const waits = [];
+    const { id, server, client, orders, broken, done, resultOf } = await failBeside(({ remote }) => ({
+      cancelTask: (id) => (isDown ? Promise.reject(new DOMException('Slow')) : remote.cancelTask(id)),
+      wait: (...args) => waits.push(broken.size) && remote.wait(...args),
+    }));
+    const second = await server.retry(id);
+    expect(stateOf(await client.wait(second.id))).toBe('FAILED');
+    broken.clear();
+    const third = await server.retry(second.id);
+    await expect.poll(() => waits).toContain(0);
+    isDown = false;
+    const isCleanedUp = async (taskId) =>
+      (await server.services.store.memos(taskId, '/delegate:"order"#1'))[0][1].canceled;
+    await expect.poll(() => Promise.all([id, second.id].map(isCleanedUp))).toEqual([true, true]);
+    done.open();
+    expect([await resultOf(third)]).toEqual(orders);
+  });
+
+  test('is canceled with the retry that took it over', async () => {
+    let isDown = true;
+    const waits = [];
+    const { id, server, broken, stateOfFirst } = await failBeside(({ remote }) => ({
+      cancelTask: (id) => (isDown ? Promise.reject(new DOMException('Slow')) : remote.cancelTask(id)),
+      wait: (...args) => waits.push(broken.size) && remote.wait(...args),
+    }));
+    broken.clear();
+    const retry = await server.retry(id);
+    await expect.poll(() => waits).toContain(0);
+    await expect
+      .poll(() => server.services.store.memos(id, '/delegate:"order"#1'))
+      .toMatchObject([[expect.anything(), { canceled: true }]]);
+    isDown = false;
+    await server.cancel(retry.id);
+    await expect.poll(stateOfFirst).toBe('CANCELED');
+  });
 });
 
 test('a task that a crash failed runs the step that was cut off with its key, and only a failed task is retried', async () => {

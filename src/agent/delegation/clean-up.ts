@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Turn } from '../../runtime/driver.ts';
+import type { TaskReads, Turn } from '../../runtime/driver.ts';
+import { findRetry } from '../../store/task-store.ts';
 import { backoffMs } from '../../support/duration.ts';
-import type { CallRecord } from '../journal/format.ts';
+import type { CallRecord, Entry } from '../journal/format.ts';
 import type { AgentServices } from '../run/agent-run.ts';
 import { dryRun } from '../run/dry-run.ts';
 import { needsCancel, type StoredTask } from '../run/stored-task.ts';
@@ -29,6 +30,14 @@ async function findClients(
   });
 }
 
+/** Whether a retry of this task goes on with the delegation. Canceling it is then up to that retry. */
+async function isTakenOver(store: TaskReads, taskId: string, key: string): Promise<boolean> {
+  const retry = await findRetry(store, taskId);
+  if (!retry) return false;
+  const entry = (await store.memos(retry, key))[0]?.[1] as Entry | undefined;
+  return (entry?.inherited !== undefined && !entry.canceled) || isTakenOver(store, retry, key);
+}
+
 /** The turn of a finished task. It cancels what the task had delegated, and comes again until that is done. */
 export async function cleanUp(services: AgentServices, turn: Turn, stored: StoredTask): Promise<void> {
   const { delegatedTasks, log } = services;
@@ -36,13 +45,22 @@ export async function cleanUp(services: AgentServices, turn: Turn, stored: Store
   const open = stored.journal.all.filter(needsCancel);
   const givesUp = Date.now() - statusAt > GIVE_UP_CANCEL_MS;
   await findClients(services, turn, stored, open);
+  const fieldsOf = ({ name }: CallRecord) => ({ taskId: turn.id, delegation: name });
+
+  async function cancel(record: CallRecord): Promise<boolean> {
+    const mayBeRetried = turn.state === 'TASK_STATE_FAILED';
+    if (mayBeRetried && (await turn.withRetry(() => isTakenOver(services.store, turn.id, record.key))))
+      return true;
+    const known = delegatedTasks.get(turn.id, record);
+    if (known) return delegatedTasks.cancel(turn.id, record, known, statusAt);
+    log.warn(fieldsOf(record), "the agent's code no longer comes to a delegation that is to be canceled");
+    return false;
+  }
+
   const results = await Promise.all(
     open.map(async (record) => {
-      const known = delegatedTasks.get(turn.id, record);
-      const fields = { taskId: turn.id, delegation: record.name };
-      if (!known) log.warn(fields, "the agent's code no longer comes to a delegation that is to be canceled");
-      if (!known || !(await delegatedTasks.cancel(turn.id, record, known, statusAt))) {
-        if (givesUp) log.error(fields, 'gave up canceling a delegated task');
+      if (!(await cancel(record))) {
+        if (givesUp) log.error(fieldsOf(record), 'gave up canceling a delegated task');
         return givesUp;
       }
       turn.writer.remember([record.key, { ...record.entry, canceled: true }]);

@@ -82,6 +82,11 @@ export function delegate<Data>(
       const known = services.delegatedTasks.register(run.id, call.record, client);
       call.entry.remote = nameOf(client);
       if (call.isNew && run.keysFrom !== run.id) call.entry.keysFrom = run.id;
+      // A retry takes the delegation over from the failed task.
+      if (call.entry.keysFrom === run.id && call.entry.canceled && !call.entry.outcome) {
+        call.entry.canceled = undefined;
+        run.output.save(call.record);
+      }
       if (call.isNew || call.entry.keysFrom) {
         run.delegations.add(call.record);
         run.output.needCleanup(true);

@@ -2,8 +2,9 @@ import { LRUCache } from 'lru-cache';
 import { hasReason, isRetryable } from '../../protocol/errors.ts';
 import type { SendMessageResponse } from '../../protocol/types.ts';
 import type { Log } from '../../support/log.ts';
-import { type CallRecord, idempotencyKey, keyOf, stemOf } from '../journal/format.ts';
+import type { CallRecord } from '../journal/format.ts';
 import { type DelegateClient, findBegunTask } from './client.ts';
+import { latestSend, sendKeyOf } from './latest-send.ts';
 
 /** What this process knows of a delegation, beyond its record. */
 export interface KnownDelegation {
@@ -55,18 +56,11 @@ export class DelegatedTasks {
     { client, opening }: KnownDelegation,
     endedAt: number,
   ): Promise<boolean> {
-    const sendKey = keyOf(stemOf(record.key, 'step', `${record.name}: send`), 1);
-    const sent = record.children.find(({ key }) => key === sendKey)?.entry.outcome;
+    const { messageId, at, reply } = latestSend(record, taskId);
+    const sent = reply ?? record.children.find(({ key }) => key === sendKeyOf(record))?.entry.outcome;
     try {
-      const opened =
-        (sent?.value as SendMessageResponse | undefined) ?? (await opening?.catch(() => undefined));
-      const id = opened
-        ? opened.task?.id
-        : await findBegunTask(
-            client,
-            idempotencyKey(record.entry.keysFrom ?? taskId, sendKey),
-            record.entry.from ?? 0,
-          );
+      const opened = reply ?? (await opening?.catch(() => undefined));
+      const id = opened ? opened.task?.id : await findBegunTask(client, messageId, at);
       if (id) await client.cancelTask(id, { signal: AbortSignal.timeout(CANCEL_TIMEOUT_MS) });
       return Boolean(id ?? sent ?? opening) || Date.now() - endedAt > IN_FLIGHT_MS;
     } catch (err) {

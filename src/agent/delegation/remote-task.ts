@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { A2AError, type ErrorReason, isRetryable } from '../../protocol/errors.ts';
+import { A2AError, type ErrorReason, hasReason, isRetryable } from '../../protocol/errors.ts';
 import { stableUrlOf, withUrls } from '../../protocol/files.ts';
 import { answerFor } from '../../protocol/lenient/confirmations.ts';
 import { questionText, textOf } from '../../protocol/parts.ts';
@@ -11,12 +11,14 @@ import { throughJson } from '../../support/json.ts';
 import { type Step, step } from '../calls/step.ts';
 import { ask } from '../calls/waits.ts';
 import type { Call } from '../journal/call.ts';
+import type { Send } from '../journal/format.ts';
 import { toParts } from '../outputs.ts';
 import type { AgentRun } from '../run/agent-run.ts';
 import type { Authorization } from '../types.ts';
 import { type DelegateClient, type DelegationRequest, findBegunTask, hasMessage } from './client.ts';
 import type { KnownDelegation } from './delegated-tasks.ts';
 import { DelegatedFiles } from './files.ts';
+import { endedWithoutResult } from './latest-send.ts';
 import { type SentMessage, sendOnStream } from './sent-message.ts';
 
 const RETRY = { attempts: 10, delayMs: 250, maxDelayMs: 30_000, when: isRetryable };
@@ -68,16 +70,45 @@ export class RemoteTask {
   }
 
   async follow(): Promise<SendMessageResponse> {
+    const { inherited } = this.#call.entry;
+    const found =
+      inherited && (await this.#step<SendMessageResponse | undefined>('resume', () => this.#find(inherited)));
+    let ended = found && (await this.#untilEnded(found));
+    if (!ended || endedWithoutResult(ended)) {
+      // A message that left no trace may yet arrive. With the same id, an agent that deduplicates takes it once.
+      const sameId = found || inherited?.reply ? undefined : inherited?.messageId;
+      ended = await this.#untilEnded(await this.#send(sameId));
+    }
+    return this.#files.inbound(ended) ?? ended;
+  }
+
+  /** What has come of a message that the failed task sent. Gives nothing if the other agent has no such task. */
+  async #find({ messageId, at, reply }: Send): Promise<SendMessageResponse | undefined> {
+    if (reply && (!reply.task || isTerminal(reply.task.status.state))) return reply;
+    const client = this.#options.client();
+    const id = reply?.task?.id ?? (await findBegunTask(client, messageId, at));
+    try {
+      return id === undefined ? undefined : { task: await client.getTask(id) };
+    } catch (error) {
+      if (hasReason(error, 'TASK_NOT_FOUND')) return undefined;
+      throw error;
+    }
+  }
+
+  async #send(messageId: string | undefined): Promise<SendMessageResponse> {
     const { known, request } = this.#options;
     const given = request.message as Pick<Message, 'parts'>;
     const uploading = this.#files.outbound(given.parts);
     const partsToSend = uploading && (await uploading);
-    const opened = await this.#step<SendMessageResponse>('send', ({ key, attempt }) => {
-      known.opening = this.#open(key, attempt > 1 || !this.#call.isNew, partsToSend);
+    return this.#step<SendMessageResponse>('send', ({ key, attempt }) => {
+      known.opening = this.#open(messageId ?? key, attempt > 1 || !this.#call.isNew, partsToSend);
       return known.opening;
     });
+  }
+
+  async #untilEnded(opened: SendMessageResponse): Promise<SendMessageResponse> {
     let task: Seen | undefined = opened.task;
-    if (!task) return this.#files.inbound(opened) ?? opened;
+    if (!task) return opened;
     // The id of the last question, if `onQuestion` answered it.
     let answeredItself: string | undefined;
     while (!isTerminal(task.status.state)) {
@@ -106,7 +137,7 @@ export class RemoteTask {
         ),
       );
     }
-    return this.#files.inbound({ task }) ?? { task };
+    return { task };
   }
 
   #step<Result>(action: string, work: Step['work']): Promise<Result> {

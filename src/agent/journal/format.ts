@@ -1,6 +1,7 @@
 /** How a journal is stored in a task's memos. Stored tasks depend on every key and shape in this file. */
 import { v5 } from 'uuid';
 import { quote } from '../../protocol/errors.ts';
+import type { SendMessageResponse } from '../../protocol/types.ts';
 import type { Memo } from '../../store/task-store.ts';
 import type { ErrorRecord } from './errors.ts';
 
@@ -69,6 +70,13 @@ export interface EarlierAttempt {
   error?: string;
 }
 
+/** A delegation's opening message, and the last that was seen of what came of it. */
+export interface Send {
+  messageId: string;
+  at: number;
+  reply?: SendMessageResponse;
+}
+
 /** One call. It is stored when the call begins, and again with its outcome. Times are in epoch milliseconds. */
 export interface Entry {
   format: typeof FORMAT;
@@ -95,6 +103,8 @@ export interface Entry {
   earlier?: EarlierAttempt[];
   /** The agent that a delegation went to. */
   remote?: { name: string; url?: string };
+  /** In a retry: what the failed task had sent for this delegation. */
+  inherited?: Send;
   artifactId?: string;
   /** A hash of what a question or an artifact said. */
   digest?: string;

@@ -3,6 +3,7 @@ import { artifactEvent } from '../../protocol/events.ts';
 import type { Message } from '../../protocol/types.ts';
 import { SIGNALS, type TaskReads, type Turn } from '../../runtime/driver.ts';
 import { readSnapshot, type Signal } from '../../store/task-store.ts';
+import { endedWithoutResult, latestSend } from '../delegation/latest-send.ts';
 import { forgetFailure, hasFailed } from '../journal/failures.ts';
 import {
   type CallRecord,
@@ -58,7 +59,7 @@ function reopen({ kind, entry }: CallRecord): void {
 }
 
 /** Changes the records in place. Gives those to keep, and those that ran after the failure, such as in a `catch`. */
-function prepareRecords(stored: StoredTask, taskId: string) {
+function prepareRecords(stored: StoredTask, taskId: string, keysFrom: string) {
   const causes = causesOf(stored);
   const failedAt = Math.min(...causes.map(({ entry }) => entry.to ?? Infinity));
   const firstOrder = Math.min(...causes.map(({ entry }) => entry.order ?? Infinity));
@@ -71,14 +72,17 @@ function prepareRecords(stored: StoredTask, taskId: string) {
 
   function keep(record: CallRecord): CallRecord[] {
     const { kind, entry } = record;
-    // The other agent's task has failed or has been canceled, so the delegation is sent again under a new id.
     if (kind === 'delegate' && !entry.outcome && (needsCancel(record) || entry.canceled)) {
+      const send = latestSend(record, keysFrom);
       record.entry = {
         format: entry.format,
         from: Date.now(),
         branch: entry.branch,
         optional: entry.optional,
         keysFrom: taskId,
+        inherited: send.reply && endedWithoutResult(send.reply) ? undefined : send,
+        // Until the code comes to this call, canceling is left to the failed task's cleanup.
+        canceled: true,
       };
       return [record];
     }
@@ -102,7 +106,8 @@ export async function inherit(services: AgentServices, turn: Turn, failedId: str
   const { task } = await turn.withRetry(() =>
     readSnapshot(services.store, sourceId, { artifacts: true, historyLength: 0 }),
   );
-  const { records, later } = prepareRecords(stored, turn.id);
+  const keysFrom = stored.journal.header?.keysFrom ?? sourceId;
+  const { records, later } = prepareRecords(stored, turn.id, keysFrom);
   const finished = later.filter(({ kind, entry }) => kind === 'step' && entry.outcome);
   if (finished.length > 0)
     services.log.warn(
@@ -130,7 +135,7 @@ export async function inherit(services: AgentServices, turn: Turn, failedId: str
     ...header,
     heldSince: undefined,
     divergence: undefined,
-    keysFrom: header.keysFrom ?? sourceId,
+    keysFrom,
   };
   const isOther = (key: string) =>
     key.startsWith('/') &&

@@ -22,6 +22,8 @@ export interface Divergence {
 const ignore = () => {};
 const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
+const readsNoState = () => Promise.reject(new Error('A replay reads no state'));
+
 /** Replays a stored task with an agent's code. Gives nothing if the code fits, or if the task has been deleted. */
 export async function tryCode(
   agent: Agent,
@@ -41,7 +43,7 @@ export async function tryCode(
   };
   const services = {
     agent,
-    store: { ...store, conversationValue: () => Promise.reject(new Error('A replay reads no state')) },
+    store: { ...store, conversationValue: readsNoState, findSend: readsNoState },
     files,
     fileHost() {
       throw new Error('A replay stores no file');

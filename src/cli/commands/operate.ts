@@ -104,6 +104,7 @@ export async function actCommand(
     throw error;
   }
   printRows(tasks, flags);
-  if (dryRun) remark(`Nothing was changed. Without --dry-run, this would ${action} ${tasks.length} tasks.`);
-  if (tasks.some(({ refusal }) => refusal)) process.exitCode = EXIT.failed;
+  const accepted = tasks.filter(({ refusal }) => !refusal).length;
+  if (dryRun) remark(`Nothing was changed. Without --dry-run, this would ${action} ${accepted} tasks.`);
+  if (accepted < tasks.length) process.exitCode = EXIT.failed;
 }

@@ -6,7 +6,13 @@ import { parseOwner } from '../../protocol/service.ts';
 import { describeState, isTerminal } from '../../protocol/task-state.ts';
 import type { Message, Task } from '../../protocol/types.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
-import { readSnapshot, type TaskHead, type TaskStore } from '../../store/task-store.ts';
+import {
+  findRetry,
+  RETRY_KEY_PREFIX,
+  readSnapshot,
+  type TaskHead,
+  type TaskStore,
+} from '../../store/task-store.ts';
 import { timestampNow } from '../../support/clock.ts';
 import { timeOrderedId } from '../../support/ids.ts';
 import { FAILURE_MEMO, type Failure, RETRY_OF, type TurnInput } from '../driver.ts';
@@ -14,11 +20,6 @@ import type { TaskLog } from '../log/task-log.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 
 type Schedulers = ReadonlyMap<string, Scheduler>;
-
-/** A retry is stored as a send with this key, so there is one at most. Stored tasks depend on it. */
-const retryKey = (taskId: string) => `retry:${taskId}`;
-
-export const findRetry = (store: TaskStore, taskId: string) => store.findSend(retryKey(taskId));
 
 /** The task that carries on this one's work: itself, or the last of its retries. */
 export async function latestAttempt(store: TaskStore, taskId: string): Promise<TaskHead | undefined> {
@@ -73,6 +74,22 @@ export async function cancelTask(
   );
 }
 
+/** Throws if this server cannot retry the task. */
+export function schedulerForRetry(
+  schedulers: Schedulers,
+  { agent, state }: Pick<TaskHead, 'agent' | 'state'>,
+): Scheduler {
+  const scheduler = schedulers.get(agent);
+  const refuse = (why: string) => new A2AError('UNSUPPORTED_OPERATION', why);
+  if (state !== 'TASK_STATE_FAILED')
+    throw refuse(`The task is ${describeState(state)}, and only a failed one can be retried`);
+  if (!scheduler?.driver.readsSignals)
+    throw refuse(
+      "Only a server that runs the task's agent can retry it, and only if that agent has a run function",
+    );
+  return scheduler;
+}
+
 /**
  * Queues a new task that goes on from a failed one. Its driver takes over the old task's work in its first turn.
  * `completeCaller` is for a task whose last request was not stored.
@@ -85,14 +102,7 @@ export async function retryTask(
 ): Promise<Task> {
   const { store } = taskLog;
   const { head, task: failed } = await readSnapshot(store, failedId, { artifacts: false });
-  const scheduler = schedulers.get(head.agent);
-  const refuse = (why: string) => new A2AError('UNSUPPORTED_OPERATION', why);
-  if (head.state !== 'TASK_STATE_FAILED')
-    throw refuse(`The task is ${describeState(head.state)}, and only a failed one can be retried`);
-  if (!scheduler?.driver.readsSignals)
-    throw refuse(
-      "Only a server that runs the task's agent can retry it, and only if that agent has a run function",
-    );
+  const scheduler = schedulerForRetry(schedulers, head);
 
   const named = inputOf(head);
   const { scheme, issuer, id: callerId } = named.caller;
@@ -121,7 +131,7 @@ export async function retryTask(
     contextId,
     skill,
     events: [{ task }],
-    sendKey: retryKey(failedId),
+    sendKey: RETRY_KEY_PREFIX + failedId,
     lease,
     webhook,
   });

@@ -8,14 +8,17 @@ import { isTerminal, TASK_STATES } from '../../protocol/task-state.ts';
 import type { Task, TaskState } from '../../protocol/types.ts';
 import { parseParams } from '../../protocol/violations.ts';
 import type { Failure } from '../../runtime/driver.ts';
-import { findRetry, readFailure } from '../../runtime/service/operator.ts';
-import type { ListPosition, TaskSummary } from '../../store/task-store.ts';
+import { readFailure } from '../../runtime/service/operator.ts';
+import { findRetry, type ListPosition, type TaskSummary } from '../../store/task-store.ts';
 import { parseJson } from '../../support/json.ts';
 import { shorten } from '../../support/text.ts';
 import type { ServerServices } from '../services/services.ts';
 
 /** A page looks at this many tasks, and so may have fewer that match. */
 const PAGE_SIZE = 100;
+
+/** An unfinished task's journal is read whole, so a page ends once such tasks come to this size. */
+const PAGE_BYTES = 16 * 2 ** 20;
 
 /** An agent may fail a task with text of any length, and a page must stay readable. */
 const MAX_REASON_LENGTH = 1000;
@@ -126,6 +129,7 @@ export async function findTasks(
 
   const tasks: OperatorRow[] = [];
   let limit = PAGE_SIZE;
+  let bytes = 0;
   for (let index = first; index < states.length; index++) {
     if (limit === 0) return { tasks, nextPageToken: tokenOf(index, top) };
     const after = index === first && position[0] < top[0] ? position : top;
@@ -137,6 +141,9 @@ export async function findTasks(
       if (taskId !== undefined && task.id !== taskId) continue;
       const row = await rowOf(services, task);
       if (!waitingFor || row.waitingFor.some(isWanted)) tasks.push(row);
+      if (isUnfinished(task.state)) bytes += task.bytes ?? 0;
+      if (bytes >= PAGE_BYTES && taskId === undefined)
+        return { tasks, nextPageToken: tokenOf(index, [task.statusAt, task.id]) };
     }
     if (page.next && page.next[0] >= oldest) return { tasks, nextPageToken: tokenOf(index, page.next) };
   }

@@ -27,17 +27,26 @@ export function explainFailure(error: unknown): string {
   return advice ? `${problem}. ${advice}` : problem;
 }
 
-/** Makes connections to the database. Of several hosts it keeps to the last that was fit. */
+const TOO_MANY_CONNECTIONS = '53300';
+
+/** Makes connections to the database. Of several hosts it keeps to one until that fails or is read-only, and uses no other. */
 export class Connector {
   readonly url: DatabaseUrl;
   readonly #needsPrimary: boolean;
   #current: string;
+  #hasConnected = false;
+  /** The connections to the current host, with those that are still being made. */
+  readonly #clients = new Set<pg.Client>();
   #choosing: Promise<void> | undefined;
 
   constructor(url: string, { readOnly = false } = {}) {
     this.url = readDatabaseUrl(url);
     this.#needsPrimary = !readOnly && this.hasChoice;
     this.#current = this.url.hosts[0] as string;
+  }
+
+  get host(): string {
+    return this.#current;
   }
 
   get hasChoice(): boolean {
@@ -62,30 +71,54 @@ export class Connector {
       throw new Error('it is read-only');
   }
 
-  /** Tries each host. The current one comes first, unless it has just failed. */
-  async connect(failed?: string): Promise<pg.Client> {
+  /** Has a connection to the current host cut when another host takes its place. */
+  track(client: pg.Client): void {
+    this.#clients.add(client);
+    client.once('end', () => this.#clients.delete(client));
+  }
+
+  /** Connects to the current host, or else moves to the first that is fit. */
+  async connect(): Promise<pg.Client> {
+    const before = this.#current;
+    const [host, client] = await this.#search();
+    if (host !== this.#current) {
+      // Another search has chosen meanwhile, and its choice stands.
+      if (before !== this.#current) {
+        client.end().catch(() => {});
+        return this.connect();
+      }
+      this.#current = host;
+      for (const old of this.#clients) old.connection.stream.destroy();
+    }
+    this.#hasConnected = true;
+    this.track(client);
+    return client;
+  }
+
+  async #search(): Promise<[host: string, client: pg.Client]> {
     const problems: string[] = [];
-    const { hosts } = this.url;
-    const order = failed ? [...hosts.filter((host) => host !== failed), failed] : [this.#current, ...hosts];
-    for (const host of new Set(order)) {
+    for (const host of new Set([this.#current, ...this.url.hosts])) {
       const client = new pg.Client(this.options(host)).on('error', () => {});
       try {
         await client.connect();
         await this.check(client);
-        this.#current = host;
-        return client;
+        return [host, client];
       } catch (error) {
         client.end().catch(() => {});
-        if (!this.hasChoice) throw error;
+        const isOnlyBusy =
+          this.#hasConnected &&
+          host === this.#current &&
+          (error as pg.DatabaseError).code === TOO_MANY_CONNECTIONS;
+        if (!this.hasChoice || isOnlyBusy) throw error;
         problems.push(`${client.host}:${client.port}: ${problemOf(error)}`);
       }
     }
     throw new Error(problems.join('; '));
   }
 
-  /** Makes `options` name a host that is fit. Callers that come together share one search. */
+  /** Tests the current host with a new connection, and moves if it is not fit. Callers that come together share one search. */
   chooseAgain(): Promise<void> {
-    this.#choosing ??= this.connect(this.#current)
+    this.#choosing ??= this.connect()
       .then((client) => client.end())
       .finally(() => {
         this.#choosing = undefined;

@@ -3,6 +3,7 @@ import { escaped } from '../escape.ts';
 import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
 import type { TaskStore } from '../task-store.ts';
 import { DELETE_TASKS } from './functions/delete-tasks.ts';
+import { HAS_UNFINISHED_RETRY } from './functions/has-unfinished-retry.ts';
 import { UPDATE_COUNTS } from './functions/update-counts.ts';
 import type { Query } from './query.ts';
 
@@ -18,6 +19,7 @@ function selectTasks(ranges: string, tasks = 'true'): string {
 const OF_CALLER = "(owner = $2 OR starts_with(owner, $2 || ':'))";
 const NO_PENDING_DELIVERY =
   'cleanup IS NULL AND NOT EXISTS (SELECT FROM tasuki_webhooks WHERE task = pk AND due_at IS NOT NULL)';
+const NO_UNFINISHED_RETRY = `(state <> 'TASK_STATE_FAILED' OR NOT ${HAS_UNFINISHED_RETRY.name}(id))`;
 
 export function housekeeping(
   query: Query,
@@ -44,7 +46,10 @@ export function housekeeping(
       ).map(headOf),
     deleteFinished: ({ agents, before, limit }) =>
       remove(
-        selectTasks('state = ANY ($2) AND agent = ANY ($4)', `status_at < $3 AND ${NO_PENDING_DELIVERY}`),
+        selectTasks(
+          'state = ANY ($2) AND agent = ANY ($4)',
+          `status_at < $3 AND ${NO_PENDING_DELIVERY} AND ${NO_UNFINISHED_RETRY}`,
+        ),
         [limit, TERMINAL_STATES, before, agents.map(escaped)],
       ),
     discard: async (taskId) =>

@@ -39,8 +39,19 @@ async function transaction<Result>(
 
 function createPool(connector: Connector): Pool {
   const { schema } = connector.url;
+  /** Its host is the one that is current when the pool makes it, which may be long after it was asked for. */
+  class Client extends pg.Client {
+    constructor() {
+      super({ ...connector.options(), query_timeout: QUERY_TIMEOUT_MS });
+      connector.track(this);
+    }
+  }
   // The pool drops an idle connection that fails, and the next query tells whether the database is there.
-  const pool = new pg.Pool({ ...connector.options(), max: CONNECTIONS, query_timeout: QUERY_TIMEOUT_MS })
+  const pool = new pg.Pool({
+    Client,
+    max: CONNECTIONS,
+    connectionTimeoutMillis: connector.url.connectTimeoutMs,
+  })
     .on('error', () => {})
     .on('connect', (client) => client.on('error', () => {}));
   /** Goes up when a write finds the database read-only. Older connections may lead to a former primary. */
@@ -48,7 +59,6 @@ function createPool(connector: Connector): Pool {
   const generations = new WeakMap<pg.PoolClient, number>();
 
   async function checkOut(): Promise<pg.PoolClient> {
-    pool.options.connectionString = connector.options().connectionString;
     for (;;) {
       const client = await pool.connect();
       if (generations.get(client) === generation) return client;
@@ -66,9 +76,13 @@ function createPool(connector: Connector): Pool {
   }
 
   async function run<Row>(sql: string, values?: unknown[]): Promise<Row[]> {
-    const client = await checkOut().catch((error) =>
-      connector.hasChoice ? connector.chooseAgain().then(checkOut) : Promise.reject(error),
-    );
+    const { host } = connector;
+    const client = await checkOut().catch(async (error) => {
+      // A full pool and a host that is gone can give the same timeout, so only a new connection tells them apart.
+      if (connector.hasChoice) await connector.chooseAgain();
+      if (connector.host === host) throw error;
+      return checkOut();
+    });
     try {
       const rows = schema
         ? await queryInSchema<Row>(client, schema, sql, values)

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseOwner } from '../../protocol/service.ts';
 import { escaped } from '../escape.ts';
 import { headOf, type TaskRow, TERMINAL_STATES } from '../rows.ts';
-import type { TaskStore } from '../task-store.ts';
+import { RETRY_KEY_PREFIX, type TaskStore } from '../task-store.ts';
 import type { Database } from './driver.ts';
 
 /** `task_counts` lists each agent, owner and state that has tasks, so only those ranges of the index are read. */
@@ -10,6 +10,12 @@ const BY_STATE = 'FROM task_counts AS counts CROSS JOIN tasks USING (agent, owne
 const IN_STATES_BEFORE =
   'counts.agent IN (SELECT value FROM json_each(?)) AND counts.state IN (SELECT value FROM json_each(?)) AND status_at < ?';
 const LIMIT = 'LIMIT CAST(? AS INTEGER)';
+const NO_UNFINISHED_RETRY = `(tasks.state <> 'TASK_STATE_FAILED' OR NOT EXISTS (
+  WITH RECURSIVE attempts (id, state) AS (
+    SELECT tasks.id, tasks.state
+    UNION ALL SELECT retry.id, retry.state FROM attempts
+      CROSS JOIN sends ON key = '${RETRY_KEY_PREFIX}' || attempts.id CROSS JOIN tasks AS retry ON retry.pk = sends.task)
+  SELECT 1 FROM attempts WHERE state NOT IN (${TERMINAL_STATES.map((state) => `'${state}'`)})))`;
 
 type Finished = Parameters<TaskStore['deleteFinished']>[0];
 
@@ -32,7 +38,7 @@ export async function truncateWal(db: Database): Promise<void> {
 
 export function prepareHousekeepingWrites(db: Database) {
   const selectFinished = db.prepare<{ pk: number }>(
-    `SELECT pk ${BY_STATE} AND ${IN_STATES_BEFORE}
+    `SELECT pk ${BY_STATE} AND ${IN_STATES_BEFORE} AND ${NO_UNFINISHED_RETRY}
        AND cleanup IS NULL AND NOT EXISTS (SELECT 1 FROM webhooks WHERE task = pk AND due_at IS NOT NULL) ${LIMIT}`,
   );
   const OF_CALLER = "(owner = ?1 OR substr(owner, 1, length(?1) + 1) = ?1 || ':')";

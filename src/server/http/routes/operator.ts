@@ -31,12 +31,16 @@ export async function listAnyTasks(services: ServerServices, http: Exchange): Pr
   return jsonReply(await findTasks(services, await readParams(services, http, taskFilterSchema)));
 }
 
-/** Acts on one page of the tasks that match. A task that is named by its id gives its own error, and the others are listed with theirs. */
+/**
+ * Acts on one page of the tasks that match. A task that is named by its id gives its own error, and the others are listed with theirs.
+ * A dry run calls `check` in place of `act`.
+ */
 async function actOn(
   services: ServerServices,
   { dryRun, ...filter }: z.output<typeof retrySchema>,
   among: StateTest,
   act: (taskId: string) => Promise<Partial<OperatorRow>>,
+  check?: (row: OperatorRow) => void,
 ) {
   const { pageToken: _page, ...conditions } = filter;
   if (Object.keys(conditions).length === 0)
@@ -45,11 +49,12 @@ async function actOn(
   const { taskId } = filter;
   if (taskId !== undefined && found.length === 0 && !nextPageToken) throw taskNotFound(taskId);
   const applies = ({ state, retriedAs }: OperatorRow) => among(state) && !retriedAs;
+  const perform = async (row: OperatorRow) => (dryRun ? void check?.(row) : act(row.id));
   const tasks: (OperatorRow & { refusal?: string })[] = [];
   for (const row of found.filter((one) => applies(one) || (taskId !== undefined && !dryRun))) {
     const refused = (error: unknown) =>
       error instanceof A2AError && taskId === undefined ? { refusal: error.message } : Promise.reject(error);
-    tasks.push({ ...row, ...(dryRun ? {} : await act(row.id).catch(refused)) });
+    tasks.push({ ...row, ...(await perform(row).catch(refused)) });
   }
   return { tasks, nextPageToken };
 }
@@ -74,5 +79,6 @@ export async function retryAnyTasks(services: ServerServices, http: Exchange): P
   const by = await authenticateOperator(services, http);
   const request = await readParams(services, http, retrySchema);
   const retry = async (id: string) => ({ retriedAs: (await retryAs(services, by, id)).id });
-  return jsonReply(await actOn(services, request, (state) => state === 'TASK_STATE_FAILED', retry));
+  const check = (row: OperatorRow) => services.runtime.checkRetry(row);
+  return jsonReply(await actOn(services, request, (state) => state === 'TASK_STATE_FAILED', retry, check));
 }
