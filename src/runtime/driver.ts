@@ -221,6 +221,9 @@ export interface Interruption {
 
 export const INTERRUPTION_PREFIX = 'interruption:';
 
+/** These memos hold the time at which a server that was shutting down stopped a turn. */
+export const HANDOVER_PREFIX = 'handover:';
+
 export function interruptionMemo({ head, renewedAt }: ClaimedTurn, failed?: true): Memo {
   return [
     INTERRUPTION_PREFIX + head.fence,

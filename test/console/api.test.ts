@@ -31,7 +31,9 @@ test('the page is public, under a strict policy, and can be turned off', async (
 test.each([
   ['tasks'],
   ['deliveries'],
+  ['usage'],
   ['calls'],
+  ['retry', { all: true }],
   ['retry', { taskId: 't', id: 'w' }],
   ['check', { agent: 'Test agent', readOnly: true }],
 ])('%s is for operators', async (path, body) => {
@@ -57,22 +59,34 @@ test('the generated token is an operator, and without authentication nobody is',
 test("a task's log goes to its owner, and its steps to an operator, without their results", async () => {
   const server = await start(working, WITH_OPERATOR);
   const { task } = await (await clientOf(server, 'alice')).send('go');
-  const logFor = (token) => ask(server, `task-log?id=${task.id}`, token);
+  const logFor = (token) => ask(server, `task-log?id=${task.id}&details=true`, token);
 
   expect((await logFor(undefined)).status).toBe(401);
   expect((await logFor(TOKENS.bob)).status).toBe(404);
   const own = await logFor(TOKENS.alice);
-  expect(own).toMatchObject({ owner: { caller: 'alice', isViewer: true }, more: false, marks: [] });
+  expect(own).toMatchObject({ owner: { caller: 'alice', isViewer: true }, more: false });
+  expect(own.details).toEqual({ timings: [] });
 
   const all = await logFor(OPERATOR);
   const times = { kind: 'step', from: expect.any(Number), to: expect.any(Number) };
   expect(all.events).toEqual(own.events);
-  expect(all.marks).toEqual([
-    { ...times, name: 'pay "a/b"', attempts: 1 },
-    { ...times, name: 'inner', attempts: 1 },
-    { ...times, name: 'seat', attempts: 2, error: 'No seats' },
+  expect(all.details.timings).toMatchObject([
+    { ...times, name: 'pay "a/b"', depth: 0 },
+    { ...times, name: 'inner', depth: 1 },
+    { ...times, name: 'seat', attempt: 1, error: { message: 'No seats' } },
+    { ...times, name: 'seat', attempt: 2, error: { stack: expect.stringContaining('api.test.ts') } },
   ]);
   expect(JSON.stringify(all)).not.toContain('secret result');
+});
+
+test('a task that only sleeps and wakes was never interrupted', async () => {
+  const server = await start(async (task) => {
+    for (const name of ['a', 'b', 'c']) await task.sleep(name, 150);
+  }, WITH_OPERATOR);
+  const { task } = await (await clientOf(server, 'alice')).send('go');
+  const { interruptions, timings } = (await ask(server, `task-log?id=${task.id}&details=true`, OPERATOR))
+    .details;
+  expect([interruptions, timings.map(({ from, until }) => until - from)]).toEqual([[], [150, 150, 150]]);
 });
 
 test('the rules hold for a caller who reads its own log', async () => {
@@ -86,9 +100,9 @@ test('a step that was stored without times is still listed', async () => {
   const server = await start((task) => task.ask('q', 'Well?'), WITH_OPERATOR, { store });
   const { task } = await (await clientOf(server, 'alice')).send('go');
   await store.append({ taskId: task.id, events: [], memos: [['/step:"old"#1', { result: 1 }]] });
-  expect((await ask(server, `task-log?id=${task.id}`, OPERATOR)).marks).toEqual([
-    { kind: 'step', name: 'old' },
-  ]);
+  expect((await ask(server, `task-log?id=${task.id}&details=true`, OPERATOR)).details.timings).toContainEqual(
+    { kind: 'step', name: 'old', depth: 0 },
+  );
 });
 
 test.each([

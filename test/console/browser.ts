@@ -26,6 +26,8 @@ let browser: Browser | undefined;
 async function withBrowser({}, use) {
   browser = await chromium.launch({
     executablePath: CHROMIUM,
+    // The back-forward cache is on, as it is for users.
+    ignoreDefaultArgs: ['--disable-back-forward-cache'],
     args: [`--disable-features=${DISABLED_FEATURES.join(',')}`],
   });
   await use();
@@ -60,11 +62,15 @@ export async function openPage(url, options) {
   return page;
 }
 
-export async function signIn({ url }, token, view = 'talk', options = {}) {
-  const page = await openPage(`${url}/console#/${view}`, options);
+export async function enterToken(page, token) {
   await page.getByLabel('Bearer token').fill(token);
   await page.keyboard.press('Enter');
   await page.getByRole('navigation').waitFor();
+}
+
+export async function signIn({ url }, token, view = 'talk', options = {}) {
+  const page = await openPage(`${url}/console#/${view}`, options);
+  await enterToken(page, token);
   return page;
 }
 
@@ -72,6 +78,9 @@ export async function say(page, text) {
   await page.getByRole('textbox', { name: 'Message' }).fill(text);
   await page.getByRole('button', { name: /^(Send|Answer)$/ }).click();
 }
+
+export const attach = (page, name, text, mimeType = 'text/plain') =>
+  page.locator('[type=file]').setInputFiles({ name, mimeType, buffer: Buffer.from(text) });
 
 export const press = (page, name) => page.getByRole('button', { name, exact: true }).click();
 export const goTo = (page, name) => page.getByRole('link', { name, exact: true }).click();

@@ -5,8 +5,8 @@ import { openLocalConsole } from '../../src/console/local/local-console.ts';
 import { ROOT } from '../support/folders.ts';
 import { launch, tasuki } from '../support/processes.ts';
 import { closedUrl, start, TOKENS } from '../support/servers.ts';
-import { test as browserTest, goTo, openPage, press, say, textIn, textsIn } from './browser.ts';
-import { ask, askAsHost } from './callers.ts';
+import { attach, test as browserTest, goTo, openPage, press, say, textIn, textsIn } from './browser.ts';
+import { ask, askAsHost, clientOf } from './callers.ts';
 
 // A test here starts a process and a browser window.
 vi.setConfig({ testTimeout: 90_000 });
@@ -16,6 +16,8 @@ async function desk(task) {
   const route = await task.ask('route', 'Where to?');
   return `${task.caller.id} goes to ${route.text}`;
 }
+
+const taskIdOf = async (server) => (await (await clientOf(server, 'alice')).listTasks()).tasks[0].id;
 
 async function consoleOn({ url }, ...flags) {
   const args = [join(ROOT, 'dist/cli/main.js'), 'console', url, '--bearer', TOKENS.alice, ...flags];
@@ -57,6 +59,32 @@ browserTest('for a 0.3 agent, which cannot list, it shows the tasks of the page'
   await textIn(page.locator('.task-list')).toMatch(/cannot list tasks.*book/s);
   await press(page, 'Cancel task');
   await textIn(page.locator('.timeline')).toContain('canceled');
+});
+
+browserTest('it uploads, keeps its order through a reload, and says when the agent is down', async () => {
+  async function run(task) {
+    const { size } = await new Response(await task.open(task.message.parts[1])).blob();
+    await task.artifact({ parts: [{ text: `${size} bytes` }] });
+    await task.ask('more', 'More?');
+    await once(task.signal, 'abort');
+  }
+  const server = await start({ run, inputModes: ['*/*'], resumable: true });
+  const { link, close } = await openLocalConsole(server.url, { bearer: TOKENS.alice }, 0);
+  onTestFinished(close);
+  const page = await openPage(link);
+  const log = page.getByRole('log');
+  await attach(page, 'a.txt', 'x'.repeat(2e6));
+  await say(page, 'count');
+  await page.getByPlaceholder('Answer the question').waitFor();
+  await (await clientOf(server, 'alice')).send('yes', {
+    taskId: await taskIdOf(server),
+    returnImmediately: true,
+  });
+  await textIn(log).toContain('working');
+  await page.reload();
+  await textIn(log).toMatch(/count.*2000000 bytes.*More\?.*yes.*working/s);
+  await server.close();
+  await textIn(log).toMatch(/reconnecting.*Cannot reach/s);
 });
 
 browserTest('a refusal for want of credentials says where they go', async () => {

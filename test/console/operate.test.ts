@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
-import { start, TOKENS } from '../support/servers.ts';
+import { asHtml } from '../../src/check/formats/html.ts';
+import { listenOnLoopback, start, TOKENS } from '../support/servers.ts';
 import { ALLOW_LOOPBACK, webhook } from '../support/webhooks.ts';
-import { goTo, press, say, signIn, test, textIn, textsIn } from './browser.ts';
+import { goTo, openPage, press, say, signIn, test, textIn, textsIn } from './browser.ts';
 import { clientOf, OPERATOR, WITH_OPERATOR } from './callers.ts';
 
 async function desk(task) {
@@ -25,12 +26,16 @@ test("an operator filters every caller's tasks, and follows one's timeline live"
   await page.getByLabel('Caller id').fill('bob');
   await textsIn(linesOf(page)).toEqual(['from Bob']);
   await page.getByLabel('Caller id').fill('');
+  await textsIn(linesOf(page)).toEqual(['ask 予約', 'from Bob']);
   await page.getByLabel('State').selectOption('TASK_STATE_INPUT_REQUIRED');
   await textsIn(linesOf(page)).toEqual(['ask 予約']);
 
+  await page.reload();
+  await textsIn(linesOf(page)).toEqual(['ask 予約']);
+  expect(await page.getByLabel('State').inputValue()).toBe('TASK_STATE_INPUT_REQUIRED');
+
   await page.getByRole('link', { name: /ask 予約/ }).press('Enter');
   await textsIn(rowsOf(page)).toEqual(['submitted', 'working', 'input required']);
-  expect(await page.getByRole('button', { name: 'Cancel task' }).count()).toBe(0);
   await alice.send('Naha', { taskId: task.id });
   await textsIn(rowsOf(page)).toEqual([
     'submitted',
@@ -64,8 +69,10 @@ test('a caller sees only its own tasks, page by page, and takes one up in Talk',
   await textIn(page.getByRole('log')).toMatch(/ask first.*Where to\?.*Naha.*All set.*completed/s);
   await goTo(page, 'Timeline');
   await textIn(rowsOf(page)).toMatch(/working\nartifact summary\ncompleted$/);
-  await page.getByLabel('Task or context id').fill(task.id);
-  await textsIn(linesOf(page)).toEqual(['ask first']);
+  for (const term of [task.id.slice(0, 28), 'nothing like it', 'FIRST']) {
+    await page.getByLabel('Search').fill(term);
+    await textsIn(linesOf(page)).toEqual(term.includes(' ') ? [] : ['ask first']);
+  }
 });
 
 test.each([1280, 360])(
@@ -90,18 +97,34 @@ test.each([1280, 360])(
 test.each([
   ['an operator', OPERATOR],
   ['its owner', TOKENS.alice],
-])('%s sees why a webhook failed, and retries it', async (_who, token) => {
+])('%s sees whose webhooks failed and why, page by page, and retries one or all', async (_who, token) => {
   let status = 503;
   const hook = await webhook(() => status);
   const server = await start(desk, { ...WITH_OPERATOR, push: { ...ALLOW_LOOPBACK.push, giveUpAfterMs: 1 } });
-  await (await clientOf(server, 'alice')).send('go', { taskPushNotificationConfig: { url: hook.url } });
-  await expect.poll(async () => (await server.listDeliveries())[0].state).toBe('given-up');
-  const page = await signIn(server, token, 'webhooks');
-  await textIn(page.locator('tbody')).toMatch(/given up.*503/s);
+  const send = (client) => client.send('go', { taskPushNotificationConfig: { url: hook.url } });
+  const givenUp = () => expect.poll(async () => (await server.listDeliveries({ state: 'given-up' })).length);
+  await send(await clientOf(server, 'bob'));
+  await Promise.all(
+    Array(52)
+      .fill(await clientOf(server, 'alice'))
+      .map(send),
+  );
+  await givenUp().toBe(53);
+  const page = await signIn(server, token, 'webhooks?state=given-up');
+  const rows = page.locator('tbody tr');
+  const others = token === OPERATOR ? 1 : 0;
+  await textIn(rows.first()).toMatch(/given up.*alice\sTest agent.*Failing since\s\d\d:.*503/s);
+  await press(page, 'Older');
+  await expect.poll(() => rows.count()).toBe(2 + others);
   status = 204;
-  await press(page, 'Retry now');
-  await textIn(page.locator('tbody')).toContain('delivered');
-  expect(hook.accepted.at(-1).statusUpdate.status.state).toBe('TASK_STATE_COMPLETED');
+  await page.getByRole('button', { name: 'Retry now' }).first().click();
+  await givenUp().toBe(52);
+  await press(page, 'Retry all given up');
+  await textIn(page.getByRole('status')).toContain(`${51 + others} webhooks`);
+  const finished = () =>
+    hook.accepted.filter(({ statusUpdate }) => statusUpdate?.status.state === 'TASK_STATE_COMPLETED');
+  await expect.poll(() => finished().length).toBe(52 + others);
+  await givenUp().toBe(1 - others);
 });
 
 test('the chart counts calls and errors', async () => {
@@ -110,8 +133,7 @@ test('the chart counts calls and errors', async () => {
   await alice.send('go');
   await Promise.allSettled([alice.getTask('nope'), alice.getTask('nope')]);
   const page = await signIn(server, OPERATOR, 'calls');
-  // The page's own request for the extended card is the fourth.
-  await page.getByRole('img', { name: '4 calls and 2 errors over time' }).waitFor();
+  await page.getByRole('img', { name: '3 calls and 2 errors over time' }).waitFor();
   expect(await page.locator('.columns .bad').count()).toBeGreaterThan(0);
   await textIn(page.locator('tbody')).toMatch(/GetTask\s+TASK_NOT_FOUND\s+2/);
 });
@@ -122,7 +144,9 @@ test('the checker runs against the agent in view, and a saved report opens', asy
   const report = page.getByRole('region', { name: 'Report' });
   await press(page, 'Run checks');
   await textIn(report).toMatch(/fail 0.*pass [1-9]/s);
-  expect(await report.innerText()).toContain(server.url);
+  expect(await report.innerText()).toMatch(
+    new RegExp(`^Test agent\\s${server.url}.*Checked .*${new Date().getFullYear()}`),
+  );
 
   const open = (value) =>
     page.locator('[type=file]').setInputFiles({
@@ -134,8 +158,30 @@ test('the checker runs against the agent in view, and a saved report opens', asy
   await textIn(page.getByRole('alert')).toMatch(/no JSON report.*verdict/);
   const evidence = [{ request: 'GET /', response: '<b>200</b>' }];
   await open({
+    agent: 'Another desk',
+    checkedAt: '2024-06-15T12:00:00Z',
     checks: [{ id: 'auth', title: 'Lets anyone in', verdict: 'fail', fix: 'Lock it', evidence }],
   });
   await report.getByText('Lets anyone in').click();
-  await textIn(report).toMatch(/Fix: Lock it.*<b>200<\/b>/s);
+  await textIn(report).toMatch(/^Another desk\sChecked Jun 1\d, 2024.*r\.json.*Fix: Lock it.*<b>200<\/b>/s);
+  expect(await page.getByRole('main').innerText()).not.toContain('Test agent');
+});
+
+test('the HTML report is dated, and gives a title most of the width of a phone', async () => {
+  const check = {
+    title: 'The card is served at its address',
+    verdict: 'fail',
+    section: '8.2',
+    detail: 'No',
+    fix: 'Do',
+  };
+  const checks = [{ ...check, id: 'push-config-survives-restart', evidence: [] }];
+  const html = asHtml({ url: 'the agent', checkedAt: '2024-06-15T12:00:00Z', checks });
+  const { url } = await listenOnLoopback((_request, response) =>
+    response.setHeader('content-type', 'text/html').end(html),
+  );
+  const page = await openPage(url, { viewport: { width: 360, height: 700 } });
+  expect(await page.locator('time').innerText()).toBe('2024-06-15 at 12:00 UTC');
+  expect((await page.locator('summary span').boundingBox()).width).toBeGreaterThan(250);
+  expect(await page.locator('html').evaluate((root) => root.scrollWidth)).toBe(360);
 });

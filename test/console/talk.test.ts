@@ -4,7 +4,7 @@ import { createHandler } from '../../src/index.ts';
 import { gate } from '../support/calls.ts';
 import { mockServer } from '../support/mock-agent.ts';
 import { agentWith, listenOnLoopback, start, TOKENS } from '../support/servers.ts';
-import { download, openPage, press, say, signIn, test, textIn, textsIn } from './browser.ts';
+import { attach, download, openPage, press, say, signIn, test, textIn, textsIn } from './browser.ts';
 import { clientOf } from './callers.ts';
 
 const PIXEL =
@@ -46,7 +46,7 @@ test('a question is answered, and artifacts are drawn as they stream', async () 
   expect(await log.locator('strong').innerText()).toBe('札幌');
   expect(await log.locator('.said .parts').allInnerTexts()).toEqual(['予約して', 'どちらまで？', '札幌']);
   expect(await log.getByAltText('map.png').evaluate((image) => image.naturalWidth)).toBe(1);
-  expect(await download(page, 'Download ticket')).toEqual({
+  expect(await download(page, 'Download ticket.json')).toEqual({
     name: 'ticket.json',
     text: '{\n  "seat": "14A"\n}',
   });
@@ -74,9 +74,7 @@ test('a task is canceled, and the next message keeps the context and carries a f
   await say(page, 'slow');
   await press(page, 'Cancel task');
   await textIn(page.getByRole('log')).toContain('canceled');
-  await page
-    .locator('[type=file]')
-    .setInputFiles({ name: '表.csv', mimeType: 'text/csv', buffer: Buffer.from('あ,1') });
+  await attach(page, '表.csv', 'あ,1', 'text/csv');
   await say(page, 'here');
   await textsIn(page.locator('.outcome .badge')).toEqual(['canceled', 'completed']);
 
@@ -90,26 +88,12 @@ test('a task is canceled, and the next message keeps the context and carries a f
 
 test('a refused message is explained, and stays in the box', async () => {
   const page = await signIn(await start(echo), TOKENS.alice);
-  await page
-    .locator('[type=file]')
-    .setInputFiles({ name: 'a.pdf', mimeType: 'application/pdf', buffer: Buffer.from('x') });
+  await attach(page, 'a.pdf', 'x', 'application/pdf');
   await say(page, 'read this');
   await textIn(page.getByRole('alert')).toContain('CONTENT_TYPE_NOT_SUPPORTED');
   await press(page, 'Remove a.pdf');
   await press(page, 'Send');
   await textIn(page.getByRole('log')).toContain('Heard read this');
-});
-
-test('an answer to a task that has ended elsewhere can be sent again as a new one', async () => {
-  const server = await start((task) => (task.text === 'ask' ? task.ask('q', 'Well?') : echo(task)));
-  const [page, alice] = [await signIn(server, TOKENS.alice), await clientOf(server, 'alice')];
-  await say(page, 'ask');
-  await page.getByPlaceholder('Answer the question').waitFor();
-  await alice.cancelTask((await alice.listTasks()).tasks[0].id);
-  await say(page, 'late');
-  await textIn(page.getByRole('log')).toMatch(/UNSUPPORTED_OPERATION.*canceled/s);
-  await press(page, 'Send');
-  await textIn(page.getByRole('log')).toContain('Heard late');
 });
 
 test('Enter sends, but not with Shift or during composition', async () => {
@@ -149,7 +133,7 @@ test("an agent's content runs nothing, and loads nothing until it is asked for",
           { url: 'javascript:alert(1)' },
           { text: html, mediaType: 'text/html' },
           { raw: base64(svg), mediaType: 'image/svg+xml', filename: 'logo.svg' },
-          { text: `${'>'.repeat(20_000)} deep` },
+          { text: `${'>'.repeat(20_000)} deep`, mediaType: 'text/markdown' },
         ],
       }),
   });
@@ -204,7 +188,72 @@ test('JSON and Markdown are drawn, as files too', async () => {
   );
   expect(await artifact.locator('.markdown').allInnerTexts()).toEqual(['見出し']);
   expect(await artifact.locator('.json').allInnerTexts()).toEqual(['{\n  "a": 1\n}', '[\n  2\n]']);
-  expect(await artifact.getByRole('button', { name: 'Download file' }).count()).toBe(3);
+  expect(await artifact.getByRole('button', { name: 'Download file' }).count()).toBe(4);
+});
+
+test('each file of an artifact downloads whole, under its name', async () => {
+  const raw = (text, more) => ({ raw: base64(text), ...more });
+  const server = await start(async (task) => {
+    const parts = [
+      { text: 'a,b\n', filename: 'orders.csv' },
+      { text: '# Notes', filename: 'notes.md' },
+      { text: '1,2\n', filename: 'orders.csv' },
+      { text: 'Both are attached.' },
+    ];
+    await task.artifact({ name: 'export', parts });
+    await task.stream('scan', [
+      raw('a', { filename: 'scan.bin' }),
+      raw('bc'),
+      raw('d', { filename: 'scan.bin' }),
+    ]);
+    await task.stream('log', [{ text: 'one ', filename: 'run.log' }, 'two']);
+    await task.artifact({ name: 'report.csv', parts: [{ text: 'x,y' }] });
+    await task.artifact({ name: 'result.json', parts: [{ data: 1 }] });
+    await task.artifact({
+      name: 'page',
+      parts: ['%PDF-1', '%PDF-2'].map((text) => raw(text, { mediaType: 'application/pdf' })),
+    });
+  });
+  const page = await signIn(server, TOKENS.alice);
+  await say(page, 'go');
+  await textIn(page.getByRole('log')).toContain('completed');
+  const files = {
+    ...{ 'orders.csv': 'a,b\n1,2\n', 'notes.md': '# Notes', 'scan.bin': 'abcd', 'run.log': 'one two' },
+    ...{ 'report.csv': 'x,y', 'result.json': '1', 'page.pdf': '%PDF-1', 'page-2.pdf': '%PDF-2' },
+  };
+  for (const [name, text] of Object.entries(files))
+    expect(await download(page, `Download ${name}`)).toEqual({ name, text });
+});
+
+test('plain text is shown as written, and Markdown has its source', async () => {
+  const plain = '10~12 or 14~16, 2*3*4, 2**3**4, __init__.py, *.ts and *.js, C:\\_a';
+  const markdown = `**Note** and *this*: ${plain}`;
+  const artifact = await shown(
+    { text: markdown },
+    { data: 0 },
+    { text: plain },
+    { text: '**raw**', mediaType: 'text/plain' },
+  );
+  expect(await artifact.locator('.markdown, .verbatim').allInnerTexts()).toEqual([
+    `Note and this: ${plain}`,
+    plain,
+    '**raw**',
+  ]);
+  const page = artifact.page();
+  await press(page, 'Source');
+  await textsIn(artifact.locator('.source')).toEqual([markdown]);
+  await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+  await press(page, 'Copy');
+  await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(markdown);
+});
+
+test('a number is shown as it came, or marked if a parser may have rounded it', async () => {
+  const json = '[9007199254740993,1.10]';
+  const artifact = await shown({ text: json, mediaType: 'application/json' }, { data: JSON.parse(json) });
+  expect(await artifact.locator('.json').allInnerTexts()).toEqual([
+    '[\n  9007199254740993,\n  1.10\n]',
+    '[\n  9007199254740992 (may be rounded),\n  1.1\n]',
+  ]);
 });
 
 test('JSON that nests too deeply leaves the page working', async () => {
@@ -301,21 +350,25 @@ test('without authentication it opens at once, fits a phone, and follows the the
   expect(await background()).toBe('rgb(246, 246, 244)');
 });
 
-test('an answer to a question that was answered elsewhere is refused, and the page shows the next', async () => {
+test('an answer that crosses one from elsewhere is refused and kept, and the page shows the next question', async () => {
   const server = await start(async (task) => {
     await task.ask('pay', 'Pay 10?');
     return `Tip: ${(await task.ask('tip', 'Add a tip?')).text}`;
   });
-  const page = await signIn(server, TOKENS.alice);
+  const [page, elsewhere] = [await signIn(server, TOKENS.alice), await clientOf(server, 'alice')];
   const log = page.getByRole('log');
   await say(page, 'buy');
   await textIn(log).toContain('Pay 10?');
-  const elsewhere = await clientOf(server, 'alice');
-  await elsewhere.send('yes', { taskId: (await elsewhere.listTasks()).tasks[0].id });
+  await page.route('**/jsonrpc', async (route) => {
+    const { taskId, parts } = route.request().postDataJSON().params.message ?? {};
+    if (parts?.[0].text === 'yes') await elsewhere.send('sure', { taskId });
+    await route.continue();
+  });
 
   await say(page, 'yes');
-  await textIn(log).toContain('no longer open');
+  await textIn(page.getByRole('alert')).toContain('no longer open');
   await textIn(log).toContain('Add a tip?');
+  expect(await page.getByRole('textbox', { name: 'Message' }).inputValue()).toBe('yes');
   await say(page, 'no');
   await textIn(log).toContain('Tip: no');
 });

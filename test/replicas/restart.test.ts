@@ -1,34 +1,16 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { connect as connectTcp } from 'node:net';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { connect, textOf } from '../../src/client/index.ts';
 import { callsOn, collect, gate, INTERFACES, outline, stateOf, userMessage } from '../support/calls.ts';
-import { ROOT, tempFolder } from '../support/folders.ts';
+import { tempFolder } from '../support/folders.ts';
+import { startNginx } from '../support/nginx.ts';
 import { NGINX_FOLDER } from '../support/optional-tools.ts';
 import { freePort } from '../support/postgres.js';
-import { launch, tasukiServe } from '../support/processes.ts';
+import { tasukiServe } from '../support/processes.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
-
-/** Runs the configuration in the docs, with other ports. */
-async function startNginx(ports) {
-  const [, documented] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/deployment.md'), 'utf8'));
-  const site = documented.replace(/(?<=127\.0\.0\.1:)\d+/g, (port) => ports[port]);
-  const folders = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
-    (name) => `${name}_temp_path ${name};`,
-  );
-  const user = process.getuid() === 0 ? 'user root;' : '';
-  const folder = tempFolder({
-    'nginx.conf': `${user} daemon off; master_process off; pid pid; events {}
-      http { access_log access.log; ${folders.join(' ')} ${site} }`,
-  });
-  launch(join(NGINX_FOLDER, 'nginx'), ['-p', folder, '-c', 'nginx.conf', '-e', 'stderr']);
-  const statuses = () => readFileSync(join(folder, 'access.log'), 'utf8').match(/(?<=HTTP\/1\.1" )\d+/g);
-  return { statuses };
-}
 
 test.skipIf(!NGINX_FOLDER)(
   'a rolling restart behind the documented nginx fails no request, and runs each send once',
@@ -44,7 +26,7 @@ test.skipIf(!NGINX_FOLDER)(
     const boot = (port) =>
       tasukiServe(['agent.mjs', '--config', 'tasuki.yaml', '--port', String(port)], { cwd });
     const replicas = [await boot(ports[0]), await boot(ports[1])];
-    const nginx = await startNginx({ 8080: front, 4101: ports[0], 4102: ports[1] });
+    const nginx = startNginx({ 8080: front, 4101: ports[0], 4102: ports[1] });
     await expect.poll(async () => (await fetch(`${url}/readyz`)).status).toBe(200);
     const agent = await connect(url);
     const bare = await callsOn({ url }, INTERFACES[0], {});

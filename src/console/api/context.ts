@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import type { OpenWait } from '../../agent/journal/waiting-for.ts';
 import type { Authenticator } from '../../auth/authenticator.ts';
 import type { Caller } from '../../protocol/service.ts';
-import type { TaskStore } from '../../store/task-store.ts';
-import type { Delivery, WebhookName } from '../../store/webhook-store.ts';
+import type { TaskStore, TaskSummary } from '../../store/task-store.ts';
 import type { CallCounts, Session } from './types.ts';
 
 export const text = z.string().min(1);
@@ -35,6 +35,9 @@ export interface ConsoleContext {
   /** The server's URL, from the configuration or the socket. A Host header could point the checker at another machine. */
   trustedUrl(): string;
   callCounts(): Promise<CallCounts>;
-  listDeliveries(filter: { taskId?: string; state?: Delivery['state'] }): Promise<Delivery[]>;
-  retryDelivery(webhook: WebhookName): Promise<void>;
+  /** Answers the request as `/push/deliveries` or `/push/retry` would, but for every caller's webhooks. */
+  deliveries: { list(): Promise<object>; retry(): Promise<object> };
+  waitsOf(task: TaskSummary): Promise<OpenWait[]>;
+  /** The id of the task that retries this one. */
+  findRetry(taskId: string): Promise<string | undefined>;
 }

@@ -1,39 +1,39 @@
 import * as z from 'zod';
-import { DELIVERY_STATES } from '../../store/webhook-store.ts';
+import { wholeNumber } from '../../support/whole-number.ts';
 import { createChecker } from '../checker.ts';
 import { CONSOLE_PATH } from '../files.ts';
 import { runCheck } from './check.ts';
-import { type ConsoleContext, text } from './context.ts';
+import type { ConsoleContext } from './context.ts';
 import { getSession } from './session.ts';
-import { getTaskLog, listTasks } from './tasks.ts';
+import { taskLister } from './task-list.ts';
+import { getTaskLog } from './task-log.ts';
 
-type Route = [method: 'GET' | 'POST', path: string, handler: (context: ConsoleContext) => Promise<object>];
+type Handler = (context: ConsoleContext) => Promise<object>;
 
 const API = `${CONSOLE_PATH}/api`;
 
-const filterSchema = z.object({ taskId: text.optional(), state: z.enum(DELIVERY_STATES).optional() });
-const webhookSchema = z.object({ taskId: text, id: text });
+const usageSchema = z.object({ lastMs: wholeNumber(1, Number.MAX_SAFE_INTEGER).optional() });
 
-async function listDeliveries(context: ConsoleContext) {
-  await context.authenticate('operate');
-  return { deliveries: await context.listDeliveries(await context.params(filterSchema)) };
+async function getUsage({ params, store }: ConsoleContext) {
+  const { lastMs } = await params(usageSchema);
+  return { usage: await store.usage.totals({ since: lastMs && Date.now() - lastMs }) };
 }
 
-async function retryDelivery(context: ConsoleContext) {
-  await context.authenticate('operate');
-  await context.retryDelivery(await context.params(webhookSchema));
-  return {};
-}
+const forOperators =
+  (handler: Handler): Handler =>
+  (context) =>
+    context.authenticate('operate').then(() => handler(context));
 
 /** What the page needs beyond A2A. Each handler returns the JSON body of its response. */
-export function apiRoutes(): Route[] {
+export function apiRoutes(): [method: 'GET' | 'POST', path: string, handler: Handler][] {
   const runChecker = createChecker();
   return [
     ['GET', `${API}/session`, getSession],
-    ['GET', `${API}/tasks`, listTasks],
+    ['GET', `${API}/tasks`, forOperators(taskLister())],
     ['GET', `${API}/task-log`, getTaskLog],
-    ['GET', `${API}/deliveries`, listDeliveries],
-    ['POST', `${API}/retry`, retryDelivery],
+    ['GET', `${API}/deliveries`, forOperators(({ deliveries }) => deliveries.list())],
+    ['POST', `${API}/retry`, forOperators(({ deliveries }) => deliveries.retry())],
+    ['GET', `${API}/usage`, forOperators(getUsage)],
     ['GET', `${API}/calls`, (context) => context.authenticate('seeCalls').then(context.callCounts)],
     ['POST', `${API}/check`, (context) => runCheck(context, runChecker)],
   ];

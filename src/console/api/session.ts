@@ -1,7 +1,6 @@
 import { jsonRpcBinding } from '../../bindings/jsonrpc/server.ts';
 import { hasReason } from '../../protocol/errors.ts';
-import { CARD_PATH } from '../../protocol/read-card.ts';
-import type { Caller } from '../../protocol/service.ts';
+import { type Caller, ownerOf } from '../../protocol/service.ts';
 import { IMPLIED_VERSION } from '../../protocol/version-names.ts';
 import { PROTOCOLS, protocolOf } from '../../protocol/versions.ts';
 import type { ConsoleContext } from './context.ts';
@@ -37,7 +36,7 @@ function agentsFor({ agents, settings, authorizer }: ConsoleContext, caller: Cal
         name: agent.profile.name,
         tenant,
         version,
-        cardPath: `${agent.path}${tenant ? `/tenants/${tenant}` : ''}${CARD_PATH}`,
+        path: `${agent.path}${tenant ? `/tenants/${tenant}` : ''}`,
         rpcPath: agent.path + jsonRpcBinding.path,
       })),
   );
@@ -49,5 +48,6 @@ export async function getSession(context: ConsoleContext): Promise<SessionAnswer
     .catch((error) => (hasReason(error, 'UNAUTHENTICATED') ? undefined : Promise.reject(error)));
   if (!caller) return { signIn: signInMethods(context) };
   const may = context.authorizer.permissions(caller);
-  return { session: { caller: caller.id, may, agents: agentsFor(context, caller) } };
+  const { id, scheme } = caller;
+  return { session: { caller: id, owner: ownerOf(caller), scheme, may, agents: agentsFor(context, caller) } };
 }

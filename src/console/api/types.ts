@@ -1,6 +1,8 @@
 /** The responses under `/console/api/`. The page ships with its server, so this may change freely. */
+import type { OpenWait } from '../../agent/journal/waiting-for.ts';
 import { textOf } from '../../protocol/parts.ts';
-import type { StreamResponse, Task, TaskState } from '../../protocol/types.ts';
+import type { Message, StreamResponse, Task, TaskState } from '../../protocol/types.ts';
+import type { Failure, Interruption } from '../../runtime/driver.ts';
 
 /** `link` is the key in the address that `tasuki console` prints. */
 export type SignInMethod = { kind: 'bearer' | 'basic' | 'link' } | { kind: 'apiKey'; header: string };
@@ -10,14 +12,18 @@ export interface AgentEntry {
   id: string;
   name: string;
   tenant?: string;
-  cardPath: string;
+  /** Its card and its uploads are below this. */
+  path: string;
   rpcPath: string;
   version: string;
 }
 
 export interface Session {
+  /** Differs for each user. */
+  owner: string;
   /** Absent under `tasuki console`. */
   caller?: string;
+  scheme?: string;
   /** Under `tasuki console`: the remote agent's URL, and the interface that reaches it. */
   remote?: { url: string; via: string };
   may: { operate: boolean; seeCalls: boolean; check: boolean };
@@ -39,22 +45,62 @@ export interface TaskRow {
   agent?: string;
   caller?: string;
   tenant?: string;
+  waits?: OpenWait[];
 }
 
 export interface TaskRows {
   tasks: TaskRow[];
   counts?: { state: TaskState; count: number }[];
   next?: string;
+  /** Set if a search stopped before it had filled the page: the time that it had gone back to. */
+  searchedTo?: number;
 }
 
-/** The recorded times of a step, sleep or artifact. An artifact's `name` is its id. */
+export interface ShownError {
+  message: string;
+  /** It includes those of the error's causes. */
+  stack?: string;
+}
+
+export interface Tokens {
+  inputTokens: number;
+  outputTokens: number;
+}
+
+export type WorkKind = 'step' | 'group' | 'model' | 'tool' | 'stream' | 'file';
+
+/** One attempt at a call of the agent's code, or one wait. It has no `to` while it is open. */
 export interface Timing {
-  kind: 'step' | 'sleep' | 'artifact';
+  /** `retry` is a step's wait for its next attempt. */
+  kind: WorkKind | OpenWait['kind'] | 'retry' | 'artifact';
   name: string;
   from?: number;
   to?: number;
-  attempts?: number;
-  error?: string;
+  isOpen?: true;
+  /** It lasted until the next interruption. */
+  isCutOff?: true;
+  /** How many calls enclose it, and whether it encloses any. */
+  depth?: number;
+  encloses?: true;
+  /** Set if the call had more than one. */
+  attempt?: number;
+  until?: number;
+  error?: ShownError;
+  tokens?: Tokens;
+  artifactId?: string;
+  remote?: { name: string; url?: string; taskId?: string };
+}
+
+/** What the store has about a task beside its log. Only an operator gets more than the times of its artifacts. */
+export interface TaskDetails {
+  timings: Timing[];
+  /** `stoppedAt` is known only for a shutdown. */
+  interruptions?: (Interruption & { stoppedAt?: number })[];
+  failure?: Failure['error'];
+  retriedAs?: string;
+  tokens?: Tokens;
+  /** The version of the agent that last ran the task. */
+  version?: string;
 }
 
 export interface TaskLogPage {
@@ -62,7 +108,8 @@ export interface TaskLogPage {
   events: StreamResponse[];
   /** Whether the log goes on past these events. */
   more: boolean;
-  marks: Timing[];
+  /** On the last page, if they were asked for. */
+  details?: TaskDetails;
   now: number;
 }
 
@@ -74,7 +121,11 @@ export interface CallCounts {
   totals: { method: string; outcome: string; count: number }[];
 }
 
-export function openingText(task: Task | undefined): string | undefined {
-  const message = task?.history?.find(({ role }) => role === 'ROLE_USER');
-  return (textOf(message) || message?.parts[0]?.filename)?.slice(0, 200);
+export function openingText({ history }: Task): string | undefined {
+  return summaryOf(history?.find(({ role }) => role === 'ROLE_USER'));
+}
+
+export function summaryOf(message: Message | undefined): string | undefined {
+  const [first] = message?.parts ?? [];
+  return (textOf(message) || first?.filename || JSON.stringify(first?.data))?.slice(0, 200);
 }

@@ -18,7 +18,7 @@ import { describeUrl } from '../../support/urls.ts';
 import type { SessionAnswer } from '../api/types.ts';
 import { createChecker } from '../checker.ts';
 import { CONSOLE_PATH, FILE_PATHS, serveFile } from '../files.ts';
-import { asA2AError, relayCall } from './relay.ts';
+import { asA2AError, relayCall, throwAsAgents } from './relay.ts';
 
 const HOST = '127.0.0.1';
 const MAX_REQUEST_BYTES = 64 * 1024 * 1024;
@@ -67,13 +67,14 @@ export async function openLocalConsole(url: string, options: ConnectOptions, por
       return context.json({
         session: {
           key,
+          owner: describeUrl(url),
           remote: { url: describeUrl(url), via: `${protocolBinding} ${protocolVersion}` },
           may: { operate: false, seeCalls: false, check: true },
           agents: [
             {
               id: 'remote',
               name,
-              cardPath: CARD_PATH,
+              path: '',
               rpcPath: jsonRpcBinding.path,
               version: CURRENT_VERSION,
             },
@@ -84,6 +85,14 @@ export async function openLocalConsole(url: string, options: ConnectOptions, por
     .use((context, next) => {
       if (hasKey(context, key)) return next();
       throw new A2AError('UNAUTHENTICATED', 'Open the link that tasuki console printed');
+    })
+    .post(FILES_PATH, async (context) => {
+      const { body, signal, headers } = context.req.raw;
+      const { filename, mediaType } = context.req.query();
+      const size = Number(headers.get('content-length')) || undefined;
+      return context.json(
+        await files.upload(body ?? '', { filename, mediaType, size, signal }).catch(throwAsAgents),
+      );
     })
     .use(
       bodyLimit({
@@ -101,13 +110,14 @@ export async function openLocalConsole(url: string, options: ConnectOptions, por
     .post(`${FILES_PATH}/:store/:id/link`, async (context) => {
       const file = { url: context.req.path.replace(/\/link$/, '') };
       if (!files.locate(file.url)) throw fileNotFound();
-      return context.json({ url: await files.signedUrl(file, { expiresInMs: 60_000 }) });
+      return context.json({ url: await files.signedUrl(file, { expiresInMs: 60_000 }).catch(throwAsAgents) });
     })
     .post(`${CONSOLE_PATH}/api/check`, async (context) => {
       const readOnly = (await context.req.json()).readOnly !== false;
       // The given signal is a time limit for connecting.
       const connect = { ...options, signal: undefined };
-      return context.json(await runChecker(url, { connect, readOnly, signal: context.req.raw.signal }));
+      const { signal } = context.req.raw;
+      return context.json(await runChecker(url, { connect, readOnly, signal }).catch(throwAsAgents));
     });
 
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false })).listen(

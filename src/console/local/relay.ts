@@ -23,6 +23,12 @@ function withCredentialsHint(error: A2AError): A2AError {
   return new A2AError(error.reason, `${error.message}. ${advice}`);
 }
 
+/** The page takes a 401 to be about its own key, so the agent's refusal of the command's credentials must not be one. */
+export function throwAsAgents(error: unknown): never {
+  const { reason, message } = withCredentialsHint(asA2AError(error));
+  throw reason === 'UNAUTHENTICATED' ? new A2AError('PERMISSION_DENIED', message) : error;
+}
+
 /** Takes a JSON-RPC call in 1.0 from the page, and makes it in whatever binding and version the agent has. */
 export async function relayCall(remote: Remote, context: Context): Promise<Response> {
   const { req: request } = context;

@@ -1,18 +1,23 @@
 import { basicAuthorization } from '../../client/token-endpoint.ts';
-import type { SessionAnswer, SignInMethod } from '../api/types.ts';
-import { API, type Credentials, Server, type Viewer } from './server.ts';
+import type { Session, SessionAnswer, SignInMethod } from '../api/types.ts';
+import { API, type Credentials, Server } from './server.ts';
+import { forgetTab } from './tab-memory.ts';
 
 /** Several servers may share an origin. */
 const STORAGE_KEY = `tasuki:${location.pathname}`;
 
-export type SignInResult = Viewer | { signIn: SignInMethod[] };
+/** A token is often copied with its header. */
+const BEARER_PREFIX = /^(?:authorization:\s*)?bearer\s+/i;
+
+export type SignInResult = { session: Session; credentials: Credentials } | { signIn: SignInMethod[] };
 
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 
-export function credentialsFor(method: SignInMethod, secret: string, user: string): Credentials {
-  if (method.kind === 'basic') return { authorization: basicAuthorization(user, secret) };
-  if (!/^[ -~]+$/.test(secret.trim())) throw new Error('A token or key is printable ASCII on one line');
-  return method.kind === 'apiKey' ? { [method.header]: secret.trim() } : bearer(secret.trim());
+export function credentialsFor(method: SignInMethod, typed: string, user: string): Credentials {
+  if (method.kind === 'basic') return { authorization: basicAuthorization(user, typed) };
+  const secret = typed.trim();
+  if (!/^[ -~]+$/.test(secret)) throw new Error('A token or key is printable ASCII on one line');
+  return method.kind === 'apiKey' ? { [method.header]: secret } : bearer(secret.replace(BEARER_PREFIX, ''));
 }
 
 /** Credentials that the server accepts are kept until the tab closes. */
@@ -22,26 +27,27 @@ export async function signIn(given: Credentials): Promise<SignInResult> {
   const { session } = answer;
   const credentials = session.key ? bearer(session.key) : given;
   sessionStorage.setItem(STORAGE_KEY, JSON.stringify(credentials));
-  return { session, server: new Server(credentials) };
+  return { session, credentials };
 }
 
 const storedCredentials = (): Credentials => JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? '{}');
 
-export const currentServer = () => new Server(storedCredentials());
-
 export function signOut(): void {
   sessionStorage.removeItem(STORAGE_KEY);
-  location.replace(location.pathname);
+  forgetTab();
+  // A reload, unlike a new page, leaves nothing of this one for the Back button.
+  history.replaceState(null, '', location.pathname);
+  location.reload();
 }
 
 export function hasStoredCredentials(): boolean {
-  return (sessionStorage.getItem(STORAGE_KEY) ?? '{}') !== '{}';
+  return Object.keys(storedCredentials()).length > 0;
 }
 
 /** Only `tasuki console` takes a key from a link. Elsewhere a link could sign its reader in as someone else. */
 export async function restoreSession(): Promise<SignInResult> {
   const key = /^#key=([\w-]+)$/.exec(location.hash)?.[1];
-  if (key) history.replaceState(null, '', location.pathname);
+  if (key) location.replace('#/talk');
   const result = await signIn(storedCredentials());
   return key && 'signIn' in result && result.signIn[0]?.kind === 'link' ? signIn(bearer(key)) : result;
 }

@@ -9,6 +9,8 @@ const LABELS = { bearer: 'Bearer token', apiKey: 'API key', basic: 'Password', l
 
 interface Props {
   methods: SignInMethod[];
+  /** The server has refused credentials that it took before. */
+  hasExpired: boolean;
   onSignedIn(result: SignInResult): void;
 }
 
@@ -71,6 +73,11 @@ export function SignIn(props: Props) {
       <h1>
         <Brand />
       </h1>
+      {props.hasExpired && (
+        <p class="notice wait" role="status">
+          Your sign-in has expired. Sign in again, and your conversation and draft will be as you left them.
+        </p>
+      )}
       {first?.kind === 'link' && (
         <p>
           Open the link that <code>tasuki console</code> printed.

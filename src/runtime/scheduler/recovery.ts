@@ -1,7 +1,7 @@
 import { failureEvent, type TaskIds } from '../../protocol/events.ts';
 import { isTerminal } from '../../protocol/task-state.ts';
 import type { ClaimedTurn, DueTurns, Lease, Memo } from '../../store/task-store.ts';
-import { failureMemo, interruptionMemo, type TurnInput } from '../driver.ts';
+import { failureMemo, HANDOVER_PREFIX, interruptionMemo, type TurnInput } from '../driver.ts';
 import { claim, type RunnableTurn } from './dispatch.ts';
 import { MAX_ATTEMPTS } from './probation.ts';
 import type { RuntimeServices } from './runtime-services.ts';
@@ -93,7 +93,10 @@ export async function recover(
 export async function handOver({ services, running, driver }: Scheduler): Promise<void> {
   await Promise.all(
     [...running.values()].map(async (turn) => {
+      const wasAtWork = !turn.over && !turn.onHold && !isTerminal(turn.state);
       turn.abort('The server is shutting down');
+      if (driver.resumable && wasAtWork)
+        turn.writer.remember([HANDOVER_PREFIX + turn.fence, { at: Date.now() }]);
       await turn.writer.flush();
       const handed =
         driver.resumable || isTerminal(turn.state) || turn.onHold

@@ -13,8 +13,6 @@ export interface ReceivedEvent {
   event: StreamResponse;
   /** When it reached the page, if it came live. */
   at?: number;
-  /** It is a message that this page sent. */
-  sent?: boolean;
 }
 
 function summaryOf(event: StreamResponse): string {
@@ -36,13 +34,15 @@ export function EventList({ events }: { events: ReceivedEvent[] }) {
         </QuietButton>
       )}
       <ol class="events bare-list">
-        {events.slice(first).map(({ event, sent }, index) => (
+        {events.slice(first).map(({ event }, index) => (
           <li key={first + index}>
             <Disclosure
               summary={
                 <>
                   <span class="muted">{first + index + 1}</span>
-                  <b class={sent ? 'sent' : undefined}>{sent ? 'sent' : Object.keys(event)[0]}</b>
+                  <b class={event.message?.role === 'ROLE_USER' ? 'sent' : undefined}>
+                    {Object.keys(event)[0]}
+                  </b>
                   <span class="clip">{summaryOf(event).slice(0, 120)}</span>
                 </>
               }

@@ -1,7 +1,8 @@
 import DOMPurify from 'dompurify';
-import { Marked } from 'marked';
-import { useLayoutEffect, useRef } from 'preact/hooks';
+import { Marked, type MarkedExtension, type TokenizerObject } from 'marked';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { parseHttpUrl } from '../../../support/urls.ts';
+import { CopyButton, QuietButton } from '../ui/buttons.tsx';
 import { eastAsianRules } from './east-asian.ts';
 import { SAFE_IMAGE_TYPE } from './files.ts';
 
@@ -13,10 +14,19 @@ const TAGS =
 
 const escaped = (text: string) => text.replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
 
-const marked = new Marked({
+/** A heading, list, quotation, table, fence, code, link or bold text. */
+const MARKDOWN_SIGN =
+  /^ {0,3}(?:#{1,6} |[-*+] |\d+\. |> |\|.*\|)|```|`[^`\n]+`|\]\(|(?<!\w)\*\*[^\s*]|https?:\/\//m;
+
+const rules: MarkedExtension = {
   breaks: true,
-  // HTML in an agent's text stays text.
-  tokenizer: { ...eastAsianRules, html: () => undefined, tag: () => undefined },
+  tokenizer: {
+    ...eastAsianRules,
+    // HTML in an agent's text stays text, and a single tilde is a range.
+    html: () => undefined,
+    tag: () => undefined,
+    del: (source) => (source.startsWith('~~') ? false : undefined),
+  },
   renderer: {
     checkbox: ({ checked }) => (checked ? '☑ ' : '☐ '),
     image({ href, text }) {
@@ -27,7 +37,19 @@ const marked = new Marked({
       return url ? `<a href="${escaped(url.href)}">${name}, an image</a>` : name;
     },
   },
-});
+};
+
+/** Text with no declared type may be code or arithmetic, as in `__init__.py` and `2*3*4`. */
+const cautiousRules: TokenizerObject = {
+  emStrong(source, _masked, before = '') {
+    const isLiteral = source.startsWith('_') || /^[\w*)]$/.test(before) || /^\*+[./]/.test(source);
+    return isLiteral ? undefined : false;
+  },
+  escape: () => undefined,
+};
+
+const declared = new Marked(rules);
+const undeclared = new Marked(rules, { tokenizer: cautiousRules });
 
 /** The agent chooses a link's text, so the real host is shown after it unless the text begins with the link's URL. */
 function prepareExternalLink(link: HTMLAnchorElement): void {
@@ -44,7 +66,7 @@ function prepareExternalLink(link: HTMLAnchorElement): void {
   );
 }
 
-function sanitized(text: string): DocumentFragment | null {
+function sanitized(text: string, marked: Marked): DocumentFragment | null {
   const fragment = DOMPurify.sanitize(marked.parse(text, { async: false }), {
     ALLOWED_TAGS: TAGS.split(' '),
     ALLOWED_ATTR: ['href', 'src', 'alt', 'align', 'start'],
@@ -60,17 +82,46 @@ function plain(text: string): HTMLElement {
   return Object.assign(document.createElement('p'), { className: 'verbatim', textContent: text });
 }
 
-function rendered(text: string): Node {
+function rendered(text: string, marked: Marked): Node {
   try {
-    return (text.length <= MAX_LENGTH && sanitized(text)) || plain(text);
+    return sanitized(text, marked) ?? plain(text);
   } catch {
     // Deep nesting overflows the parser's stack.
     return plain(text);
   }
 }
 
-export function Markdown({ text }: { text: string }) {
+export function PlainText({ text }: { text: string }) {
+  return (
+    <p class="verbatim" dir="auto">
+      {text}
+    </p>
+  );
+}
+
+function Rendered({ text, marked }: { text: string; marked: Marked }) {
   const box = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => box.current?.replaceChildren(rendered(text)), [text]);
+  useLayoutEffect(() => box.current?.replaceChildren(rendered(text, marked)), [text, marked]);
   return <div class="markdown stack" dir="auto" ref={box} />;
+}
+
+/** Models write Markdown and do not say so. Text that is not declared to be Markdown is taken for it only if it looks like it. */
+export function Markdown({ text, isDeclared }: { text: string; isDeclared?: boolean }) {
+  const [showsSource, showSource] = useState(false);
+  if (text.length > MAX_LENGTH || !(isDeclared || MARKDOWN_SIGN.test(text))) return <PlainText text={text} />;
+  return (
+    <div>
+      {showsSource ? (
+        <pre class="source">{text}</pre>
+      ) : (
+        <Rendered text={text} marked={isDeclared ? declared : undeclared} />
+      )}
+      <div class="tools">
+        <QuietButton aria-pressed={showsSource} onClick={() => showSource(!showsSource)}>
+          Source
+        </QuietButton>
+        <CopyButton text={text} />
+      </div>
+    </div>
+  );
 }

@@ -1,110 +1,164 @@
 import { useMemo } from 'preact/hooks';
 import { parseFileUrl } from '../../../protocol/files.ts';
-import { joinChunks, textOf } from '../../../protocol/parts.ts';
 import type { Artifact, Part } from '../../../protocol/types.ts';
 import { fromBase64 } from '../../../support/bytes.ts';
-import { parseJson } from '../../../support/json.ts';
-import { essenceOf } from '../../../support/media-types.ts';
 import { parseHttpUrl } from '../../../support/urls.ts';
 import { Button, QuietButton } from '../ui/buttons.tsx';
 import { formatBytes } from '../ui/format.ts';
-import { byteLengthOf, decodeUtf8, SAFE_IMAGE_TYPE, save } from './files.ts';
-import { Json } from './json.tsx';
+import { fileNameOf, type Piece, piecesOf, typeOf } from './chunks.ts';
+import { byteLengthOf, SAFE_IMAGE_TYPE, save } from './files.ts';
+import { Json, JsonText } from './json.tsx';
 import { RemoteLink } from './link.tsx';
-import { Markdown } from './markdown.tsx';
+import { Markdown, PlainText } from './markdown.tsx';
 import { StoredFile } from './stored-file.tsx';
 
-const PROSE = ['', 'text', 'text/plain', 'text/markdown'];
 const JSON_TYPE = /[/+]json$/;
 const MAX_PREVIEW_BYTES = 100_000;
 
-function JsonText({ text }: { text: string }) {
-  const value = useMemo(() => parseJson(text), [text]);
-  return value === undefined ? <pre>{text}</pre> : <Json value={value} />;
+interface PieceProps {
+  piece: Piece;
+  type: string;
+  name: string;
 }
 
-function Preview({ raw, type }: { raw: string; type: string }) {
-  const text = useMemo(() => decodeUtf8(raw), [raw]);
-  if (text === undefined) return null;
-  return JSON_TYPE.test(type) ? <JsonText text={text} /> : <Markdown text={text} />;
+const textIn = ({ parts }: Piece) => parts.map(({ text }) => text).join('');
+
+function contentOf(piece: Piece): BlobPart[] {
+  const { raw, text, data } = piece.first;
+  if (raw !== undefined) return piece.parts.map((part) => fromBase64(part.raw ?? ''));
+  return [text === undefined ? JSON.stringify(data, null, 2) : textIn(piece)];
 }
 
-function FilePart({ raw, type, name }: { raw: string; type: string; name: string }) {
-  const isReadable = type === 'text/markdown' || JSON_TYPE.test(type);
-  return (
-    <>
-      {isReadable && byteLengthOf(raw) <= MAX_PREVIEW_BYTES && <Preview raw={raw} type={type} />}
-      {SAFE_IMAGE_TYPE.test(type) && <img src={`data:${type};base64,${raw}`} alt={name} />}
-      <div class="line">
-        <bdi class="clip">{name}</bdi>
-        <span class="muted clip grow">
-          {[type, formatBytes(byteLengthOf(raw))].filter(Boolean).join(' · ')}
-        </span>
-        <Button aria-label={`Download ${name}`} onClick={() => save(name, fromBase64(raw))}>
-          Download
-        </Button>
-      </div>
-    </>
+/** Each chunk's base64 may end in padding, so the chunks are joined as bytes. */
+const binaryOf = ({ parts }: Piece) => parts.map(({ raw = '' }) => atob(raw)).join('');
+
+function TextView({ text, type, verbatim }: { text: string; type: string; verbatim?: boolean }) {
+  if (JSON_TYPE.test(type)) return <JsonText text={text} />;
+  if (type === 'text/markdown') return <Markdown text={text} isDeclared />;
+  if ((type === '' || type === 'text') && !verbatim) return <Markdown text={text} />;
+  return ['', 'text', 'text/plain'].includes(type) ? (
+    <PlainText text={text} />
+  ) : (
+    <pre class="listing">{text}</pre>
   );
 }
 
-function PartView({ part, verbatim }: { part: Part; verbatim?: boolean }) {
-  const type = essenceOf(part.mediaType ?? '');
-  if (part.raw !== undefined) return <FilePart raw={part.raw} type={type} name={part.filename || 'file'} />;
-  const stored = parseFileUrl(part.url);
-  if (stored && !part.url?.includes('?'))
-    return <StoredFile file={stored} type={type} name={part.filename || 'file'} />;
-  if (part.url !== undefined) {
-    const host = parseHttpUrl(part.url)?.host;
+function Preview({ piece, type, name, size }: PieceProps & { size: number }) {
+  return useMemo(() => {
+    if (SAFE_IMAGE_TYPE.test(type))
+      return <img src={`data:${type};base64,${btoa(binaryOf(piece))}`} alt={name} />;
+    if (size > MAX_PREVIEW_BYTES || !(type === 'text/markdown' || JSON_TYPE.test(type))) return null;
+    const text = new TextDecoder().decode(Uint8Array.from(binaryOf(piece), (char) => char.charCodeAt(0)));
+    return text.includes('\ufffd') ? null : <TextView text={text} type={type} />;
+  }, [piece.first, size]);
+}
+
+function FileLine({ piece, type, name, size }: PieceProps & { size?: number }) {
+  return (
+    <div class="file line">
+      <bdi class="clip">{name}</bdi>
+      <span class="muted clip grow">
+        {[type, size !== undefined && formatBytes(size)].filter(Boolean).join(' · ')}
+      </span>
+      <Button aria-label={`Download ${name}`} onClick={() => save(name, contentOf(piece))}>
+        Download
+      </Button>
+    </div>
+  );
+}
+
+function UrlView({ url, piece, type, name }: PieceProps & { url: string }) {
+  const stored = parseFileUrl(url);
+  if (stored && !url.includes('?')) return <StoredFile file={stored} type={type} name={name} />;
+  const host = parseHttpUrl(url)?.host;
+  return (
+    <div class="file line">
+      <bdi class="clip">{piece.first.filename || url}</bdi>
+      <span class="muted clip grow">{type}</span>
+      {host && <RemoteLink url={url}>{`Open at ${host}`}</RemoteLink>}
+    </div>
+  );
+}
+
+/** Text and data have a download of their own if `isFile`. */
+function PieceView({ verbatim, isFile, ...props }: PieceProps & { verbatim?: boolean; isFile: boolean }) {
+  const { piece, type } = props;
+  const { raw, url, text, data } = piece.first;
+  if (url !== undefined) return <UrlView {...props} url={url} />;
+  if (raw !== undefined) {
+    const size = piece.parts.reduce((sum, part) => sum + byteLengthOf(part.raw ?? ''), 0);
     return (
-      <div class="line">
-        <bdi class="clip">{part.filename || part.url}</bdi>
-        <span class="muted clip grow">{type}</span>
-        {host && <RemoteLink url={part.url}>{`Open at ${host}`}</RemoteLink>}
+      <div class="stack">
+        <FileLine {...props} size={size} />
+        <Preview {...props} size={size} />
       </div>
     );
   }
-  if (part.text === undefined) return <Json value={part.data} />;
-  if (JSON_TYPE.test(type)) return <JsonText text={part.text} />;
-  if (!PROSE.includes(type)) return <pre>{part.text}</pre>;
-  if (!verbatim) return <Markdown text={part.text} />;
-  return (
-    <p class="verbatim" dir="auto">
-      {part.text}
-    </p>
+  const content =
+    text === undefined ? (
+      <Json value={data} />
+    ) : (
+      <TextView text={textIn(piece)} type={type} verbatim={verbatim} />
+    );
+  return isFile ? (
+    <div class="stack">
+      <FileLine {...props} />
+      {content}
+    </div>
+  ) : (
+    content
   );
 }
 
+/** A message's parts are no chunks, so each stands alone. */
 export function Parts({ parts, verbatim }: { parts: Part[]; verbatim?: boolean }) {
   return (
     <div class="parts stack">
       {parts.map((part, index) => (
-        <PartView key={index} part={part} verbatim={verbatim} />
+        <PieceView
+          key={index}
+          piece={{ first: part, parts: [part] }}
+          type={typeOf(part)}
+          name={fileNameOf(part, undefined)}
+          isFile={Boolean(part.filename)}
+          verbatim={verbatim}
+        />
       ))}
     </div>
   );
 }
 
 export function ArtifactView({ artifact }: { artifact: Artifact }) {
-  const parts = joinChunks(artifact.parts);
-  const name = artifact.name || 'artifact';
-  const [only] = parts.length === 1 ? parts : [];
-  const download =
-    only?.data !== undefined
-      ? () => save(only.filename ?? `${name}.json`, JSON.stringify(only.data, null, 2))
-      : only?.text !== undefined && (() => save(only.filename ?? `${name}.txt`, textOf(artifact)));
+  const counts = new Map<string, number>();
+  const pieces = piecesOf(artifact.parts).map((piece): PieceProps => {
+    const name = fileNameOf(piece.first, artifact.name);
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+    const type = typeOf(piece.first, artifact.name);
+    return { piece, type, name: fileNameOf(piece.first, artifact.name, counts.get(name)) };
+  });
+  const [only] = pieces.length === 1 ? pieces : [];
+  const whole =
+    only && only.piece.first.raw === undefined && only.piece.first.url === undefined ? only : undefined;
+  const title = artifact.name || whole?.piece.first.filename || 'artifact';
   return (
     <figure class="artifact panel">
       <figcaption class="line">
-        <bdi class="clip">{name}</bdi>
+        <bdi class="clip">{title}</bdi>
         <span class="muted clip grow">{artifact.description}</span>
-        {download && (
-          <QuietButton aria-label={`Download ${name}`} onClick={download}>
+        {whole && (
+          <QuietButton
+            aria-label={`Download ${whole.name}`}
+            onClick={() => save(whole.name, contentOf(whole.piece))}
+          >
             Download
           </QuietButton>
         )}
       </figcaption>
-      <Parts parts={parts} />
+      <div class="parts stack">
+        {pieces.map((piece, index) => (
+          <PieceView key={index} {...piece} isFile={!whole} />
+        ))}
+      </div>
     </figure>
   );
 }

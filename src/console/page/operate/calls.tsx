@@ -34,7 +34,7 @@ function Totals({ totals }: Pick<CallCounts, 'totals'>) {
   }
   if (rows.size === 0) return <Empty title="No calls yet" />;
   return (
-    <table class="data">
+    <table class="data totals">
       <thead>
         <tr>
           <th>Method</th>

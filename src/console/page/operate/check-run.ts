@@ -15,6 +15,8 @@ const text = z.string().optional();
 /** A saved report may come from anywhere, and from another version. */
 const reportSchema = z.looseObject({
   url: text,
+  agent: text,
+  checkedAt: text,
   leftRunning: z.array(z.string()).optional(),
   checks: z.array(
     z.looseObject({
@@ -36,6 +38,8 @@ export type Report = z.output<typeof reportSchema>;
 /** The checker's last report on one agent. A run goes on while another view is shown. */
 export class CheckRun extends Model {
   report: Report | undefined;
+  /** Set if the report was opened from a file. */
+  fileName: string | undefined;
   error: unknown;
   running: AbortController | undefined;
 
@@ -47,10 +51,10 @@ export class CheckRun extends Model {
     return this.#load(async () => {
       if (file.size > MAX_REPORT_BYTES) throw new Error(`${file.name} is larger than the limit of 32 MiB`);
       return parseJson(await file.text());
-    });
+    }, file.name);
   }
 
-  async #load(source: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
+  async #load(source: (signal: AbortSignal) => Promise<unknown>, fileName?: string): Promise<void> {
     this.running = new AbortController();
     const { signal } = this.running;
     this.error = undefined;
@@ -62,6 +66,7 @@ export class CheckRun extends Model {
           `This is no JSON report of tasuki check: ${describeViolations(violationsOf(error).slice(0, 3))}`,
         );
       this.report = data;
+      this.fileName = fileName;
     } catch (error) {
       if (!signal.aborted) this.error = error;
     }

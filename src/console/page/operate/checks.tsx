@@ -1,18 +1,19 @@
 import { useState } from 'preact/hooks';
 import type { AgentEntry } from '../../api/types.ts';
 import { save } from '../content/files.ts';
-import type { Viewer } from '../server.ts';
 import { Button, FileButton } from '../ui/buttons.tsx';
 import { useModel } from '../ui/model.ts';
 import { Empty, ErrorNotice } from '../ui/notices.tsx';
+import type { Viewer } from '../viewer.ts';
 import { CheckRun } from './check-run.ts';
 import { ReportView } from './report.tsx';
 
-const runs = new WeakMap<AgentEntry, CheckRun>();
+/** By the agent's path. */
+const runs = new Map<string, CheckRun>();
 
-export function Checks({ server, session, entry }: Viewer & { entry: AgentEntry }) {
-  const run = runs.get(entry) ?? new CheckRun();
-  runs.set(entry, run);
+export function Checks({ viewer: { server, session }, entry }: { viewer: Viewer; entry: AgentEntry }) {
+  const run = runs.get(entry.path) ?? new CheckRun();
+  runs.set(entry.path, run);
   useModel(run);
   const [sends, setSends] = useState(false);
   const { report, running, error } = run;
@@ -20,7 +21,7 @@ export function Checks({ server, session, entry }: Viewer & { entry: AgentEntry 
   return (
     <div class="page stack">
       <header class="row">
-        <h2 class="clip">Check {entry.name}</h2>
+        <h2>Checks</h2>
         <span class="grow" />
         {session.may.check && (
           <>
@@ -43,17 +44,25 @@ export function Checks({ server, session, entry }: Viewer & { entry: AgentEntry 
         >
           Open a report
         </FileButton>
-        {report && <Button onClick={() => save('report.json', JSON.stringify(report, null, 2))}>Save</Button>}
+        {report && (
+          <Button onClick={() => save('report.json', [JSON.stringify(report, null, 2)])}>Save</Button>
+        )}
       </header>
       <ErrorNotice error={error} />
+      {session.may.check && session.scheme === 'mtls' && (
+        <p class="notice wait">
+          The checker cannot use your client certificate, so it skips what needs credentials. To check
+          everything, run <code>tasuki check</code> with <code>--tls-cert</code> and <code>--tls-key</code>.
+        </p>
+      )}
       {running && <progress aria-label="Checking" />}
       {report ? (
-        <ReportView report={report} />
+        <ReportView report={report} fileName={run.fileName} />
       ) : (
         <div class="panel">
           <Empty title={running ? 'Checking' : 'Does the card tell the truth?'}>
             {session.may.check
-              ? 'The checker calls the agent as you, on every interface of its card. '
+              ? `The checker calls ${entry.name} as you, on every interface of its card. `
               : 'Only an operator can run the checker here. '}
             You can also open a report from <code>tasuki check -o json</code>.
           </Empty>

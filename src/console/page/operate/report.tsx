@@ -3,6 +3,7 @@ import { Json } from '../content/json.tsx';
 import { Badge } from '../ui/badge.tsx';
 import { Choices } from '../ui/choices.tsx';
 import { Disclosure } from '../ui/disclosure.tsx';
+import { timeOf } from '../ui/format.ts';
 import { type Report, VERDICTS } from './check-run.ts';
 
 const TONES = { pass: 'good', fail: 'bad', warn: 'wait', skip: 'plain' } as const;
@@ -51,7 +52,11 @@ function Check({ check }: { check: Report['checks'][number] }) {
   );
 }
 
-export function ReportView({ report: { url, checks, leftRunning = [] } }: { report: Report }) {
+export function ReportView({ report, fileName }: { report: Report; fileName: string | undefined }) {
+  const { agent, url, checks, leftRunning = [] } = report;
+  const checkedAt = timeOf(report.checkedAt);
+  const date =
+    checkedAt && new Date(checkedAt).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'long' });
   const [verdict, setVerdict] = useState<string>();
   const having = (wanted: string | undefined) =>
     checks.filter((check) => !wanted || check.verdict === wanted);
@@ -63,9 +68,15 @@ export function ReportView({ report: { url, checks, leftRunning = [] } }: { repo
   return (
     <section class="panel report" aria-label="Report">
       <header class="bar row">
+        <div class="about">
+          <h3>{agent ?? 'An agent that the report does not name'}</h3>
+          <small>
+            {[url, date ? `Checked ${date}` : 'The report has no date', fileName && `Opened from ${fileName}`]
+              .filter(Boolean)
+              .join(' · ')}
+          </small>
+        </div>
         <Choices label="Verdict" choices={choices} chosen={verdict} onChoose={setVerdict} />
-        <span class="grow" />
-        <span class="muted clip">{url}</span>
       </header>
       {leftRunning.length > 0 && (
         <p class="remark">The checker could not cancel these tasks: {leftRunning.join(', ')}</p>

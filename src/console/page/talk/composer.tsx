@@ -1,56 +1,63 @@
 import type { RefObject } from 'preact';
-import { useState } from 'preact/hooks';
 import { isInterrupted } from '../../../protocol/task-state.ts';
-import { partOf } from '../content/files.ts';
+import type { Task } from '../../../protocol/types.ts';
 import { Button, FileButton } from '../ui/buttons.tsx';
 import { formatBytes } from '../ui/format.ts';
 import { ErrorNotice } from '../ui/notices.tsx';
 import type { Conversation } from './conversation.ts';
-
-/** Past this a browser may run out of memory. The server has a limit of its own. */
-const MAX_FILE_BYTES = 32 * 1024 * 1024;
+import { DataInput, formFor, toggleJson } from './data-input.tsx';
+import type { Draft } from './draft.ts';
+import type { Talks } from './talks.ts';
 
 /** Safari ends a composition before the Enter that confirmed it, and marks that key only by its code. */
 const COMPOSING_KEY_CODE = 229;
 
 interface Props {
+  talks: Talks;
   conversation: Conversation;
+  /** The unfinished task that the message would go to. */
+  task: Task | undefined;
   input: RefObject<HTMLTextAreaElement | null>;
-  text: string;
-  onText(text: string): void;
-  skill: string;
-  onSkill(id: string): void;
 }
 
-export function Composer({ conversation, input, text, onText, skill, onSkill }: Props) {
-  const { busy, openTask, agent } = conversation;
-  const [files, setFiles] = useState<File[]>([]);
-  const [error, setError] = useState<unknown>();
-  const isAsked = openTask !== undefined && isInterrupted(openTask.status.state) && !busy;
+function Attachment({ draft, file }: { draft: Draft; file: File }) {
+  const share = draft.progress.get(file);
+  return (
+    <li class="line">
+      <bdi class="clip">{file.name}</bdi>
+      <span class="muted">{formatBytes(file.size)}</span>
+      {share !== undefined && <progress aria-label={`Uploading ${file.name}`} value={share} />}
+      <Button
+        class="quiet"
+        aria-label={`Remove ${file.name}`}
+        disabled={draft.sending !== undefined}
+        onClick={() => draft.attempt(() => draft.files.splice(draft.files.indexOf(file), 1))}
+      >
+        ✕
+      </Button>
+    </li>
+  );
+}
+
+export function Composer({ talks: { agent, draft }, conversation, task, input }: Props) {
+  const { card } = agent;
+  const { sending, written } = draft;
+  const form = formFor(card, written.skill, task);
+  const isAsked = task !== undefined && isInterrupted(task.status.state);
+  const hint = isAsked ? 'Answer the question' : `Write to ${task ? 'the running task' : card.name}`;
+  // The view is drawn a moment after the draft changes, so this reads the draft anew.
+  const send = () =>
+    draft.attempt(() => draft.send({ agent, conversation, task, form: formFor(card, written.skill, task) }));
 
   function attach(event: Event, given: FileList | null | undefined) {
     if (!given?.length) return;
     event.preventDefault();
-    const all = [...files, ...given];
-    const fits = all.reduce((sum, file) => sum + file.size, 0) <= MAX_FILE_BYTES;
-    setError(fits ? undefined : new Error(`Attachments may hold ${formatBytes(MAX_FILE_BYTES)} in all`));
-    if (fits) setFiles(all);
-  }
-
-  async function send() {
-    const { draft } = conversation;
-    if (conversation.busy || (!draft.trim() && files.length === 0)) return;
-    setError(undefined);
-    onText('');
-    setFiles([]);
-    const taken = await Promise.all(files.map(partOf))
-      .then((parts) =>
-        conversation.send(draft.trim() ? [{ text: draft }, ...parts] : parts, skill || undefined),
-      )
-      .catch(setError);
-    if (taken || conversation.draft) return;
-    onText(draft);
-    setFiles(files);
+    const files = [...draft.files, ...given];
+    void draft.attempt(() => {
+      if (draft.sending) throw new Error('A message is being sent. Attach the file once it has gone');
+      agent.checkFiles(files);
+      draft.files = files;
+    });
   }
 
   function sendOnEnter(event: KeyboardEvent) {
@@ -71,50 +78,65 @@ export function Composer({ conversation, input, text, onText, skill, onSkill }: 
       onDragOver={(event) => event.preventDefault()}
       onDrop={(event) => attach(event, event.dataTransfer?.files)}
     >
-      <ErrorNotice error={error} />
+      <ErrorNotice error={draft.error} />
+      <DataInput draft={draft} form={form} />
       <textarea
         ref={input}
-        rows={2}
+        rows={form ? 1 : 2}
+        class="message"
         aria-label="Message"
-        placeholder={isAsked ? 'Answer the question' : `Write to ${agent.card.name}`}
-        value={text}
-        onInput={(event) => onText(event.currentTarget.value)}
+        placeholder={hint}
+        value={written.text}
+        onInput={(event) => draft.write({ text: event.currentTarget.value })}
         onKeyDown={sendOnEnter}
         onPaste={(event) => event.clipboardData?.getData('text') || attach(event, event.clipboardData?.files)}
       />
+      {draft.files.length > 0 && (
+        <ul class="attachments bare-list" aria-label="Attachments">
+          {draft.files.map((file, index) => (
+            <Attachment key={index} draft={draft} file={file} />
+          ))}
+        </ul>
+      )}
       <div class="row">
         <FileButton multiple onFiles={attach}>
           Attach
         </FileButton>
-        {agent.card.skills.length > 1 && !openTask && (
-          <select aria-label="Skill" value={skill} onChange={(event) => onSkill(event.currentTarget.value)}>
+        <Button
+          aria-pressed={written.json !== undefined}
+          onClick={() => draft.attempt(() => toggleJson(draft, form))}
+        >
+          JSON
+        </Button>
+        {card.skills.length > 1 && !task && (
+          <select
+            aria-label="Skill"
+            value={written.skill}
+            onChange={(event) => draft.write({ skill: event.currentTarget.value })}
+          >
             <option value="">Any skill</option>
-            {agent.card.skills.map(({ id, name }) => (
+            {card.skills.map(({ id, name }) => (
               <option key={id} value={id}>
                 {name}
               </option>
             ))}
           </select>
         )}
-        {files.map((file, index) => (
-          <Button
-            key={index}
-            class="tag clip"
-            aria-label={`Remove ${file.name}`}
-            onClick={() => setFiles(files.toSpliced(index, 1))}
-          >
-            {file.name} ✕
-          </Button>
-        ))}
-        <span class="grow" />
-        {(busy || openTask) && (
-          <Button onClick={() => conversation.cancel().then(() => input.current?.focus())}>
-            {openTask ? 'Cancel task' : 'Stop waiting'}
-          </Button>
-        )}
-        <button type="submit" class="primary" disabled={busy}>
-          {isAsked ? 'Answer' : 'Send'}
-        </button>
+        <span class="actions row grow">
+          {sending && <Button onClick={() => sending.abort()}>Stop waiting</Button>}
+          {task && !sending && (
+            <Button
+              onClick={() =>
+                draft.attempt(() => conversation.cancel(task.id)).then(() => input.current?.focus())
+              }
+            >
+              Cancel task
+            </Button>
+          )}
+          <button type="submit" class="primary" disabled={sending !== undefined}>
+            {isAsked ? 'Answer' : 'Send'}
+          </button>
+        </span>
       </div>
     </form>
   );

@@ -1,174 +1,185 @@
-import { sendRequest } from '../../../client/send-request.ts';
-import { isQuestionNotOpen, questionIdOf } from '../../../protocol/questions.ts';
-import { TaskFold } from '../../../protocol/task-fold.ts';
-import { isInterrupted, isSettled, isTerminal, statusOf } from '../../../protocol/task-state.ts';
-import type { Message, Part, StreamResponse, Task, TaskState } from '../../../protocol/types.ts';
-import type { ReceivedEvent } from '../content/events.tsx';
-import type { Agent } from '../server.ts';
+import { hasReason, isRetryable } from '../../../protocol/errors.ts';
+import { isTerminal } from '../../../protocol/task-state.ts';
+import type { Message, StreamResponse, Task } from '../../../protocol/types.ts';
+import type { Agent } from '../agent.ts';
+import { ObservedTask } from '../records/observed-task.ts';
+import type { TaskRecord } from '../records/task-record.ts';
+import { waitForNextPoll } from '../ui/hooks.ts';
 import { Model } from '../ui/model.ts';
 
-export type Entry =
-  | { kind: 'message'; message: Message; state?: TaskState }
-  | { kind: 'artifact'; fold: TaskFold; artifactId: string }
-  | { kind: 'end'; taskId: string; state: TaskState }
-  | { kind: 'error'; error: unknown };
+const LIST_MS = 5000;
+const PAGE_SIZE = 25;
 
-/** The conversation with one agent. It continues while another view is shown. */
+export interface DirectReply {
+  contextId: string | undefined;
+  /** The id of the task that came before it. */
+  after: string | undefined;
+  messages: [sent: Message, reply: Message];
+}
+
+/** What the conversations with one agent share. */
+interface Shared {
+  agent: Agent;
+  records: Map<string, TaskRecord>;
+  replies: DirectReply[];
+  recordOf(id: string): TaskRecord;
+}
+
+const hasMessage = (task: Task | undefined, { messageId }: Message) =>
+  task?.history?.some((one) => one.messageId === messageId && one.role === 'ROLE_USER') ?? false;
+
+async function* startingWith(first: StreamResponse[], rest?: AsyncIterator<StreamResponse>) {
+  yield* first;
+  if (rest) yield* { [Symbol.asyncIterator]: () => rest };
+}
+
+/** The tasks of one context. The agent says which they are, and each task's record says what happened in it. */
 export class Conversation extends Model {
-  readonly agent: Agent;
-  /** Every task that this page has seen, by id, including those of earlier conversations. */
-  readonly tasks = new Map<string, { fold: TaskFold; events: ReceivedEvent[] }>();
-  entries: Entry[] = [];
-  events: ReceivedEvent[] = [];
-  /** Whether the page is waiting for the agent. */
-  busy = false;
-  /** What is typed and not yet sent. */
-  draft = '';
-  #contextId: string | undefined;
-  #fold: TaskFold | undefined;
-  #shown = new Set<string>();
-  #reading = new AbortController();
+  contextId: string | undefined;
+  /** Why the tasks could not be listed. */
+  error: unknown;
+  isLoaded = false;
+  /** Set if the context has tasks from before those that are shown. */
+  earlierToken: string | undefined;
+  readonly #shared: Shared;
+  readonly #records = new Set<TaskRecord>();
+  /** Aborts when the conversation goes out of view. */
+  #inView: AbortSignal | undefined;
 
-  constructor(agent: Agent) {
+  constructor(shared: Shared, contextId?: string) {
     super();
-    this.agent = agent;
+    this.#shared = shared;
+    this.contextId = contextId;
   }
 
-  /** The unfinished task, which the next message goes to. */
-  get openTask(): Task | undefined {
-    return this.#fold && !isTerminal(this.#fold.status.state) ? this.#fold.task : undefined;
+  /** Oldest first. */
+  get records(): TaskRecord[] {
+    const startOf = ({ startedAt }: TaskRecord) => startedAt ?? Number.MAX_VALUE;
+    return [...this.#records].sort((a, b) => startOf(a) - startOf(b));
   }
 
-  /** Resolves to whether the agent accepted the message. */
-  send(parts: Part[], skill: string | undefined): Promise<boolean> {
-    const { openTask } = this;
-    const taskId = openTask?.id;
-    const { message } = sendRequest(parts, {
-      taskId,
-      inReplyTo: openTask && questionIdOf(openTask.status),
-      contextId: this.#contextId,
-      skill: taskId ? undefined : skill,
-    });
-    if (!taskId) this.#fold = undefined;
-    this.events.push({ event: { message }, sent: true });
-    this.#showMessage(message);
-    return this.#read((signal) => this.agent.client.stream(message, { signal }));
+  get replies(): DirectReply[] {
+    return this.#shared.replies.filter(({ contextId }) => contextId === this.contextId);
   }
 
-  async cancel(): Promise<void> {
-    const { openTask } = this;
-    if (!openTask) return this.#stopReading();
-    const { entries } = this;
+  /** The task that the next message goes to: the one with this id or else the latest, if it is unfinished. */
+  openTask(preferredId: string | undefined): Task | undefined {
+    const { records } = this;
+    return [records.find(({ id }) => id === preferredId), records.at(-1)].find(
+      (record) => record?.task && !record.isFinal && !isTerminal(record.task.status.state),
+    )?.task;
+  }
+
+  has(message: Message): boolean {
+    return this.records.some(({ task }) => hasMessage(task, message));
+  }
+
+  /** Keeps the conversation up to date, with what other clients add to it too. */
+  async follow(signal: AbortSignal, taskId: string | undefined): Promise<void> {
+    this.#inView = signal;
+    for (const record of this.#records) void record.follow(signal);
+    for (const record of this.#shared.records.values())
+      if (this.contextId !== undefined && record.task?.contextId === this.contextId) this.#include(record);
+    if (taskId !== undefined) this.#include(this.#shared.recordOf(taskId));
+    while (!signal.aborted && (await this.list())) await waitForNextPoll(LIST_MS, signal).catch(() => {});
+  }
+
+  /** Resolves to whether it is worth asking again. */
+  async list(pageToken?: string): Promise<boolean> {
+    const { contextId } = this;
+    const { agent } = this.#shared;
     try {
-      const task = await this.agent.client.cancelTask(openTask.id);
-      if (this.openTask?.id === task.id) this.#apply({ task });
-      if (entries === this.entries && !this.openTask) this.#stopReading();
+      const query = { contextId, pageToken, pageSize: PAGE_SIZE, historyLength: 0 };
+      const page = contextId === undefined ? undefined : await agent.client.listTasks(query);
+      const tasks = page?.tasks.filter((task) => task.contextId === contextId).reverse() ?? [];
+      const records = tasks.map(({ id }) => this.#shared.recordOf(id));
+      await Promise.all(records.map((record) => record.task ?? record.refresh()));
+      for (const record of records) this.#include(record);
+      if (pageToken || !this.isLoaded) this.earlierToken = page?.nextPageToken || undefined;
+      this.error = undefined;
+      return true;
     } catch (error) {
-      if (entries === this.entries) await this.#fail(error);
+      // Not every agent lists tasks, and the rules may forbid it.
+      const willPass = isRetryable(error) || hasReason(error, 'UNAUTHENTICATED');
+      this.error = willPass ? error : undefined;
+      return willPass;
+    } finally {
+      this.isLoaded ||= this.error === undefined;
+      this.changed();
     }
   }
 
-  /** Starts a new conversation. An unfinished task keeps running. */
-  reset(): void {
-    this.#stopReading();
-    this.entries = [];
-    this.events = [];
-    this.#shown = new Set();
-    this.#fold = undefined;
-    this.#contextId = undefined;
-  }
-
-  /** Continues a task that was started elsewhere, or whose stream was lost. */
-  resume(task: Task): void {
-    if (this.#fold?.task.id !== task.id) this.reset();
-    const { client } = this.agent;
-    void this.#read(async function* (signal) {
-      const now = await client.getTask(task.id, { signal });
-      yield { task: now };
-      if (!isSettled(now.status.state)) yield* client.subscribe(task.id, { signal });
+  /** Resolves once the agent has taken the message and the conversation shows it. */
+  async send(
+    message: Message,
+    { isRepeat, signal }: { isRepeat: boolean; signal: AbortSignal },
+  ): Promise<void> {
+    const { agent, replies } = this.#shared;
+    const reached = isRepeat ? await this.#findTaskWith(message, signal) : undefined;
+    if (reached) return this.#join({ task: reached }, message);
+    const events = agent.client.stream(message, { signal })[Symbol.asyncIterator]();
+    const first: StreamResponse = await events.next().then(
+      ({ value }) => value,
+      async (error) => {
+        // The task may have finished, or may ask something else.
+        if (message.taskId !== undefined) await this.#shared.recordOf(message.taskId).refresh();
+        throw error;
+      },
+    );
+    if (!first.message) return this.#join(first, message, events);
+    this.contextId ??= first.message.contextId;
+    replies.push({
+      contextId: this.contextId,
+      after: this.records.at(-1)?.id,
+      messages: [message, first.message],
     });
-  }
-
-  /** Shows the error and reloads the task. If it has finished or asks something else, the next message must know. */
-  async #fail(error: unknown): Promise<void> {
-    this.entries.push({ kind: 'error', error });
-    this.changed();
-    const task = this.openTask && (await this.agent.client.getTask(this.openTask.id).catch(() => undefined));
-    if (!task || task.id !== this.openTask?.id) return;
-    if (isTerminal(task.status.state) || isQuestionNotOpen(error)) this.#apply({ task });
-  }
-
-  #stopReading(): void {
-    this.#reading.abort();
-    this.busy = false;
     this.changed();
   }
 
-  async #read(open: (signal: AbortSignal) => AsyncIterable<StreamResponse>): Promise<boolean> {
-    this.#stopReading();
-    this.#reading = new AbortController();
-    const { signal } = this.#reading;
-    this.busy = true;
-    let received = false;
-    try {
-      for await (const event of open(signal)) {
-        if (signal.aborted) break;
-        // The first snapshot may be from before the agent received the answer.
-        const state = received || !event.task ? statusOf(event)?.state : undefined;
-        if (state !== undefined) this.busy = !isInterrupted(state);
-        received = true;
-        this.#apply(event);
-      }
-    } catch (error) {
-      if (!signal.aborted) await this.#fail(error);
+  async cancel(taskId: string): Promise<void> {
+    const record = this.#shared.recordOf(taskId);
+    const task = await this.#shared.agent.client.cancelTask(taskId).finally(() => record.refresh());
+    await record.listen(startingWith([{ task }]));
+  }
+
+  /** Not every agent knows a repeated message by its id, so the page looks for it first. */
+  async #findTaskWith(message: Message, signal: AbortSignal): Promise<Task | undefined> {
+    const { client } = this.#shared.agent;
+    const { taskId, contextId } = message;
+    const reading = taskId
+      ? client.getTask(taskId, { signal }).then((task) => [task])
+      : client
+          .listTasks({ contextId, pageSize: PAGE_SIZE, historyLength: 100, signal })
+          .then(({ tasks }) => tasks);
+    const tasks = await reading.catch((error) => (isRetryable(error) ? Promise.reject(error) : []));
+    return tasks.find((task) => hasMessage(task, message));
+  }
+
+  async #join(first: StreamResponse, sent: Message, rest?: AsyncIterator<StreamResponse>): Promise<void> {
+    const { agent, records } = this.#shared;
+    const update = first.statusUpdate ?? first.artifactUpdate;
+    const id = first.task?.id ?? update?.taskId ?? '';
+    let record = this.#shared.recordOf(id);
+    if (!(record instanceof ObservedTask)) await record.refresh();
+    // The rules may let a caller send, and not read the log.
+    if (hasReason(record.error, 'PERMISSION_DENIED')) {
+      this.#records.delete(record);
+      record = new ObservedTask(agent.client, id, record.events);
+      records.set(id, record);
     }
-    if (signal.aborted) return true;
-    this.#stopReading();
-    return received;
+    // If the stream is lost, the record's own reads go on, and say why they fail.
+    record
+      .listen(startingWith(hasMessage(first.task, sent) ? [first] : [{ message: sent }, first], rest))
+      .catch(() => {});
+    this.contextId ??= (first.task ?? update)?.contextId;
+    this.#include(record);
   }
 
-  #apply(event: StreamResponse): void {
-    const seen = { event, at: Date.now() };
-    const update = event.statusUpdate ?? event.artifactUpdate;
-    const id = event.task?.id ?? update?.taskId;
-    this.events.push(seen);
-    this.#contextId = (event.task ?? event.message ?? update)?.contextId ?? this.#contextId;
+  #include(record: TaskRecord): void {
+    if (this.#records.has(record)) return;
+    this.#records.add(record);
+    record.subscribe(() => this.changed());
+    if (this.#inView) void record.follow(this.#inView);
     this.changed();
-    if (event.message) this.#showMessage(event.message);
-    if (id === undefined) return;
-
-    const known = this.tasks.get(id) ?? {
-      fold: new TaskFold({ id, status: { state: 'TASK_STATE_WORKING' } }),
-      events: [],
-    };
-    const { fold } = known;
-    this.tasks.set(id, known);
-    this.#fold = fold;
-    known.events.push(seen);
-    fold.apply(event);
-
-    const status = statusOf(event);
-    for (const message of event.task?.history ?? [])
-      if (message.messageId !== status?.message?.messageId) this.#showMessage(message);
-    for (const { artifactId } of event.artifactUpdate
-      ? [event.artifactUpdate.artifact]
-      : (event.task?.artifacts ?? []))
-      this.#show(['artifact', id, artifactId], { kind: 'artifact', fold, artifactId });
-    if (status?.message) this.#showMessage(status.message, status.state);
-    if (status && isTerminal(status.state))
-      this.#show(['end', id], { kind: 'end', taskId: id, state: status.state });
-  }
-
-  /** Some agents give every message the same id, so what a message says counts too. */
-  #showMessage(message: Message, state?: TaskState): void {
-    const { role, messageId, parts } = message;
-    this.#show([role, messageId, role === 'ROLE_AGENT' && parts], { kind: 'message', message, state });
-  }
-
-  /** Adds each entry only once, since snapshots repeat earlier events. */
-  #show(identity: unknown[], entry: Entry): void {
-    const key = JSON.stringify(identity);
-    if (!this.#shown.has(key)) this.entries.push(entry);
-    this.#shown.add(key);
   }
 }

@@ -1,26 +1,22 @@
 import { type ErrorReason, hasReason } from '../../../protocol/errors.ts';
 import type { Task, TaskState } from '../../../protocol/types.ts';
+import { beginsAnId, isInMessage, searchTermOf } from '../../api/search.ts';
 import { openingText, type TaskRow, type TaskRows } from '../../api/types.ts';
-import type { Conversation } from '../talk/conversation.ts';
+import type { Talks } from '../talk/talks.ts';
 import { timeOf } from '../ui/format.ts';
 
 const PAGE_SIZE = 25;
 
+/** A2A has no search, so the page reads so many tasks for one, and looks through them itself. */
+const SEARCHED_PAGES = 5;
+const SEARCHED_PAGE_SIZE = 100;
+
 /** A row shows the first message, but A2A can only ask for the latest ones. */
 const HISTORY_LENGTH = 9;
 
-export interface TaskFilter {
-  state?: TaskState;
-  /** The id of a task or of a context. */
-  id?: string;
-  agent?: string;
-  callerId?: string;
-  after?: string;
-}
-
 export interface Listing extends TaskRows {
   /** The agent cannot list tasks. */
-  onlyOfThisPage?: boolean;
+  onlyOfThisTab?: boolean;
 }
 
 function rowOf(task: Task): TaskRow {
@@ -38,29 +34,43 @@ function ignoreReasons(...reasons: ErrorReason[]) {
 
 /** The caller's own tasks at one agent, by plain A2A. */
 export async function listOwnTasks(
-  conversation: Conversation,
-  { state, id, after }: TaskFilter,
+  { agent: { client }, records }: Talks,
+  { state, search, after }: { state?: string; search?: string; after?: string },
   signal: AbortSignal,
 ): Promise<Listing> {
-  const { client } = conversation.agent;
+  const term = search && searchTermOf(search);
   const inState = (task: Task) => state === undefined || task.status.state === state;
-  const page = await client
-    .listTasks({
-      status: state,
-      contextId: id,
-      pageToken: after,
-      pageSize: PAGE_SIZE,
-      historyLength: HISTORY_LENGTH,
-      signal,
-    })
+  const matches = (task: Task) =>
+    !term ||
+    beginsAnId(term, task) ||
+    [...(task.history ?? []), task.status.message].some((one) => isInMessage(term, one));
+  const query = {
+    status: state as TaskState,
+    pageSize: term ? SEARCHED_PAGE_SIZE : PAGE_SIZE,
+    historyLength: HISTORY_LENGTH,
+    signal,
+  };
+  let page = await client
+    .listTasks({ ...query, pageToken: after })
     .catch(ignoreReasons('UNSUPPORTED_OPERATION', 'METHOD_NOT_FOUND', 'VERSION_NOT_SUPPORTED'));
-  if (!page) {
-    const known = [...conversation.tasks.values()].map(({ fold }) => fold.task).reverse();
-    const wanted = known.filter((task) => inState(task) && (!id || task.id === id || task.contextId === id));
-    return { tasks: wanted.map(rowOf), onlyOfThisPage: true };
+  const seen = page?.tasks ?? [...records.values()].flatMap(({ task }) => task ?? []).reverse();
+  const found = seen.filter((task) => inState(task) && matches(task));
+  if (term && !after && found.length === 0) {
+    const unknown = ignoreReasons('TASK_NOT_FOUND', 'INVALID_PARAMS', 'PERMISSION_DENIED');
+    const named = await client.getTask(term, { signal }).catch(unknown);
+    if (named && inState(named)) return { tasks: [rowOf(named)] };
+    const inContext = page && (await client.listTasks({ ...query, contextId: term }).catch(unknown));
+    if (inContext?.tasks.some(matches)) return { tasks: inContext.tasks.map(rowOf) };
   }
-  if (page.tasks.length > 0 || !id)
-    return { tasks: page.tasks.map(rowOf), next: page.nextPageToken || undefined };
-  const task = await client.getTask(id, { signal }).catch(ignoreReasons('TASK_NOT_FOUND', 'INVALID_PARAMS'));
-  return { tasks: task && inState(task) ? [rowOf(task)] : [] };
+  for (
+    let pages = 1;
+    term && page?.nextPageToken && pages < SEARCHED_PAGES && found.length < PAGE_SIZE;
+    pages++
+  ) {
+    page = await client.listTasks({ ...query, pageToken: page.nextPageToken });
+    found.push(...page.tasks.filter(matches));
+  }
+  const next = page?.nextPageToken || undefined;
+  const searchedTo = term && next ? timeOf(page?.tasks.at(-1)?.status.timestamp) : undefined;
+  return { tasks: found.map(rowOf), next, searchedTo, onlyOfThisTab: !page };
 }

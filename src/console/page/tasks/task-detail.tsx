@@ -1,87 +1,91 @@
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import type { ComponentChildren } from 'preact';
+import { useEffect, useMemo } from 'preact/hooks';
 import { isTerminal } from '../../../protocol/task-state.ts';
+import type { Task } from '../../../protocol/types.ts';
+import { RETRY_OF } from '../../../runtime/driver.ts';
 import { openingText } from '../../api/types.ts';
 import { EventList } from '../content/events.tsx';
-import { ArtifactView, Parts } from '../content/parts.tsx';
-import { StateBadge } from '../ui/badge.tsx';
-import { Button } from '../ui/buttons.tsx';
+import { ArtifactView } from '../content/parts.tsx';
+import { LoggedTask } from '../records/logged-task.ts';
+import type { TaskRecord } from '../records/task-record.ts';
+import { MessageView } from '../talk/transcript.tsx';
+import { Badge, StateBadge } from '../ui/badge.tsx';
 import { Disclosure } from '../ui/disclosure.tsx';
-import { pluralize } from '../ui/format.ts';
+import { formatTokens, pluralize } from '../ui/format.ts';
 import { useModel } from '../ui/model.ts';
 import { ErrorNotice } from '../ui/notices.tsx';
+import { linkWith } from '../ui/route.ts';
+import { Failure, Hold, OpenWaits } from './diagnosis.tsx';
 import { spansOf } from './spans.ts';
+import { TaskActions } from './task-actions.tsx';
 import type { TaskViewProps } from './task-list.tsx';
-import { TaskRecord } from './task-record.ts';
 import { Timeline } from './timeline.tsx';
 
-export function TaskDetail({ server, session, conversation, taskId }: TaskViewProps & { taskId: string }) {
-  const record = useMemo(() => new TaskRecord(taskId), [taskId]);
-  useModel(record);
-  useEffect(() => {
-    const controller = new AbortController();
-    void (session.remote
-      ? record.watch(conversation, controller.signal)
-      : record.readLog(server, controller.signal));
-    return () => controller.abort();
-  }, [record]);
-  const [actionError, setActionError] = useState<unknown>();
-
-  const { task, owner, events, marks, now = Date.now() } = record;
-  if (!task) return <ErrorNotice error={record.error} />;
-  const { entry, client } = conversation.agent;
-  const isMine = !owner || (owner.isViewer && owner.agent === entry.id && owner.tenant === entry.tenant);
-  const facts = {
+function Facts({ task, record: { owner, details } }: { task: Task; record: TaskRecord }) {
+  const link = (id: unknown) => typeof id === 'string' && <a href={linkWith({ id })}>{id}</a>;
+  const facts: Record<string, ComponentChildren> = {
     Task: task.id,
     Context: task.contextId,
     Agent: owner?.agent,
     Caller: owner?.caller,
     Tenant: owner?.tenant,
+    'Retry of': link(task.metadata?.[RETRY_OF]),
+    'Retried as': link(details?.retriedAs),
+    Usage: details?.tokens && formatTokens(details.tokens),
   };
+  return (
+    <dl class="ids wrap">
+      {Object.entries(facts)
+        .filter(([, value]) => value)
+        .map(([name, value]) => (
+          <div key={name}>
+            <dt class="muted">{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}
+
+export function TaskDetail({ viewer, talks, taskId }: TaskViewProps & { taskId: string }) {
+  const { isRemote, entry, server } = talks.agent;
+  const record = useMemo(
+    () => (isRemote ? talks.recordOf(taskId) : new LoggedTask(server, taskId, { details: true })),
+    [taskId],
+  );
+  useModel(record);
+  useEffect(() => {
+    const controller = new AbortController();
+    void record.follow(controller.signal);
+    return () => controller.abort();
+  }, [record]);
+
+  const { task, owner, events, details, now = Date.now() } = record;
+  if (!task) return <ErrorNotice error={record.error} />;
+  const { state } = task.status;
   const history = task.history ?? [];
+  const timings = isTerminal(state) ? [] : (details?.timings ?? []);
+  const hold = timings.find(({ kind }) => kind === 'hold');
+  const own = owner ? (owner.isViewer ? viewer.findEntry(owner) : undefined) : entry;
 
   return (
     <>
       <header class="row">
         <h2 class="clip">{openingText(task) ?? 'Task'}</h2>
-        <StateBadge state={task.status.state} />
+        {hold ? <Badge tone="bad">on hold</Badge> : <StateBadge state={state} />}
         <span class="grow" />
-        {isMine && !isTerminal(task.status.state) && (
-          <Button
-            onClick={({ currentTarget }) => {
-              // The button is about to be removed, so the focus moves to the section.
-              currentTarget.closest('section')?.focus();
-              client.cancelTask(taskId).catch(setActionError);
-            }}
-          >
-            Cancel task
-          </Button>
-        )}
-        {isMine && (
-          <Button
-            onClick={() => {
-              conversation.resume(task);
-              location.hash = '#/talk';
-            }}
-          >
-            Continue in Talk
-          </Button>
-        )}
+        <TaskActions viewer={viewer} record={record} task={task} own={own} />
       </header>
-      <ErrorNotice error={actionError ?? record.error} />
-      <dl class="ids wrap">
-        {Object.entries(facts)
-          .filter(([, value]) => value)
-          .map(([name, value]) => (
-            <div key={name}>
-              <dt class="muted">{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ))}
-      </dl>
-      <Timeline spans={spansOf(events, marks, now)} />
-      {session.remote && (
+      <ErrorNotice error={record.error} />
+      {(state === 'TASK_STATE_FAILED' || state === 'TASK_STATE_REJECTED') && (
+        <Failure task={task} details={details} />
+      )}
+      {hold ? <Hold hold={hold} version={details?.version} /> : <OpenWaits timings={timings} now={now} />}
+      <Facts task={task} record={record} />
+      <Timeline spans={spansOf(events, details, now)} />
+      {isRemote && (
         <p class="muted">
-          A2A gives only a task's present state, so the timeline has what this page has seen.
+          A2A gives only a task's present state, so the timeline has what this tab has seen.
         </p>
       )}
       {task.artifacts?.map((artifact) => (
@@ -91,10 +95,8 @@ export function TaskDetail({ server, session, conversation, taskId }: TaskViewPr
         <Disclosure summary={pluralize(history.length, 'message')}>
           {() => (
             <div class="transcript column scroll">
-              {history.map(({ role, parts }, index) => (
-                <div key={index} class={role === 'ROLE_USER' ? 'said panel mine' : 'said panel'}>
-                  <Parts parts={parts} verbatim={role === 'ROLE_USER'} />
-                </div>
+              {history.map((message, index) => (
+                <MessageView key={index} message={message} />
               ))}
             </div>
           )}

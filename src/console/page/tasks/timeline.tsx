@@ -1,11 +1,13 @@
 import { useState } from 'preact/hooks';
 import { QuietButton } from '../ui/buttons.tsx';
+import { Disclosure } from '../ui/disclosure.tsx';
 import { formatDuration, formatTime, percent, pluralize } from '../ui/format.ts';
 import type { Span } from './spans.ts';
 import { type TimeScale, timeScale } from './time-scale.ts';
 
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 const PAGE = 200;
+const UNLABELLED = ['state', 'note', 'interruption'];
 
 function Row({
   span,
@@ -16,17 +18,25 @@ function Row({
   scale: TimeScale | undefined;
   isShortened: boolean;
 }) {
-  const { kind, name, detail, tone, from, to, inexact } = span;
+  const { kind, name, detail, tone, from, to, inexact, depth = 0, error, isOpen } = span;
   const isTimed = scale !== undefined && from !== undefined && to !== undefined;
-  const look = ['mark', kind, tone, from === to && 'moment', inexact && 'inexact', isShortened && 'cut'];
-  return (
+  const look = [
+    'mark',
+    kind,
+    tone,
+    from === to && 'moment',
+    inexact && 'inexact',
+    isShortened && 'cut',
+    isOpen && 'open',
+  ];
+  const row = (
     <tr class={`of-${kind}`}>
-      <th scope="row">
+      <th scope="row" style={{ '--depth': Math.min(depth, 4) }}>
         <div class="clip" title={name}>
-          {kind !== 'state' && kind !== 'note' && <span class="kind">{kind} </span>}
+          {!UNLABELLED.includes(kind) && <span class="kind">{kind} </span>}
           <bdi>{name}</bdi>
         </div>
-        {detail && <small class={tone === 'bad' ? 'bad' : undefined}>{detail}</small>}
+        {detail && <small>{detail}</small>}
       </th>
       <td class="track">
         {isTimed && (
@@ -37,13 +47,32 @@ function Row({
           />
         )}
       </td>
-      <td class="number">
+      <td class="number" title={isTimed ? formatTime(from) : undefined}>
         {isTimed ? `${inexact ? 'by ' : ''}${formatDuration(from - scale.start)}` : 'unknown'}
       </td>
       <td class="number">{isTimed && to > from && formatDuration(to - from)}</td>
     </tr>
   );
+  if (!error) return row;
+  const message = <span class="verbatim">{error.message}</span>;
+  return (
+    <>
+      {row}
+      <tr class="thrown">
+        <td colSpan={4} style={{ '--depth': Math.min(depth, 4) }}>
+          {error.stack ? (
+            <Disclosure summary={message}>{() => <pre class="listing">{error.stack}</pre>}</Disclosure>
+          ) : (
+            message
+          )}
+        </td>
+      </tr>
+    </>
+  );
 }
+
+const covers = ({ from = 0, to = 0 }: Span, inner: { from: number; to: number }) =>
+  from <= inner.from && inner.to <= to;
 
 export function Timeline({ spans }: { spans: Span[] }) {
   const [shorten, setShorten] = useState(true);
@@ -91,7 +120,9 @@ export function Timeline({ spans }: { spans: Span[] }) {
               key={index}
               span={span}
               scale={scale}
-              isShortened={shorten && scale?.longWaits.includes(span) === true}
+              isShortened={
+                shorten && span.waits === true && scale?.longWaits.some((wait) => covers(span, wait)) === true
+              }
             />
           ))}
         </tbody>

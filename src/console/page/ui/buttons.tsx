@@ -1,8 +1,36 @@
 import type { ComponentProps } from 'preact';
-import { useRef } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 
 export const Button = (props: ComponentProps<'button'>) => <button type="button" {...props} />;
 export const QuietButton = (props: ComponentProps<'button'>) => <Button class="quiet" {...props} />;
+
+/** A page that is served without TLS has no `navigator.clipboard`, and can copy only in the older way. */
+async function copy(text: string): Promise<void> {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  const fill = (event: ClipboardEvent) => {
+    event.clipboardData?.setData('text/plain', text);
+    event.preventDefault();
+  };
+  document.addEventListener('copy', fill, { once: true });
+  if (!document.execCommand('copy')) throw new Error('The browser would not copy');
+}
+
+export function CopyButton({ text }: { text: string }) {
+  const [outcome, setOutcome] = useState<string>();
+  return (
+    <QuietButton
+      onClick={() =>
+        copy(text).then(
+          () => setOutcome('Copied'),
+          () => setOutcome('Not copied'),
+        )
+      }
+      onBlur={() => setOutcome(undefined)}
+    >
+      {outcome ?? 'Copy'}
+    </QuietButton>
+  );
+}
 
 interface FileProps extends ComponentProps<'button'> {
   accept?: string;

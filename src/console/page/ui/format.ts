@@ -1,3 +1,5 @@
+import type { Tokens } from '../../api/types.ts';
+
 export function formatDuration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 2 : 1)} s`;
@@ -16,8 +18,13 @@ export function formatTime(time: number): string {
   });
 }
 
+export function formatTokens({ inputTokens, outputTokens }: Tokens): string {
+  return `${inputTokens.toLocaleString()} tokens in, ${outputTokens.toLocaleString()} out`;
+}
+
 export function formatBytes(bytes: number): string {
   if (bytes < 1024) return `${bytes} B`;
+  if (bytes >= 1024 ** 3) return `${(bytes / 1024 ** 3).toFixed(1)} GiB`;
   return bytes < 1024 ** 2 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 1024 ** 2).toFixed(1)} MiB`;
 }
 

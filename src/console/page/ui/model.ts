@@ -7,7 +7,7 @@ export class Model {
   readonly #listeners = new Set<() => void>();
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  listen(listener: () => void): () => void {
+  subscribe(listener: () => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
   }
@@ -22,5 +22,5 @@ export class Model {
 
 export function useModel(model: Model): void {
   const [, redraw] = useState({});
-  useLayoutEffect(() => model.listen(() => redraw({})), [model]);
+  useLayoutEffect(() => model.subscribe(() => redraw({})), [model]);
 }

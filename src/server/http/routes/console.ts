@@ -1,11 +1,13 @@
 import type { TLSSocket } from 'node:tls';
 import type { ConsoleContext } from '../../../console/api/context.ts';
 import { A2AError } from '../../../protocol/errors.ts';
-import { controlsOf } from '../../calls/controls.ts';
+import { findRetry } from '../../../runtime/service/operator.ts';
+import { waitsOf } from '../../calls/operate.ts';
 import type { ServerServices } from '../../services/services.ts';
 import { originOf } from '../addresses.ts';
 import type { Exchange } from '../exchange.ts';
 import { authenticate, readParams } from '../requests.ts';
+import { anyDeliveries } from './deliveries.ts';
 
 function trustedUrl({ socket, options: { publicUrl, basePath } }: Exchange): string {
   if (publicUrl) return publicUrl;
@@ -18,7 +20,6 @@ function trustedUrl({ socket, options: { publicUrl, basePath } }: Exchange): str
 export function consoleContext(services: ServerServices, http: Exchange): ConsoleContext {
   const { settings, store, metrics } = services;
   return {
-    ...controlsOf(services),
     settings,
     store,
     request: http,
@@ -33,5 +34,8 @@ export function consoleContext(services: ServerServices, http: Exchange): Consol
     params: (schema) => readParams(services, http, schema),
     trustedUrl: () => trustedUrl(http),
     callCounts: metrics.callCounts,
+    deliveries: anyDeliveries(services, http),
+    waitsOf: (task) => waitsOf(services, task),
+    findRetry: (taskId) => findRetry(store, taskId),
   };
 }
