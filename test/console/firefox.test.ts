@@ -75,6 +75,7 @@ test.skipIf(!isInstalled)(
     const page = await (await launchFirefox()).newPage();
     const faults = [];
     page.on('pageerror', ({ message }) => faults.push(message));
+    // biome-ignore lint/performance/useDomNodeTextContent: The test reads what is drawn.
     const textIn = (selector) => expect.poll(() => page.$eval(selector, ({ innerText }) => innerText));
     const type = async (selector, text) => (await page.waitForSelector(selector)).type(text);
     const click = (text) => page.locator(`:is(a, button)::-p-text(${text})`).click();

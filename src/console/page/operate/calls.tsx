@@ -34,7 +34,7 @@ function Totals({ totals }: Pick<CallCounts, 'totals'>) {
   }
   if (rows.size === 0) return <Empty title="No calls yet" />;
   return (
-    <table class="data totals">
+    <table class="data stacks totals">
       <thead>
         <tr>
           <th>Method</th>
@@ -53,7 +53,7 @@ function Totals({ totals }: Pick<CallCounts, 'totals'>) {
                   {outcome}
                 </Badge>
               </td>
-              <td class="number">{count.toLocaleString()}</td>
+              <td class="number count">{count.toLocaleString()}</td>
             </tr>
           ))}
       </tbody>
