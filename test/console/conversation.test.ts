@@ -63,6 +63,15 @@ test("a skill's schema and a question's give forms, and JSON can be typed too", 
     .toMatchObject([{ ...trip, seats: 2, stops: ['Naha'] }, { isSure: false }, [{ data: [1] }]]);
 });
 
+test('it talks to a server that speaks only the preview of the next version', async () => {
+  const run = async (task) => `To ${(await task.ask('route', 'Where to?')).text}`;
+  const page = await signIn(await start(run, { versions: ['1.1'] }), TOKENS.alice);
+  await say(page, 'book');
+  await page.getByPlaceholder('Answer the question').waitFor();
+  await say(page, 'Naha');
+  await textsIn(page.getByRole('log').locator('.parts')).toEqual(['book', 'Where to?', 'Naha', 'To Naha']);
+});
+
 test('13 MB is uploaded, with progress', async () => {
   const run = async (task) =>
     `${(await new Response(await task.open(task.message.parts[1])).blob()).size} bytes`;

@@ -38,6 +38,4 @@ export interface ConsoleContext {
   /** Answers the request as `/push/deliveries` or `/push/retry` would, but for every caller's webhooks. */
   deliveries: { list(): Promise<object>; retry(): Promise<object> };
   waitsOf(task: TaskSummary): Promise<OpenWait[]>;
-  /** The id of the task that retries this one. */
-  findRetry(taskId: string): Promise<string | undefined>;
 }

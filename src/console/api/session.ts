@@ -1,8 +1,8 @@
 import { jsonRpcBinding } from '../../bindings/jsonrpc/server.ts';
 import { hasReason } from '../../protocol/errors.ts';
 import { type Caller, ownerOf } from '../../protocol/service.ts';
-import { IMPLIED_VERSION } from '../../protocol/version-names.ts';
-import { PROTOCOLS, protocolOf } from '../../protocol/versions.ts';
+import { IMPLIED_VERSION, STABLE_VERSIONS, VERSIONS } from '../../protocol/version-names.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import type { ConsoleContext } from './context.ts';
 import type { AgentEntry, SessionAnswer, SignInMethod } from './types.ts';
 
@@ -23,8 +23,9 @@ export function signInMethods({ authenticator }: ConsoleContext): SignInMethod[]
 
 /** The agents that the caller may use, or all of them for an operator. */
 function agentsFor({ agents, settings, authorizer }: ConsoleContext, caller: Caller): AgentEntry[] {
-  const { version, hasTenants } =
-    PROTOCOLS.find((one) => settings.versions.includes(one.version)) ?? protocolOf(IMPLIED_VERSION);
+  // A preview is used only if the server speaks nothing else.
+  const spoken = [...STABLE_VERSIONS, ...VERSIONS].find((one) => settings.versions.includes(one));
+  const { version, hasTenants } = protocolOf(spoken ?? IMPLIED_VERSION);
   const tenants = [undefined, ...(hasTenants ? Object.keys(settings.tenants) : [])];
   return agents.flatMap((agent) =>
     tenants

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { taskNotFound } from '../../protocol/errors.ts';
 import { ownerOf, parseOwner } from '../../protocol/service.ts';
+import { findRetry } from '../../store/task-store.ts';
 import { wholeNumber } from '../../support/whole-number.ts';
 import { type ConsoleContext, text } from './context.ts';
 import { callerDetailsOf, detailsOf } from './task-details.ts';
@@ -17,7 +18,7 @@ const logSchema = z.object({
 async function readDetails(context: ConsoleContext, id: string, isOperator: boolean): Promise<TaskDetails> {
   const memos = await context.store.memos(id);
   return isOperator
-    ? { ...detailsOf(memos), retriedAs: await context.findRetry(id) }
+    ? { ...detailsOf(memos), retriedAs: await findRetry(context.store, id) }
     : callerDetailsOf(memos);
 }
 

@@ -2,6 +2,7 @@
 import type { OpenWait } from '../../agent/journal/waiting-for.ts';
 import { textOf } from '../../protocol/parts.ts';
 import type { Message, StreamResponse, Task, TaskState } from '../../protocol/types.ts';
+import type { Version } from '../../protocol/version-names.ts';
 import type { Failure, Interruption } from '../../runtime/driver.ts';
 
 /** `link` is the key in the address that `tasuki console` prints. */
@@ -15,7 +16,7 @@ export interface AgentEntry {
   /** Its card and its uploads are below this. */
   path: string;
   rpcPath: string;
-  version: string;
+  version: Version;
 }
 
 export interface Session {

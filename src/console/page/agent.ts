@@ -29,7 +29,10 @@ export class Agent {
     const { path, rpcPath, version, tenant } = entry;
     const card = readPeerCard(await server.get(path + CARD_PATH));
     const here = { url: SERVER_URL + rpcPath, protocolBinding: 'JSONRPC', protocolVersion: version, tenant };
-    const client = await connect({ ...card, supportedInterfaces: [here] }, { fetch: server.fetch });
+    const client = await connect(
+      { ...card, supportedInterfaces: [here] },
+      { fetch: server.fetch, versions: [version] },
+    );
     // The public card is used if the rules or the agent withhold the extended one.
     const extended = card.capabilities.extendedAgentCard && (await client.getExtendedCard().catch(() => {}));
     return new Agent({ server, entry, card: extended || card, client, isRemote });

@@ -16,7 +16,7 @@ export function entriesOf(events: ReceivedEvent[]): Entry[] {
   };
   for (const { event } of events) {
     const status = statusOf(event);
-    const history = event.task?.history ?? (event.message ? [event.message] : []);
+    const history = event.task?.history ?? [event.message ?? event.messageUpdate?.message ?? []].flat();
     // A status that is older than the last answer has its place in the history.
     const earlier = history.at(-1)?.messageId === status?.message?.messageId ? history.slice(0, -1) : history;
     for (const message of earlier) addMessage(message);

@@ -1,7 +1,6 @@
 import type { TLSSocket } from 'node:tls';
 import type { ConsoleContext } from '../../../console/api/context.ts';
 import { A2AError } from '../../../protocol/errors.ts';
-import { findRetry } from '../../../runtime/service/operator.ts';
 import { waitsOf } from '../../calls/operate.ts';
 import type { ServerServices } from '../../services/services.ts';
 import { originOf } from '../addresses.ts';
@@ -36,6 +35,5 @@ export function consoleContext(services: ServerServices, http: Exchange): Consol
     callCounts: metrics.callCounts,
     deliveries: anyDeliveries(services, http),
     waitsOf: (task) => waitsOf(services, task),
-    findRetry: (taskId) => findRetry(store, taskId),
   };
 }
