@@ -7,19 +7,27 @@ import { CARD_ADDRESSES } from './checks/card-addresses.ts';
 import { CARD_SERVING } from './checks/card-serving.ts';
 import { CARD_SHAPE } from './checks/card-shape.ts';
 import { CARD_SIGNATURE } from './checks/card-signature.ts';
+import { ELICITATIONS } from './checks/elicitations.ts';
 import { ENVELOPES } from './checks/envelopes.ts';
 import { ESSENTIALS } from './checks/essentials.ts';
 import { FORMS } from './checks/forms.ts';
+import { GENERATIONS } from './checks/generations.ts';
 import { ISOLATION } from './checks/isolation.ts';
 import { LISTING } from './checks/listing.ts';
+import { LIVE } from './checks/live.ts';
 import { NEGOTIATION } from './checks/negotiation.ts';
+import { OLDER_CALLERS } from './checks/older-callers.ts';
 import { PUSH } from './checks/push.ts';
 import { PUSH_CONFIGS } from './checks/push-configs.ts';
 import { SENDING } from './checks/sending.ts';
 import { STREAMS } from './checks/streams.ts';
 import { SUBSCRIPTIONS } from './checks/subscriptions.ts';
 import { TASK_ERRORS } from './checks/task-errors.ts';
+import { TIMELINE } from './checks/timeline.ts';
 import { TURNS } from './checks/turns.ts';
+
+/** These are skipped unless a card lists A2A 1.1. Their sections are those of its drafts. */
+export const PREVIEW_CHECKS: Check[] = [GENERATIONS, TIMELINE, LIVE, ELICITATIONS, OLDER_CALLERS].flat();
 
 /** In the order of the report. */
 export const CHECKS: Check[] = [
@@ -43,6 +51,7 @@ export const CHECKS: Check[] = [
   ISOLATION,
   FORMS,
   ENVELOPES,
+  PREVIEW_CHECKS,
 ].flat();
 
 /** Throws a `TypeError` for a pattern that matches no id. */

@@ -27,6 +27,7 @@ export interface Scope {
 
 const ANY: Scope = { name: 'usable', has: () => true };
 export const CURRENT: Scope = { name: '1.0', has: (link) => !link.isLegacy };
+export const PREVIEW: Scope = { name: '1.1', has: (link) => link.hasTimeline };
 export const OVER_HTTP: Scope = { name: 'JSON-RPC or HTTP+JSON', has: (link) => link.binding !== 'GRPC' };
 export const JSON_RPC: Scope = { name: 'JSON-RPC', has: (link) => link.binding === 'JSONRPC' };
 export const REST: Scope = { name: 'HTTP+JSON', has: (link) => link.binding === 'HTTP+JSON' };

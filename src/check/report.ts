@@ -11,7 +11,7 @@ export interface CheckResult {
   title: string;
   /** The worst on any interface. */
   verdict: Verdict;
-  /** Of the A2A 1.0 specification, such as `3.1.5`. */
+  /** Of the A2A 1.0 specification or of the drafts of 1.1, such as `3.1.5`. */
   section: string;
   /** What was seen and on which interfaces, a line for each finding. For a skip, the reason. */
   detail: string;

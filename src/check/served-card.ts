@@ -1,10 +1,11 @@
 import { peerError } from '../bindings/peer-error.ts';
 import { cardNotFound, cardUrlsFor } from '../client/discover.ts';
-import type { AgentCard } from '../protocol/card-types.ts';
+import type { AgentCard, AgentInterface } from '../protocol/card-types.ts';
 import { A2AError, messageOf } from '../protocol/errors.ts';
 import { agentCard, readCard } from '../protocol/read-card.ts';
 import type { Metadata } from '../protocol/types.ts';
 import { CURRENT_VERSION } from '../protocol/version-names.ts';
+import { PROTOCOLS, protocolAt } from '../protocol/versions.ts';
 import { isRecord } from '../support/json.ts';
 import { describeUrl } from '../support/urls.ts';
 import type { Caller } from './callers.ts';
@@ -86,4 +87,26 @@ export async function findServedCard(url: URL, caller: Caller, settings: CheckSe
       : new A2AError('UNREACHABLE', `${describeUrl(candidate)} answers HTTP ${status}`);
   }
   throw cardNotFound(candidates);
+}
+
+export interface PreviewCard extends Fetched {
+  /** Its interfaces in the version that it was asked for in. */
+  interfaces: AgentInterface[];
+}
+
+/** An agent may list a preview only on the card that is asked for in that version. One that has none may refuse the request. */
+export async function findPreviewCards(served: ServedCard, caller: Caller, settings: CheckSettings) {
+  const cards: PreviewCard[] = [];
+  for (const protocol of PROTOCOLS) {
+    if (!protocol.isPreview || settings.connect.versions?.includes(protocol.version) === false) continue;
+    const headers = { ...served.headers, 'a2a-version': protocol.version };
+    const fetched = await get(caller, served.http.url, headers, settings).catch((error) =>
+      error instanceof A2AError ? undefined : Promise.reject(error),
+    );
+    if (!fetched || fetched.http.status >= 300) continue;
+    const { supportedInterfaces } = cardIn(fetched.frames[0]).card;
+    const interfaces = supportedInterfaces.filter((listed) => protocolAt(listed) === protocol);
+    if (interfaces.length > 0) cards.push({ ...fetched, interfaces });
+  }
+  return cards;
 }

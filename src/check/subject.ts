@@ -7,13 +7,15 @@ import { hostRule, notAllowed } from './hosts.ts';
 import type { CheckSettings } from './options.ts';
 import { Receiver } from './receiver.ts';
 import type { Secrets } from './secrets.ts';
-import { findServedCard, type ServedCard } from './served-card.ts';
+import { findPreviewCards, findServedCard, type PreviewCard, type ServedCard } from './served-card.ts';
 import { type CheckContext, Link } from './wire/link.ts';
 
 /** The agent that is being checked. */
 export interface Subject extends CheckContext {
   url: URL;
   served: ServedCard;
+  /** `card` has their interfaces too. */
+  previews: PreviewCard[];
   links: Link[];
   /** Why each of the card's other interfaces is not called. */
   unlinked: Finding[];
@@ -53,14 +55,30 @@ function addLinks(subject: Subject): void {
 }
 
 export async function openSubject(url: URL, settings: CheckSettings, secrets: Secrets): Promise<Subject> {
-  const served = await findServedCard(url, callersFor(url, settings, secrets).first, settings);
-  const { card } = served;
+  const { first } = callersFor(url, settings, secrets);
+  const served = await findServedCard(url, first, settings);
+  const previews = await findPreviewCards(served, first, settings);
+  const supportedInterfaces = [
+    ...served.card.supportedInterfaces,
+    ...previews.flatMap((one) => one.interfaces),
+  ];
+  const card = { ...served.card, supportedInterfaces };
   for (const address of addressesOn(card, served.http.url)) if (address) secrets.addFromQuery(address);
   const callers = callersFor(url, settings, secrets, card);
   // Failing to get a token is an error in the user's setup, not a fault of the agent.
   await callers.first.authFor(url);
   const receiver = new Receiver(url, settings, secrets);
-  const subject: Subject = { url, served, card, callers, settings, receiver, links: [], unlinked: [] };
+  const subject: Subject = {
+    url,
+    served,
+    previews,
+    card,
+    callers,
+    settings,
+    receiver,
+    links: [],
+    unlinked: [],
+  };
   addLinks(subject);
   return subject;
 }

@@ -1,3 +1,4 @@
+import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { readEvents } from '../../src/bindings/read-body.ts';
 import { parseJson } from '../../src/support/json.ts';
@@ -30,6 +31,7 @@ async function relayFor(spoil) {
  * - `request(call)` changes a call, or gives a body to answer with.
  * - `reply(call, reply)` changes an answer, and `result(result, call)` each result in an answer or event.
  * - `events(events, call)` is a generator over the events of a stream.
+ * - `inputs(lines)` is a generator over the lines of a body that stays open.
  * - `push(notification)` is as for the relay.
  */
 export async function faultyProxy(upstream, fault) {
@@ -50,9 +52,15 @@ export async function faultyProxy(upstream, fault) {
   async function forward(call, response) {
     const leave = new AbortController();
     response.on('close', () => leave.abort());
-    const body = call.body ? JSON.stringify(call.body) : call.text || undefined;
+    const body = call.inputs ?? (call.body ? JSON.stringify(call.body) : call.text || undefined);
     const { method, headers } = call;
-    const answer = await fetch(upstream.url + call.path, { method, headers, body, signal: leave.signal });
+    const answer = await fetch(upstream.url + call.path, {
+      method,
+      headers,
+      body,
+      signal: leave.signal,
+      duplex: 'half',
+    });
     const reply = { status: answer.status, headers: passedOn([...answer.headers]) };
     const spoil = (frame) => {
       if (frame?.result?.supportedInterfaces) frame.result = rewriteCard(frame.result);
@@ -82,14 +90,21 @@ export async function faultyProxy(upstream, fault) {
     response.writeHead(reply.status, reply.headers).end(JSON.stringify(reply.body));
   }
 
+  async function* inputsOf(request) {
+    const lines = createInterface({ input: request.on('error', () => {}) })[Symbol.asyncIterator]();
+    for await (const line of fault.inputs?.(lines) ?? lines) yield Buffer.from(`${line}\n`);
+  }
+
   const proxy = await listenOnLoopback(async (request, response) => {
-    const sent = await text(request);
+    const isLive = request.headers['content-type'] === 'application/x-ndjson';
+    const sent = isLive ? '' : await text(request);
     const body = parseJson(sent);
     const call = {
       method: request.method,
       path: request.url,
       headers: passedOn(Object.entries(request.headers)),
       text: sent,
+      inputs: isLive ? inputsOf(request) : undefined,
       body,
       name: body?.method,
       params: body?.params ?? {},

@@ -1,8 +1,13 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Server, ServerCredentials, status } from '@grpc/grpc-js';
 import { expect, onTestFinished, test } from 'vitest';
-import { CHECKS } from '../../src/check/catalogue.ts';
+import { CHECKS, PREVIEW_CHECKS } from '../../src/check/catalogue.ts';
+import { ADDED_IN_PREVIEW } from '../../src/check/wire/shape.ts';
+import { ALL_VERSIONS } from '../preview/support.ts';
 import { badAgent } from '../support/bad-agent.ts';
+import { ROOT } from '../support/folders.ts';
 import { startRootGateway } from '../support/gateways.ts';
 import { closedUrl, listenOnLoopback, start } from '../support/servers.ts';
 import { ALLOW_LOOPBACK } from '../support/webhooks.ts';
@@ -13,8 +18,8 @@ import { goodServer, idsWith, resultsOf } from './subjects.ts';
 const SEVEN = CHECKS.slice(0, 7).map(({ id }) => id);
 const brokenOff = (results) => Object.values(results).filter(({ detail }) => detail.includes('broke off'));
 
-test('a Tasuki server passes all that applies to it, on six interfaces', async () => {
-  const results = await resultsOf((await goodServer()).url);
+test('a Tasuki server passes all that applies to it, on nine interfaces', async () => {
+  const results = await resultsOf((await goodServer({}, ALL_VERSIONS)).url);
   expect(idsWith(results, 'fail', 'warn')).toEqual([]);
   expect(idsWith(results, 'skip')).toEqual([
     'tasks-survive-restart',
@@ -28,8 +33,58 @@ test('a Tasuki server passes all that applies to it, on six interfaces', async (
     'undeclared-extended-card',
   ]);
   expect(results['interfaces-answer'].detail).toBe(
-    'It answers [JSONRPC 1.0, HTTP+JSON 1.0, GRPC 1.0, JSONRPC 0.3, HTTP+JSON 0.3, GRPC 0.3]',
+    'It answers [JSONRPC 1.0, HTTP+JSON 1.0, GRPC 1.0, JSONRPC 0.3, HTTP+JSON 0.3, GRPC 0.3, JSONRPC 1.1, HTTP+JSON 1.1, GRPC 1.1]',
   );
+  for (const { id } of PREVIEW_CHECKS)
+    expect(results[id].detail, id).toMatch(/^(?!.*Not tested).*JSONRPC 1.1.*HTTP\+JSON 1.1.*GRPC 1.1/s);
+});
+
+test('1.1 is found on a card of any version, and is skipped where no card lists it', async () => {
+  const verdictAt = async ({ url }) =>
+    (await resultsOf(url, { only: ['generation-steps'] }))['generation-steps'];
+  const request = ({ path, headers }) =>
+    void (path.includes('card') && set(headers, { 'a2a-version': '1.1' }));
+  const always = await faultyProxy(await goodServer({}, ALL_VERSIONS), { via: ['JSONRPC 1.1'], request });
+  expect(await verdictAt(always)).toMatchObject({
+    verdict: 'pass',
+    detail: expect.stringMatching(/\[JSONRPC 1.1]$/),
+  });
+  const refusing = await faultyProxy(await goodServer(), {
+    request: ({ headers }) => headers['a2a-version'] === '1.1' && { status: 400 },
+  });
+  expect(await verdictAt(refusing)).toMatchObject({
+    verdict: 'skip',
+    detail: expect.stringContaining('no 1.1 interface'),
+  });
+});
+
+test('what 1.1 adds is unknown in a 1.0 answer', async () => {
+  const result = ({ task, artifactUpdate }) =>
+    task
+      ? set(task, { generation: '1' })
+      : artifactUpdate && set(artifactUpdate.artifact, { role: 'ROLE_AGENT' });
+  const { url } = await faultyProxy(await goodServer(), { result });
+  expect((await resultsOf(url, { only: ['json-no-extra-fields'] }))['json-no-extra-fields']).toMatchObject({
+    verdict: 'warn',
+    detail: expect.stringMatching(/task\.generation.*artifact\.role/),
+  });
+
+  const schema = ['task', 'service'].map((name) =>
+    readFileSync(join(ROOT, `proto/lf/a2a/v1/${name}.proto`), 'utf8'),
+  );
+  const marked = [...schema.join('').matchAll(/^message (\w+) \{$(.*?)^\}/gms)].flatMap(([, name, body]) =>
+    [...body.matchAll(/(\w+) = \d+; \/\/ 1\.1/g)].map(
+      ([, field]) => `${name}.${field.replace(/_(.)/g, (_all, letter) => letter.toUpperCase())}`,
+    ),
+  );
+  const listed = Object.entries(ADDED_IN_PREVIEW).flatMap(([name, fields]) =>
+    fields.split(' ').map((field) => `${name}.${field}`),
+  );
+  // These fields are in requests alone.
+  const inResults = marked.filter(
+    (field) => !/(ifGenerationMatch|currentGeneration|timelineLength)$/.test(field),
+  );
+  expect(listed.sort()).toEqual(inResults.sort());
 });
 
 test('an agent with all seven faults fails all seven, and none behind a gateway', async () => {

@@ -6,6 +6,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { PREVIEW_CHECKS } from '../../src/check/catalogue.ts';
 import { countVerdicts } from '../../src/check/report.ts';
 import { PEERS } from './peers.ts';
 
@@ -81,6 +82,8 @@ async function measure(peer, isBehindGateway) {
   const after = await check([...(await startPeer(peer, isBehindGateway)), '--after-restart', memory]);
   await killAll();
   report.checks = report.checks.map((one) => after.checks.find(({ id }) => id === one.id) ?? one);
+  // No peer speaks 1.1, so the tables leave its checks out.
+  report.checks = report.checks.filter((one) => !PREVIEW_CHECKS.some(({ id }) => id === one.id));
   if (reportFolder) writeFileSync(join(reportFolder, `${name}.json`), JSON.stringify(report, null, 2));
   return { name, report };
 }

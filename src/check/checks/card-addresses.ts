@@ -31,8 +31,8 @@ function addressesIn(document: unknown, source: HasEvidence, cardUrl: string): A
   });
 }
 
-function publicAddresses({ served }: Subject): Address[] {
-  const addresses = addressesIn(served.document, served, served.http.url);
+function publicAddresses({ served, previews }: Subject): Address[] {
+  const addresses = [served, ...previews].flatMap((one) => addressesIn(one.frames[0], one, one.http.url));
   return addresses.length > 0 ? addresses : untestable('The card has no address');
 }
 

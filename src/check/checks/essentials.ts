@@ -59,13 +59,11 @@ async function readsNoVersionAsLegacy(link: Link): Promise<Finding> {
     return isServed
       ? pass('A 0.3 call with no version is served', answer)
       : fail(`A 0.3 call with no version got ${outcomeOf(answer)}`, answer);
-  if (isServed) return fail('A 1.0 call with no version is served as 1.0', answer);
+  const call = `A ${link.version} call with no version`;
+  if (isServed) return fail(`${call} is served as ${link.version}`, answer);
   if (answer.error?.meaning === 'VERSION_NOT_SUPPORTED' || answer.http?.headers.get('a2a-version') === '0.3')
-    return pass('A 1.0 call with no version is refused, and told why', answer);
-  return warn(
-    `A 1.0 call with no version got ${outcomeOf(answer)}, which does not point to the version`,
-    answer,
-  );
+    return pass(`${call} is refused, and told why`, answer);
+  return warn(`${call} got ${outcomeOf(answer)}, which does not point to the version`, answer);
 }
 
 /** An agent that does not even keep the webhook has nothing to deliver to, whatever its address. */

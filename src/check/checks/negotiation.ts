@@ -39,7 +39,10 @@ export const NEGOTIATION: Check[] = [
     title: 'A patch number plays no part in negotiation',
     section: '3.6',
     fix: 'Compare only the major and minor numbers.',
-    run: onEach((link) => servedTheSame(link, 'the version 1.0.99', { version: '1.0.99' }), CURRENT),
+    run: onEach((link) => {
+      const version = `${link.version}.99`;
+      return servedTheSame(link, `the version ${version}`, { version });
+    }, CURRENT),
   },
   {
     id: 'version-in-query',
@@ -48,7 +51,11 @@ export const NEGOTIATION: Check[] = [
     fix: 'Read A2A-Version from the query when the header is absent.',
     advisory: true,
     run: onEach(
-      (link) => servedTheSame(link, '?A2A-Version=1.0', { version: null, query: { 'A2A-Version': '1.0' } }),
+      (link) =>
+        servedTheSame(link, `?A2A-Version=${link.version}`, {
+          version: null,
+          query: { 'A2A-Version': link.version },
+        }),
       CURRENT_HTTP,
     ),
   },

@@ -44,7 +44,7 @@ export const PUSH: Check[] = [
         const event = eventIn(delivery);
         const problems = link.isLegacy
           ? legacyResultProblems('GetTask', delivery.body)
-          : resultFlaws('1.0', 'SubscribeToTask', delivery.body).flatMap(({ rule, text }) =>
+          : resultFlaws(link.version, 'SubscribeToTask', delivery.body).flatMap(({ rule, text }) =>
               rule === 'unknown' ? [] : text,
             );
         // 0.3 gives the form only in an example.

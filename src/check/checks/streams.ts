@@ -15,7 +15,7 @@ export function lastState(events: StreamResponse[]) {
 }
 
 /** For checks that need events to look at. */
-async function stream(link: Link) {
+export async function stream(link: Link) {
   const answer = await streamedSend(link);
   if (!answer.results[0] || answer.unreadable) untestable(describeOutcome(answer), answer);
   return answer;
@@ -89,7 +89,9 @@ export const STREAMS: Check[] = [
     run: onEach(async (link) => {
       const answer = await stream(link);
       const { id, contextId } = taskIn(answer);
-      const updates = answer.results.flatMap((event) => event.statusUpdate ?? event.artifactUpdate ?? []);
+      const updates = answer.results.flatMap(
+        (event) => event.statusUpdate ?? event.artifactUpdate ?? event.messageUpdate ?? [],
+      );
       if (updates.length === 0) untestable('The stream has no update', answer);
       return updates.every(
         (update) => update.taskId === id && update.contextId === (contextId ?? update.contextId),

@@ -16,7 +16,7 @@ export const longSend = scenario(async (link: Link) => {
 });
 
 /** Resolves at the first event, or when the stream ends without one. */
-async function subscribe(link: Link, id: string) {
+export async function subscribe(link: Link, id: string) {
   const leave = new AbortController();
   let onResult = () => {};
   const opened = new Promise<void>((resolve) => {

@@ -54,10 +54,14 @@ export async function streamedSend(link: Link) {
   return (await secondSend(link)).answer;
 }
 
-async function ask(link: Link) {
-  const { askPrompt } = link.context.settings;
-  if (!askPrompt) return untestable('Give an --ask-prompt that makes the agent ask a question');
-  const message = userMessage(askPrompt);
+export function askingMessage({ context }: Link) {
+  return userMessage(
+    context.settings.askPrompt || untestable('Give an --ask-prompt that makes the agent ask a question'),
+  );
+}
+
+export async function ask(link: Link) {
+  const message = askingMessage(link);
   const asked = await link.call('SendMessage', { message });
   const task = await pollUntilSettled(link, taskIn(asked, '--ask-prompt').id);
   if (task.status.state !== 'TASK_STATE_INPUT_REQUIRED')

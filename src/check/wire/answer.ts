@@ -41,7 +41,7 @@ export interface Answer<Name extends Operation = Operation> extends Exchange {
   error?: WireError;
   /** The results as sent, less the JSON-RPC envelope. gRPC's are ProtoJSON. */
   payloads: unknown[];
-  /** The payloads that could be read, as canonical 1.0. Checks of behaviour use these, and checks of format never do. */
+  /** The payloads that could be read, in canonical form. Checks of behaviour use these, and checks of format never do. */
   results: ResultOf<Name>[];
   /** Why one could not be read. */
   unreadable?: string;
@@ -55,6 +55,8 @@ export interface Call {
   query?: Record<string, string>;
   /** Replaces the text of an HTTP body. */
   rewrite?: (body: string) => string;
+  /** On a live stream, the inputs after the request. */
+  laterInputs?: AsyncIterable<Metadata>;
   onPayload(payload: unknown): void;
 }
 

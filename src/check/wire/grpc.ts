@@ -12,7 +12,7 @@ export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: num
   const url = new URL(address);
   const methods = new Map(methodsOf(version).map((method) => [method.operation, method]));
 
-  return async ({ request, caller, headers, signal, onPayload }, answer) => {
+  return async ({ request, caller, headers, signal, laterInputs, onPayload }, answer) => {
     const { path, input, output } = methods.get(answer.operation) as GrpcMethod;
     const params = protocolOf(version).protoDialect(quirks).writeRequest(answer.operation, request);
     const auth = await caller.authFor(url);
@@ -22,7 +22,16 @@ export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: num
     signal.throwIfAborted();
 
     const metadata = Metadata.fromHttp2Headers({ ...auth.headers, ...headers });
-    const stream = client.makeServerStreamRequest(path, asIs, asIs, encode(input, params), metadata);
+    // On the wire, a call with one request is a stream that ends after it.
+    const stream = client.makeBidiStreamRequest(path, asIs, asIs, metadata);
+    async function writeInputs() {
+      stream.write(encode(input, params));
+      for await (const later of laterInputs ?? []) {
+        answer.evidence.request += `\n${JSON.stringify(later)}`;
+        stream.write(encode(input, later));
+      }
+      stream.end();
+    }
     let [length, failure]: [number, Error?] = [0];
     signal.addEventListener('abort', () => stream.cancel());
     stream.on('error', () => {});
@@ -38,6 +47,10 @@ export function grpcWire({ url: address, version, quirks }: Peer, timeoutMs: num
         failure ??= new Error(`its protobuf cannot be read: ${messageOf(error)}`);
         stream.cancel();
       }
+    });
+    writeInputs().catch((error) => {
+      failure ??= error;
+      stream.cancel();
     });
     const [ended] = await Promise.all([
       new Promise<StatusObject>((resolve) => stream.on('status', resolve)),

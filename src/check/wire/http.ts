@@ -3,6 +3,8 @@ import { readEvents, readText } from '../../bindings/read-body.ts';
 import type { ClientCodec, HttpRequest } from '../../bindings/transport.ts';
 import { errorInfoIn, invalidResponse } from '../../protocol/errors.ts';
 import { isStreaming } from '../../protocol/service.ts';
+import type { Metadata } from '../../protocol/types.ts';
+import { NDJSON } from '../../protocol/v1_1/live.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../../support/json.ts';
 import { essenceOf } from '../../support/media-types.ts';
 import type { Caller } from '../callers.ts';
@@ -86,18 +88,37 @@ export function httpWire(codec: ClientCodec, isJsonRpc: boolean): Wire {
     };
   }
 
-  return async ({ request, caller, headers, signal, query = {}, rewrite, onPayload }, answer) => {
+  /** A body that stays open, with a request on each line. */
+  function liveBody(first: string | undefined, laterInputs: AsyncIterable<Metadata>, { evidence }: Exchange) {
+    async function* lines() {
+      evidence.request += `\n\n${first}`;
+      yield Buffer.from(`${first}\n`);
+      for await (const input of laterInputs) {
+        const line = codec.requests('SendLiveMessage', input)[0]?.body;
+        evidence.request += `\n${line}`;
+        yield Buffer.from(`${line}\n`);
+      }
+    }
+    const chunks = { [Symbol.asyncIterator]: lines };
+    return { body: undefined, upload: { chunks, whole: undefined, size: undefined } };
+  }
+
+  return async (
+    { request, caller, headers, signal, query = {}, rewrite, laterInputs, onPayload },
+    answer,
+  ) => {
     for (const attempt of codec.requests(answer.operation, request)) {
       const url = new URL(attempt.url);
       for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
       const body = attempt.body && rewrite ? rewrite(attempt.body) : attempt.body;
       const negotiation = {
         accept: isStreaming(answer.operation) ? 'text/event-stream' : 'application/json',
-        ...(body !== undefined && { 'content-type': 'application/json' }),
+        ...(body !== undefined && { 'content-type': laterInputs ? NDJSON : 'application/json' }),
       };
       Object.assign(answer, { error: undefined, frames: [], evidence: { request: '', response: '' } });
       if (isJsonRpc && !rewrite) answer.requestId = at(parseJson(body ?? ''), 'id');
       const sent = { ...attempt, url: url.href, body, signal, headers: { ...headers, ...negotiation } };
+      if (laterInputs) Object.assign(sent, liveBody(body, laterInputs, answer));
       await exchangeHttp(caller, sent, answer, (frame, text, head, isErrorEvent) => {
         if (isErrorEvent || head.status >= 300 || at(frame, 'error')) answer.error = errorIn(frame, head);
         else if (frame === undefined && text !== '') answer.unreadable = 'it is not JSON';

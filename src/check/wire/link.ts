@@ -7,7 +7,7 @@ import { A2AError, messageOf } from '../../protocol/errors.ts';
 import { readResult } from '../../protocol/read-result.ts';
 import { isStreaming, type Operation, type ResultOf } from '../../protocol/service.ts';
 import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
-import type { StreamResponse } from '../../protocol/types.ts';
+import type { Metadata, StreamResponse } from '../../protocol/types.ts';
 import type { Version } from '../../protocol/version-names.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { Caller, Callers } from '../callers.ts';
@@ -23,7 +23,7 @@ export interface CheckContext {
   settings: CheckSettings;
 }
 
-export interface CallOptions extends Pick<Call, 'query' | 'rewrite'> {
+export interface CallOptions extends Pick<Call, 'query' | 'rewrite' | 'laterInputs'> {
   /** If a caller is named, a refusal is returned as an answer and does not skip the check. */
   as?: Caller;
   /** `null` sends none. */
@@ -31,7 +31,7 @@ export interface CallOptions extends Pick<Call, 'query' | 'rewrite'> {
   extensions?: string[];
   /** Closes the call when it aborts. */
   leave?: AbortSignal;
-  onResult?: () => void;
+  onResult?: (result: object) => void;
   /** Goes ahead even though the run was stopped. */
   isCleanup?: boolean;
 }
@@ -44,6 +44,7 @@ export class Link {
   readonly binding: string;
   readonly version: Version;
   readonly isLegacy: boolean;
+  readonly hasTimeline: boolean;
   readonly url: URL;
   readonly context: CheckContext;
   readonly answers: Answer[] = [];
@@ -61,8 +62,9 @@ export class Link {
     this.#tenant = listed.tenant;
     const peer = { url: url.href, version, quirks: { base64Twice: context.settings.connect.base64Twice } };
     const isJsonRpc = this.binding === 'JSONRPC';
-    const { jsonDialect, protoDialect, isLegacy } = protocolOf(version);
+    const { jsonDialect, protoDialect, isLegacy, hasTimeline = false } = protocolOf(version);
     this.isLegacy = isLegacy;
+    this.hasTimeline = hasTimeline;
     this.#dialect = isJsonRpc ? jsonDialect : protoDialect(peer.quirks);
     this.#wire =
       this.binding === 'GRPC'
@@ -131,16 +133,17 @@ export class Link {
     const onPayload = (payload: unknown) => {
       const result = this.#read(answer, payload);
       if (!result) return;
-      options.onResult?.();
+      options.onResult?.(result);
       if (!isStreaming(operation) || timers.length > 1 || !shouldEnd(operation, result as StreamResponse))
         return;
       timers.push(endIn(Math.min(MAX_LINGER_MS, settings.briefWaitMs), 'lingered', 'still open'));
     };
-    const request = { ...given, ...(this.#tenant && { tenant: this.#tenant }) };
+    const request = this.#withTenant(given);
+    const laterInputs = options.laterInputs && this.#withTenants(options.laterInputs);
     const { query, rewrite, as: caller = callers.first } = options;
     try {
       const headers = this.#headers(options);
-      await this.#wire({ request, caller, headers, signal, query, rewrite, onPayload }, answer);
+      await this.#wire({ request, caller, headers, signal, query, rewrite, laterInputs, onPayload }, answer);
     } catch (error) {
       if (error instanceof A2AError && error.reason === 'UNTRUSTED_ORIGIN') untestable(error.message, answer);
       const own = signal.aborted ? { ending: 'left', why: 'hung up' } : undefined;
@@ -153,10 +156,22 @@ export class Link {
     }
   }
 
+  #withTenant(request: object): Metadata {
+    return { ...request, ...(this.#tenant && { tenant: this.#tenant }) };
+  }
+
+  async *#withTenants(requests: AsyncIterable<Metadata>): AsyncGenerator<Metadata> {
+    for await (const request of requests) yield this.#withTenant(request);
+  }
+
   #read(answer: Answer, payload: unknown): ResultOf<Operation> | undefined {
     answer.payloads.push(payload);
     try {
-      const result = readResult(answer.operation, this.#dialect.readResult(answer.operation, payload));
+      const result = readResult(
+        answer.operation,
+        this.#dialect.readResult(answer.operation, payload),
+        protocolOf(this.version),
+      );
       answer.results.push(result);
       return result;
     } catch (error) {
@@ -168,6 +183,6 @@ export class Link {
 
 function shouldEnd(operation: Operation, event: StreamResponse): boolean {
   const state = statusOf(event)?.state;
-  if (state === undefined) return event.message !== undefined && operation === 'SendStreamingMessage';
-  return operation === 'SubscribeToTask' ? isTerminal(state) : isSettled(state);
+  if (state === undefined) return event.message !== undefined && operation !== 'SubscribeToTask';
+  return operation === 'SendStreamingMessage' ? isSettled(state) : isTerminal(state);
 }

@@ -4,6 +4,7 @@ import { methodsOf } from '../../bindings/grpc/schema.ts';
 import { quote } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
 import type { Version } from '../../protocol/version-names.ts';
+import { protocolOf } from '../../protocol/versions.ts';
 import { isRecord, scalarText } from '../../support/json.ts';
 
 export type Rule = 'required' | 'naming' | 'type' | 'enum' | 'timestamp' | 'oneof' | 'unknown';
@@ -22,6 +23,7 @@ const REQUIRED: Record<string, string> = {
   Artifact: 'artifactId parts',
   StatusUpdate: 'taskId contextId status',
   ArtifactUpdate: 'taskId contextId artifact',
+  MessageUpdate: 'taskId contextId message',
   Webhook: 'url',
   AgentCard:
     'name description version supportedInterfaces capabilities defaultInputModes defaultOutputModes skills',
@@ -35,6 +37,23 @@ const REQUIRED: Record<string, string> = {
   OidcScheme: 'openIdConnectUrl',
 };
 
+/** 1.0 and 1.1 share a schema. These fields of its results are unknown to 1.0. */
+export const ADDED_IN_PREVIEW: Record<string, string> = {
+  Task: 'generation timeline elicitations',
+  TaskStatus: 'elicitations',
+  Message: 'elicitationIds',
+  Artifact: 'startGeneration endGeneration role',
+  StatusUpdate: 'generation',
+  ArtifactUpdate: 'generation',
+  Event: 'messageUpdate',
+  Webhook: 'protocolVersion',
+};
+
+type IsKnown = (field: DescField) => boolean;
+
+const isStable: IsKnown = ({ parent, jsonName }) =>
+  !ADDED_IN_PREVIEW[parent.name]?.split(' ').includes(jsonName);
+
 const UTC_TIMESTAMP = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z$/;
 
 function shown(value: unknown): string {
@@ -42,7 +61,7 @@ function shown(value: unknown): string {
   return Array.isArray(value) ? 'a list' : isRecord(value) ? 'an object' : String(value);
 }
 
-function* valueFlaws(field: DescField, value: unknown, path: string): Generator<Flaw> {
+function* valueFlaws(field: DescField, value: unknown, path: string, isKnown: IsKnown): Generator<Flaw> {
   const wrong = (rule: Rule, expected: string) => ({
     rule,
     text: `${path} is ${shown(value)}, not ${expected}`,
@@ -56,7 +75,7 @@ function* valueFlaws(field: DescField, value: unknown, path: string): Generator<
   } else if (typeName === 'google.protobuf.Struct') {
     if (!isRecord(value)) yield wrong('type', 'an object');
   } else if (field.message) {
-    if (!typeName?.startsWith('google.')) yield* flawsIn(field.message, value, path);
+    if (!typeName?.startsWith('google.')) yield* flawsIn(field.message, value, path, isKnown);
   } else if (field.scalar === ScalarType.BOOL) {
     if (typeof value !== 'boolean') yield wrong('type', 'true or false');
   } else if (field.scalar === ScalarType.INT32) {
@@ -65,35 +84,42 @@ function* valueFlaws(field: DescField, value: unknown, path: string): Generator<
   else if (field.scalar === ScalarType.BYTES && /[^\w+/=-]/.test(value)) yield wrong('type', 'base64');
 }
 
-function* fieldFlaws(field: DescField, value: unknown, path: string): Generator<Flaw> {
+function* fieldFlaws(field: DescField, value: unknown, path: string, isKnown: IsKnown): Generator<Flaw> {
   if (field.fieldKind === 'list') {
     if (!Array.isArray(value)) return yield { rule: 'type', text: `${path} is not a list` };
-    for (const item of value) yield* valueFlaws(field, item, `${path}[]`);
+    for (const item of value) yield* valueFlaws(field, item, `${path}[]`, isKnown);
   } else if (field.fieldKind === 'map') {
     if (!isRecord(value)) return yield { rule: 'type', text: `${path} is not an object` };
-    for (const [key, item] of Object.entries(value)) yield* valueFlaws(field, item, `${path}.${key}`);
-  } else yield* valueFlaws(field, value, path);
+    for (const [key, item] of Object.entries(value))
+      yield* valueFlaws(field, item, `${path}.${key}`, isKnown);
+  } else yield* valueFlaws(field, value, path, isKnown);
 }
 
-export function* flawsIn(schema: DescMessage, value: unknown, path = ''): Generator<Flaw> {
+export function* flawsIn(
+  schema: DescMessage,
+  value: unknown,
+  path = '',
+  isKnown = isStable,
+): Generator<Flaw> {
   if (!isRecord(value)) return yield { rule: 'type', text: `${path || 'the result'} is not an object` };
   const pathOf = (name: string) => (path ? `${path}.${name}` : name);
   const present = new Set<DescField>();
   for (const [name, member] of Object.entries(value)) {
     const field = schema.fields.find((one) => one.jsonName === name || one.name === name);
-    if (!field) yield { rule: 'unknown', text: pathOf(name) };
+    if (!field || !isKnown(field)) yield { rule: 'unknown', text: pathOf(name) };
     else if (member !== null || field.message?.typeName === 'google.protobuf.Value') {
       present.add(field);
       if (field.jsonName !== name)
         yield { rule: 'naming', text: `${pathOf(name)} should be ${field.jsonName}` };
-      yield* fieldFlaws(field, member, pathOf(name));
+      yield* fieldFlaws(field, member, pathOf(name), isKnown);
     }
   }
   const required = REQUIRED[schema.name]?.split(' ') ?? [];
   for (const field of schema.fields.filter(({ jsonName }) => required.includes(jsonName))) {
     if (!present.has(field)) yield { rule: 'required', text: `${pathOf(field.jsonName)} is missing` };
   }
-  for (const { fields } of schema.oneofs) {
+  for (const oneof of schema.oneofs) {
+    const fields = oneof.fields.filter(isKnown);
     const count = fields.filter((field) => present.has(field)).length;
     const names = fields.map(({ jsonName }) => jsonName).join(', ');
     if (count !== 1) yield { rule: 'oneof', text: `${path || 'the result'} has ${count} of ${names}` };
@@ -102,5 +128,6 @@ export function* flawsIn(schema: DescMessage, value: unknown, path = ''): Genera
 
 export function resultFlaws(version: Version, operation: Operation, result: unknown): Flaw[] {
   const schema = methodsOf(version).find((method) => method.operation === operation)?.output;
-  return schema ? [...flawsIn(schema, result)] : [];
+  const isKnown = protocolOf(version).hasTimeline ? () => true : isStable;
+  return schema ? [...flawsIn(schema, result, '', isKnown)] : [];
 }
