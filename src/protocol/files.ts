@@ -113,11 +113,14 @@ export function filesMentionedIn(parts: readonly Part[]): string[] {
   return text.match(/\/files\/[0-9a-f]{12}\/[0-9a-f]{32}/g) ?? [];
 }
 
-/** The parts of an event, a task or a page of tasks that are not text. `'output'` leaves out the caller's messages in a history. */
+/** The parts of an event, a task or a page of tasks that are not text. `'output'` leaves out the caller's messages and artifacts. */
 function partsIn(result: object, which?: 'output'): Part[] {
   const found: Part[] = [];
   const add = (holder: Message | Artifact | undefined) => {
     if (holder) for (const part of holder.parts) if (part.text === undefined) found.push(part);
+  };
+  const addUnlessInput = (holder: Message | Artifact | undefined) => {
+    if (!which || holder?.role !== 'ROLE_USER') add(holder);
   };
   const addQuestion = (elicitation: Elicitation) => {
     const question = questionOf(elicitation);
@@ -134,12 +137,12 @@ function partsIn(result: object, which?: 'output'): Part[] {
       addStatus(entry.status);
       if (!which) add(entry.message);
     }
-    for (const artifact of artifacts) if (!which || artifact.role !== 'ROLE_USER') add(artifact);
-    for (const message of history) if (!which || message.role !== 'ROLE_USER') add(message);
+    for (const holder of [...artifacts, ...history]) addUnlessInput(holder);
   };
   const { task, message, statusUpdate, artifactUpdate, messageUpdate, callerChunk, questions } =
     result as LogEvent;
-  add(message ?? (artifactUpdate ?? callerChunk)?.artifact ?? messageUpdate?.message);
+  add(message ?? callerChunk?.artifact);
+  addUnlessInput(artifactUpdate?.artifact ?? messageUpdate?.message);
   addStatus(statusUpdate?.status);
   questions?.open?.forEach(add);
   if (task) addTask(task);

@@ -62,7 +62,9 @@ function textFor(outputs: { parts: Part[]; artifactId?: string }[]): string {
 type Reply = Pick<Awaited<ReturnType<TaskHandle['delegate']>>, 'task' | 'message'>;
 
 function resultOf({ task, message }: Reply): string {
-  const outputs = [...(task?.artifacts ?? []), task?.status.message, message];
+  // In A2A 1.1 a task also holds the artifacts that its caller wrote.
+  const artifacts = task?.artifacts?.filter(({ role }) => role !== 'ROLE_USER') ?? [];
+  const outputs = [...artifacts, task?.status.message, message];
   const said = textFor(outputs.filter((output) => output !== undefined));
   // Some agents leave their answer only in the history.
   return said || textFor(task?.history?.slice(-1).filter(({ role }) => role === 'ROLE_AGENT') ?? []);
