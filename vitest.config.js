@@ -10,7 +10,7 @@ const SLOW = [
   'test/agent/model/**/*.test.ts',
   'test/bench.test.ts',
   'test/check/{command,faults}.test.ts',
-  'test/cli/{cli,project,tasks}.test.ts',
+  'test/cli/{cli,preview,project,tasks}.test.ts',
   'test/console/{command,conversation,deployed,diagnose,firefox,operate,search,talk}.test.ts',
   'test/{examples,fuzz,interop,upgrade}/**/*.test.ts',
   'test/faults/{crash,guilt}.test.ts',

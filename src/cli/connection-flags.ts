@@ -53,6 +53,27 @@ export const secret = (flags: string, help: string, variable: string) =>
 export const choice = (flags: string, help: string, values: readonly string[]) =>
   new Option(flags, help).choices(values);
 
+/** The version that has generations and a timeline. */
+const TIMELINE_VERSION = '1.1';
+
+/** Adds a flag that only A2A 1.1 has. It selects that version, and cannot go with another. */
+export function addPreviewFlag(command: Command, flags: string, help: string, parse?: typeof count): Command {
+  const option = new Option(flags, `A2A ${TIMELINE_VERSION}: ${help}`).implies({
+    a2aVersion: TIMELINE_VERSION,
+  });
+  return command.addOption(parse ? option.argParser(parse) : option).hook('preAction', () => {
+    const { a2aVersion, [option.attributeName()]: given } = command.opts();
+    if (given !== undefined && a2aVersion !== TIMELINE_VERSION)
+      command.error(`error: ${option.long} needs --a2a-version ${TIMELINE_VERSION}`);
+  });
+}
+
+export const TIMELINE_LENGTH_FLAG = [
+  '--timeline-length <n>',
+  'only the latest entries of the timeline',
+  count,
+] as const;
+
 export function outputOption(formats = ['text', 'json']): Option {
   return choice('-o, --output <format>', 'the form of the output', formats).default('text');
 }

@@ -1,7 +1,10 @@
+import { questionText } from '../protocol/parts.ts';
 import { questionIdOf } from '../protocol/questions.ts';
 import { answerSchemaOf } from '../protocol/schemas-extension.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { Task } from '../protocol/types.ts';
+import { isOpen, questionOf } from '../protocol/v1_1/elicitations.ts';
+import { isRecord } from '../support/json.ts';
 import type { ConnectionFlags } from './connection-flags.ts';
 import { remark, shellWord } from './output.ts';
 
@@ -45,11 +48,23 @@ function connectionWords(flags: ConnectionFlags): string[] {
   return [...plain, ...headers, ...secrets];
 }
 
+/** In A2A 1.1 a task lists questions that its status does not show. */
+function printOtherQuestions({ status, elicitations = [] }: Task): void {
+  for (const open of elicitations.filter(isOpen)) {
+    const [id, question] = [open.elicitationId, questionOf(open)];
+    // Only Tasuki says what an elicitation asks, and takes its id in `inReplyTo`.
+    if (!Array.isArray(question?.parts) || !question.parts.every(isRecord)) continue;
+    if (id === questionIdOf(status)) continue;
+    remark(`Also open, with --in-reply-to ${shellWord(id)}: ${questionText(question)}`);
+  }
+}
+
 /** Prints the task's state and, unless it is finished, the command that continues it. */
 export function printNextStep(task: Task, url: string, flags: ConnectionFlags): void {
   const { state } = task.status;
   const context = task.contextId === undefined ? '' : `, context ${task.contextId}`;
-  remark(`[${describeState(state)}] task ${task.id}${context}`);
+  const generation = task.generation === undefined ? '' : `, generation ${task.generation}`;
+  remark(`[${describeState(state)}] task ${task.id}${context}${generation}`);
   if (isTerminal(state)) return;
   const [agent, id] = [shellWord(url), shellWord(task.id)];
   const question = questionIdOf(task.status);
@@ -70,4 +85,5 @@ export function printNextStep(task: Task, url: string, flags: ConnectionFlags): 
         id,
       ];
   remark(command.join(' '));
+  printOtherQuestions(task);
 }

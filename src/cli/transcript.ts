@@ -1,6 +1,7 @@
 import { isReasoning } from '../protocol/lenient/reasoning.ts';
 import { hasAnswer, outputOf } from '../protocol/parts.ts';
 import { answerSchemaOf, outlineOf } from '../protocol/schemas-extension.ts';
+import { isFromCaller } from '../protocol/task-fold.ts';
 import type { Artifact, Part, StreamResponse, Task, TaskStatus } from '../protocol/types.ts';
 import { print, remark } from './output.ts';
 
@@ -24,14 +25,18 @@ export class Transcript {
   #hasOutput = false;
   readonly #shown = new Set<string>();
 
-  show({ task, message, statusUpdate, artifactUpdate }: StreamResponse): void {
-    for (const artifact of task?.artifacts ?? []) this.#showArtifact(artifact);
-    if (artifactUpdate) {
+  show({ task, message, statusUpdate, artifactUpdate, messageUpdate }: StreamResponse): void {
+    for (const artifact of task?.artifacts ?? []) if (!isFromCaller(artifact)) this.#showArtifact(artifact);
+    if (artifactUpdate && !isFromCaller(artifactUpdate.artifact)) {
       if (!artifactUpdate.append && this.#shown.has(artifactUpdate.artifact.artifactId)) {
         this.endLine();
         remark('[the agent has replaced that output with what follows]');
       }
       this.#showArtifact(artifactUpdate.artifact);
+    }
+    if (messageUpdate) {
+      this.endLine();
+      remark(`> ${describeParts(messageUpdate.message.parts)}`);
     }
     if (message) this.#showLine(describeParts(message.parts));
     const status = (task ?? statusUpdate)?.status;

@@ -15,7 +15,8 @@ export function launch(command, args, { env, input = '', atEnd = onTestFinished,
       output[name] += text;
     });
   }
-  child.stdin.end(input);
+  // With `null`, the test writes to `stdin` itself.
+  if (input !== null) child.stdin.end(input);
   const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
   const kill = (signal) => {
     // A detached process leads a group of its own, so its children get the signal too.
@@ -35,7 +36,7 @@ export function launch(command, args, { env, input = '', atEnd = onTestFinished,
         reject(new Error(`${command} ended before it printed ${pattern}:\n${output.stdout}${output.stderr}`)),
       );
     });
-  return { pid: child.pid, output, ended, kill, printed };
+  return { pid: child.pid, stdin: child.stdin, output, ended, kill, printed };
 }
 
 export function tasuki(args, options) {

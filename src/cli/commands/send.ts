@@ -12,7 +12,10 @@ import { type ShowFlags, showResult, showStream } from '../show-task.ts';
 
 interface SendFlags
   extends ShowFlags,
-    Pick<SendOptions, 'taskId' | 'inReplyTo' | 'contextId' | 'messageId' | 'skill'> {
+    Pick<
+      SendOptions,
+      'taskId' | 'inReplyTo' | 'contextId' | 'messageId' | 'skill' | 'ifGenerationMatch' | 'timelineLength'
+    > {
   metadata?: string;
   stream?: boolean;
   async?: boolean;
@@ -21,6 +24,8 @@ interface SendFlags
 async function readMessage(given: PartFlag[], flags: SendFlags) {
   if (flags.inReplyTo !== undefined && flags.taskId === undefined)
     throw new Error('--in-reply-to needs --task-id');
+  if (flags.ifGenerationMatch !== undefined && flags.taskId === undefined)
+    throw new Error('--if-generation-match needs --task-id');
   const metadata = objectIn(flags.metadata, '--metadata');
   const parts = await readParts(given.length > 0 || process.stdin.isTTY ? given : [['text', '-']]);
   if (given.length === 0 && !(parts[0] as Part | undefined)?.text)
@@ -32,10 +37,27 @@ export async function sendCommand(url: string, given: PartFlag[], flags: SendFla
   const { parts, metadata } = await asUsage(() => readMessage(given, flags));
   const { agent, signal } = await connectWithFlags(url, flags);
   const message = { parts: await activity.during(() => attachFiles(agent, parts, signal)), metadata };
-  const { taskId, inReplyTo, contextId, skill, messageId = randomUUID() } = flags;
+  const {
+    taskId,
+    inReplyTo,
+    contextId,
+    skill,
+    ifGenerationMatch,
+    timelineLength,
+    messageId = randomUUID(),
+  } = flags;
   const asked = taskId === undefined ? undefined : await agent.peek(taskId, signal).catch(() => undefined);
   message.parts = answerFor(asked?.status.message, message.parts, inReplyTo);
-  const options = { taskId, inReplyTo, contextId, skill, messageId, signal };
+  const options = {
+    taskId,
+    inReplyTo,
+    contextId,
+    skill,
+    messageId,
+    ifGenerationMatch,
+    timelineLength,
+    signal,
+  };
   // On a terminal, text output streams by default. JSON output is the same on a terminal and in a pipe.
   if (flags.stream || (activity.visible && flags.output === 'text' && !flags.async))
     return showStream(agent.stream(message, options), url, flags);

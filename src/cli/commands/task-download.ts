@@ -8,6 +8,7 @@ import { type ConnectOptions, withDefaults } from '../../client/options.ts';
 import { platformHttp } from '../../client/platform.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { mediaTypeOf, textOf } from '../../protocol/parts.ts';
+import { isFromCaller } from '../../protocol/task-fold.ts';
 import { describeState, isTerminal } from '../../protocol/task-state.ts';
 import type { Artifact, Part } from '../../protocol/types.ts';
 import { describeUrl, parseHttpUrl } from '../../support/urls.ts';
@@ -98,7 +99,7 @@ export async function downloadCommand(url: string, id: string, flags: DownloadFl
       : fetchFile(part.url, url, options, flags);
   };
   const folder = flags.dir ?? safeName(id);
-  const files = (task.artifacts ?? []).flatMap(filesOf);
+  const files = (task.artifacts ?? []).filter((artifact) => !isFromCaller(artifact)).flatMap(filesOf);
   if (files.length === 0) remark('The task has no artifacts.');
   else await mkdir(folder, { recursive: true });
   if (!isTerminal(task.status.state))

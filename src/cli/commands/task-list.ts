@@ -7,7 +7,9 @@ import type { ConnectionFlags } from '../connection-flags.ts';
 import { UsageError } from '../exit.ts';
 import { printJson, printTable, remark, shellWord } from '../output.ts';
 
-interface ListFlags extends ConnectionFlags, Pick<ListTasksRequest, 'contextId' | 'pageSize' | 'pageToken'> {
+interface ListFlags
+  extends ConnectionFlags,
+    Pick<ListTasksRequest, 'contextId' | 'pageSize' | 'pageToken' | 'timelineLength'> {
   status?: string;
   since?: string;
   withArtifacts?: boolean;
@@ -35,7 +37,7 @@ function timestampOf(time: string): string {
 }
 
 export async function listCommand(url: string, flags: ListFlags): Promise<void> {
-  const { contextId, pageSize, pageToken, withArtifacts: includeArtifacts } = flags;
+  const { contextId, pageSize, pageToken, timelineLength, withArtifacts: includeArtifacts } = flags;
   const status = flags.status === undefined ? undefined : stateNamed(flags.status);
   const statusTimestampAfter = flags.since === undefined ? undefined : timestampOf(flags.since);
   const { agent, signal } = await connectWithFlags(url, flags);
@@ -46,6 +48,7 @@ export async function listCommand(url: string, flags: ListFlags): Promise<void> 
     pageSize,
     pageToken,
     includeArtifacts,
+    timelineLength,
     signal,
   });
   if (flags.output === 'json') return printJson(page);

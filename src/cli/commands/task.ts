@@ -5,17 +5,25 @@ import { activity } from '../activity.ts';
 import { connectWithFlags } from '../connect-options.ts';
 import { print } from '../output.ts';
 import { type ShowFlags, showResult, showStream } from '../show-task.ts';
+import { printTimeline } from '../timeline.ts';
 import { describeParts } from '../transcript.ts';
 
-export async function getCommand(
-  url: string,
-  id: string,
-  flags: ShowFlags & { history?: number; wait?: boolean },
-): Promise<void> {
+interface GetFlags extends ShowFlags {
+  history?: number;
+  wait?: boolean;
+  timeline?: boolean;
+  timelineLength?: number;
+  currentGeneration?: number;
+}
+
+export async function getCommand(url: string, id: string, flags: GetFlags): Promise<void> {
   const { agent, signal } = await connectWithFlags(url, flags);
+  const { history: historyLength, timelineLength, currentGeneration } = flags;
+  const lengths = { historyLength, timelineLength };
   const task = flags.wait
-    ? withLengths(await activity.during(() => agent.wait(id, { signal })), { historyLength: flags.history })
-    : await agent.getTask(id, { signal, historyLength: flags.history });
+    ? withLengths(await activity.during(() => agent.wait(id, { signal })), lengths)
+    : await activity.during(() => agent.getTask(id, { ...lengths, currentGeneration, signal }));
+  if (flags.output === 'text' && (flags.timeline || timelineLength)) printTimeline(task);
   if (flags.output === 'text' && flags.history) {
     // The status message is shown with the result.
     const earlier = (task.history ?? []).filter(

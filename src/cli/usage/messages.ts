@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { agentCommand, nonEmpty } from '../connection-flags.ts';
+import { addPreviewFlag, agentCommand, count, nonEmpty, TIMELINE_LENGTH_FLAG } from '../connection-flags.ts';
 import type { PartFlag } from '../message-parts.ts';
 
 export const FAIL_FLAG = [
@@ -11,7 +11,11 @@ export function addMessageCommands(program: Command): void {
   const parts: PartFlag[] = [];
   const part = (kind: PartFlag[0]) => (value: string) => void parts.push([kind, value]);
 
-  agentCommand(program, 'send', 'send a message, and wait until the task is finished or asks a question')
+  const send = agentCommand(
+    program,
+    'send',
+    'send a message, and wait until the task is finished or asks a question',
+  )
     .argument('[text]', 'the message; - or nothing at all reads standard input')
     .option('--text <text>', 'a text part; parts keep their order', part('text'))
     .option('--file <path-or-url>', 'a file part; - reads standard input', part('file'))
@@ -33,6 +37,13 @@ export function addMessageCommands(program: Command): void {
         flags,
       ),
     );
+  addPreviewFlag(
+    send,
+    '--if-generation-match <n>',
+    'send only if the task is still at this generation',
+    count,
+  );
+  addPreviewFlag(send, ...TIMELINE_LENGTH_FLAG);
 
   agentCommand(program, 'chat', 'hold a conversation, a message to a line')
     .option('--task-id <id>', 'begin by answering this task', nonEmpty)

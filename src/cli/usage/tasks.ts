@@ -1,5 +1,5 @@
-import type { Command } from 'commander';
-import { agentCommand, count } from '../connection-flags.ts';
+import { type Command, Option } from 'commander';
+import { addPreviewFlag, agentCommand, count, TIMELINE_LENGTH_FLAG } from '../connection-flags.ts';
 import { FAIL_FLAG } from './messages.ts';
 
 const taskCommand = (parent: Command, name: string, description: string) =>
@@ -11,13 +11,18 @@ const pushConfig = () => import('../commands/task-push-config.ts');
 export function addTaskCommands(program: Command): void {
   const task = program.command('task').description("work with an agent's tasks");
 
-  taskCommand(task, 'get', "show a task's state and artifacts")
+  const get = taskCommand(task, 'get', "show a task's state and artifacts")
     .option('--history <n>', 'show its latest messages too', count)
-    .option('--wait', 'wait until it is finished or asks a question')
+    .addOption(
+      new Option('--wait', 'wait until it is finished or asks a question').conflicts('currentGeneration'),
+    )
     .option(...FAIL_FLAG)
     .action(async (url, id, flags) => (await commands()).getCommand(url, id, flags));
+  addPreviewFlag(get, '--timeline', 'show its messages, states and artifacts in order');
+  addPreviewFlag(get, ...TIMELINE_LENGTH_FLAG);
+  addPreviewFlag(get, '--current-generation <n>', 'wait for a while until it is past this generation', count);
 
-  agentCommand(task, 'list', 'list your tasks, latest first')
+  const list = agentCommand(task, 'list', 'list your tasks, latest first')
     .option('--context-id <id>', 'only this conversation')
     .option('--status <state>', 'only this state, such as working or input-required')
     .option('--since <time>', 'only those whose status has changed since, such as 2026-01-31T09:00Z')
@@ -25,6 +30,7 @@ export function addTaskCommands(program: Command): void {
     .option('--page-token <token>', 'go on from an earlier page')
     .option('--with-artifacts', 'include the artifacts in JSON')
     .action(async (url, flags) => (await import('../commands/task-list.ts')).listCommand(url, flags));
+  addPreviewFlag(list, ...TIMELINE_LENGTH_FLAG);
 
   taskCommand(task, 'cancel', 'cancel a task').action(async (url, id, flags) =>
     (await commands()).cancelCommand(url, id, flags),
