@@ -5,7 +5,8 @@ import { textOf } from '../../src/index.ts';
 import { isSettled } from '../../src/protocol/task-state.ts';
 import { openStore } from '../../src/store/open-store.ts';
 import { deskAgent, executorAgent, remoteAgent } from '../fixtures/released/agents.js';
-import { callsOn, gate, INTERFACES, stateOf } from '../support/calls.ts';
+import { ALL_VERSIONS, entriesOf, numbered, questionsOf } from '../preview/support.ts';
+import { callsOn, collect, gate, INTERFACES, stateOf } from '../support/calls.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { ALLOW_LOOPBACK, webhook } from '../support/webhooks.ts';
 import { GRANT, OUTCOMES } from './outcomes.ts';
@@ -30,7 +31,7 @@ describe.each(RELEASED_STORES)(
   'a $name store of the release',
   ({ create, tasks, effects: earlierEffects }) => {
     /** Serves a copy with today's code. The steps that were cut off wait for `resume`. */
-    async function upgrade({ define = deskAgent } = {}) {
+    async function upgrade({ define = deskAgent, versions } = {}) {
       const hook = await webhook();
       const store = await create(hook.url);
       const { opened, open: resume } = gate();
@@ -47,7 +48,7 @@ describe.each(RELEASED_STORES)(
       site.restart = async () => {
         await site.server?.close();
         const desk = define({ ...remoteWorld, remote: async () => client });
-        site.server = await start(desk, { store, agents, ...ALLOW_LOOPBACK });
+        site.server = await start(desk, { store, agents, versions, ...ALLOW_LOOPBACK });
         site.calls = await callsOn(site.server, RPC);
         servers.push(site.server);
       };
@@ -148,6 +149,35 @@ describe.each(RELEASED_STORES)(
           textOf(history[0]),
         );
       await expect.poll(canceled).toEqual(['ask for canceled delegate']);
+    });
+
+    test('its tasks have a generation and a timeline in 1.1, which go on with the next event', async () => {
+      const { server } = await upgrade(ALL_VERSIONS);
+      const calls = await callsOn(server, { ...RPC, version: '1.1' });
+      const waiting = Object.keys(OUTCOMES).filter((name) => stateOf(tasks[name]) === 'INPUT_REQUIRED');
+      expect(waiting.length).toBeGreaterThan(10);
+      for (const name of waiting) {
+        const { id, history, status } = tasks[name];
+        const { generation, timeline } = await calls.get(id);
+        const said = timeline.flatMap((entry) => entry.message ?? []);
+        expect(said, name).toEqual(history.filter(({ role }) => role === 'ROLE_USER'));
+        expect([timeline[0].generation, timeline.at(-1)], name).toMatchObject(['1', { generation, status }]);
+      }
+
+      const task = await calls.get(tasks['later question'].id);
+      expect([entriesOf(task), questionsOf(task)]).toEqual([
+        [
+          '1 said later question',
+          '2 WORKING',
+          '3 INPUT_REQUIRED city?',
+          '4 said Oslo',
+          '5 WORKING',
+          '6 INPUT_REQUIRED city?',
+        ],
+        ['RESOLVED city?', 'BLOCKED city?'],
+      ]);
+      const events = await collect(calls.stream('Lisbon', { taskId: task.id }));
+      expect(numbered(events)).toEqual(['8 task', '9 INPUT_REQUIRED city?']);
     });
 
     test('a late answer or grant is refused', async () => {
