@@ -15,8 +15,11 @@ function start({ behaviour, atEnd }, { env, ...program }) {
 const onNode = (setting, args, more) =>
   start(setting, { command: setting.node.path, args, isNode: true, ...more });
 
+/** What Tasuki's server needs for a behaviour of the agent. */
+const FLAGS = { live: ['--config', source('preview.yaml')] };
+
 const tasuki = (setting, ...args) =>
-  onNode(setting, [CLI, ...args, '--port', '0'], {
+  onNode(setting, [CLI, ...args, '--port', '0', ...(FLAGS[setting.behaviour] ?? [])], {
     ready: /listening at (?<origin>\S+)\n.*Bearer token: (?<token>\S+)\s/s,
   });
 

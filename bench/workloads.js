@@ -1,3 +1,4 @@
+import { live } from './workloads/live.js';
 import { reply, replySingle, send, sendSingle } from './workloads/requests.js';
 import { soak } from './workloads/soak.js';
 import { startup } from './workloads/startup.js';
@@ -15,6 +16,7 @@ export const WORKLOADS = {
   stream,
   tokens,
   turns,
+  live,
   subscribers,
   startup,
   soak,

@@ -33,6 +33,10 @@ describe.runIf(process.platform === 'linux')('the command', () => {
       ['stream', ['tasuki', 'tasuki ×5', 'tasuki ×50', 'official-memory']],
       ['tokens', ['tasuki', 'tasuki ×2', 'official-memory']],
       ['turns', ['tasuki chat', 'tasuki chat ×10', 'tasuki loop', 'tasuki loop ×10']],
+      [
+        'live',
+        ['GRPC streaming', 'GRPC idle', 'JSONRPC streaming', 'JSONRPC idle'].map((row) => `tasuki ${row}`),
+      ],
       ['subscribers', ['tasuki', 'official-memory', 'bare']],
       ['startup', ['empty node', 'tasuki --help', 'import the client']],
       ['soak', ['tasuki']],

@@ -1,6 +1,14 @@
 /** The agent that `tasuki serve` is given. */
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { defineAgent } from 'tasuki';
+
+/** The text at once, and then a token every 10 ms until the signal aborts. */
+async function* tokens(text, signal) {
+  yield text;
+  while (await sleep(10, true, { signal }).catch(() => false)) yield ' and so on';
+}
+
 import { pacedTokens } from './tokens.js';
 
 const BEHAVIOURS = {
@@ -26,6 +34,17 @@ const BEHAVIOURS = {
         await (kind === 'chat' ? task.ask('next', text) : task.sleep('rest', 5));
       }
       return String(sum);
+    },
+  },
+  live: {
+    async run(task) {
+      for (let { text } = task; text !== 'end'; ) {
+        const stop = new AbortController();
+        const answer = task.stream('echo', task.text === 'idle' ? [text] : tokens(text, stop.signal));
+        ({ text } = await task.receive('correction'));
+        stop.abort();
+        await answer;
+      }
     },
   },
   hold: { run: (task) => once(task.signal, 'abort') },
