@@ -70,6 +70,8 @@ for (const peer of PEERS) {
           const ours = await start(
             { ...scriptedAgent, name: 'Bücherei' },
             {
+              // No peer speaks 1.1, and none may notice that it is on.
+              versions: ['1.1', '1.0', '0.3'],
               push: { allow: ['127.0.0.1'] },
               signing: { keyFiles: [join(folder, 'key.json')] },
               base64TwiceCallers: base64Twice ? ['alice'] : [],
