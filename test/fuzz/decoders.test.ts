@@ -7,6 +7,7 @@ import { stringify } from 'yaml';
 import { createPushReceiver } from '../../src/client/index.ts';
 import { CURRENT_DIALECT } from '../../src/protocol/dialect.ts';
 import { A2AError } from '../../src/protocol/errors.ts';
+import { urlPartsIn } from '../../src/protocol/files.ts';
 import { readResult } from '../../src/protocol/read-result.ts';
 import { TaskFold } from '../../src/protocol/task-fold.ts';
 import { JSON_DIALECT } from '../../src/protocol/v0_3/json-dialect.ts';
@@ -14,7 +15,7 @@ import { protoDialect } from '../../src/protocol/v0_3/proto-dialect.ts';
 import { readConfigFile } from '../../src/server/options/config-file.ts';
 import { tempFolder } from '../support/folders.ts';
 import { byteDamage, damage, effort, TIME_LIMIT } from './damage.ts';
-import { CARD, EVENTS, RESULTS } from './samples.ts';
+import { CARD, EVENTS, PREVIEW_EVENTS, RESULTS } from './samples.ts';
 
 const DIALECTS = {
   '1.0': CURRENT_DIALECT,
@@ -41,6 +42,24 @@ test('a result or card is refused, or can be folded and written in every dialect
         expect(dialect.writeResult(operation, result)).toBeTypeOf('object');
     }),
     effort(3000),
+  );
+});
+
+test('an event of 1.1 is refused, or can be folded and searched for files', TIME_LIMIT, () => {
+  fc.assert(
+    fc.property(fc.constantFrom(...PREVIEW_EVENTS), damage, (valid, spoil) => {
+      let event: object;
+      try {
+        event = readResult('SubscribeToTask', spoil(valid), { hasTimeline: true });
+      } catch (error) {
+        expect(error, error.stack).toBeInstanceOf(A2AError);
+        return;
+      }
+      const fold = new TaskFold(PREVIEW_EVENTS[0].task);
+      fold.apply(event);
+      expect(urlPartsIn(fold.task)).toBeInstanceOf(Array);
+    }),
+    effort(2000),
   );
 });
 

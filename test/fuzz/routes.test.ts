@@ -24,19 +24,20 @@ const AGENT = `export default {
 const ANSWER_WITHIN_MS = 20_000;
 const HEADERS = { authorization: `Bearer ${TOKENS.alice}`, 'content-type': 'application/json' };
 
-const anyVersion = fc.constantFrom('1.0', '0.3');
-const anyOperation = fc.constantFrom(...Object.keys(protocolOf('1.0').routes));
+const anyVersion = fc.constantFrom('1.1', '1.0', '0.3');
+const anyOperation = fc.constantFrom(...Object.keys(protocolOf('1.1').routes));
 const oddText = fc.constantFrom(...ODD_TEXTS);
 const escapeText = (value) =>
   encodeURIComponent((typeof value === 'string' ? value : `${JSON.stringify(value)}`).toWellFormed());
 
 /** Runs `probe(server, ...values)` for each case, and then requires the server to be well, with no error in its log. */
-async function fuzz(arbitraries, probe) {
+async function fuzz(arbitraries, probe, runs = 300) {
   const hook = await listenOnLoopback((request, response) =>
     request.resume().on('end', () => response.end()),
   );
   const config = {
     auth: { tokens: { alice: { secret: TOKENS.alice, scopes: ['tasuki:operator'] } } },
+    versions: ['1.1', '1.0', '0.3'],
     push: { allow: ['127.0.0.1'] },
     rules: [{ allow: 'true' }, { deny: '"forbidden" in metadata' }],
     mcp: { waitMs: 100 },
@@ -50,7 +51,7 @@ async function fuzz(arbitraries, probe) {
   const server = { url, hookUrl: hook.url, newTask: async () => (await calls.task('hello')).id };
   await fc.assert(
     fc.asyncProperty(...arbitraries, (...values) => probe(server, ...values)),
-    { ...effort(300), timeout: ANSWER_WITHIN_MS },
+    { ...effort(runs), timeout: ANSWER_WITHIN_MS },
   );
   expect(stateOf(await calls.task('still there?'))).toBe('INPUT_REQUIRED');
   expect((await kill('SIGTERM')).stderr).toBe('');
@@ -73,9 +74,9 @@ async function expectSound(url, init) {
   expect(body).not.toMatch(/"code":-32603|Internal error/);
 }
 
-/** An operation that the version lacks is sent in the form of 1.0. */
+/** An operation that the version lacks is sent in the form of 1.1. */
 const protocolWith = (operation, version) =>
-  protocolOf(protocolOf(version).methods[operation] ? version : '1.0');
+  protocolOf(protocolOf(version).methods[operation] ? version : '1.1');
 
 test('JSON-RPC', TIME_LIMIT, () =>
   fuzz([anyVersion, anyOperation, damage], async ({ url, hookUrl, newTask }, version, operation, spoil) => {
@@ -109,8 +110,29 @@ test('HTTP+JSON', TIME_LIMIT, () =>
   }),
 );
 
+test('the later inputs of a live stream', TIME_LIMIT, () =>
+  fuzz(
+    [fc.boolean(), damage, fc.option(byteDamage, { freq: 2 })],
+    async ({ url, newTask }, isChunk, spoil, spoilBytes) => {
+      const {
+        SendLiveMessage: chunk,
+        SendStreamingMessage: { message },
+      } = requestsFor(await newTask());
+      const later = `${JSON.stringify(spoil(isChunk ? chunk : { message }))}\n`;
+      const response = await fetch(`${url}/a2a/rest/live`, {
+        method: 'POST',
+        headers: { ...HEADERS, 'a2a-version': '1.1' },
+        body: Buffer.concat([Buffer.from(JSON.stringify(chunk)), Buffer.from(spoilBytes?.(later) ?? later)]),
+      });
+      expect(response.status).toBe(200);
+      expect(await response.text()).not.toMatch(/"code":500|Internal error/);
+    },
+    60,
+  ),
+);
+
 test('gRPC', TIME_LIMIT, () => {
-  const methods = ['1.0', '0.3'].flatMap(methodsOf);
+  const methods = ['1.1', '1.0', '0.3'].flatMap(methodsOf);
   return fuzz([fc.nat(methods.length - 1), byteDamage], async ({ url, newTask }, index, spoil) => {
     const { path, operation, version, input } = methods[index];
     const request = protocolOf(version)
@@ -125,6 +147,7 @@ test('gRPC', TIME_LIMIT, () => {
       ':path': path,
       ...HEADERS,
       'content-type': 'application/grpc',
+      'a2a-version': version,
       te: 'trailers',
     });
     const [headers] = await once(call.end(Buffer.concat([prefix, message])), 'response');

@@ -17,7 +17,7 @@ const messageOf = (role, fields) => ({
   ...fields,
 });
 
-/** Without `webhookUrl`, no request names an address. */
+/** Without `webhookUrl`, no request names an address. A version ignores the fields of a later one. */
 export function requestsFor(id, webhookUrl) {
   const config = {
     id: 'hook',
@@ -28,6 +28,8 @@ export function requestsFor(id, webhookUrl) {
   const configuration = {
     acceptedOutputModes: ['text/plain'],
     historyLength: 2,
+    timelineLength: 2,
+    ifGenerationMatch: '4',
     returnImmediately: true,
     taskPushNotificationConfig: webhookUrl && config,
   };
@@ -37,8 +39,21 @@ export function requestsFor(id, webhookUrl) {
       configuration,
       metadata,
     },
-    SendStreamingMessage: { message: messageOf('ROLE_USER', { taskId: id }), configuration },
-    GetTask: { id, historyLength: 1 },
+    SendStreamingMessage: {
+      message: messageOf('ROLE_USER', { taskId: id, elicitationIds: ['e'] }),
+      configuration,
+    },
+    SendLiveMessage: {
+      artifactUpdate: {
+        taskId: id,
+        artifact: { artifactId: 'a', parts, metadata },
+        append: true,
+        lastChunk: true,
+        metadata,
+      },
+      metadata,
+    },
+    GetTask: { id, historyLength: 1, timelineLength: 1 },
     ListTasks: {
       contextId: 'c',
       status: 'TASK_STATE_INPUT_REQUIRED',
@@ -108,6 +123,29 @@ export const EVENTS = [
   { message },
   { statusUpdate: { ...ids, status, metadata } },
   { artifactUpdate: { ...ids, artifact, append: true, lastChunk: true } },
+];
+
+const elicitations = [
+  { elicitationId: 'm', state: 'ELICITATION_STATE_BLOCKED', metadata: { 'tasuki/question': message } },
+];
+const numbered = { ...ids, generation: '5' };
+
+export const PREVIEW_EVENTS = [
+  {
+    task: {
+      ...task,
+      generation: '4',
+      elicitations,
+      artifacts: [{ ...artifact, startGeneration: '2', endGeneration: '3', role: 'ROLE_USER' }],
+      timeline: [
+        { message, generation: '1' },
+        { status: { ...status, elicitations }, generation: '4' },
+      ],
+    },
+  },
+  { statusUpdate: { ...numbered, status: { ...status, elicitations } } },
+  { artifactUpdate: { ...numbered, artifact: { ...artifact, role: 'ROLE_USER' }, append: true } },
+  { messageUpdate: { ...numbered, message: { ...message, elicitationIds: ['m'] } } },
 ];
 
 export const RESULTS = [
