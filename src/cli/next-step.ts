@@ -4,7 +4,6 @@ import { answerSchemaOf } from '../protocol/schemas-extension.ts';
 import { describeState, isInterrupted, isTerminal } from '../protocol/task-state.ts';
 import type { Task } from '../protocol/types.ts';
 import { isOpen, questionOf } from '../protocol/v1_1/elicitations.ts';
-import { isRecord } from '../support/json.ts';
 import type { ConnectionFlags } from './connection-flags.ts';
 import { remark, shellWord } from './output.ts';
 
@@ -53,8 +52,7 @@ function printOtherQuestions({ status, elicitations = [] }: Task): void {
   for (const open of elicitations.filter(isOpen)) {
     const [id, question] = [open.elicitationId, questionOf(open)];
     // Only Tasuki says what an elicitation asks, and takes its id in `inReplyTo`.
-    if (!Array.isArray(question?.parts) || !question.parts.every(isRecord)) continue;
-    if (id === questionIdOf(status)) continue;
+    if (!question || id === questionIdOf(status)) continue;
     remark(`Also open, with --in-reply-to ${shellWord(id)}: ${questionText(question)}`);
   }
 }

@@ -122,10 +122,7 @@ function partsIn(result: object, which?: 'output'): Part[] {
   const addUnlessInput = (holder: Message | Artifact | undefined) => {
     if (!which || holder?.role !== 'ROLE_USER') add(holder);
   };
-  const addQuestion = (elicitation: Elicitation) => {
-    const question = questionOf(elicitation);
-    if (Array.isArray(question?.parts)) add(question);
-  };
+  const addQuestion = (elicitation: Elicitation) => add(questionOf(elicitation));
   const addStatus = (status: TaskStatus | undefined) => {
     add(status?.message);
     status?.elicitations?.forEach(addQuestion);

@@ -1,8 +1,8 @@
-import { messageUpdateEvent } from './v1_1/timeline-fold.ts';
 import { canJoin, isJoined } from './joined-text.ts';
 import { artifactKey, type TaskFold } from './task-fold.ts';
 import { isTerminal } from './task-state.ts';
 import type { Artifact, Part, StreamResponse, Task } from './types.ts';
+import { messageUpdateEvent } from './v1_1/timeline-fold.ts';
 
 const same = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
 

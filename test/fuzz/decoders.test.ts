@@ -63,6 +63,16 @@ test('an event of 1.1 is refused, or can be folded and searched for files', TIME
   );
 });
 
+test.each([[null], [{ url: 7 }]])('a question with the part %j in its metadata has no files', (part) => {
+  const elicitations = [{ elicitationId: 'e', metadata: { 'tasuki/question': { parts: [part] } } }];
+  const task = readResult(
+    'GetTask',
+    { id: 't', status: { state: 'TASK_STATE_WORKING' }, elicitations },
+    { hasTimeline: true },
+  );
+  expect(urlPartsIn(task)).toEqual([]);
+});
+
 test('an object that cannot become text is refused where a name belongs', () => {
   const odd = { toString: 1, valueOf: 1 };
   const config = DIALECTS.proto.readResult('GetTaskPushNotificationConfig', { name: odd });

@@ -1,3 +1,4 @@
+import { isRecord } from '../../support/json.ts';
 import type { LogEvent } from '../log-event.ts';
 import { isInterrupted, isTerminal } from '../task-state.ts';
 import type { Elicitation, Message, TaskStatus } from '../types.ts';
@@ -13,7 +14,13 @@ const [WAITING, BLOCKED, RESOLVED] = [
 
 export const isOpen = ({ state }: Elicitation) => state === WAITING || state === BLOCKED;
 
-export const questionOf = ({ metadata }: Elicitation) => metadata?.[QUESTION] as Message | undefined;
+const isPart = (part: unknown) => isRecord(part) && (part.url === undefined || typeof part.url === 'string');
+
+/** Metadata is not validated, so another agent may have put anything there. */
+export function questionOf({ metadata }: Elicitation): Message | undefined {
+  const question = metadata?.[QUESTION] as Message | undefined;
+  return Array.isArray(question?.parts) && question.parts.every(isPart) ? question : undefined;
+}
 
 /** A progress note changes no question, so a reader can pass it on without knowing which are open. */
 export const mayChangeQuestions = ({ state, message }: TaskStatus) =>

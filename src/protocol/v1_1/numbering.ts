@@ -1,5 +1,5 @@
 /** Turns a task's log into the events of A2A 1.1. Each event of the log becomes one, and its number is the generation. */
-import { messageUpdateEvent } from './timeline-fold.ts';
+
 import type { LogEvent } from '../log-event.ts';
 import type { TaskFold } from '../task-fold.ts';
 import type {
@@ -10,6 +10,7 @@ import type {
   TaskStatusUpdateEvent,
 } from '../types.ts';
 import { OpenQuestions } from './elicitations.ts';
+import { messageUpdateEvent } from './timeline-fold.ts';
 
 /** The caller's message in an event, with the hint that it came with. */
 export function callerMessageIn({
@@ -54,7 +55,12 @@ export class Numbering {
     if (chunk) return { artifactUpdate: { ...chunk, generation } };
     if (event.message) {
       const { taskId = '', contextId } = event.message;
-      return messageUpdateEvent({ taskId, contextId, message: callerMessageIn(event) as Message, generation });
+      return messageUpdateEvent({
+        taskId,
+        contextId,
+        message: callerMessageIn(event) as Message,
+        generation,
+      });
     }
     // A later snapshot changes the task's metadata. A stream has only one task, so it becomes a status update.
     const update = task

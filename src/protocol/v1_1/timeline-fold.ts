@@ -1,7 +1,15 @@
-import type { Artifact, Elicitation, StreamResponse, Task, TaskMessageUpdateEvent, TimelineEntry } from '../types.ts';
+import type {
+  Artifact,
+  Elicitation,
+  StreamResponse,
+  Task,
+  TaskMessageUpdateEvent,
+  TimelineEntry,
+} from '../types.ts';
 
 /** `StreamResponse` has no case for it, so that a program which handles the four cases of 1.0 still compiles. */
-export const messageUpdateEvent = (messageUpdate: TaskMessageUpdateEvent) => ({ messageUpdate }) as StreamResponse;
+export const messageUpdateEvent = (messageUpdate: TaskMessageUpdateEvent) =>
+  ({ messageUpdate }) as StreamResponse;
 
 export const generationOf = ({ task, statusUpdate, artifactUpdate, messageUpdate }: StreamResponse) =>
   (task ?? statusUpdate ?? artifactUpdate ?? messageUpdate)?.generation;
