@@ -35,7 +35,7 @@ async function runTask(way, client, kind) {
   const reading = events[Symbol.asyncIterator]();
   async function timeOf(text) {
     for (let next = await reading.next(); !next.done; next = await reading.next())
-      if (textOf(next.value.artifactUpdate?.artifact) === text) return performance.now();
+      if (textOf(next.value.artifactUpdate?.artifact).startsWith(text)) return performance.now();
     return check(false, `a chunk with the text ${text}`, JSON.stringify(events.task));
   }
   await timeOf(kind);
