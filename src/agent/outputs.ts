@@ -43,9 +43,10 @@ export function toChunk(chunk: unknown): Part {
 
 export function toArtifact(value: unknown): z.output<typeof artifact> {
   // An artifact that another agent gave in A2A 1.1 has its place in that agent's task.
-  const ours = isRecord(value)
-    ? { ...value, startGeneration: undefined, endGeneration: undefined, role: undefined }
-    : value;
+  const ours =
+    isRecord(value) && ('startGeneration' in value || 'role' in value)
+      ? { ...value, startGeneration: undefined, endGeneration: undefined, role: undefined }
+      : value;
   return checked(artifact, ours, 'artifact');
 }
 

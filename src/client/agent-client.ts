@@ -25,7 +25,7 @@ import { LastQuestions } from './last-questions.ts';
 import { type LiveOptions, type LiveSession, Session } from './live/live-session.ts';
 import type { CallOptions, GetTaskOptions, MessageInput, SendOptions } from './options.ts';
 import { platformIsDuplex } from './platform.ts';
-import { type Remote, withHeaders } from './remote-agent.ts';
+import { type Remote, RemoteWithHeaders } from './remote-agent.ts';
 import type { RemoteFiles } from './remote-files.ts';
 import { repeatingUntaken } from './repeat-untaken.ts';
 import { sendRequest } from './send-request.ts';
@@ -215,7 +215,7 @@ export class AgentClient {
 
   /** @internal */
   [WITH_TRACE](headers: TraceHeaders): AgentClient {
-    const [remote, files] = [withHeaders(this.#bare, headers), this.files.with({ headers })];
+    const [remote, files] = [new RemoteWithHeaders(this.#bare, headers), this.files.with({ headers })];
     return this.#over({ remote, files, withBearer: this.#withBearer });
   }
 

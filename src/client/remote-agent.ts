@@ -181,14 +181,26 @@ export class RemoteAgent {
 }
 
 /** The same agent, with these headers on every call. */
-export function withHeaders(remote: Remote, headers: Record<string, string>): Remote {
-  return {
-    get interface() {
-      return remote.interface;
-    },
-    call: (operation, request, options) =>
-      remote.call(operation, request, { ...options, headers: { ...options.headers, ...headers } }),
-    stream: (operation, request, options) =>
-      remote.stream(operation, request, { ...options, headers: { ...options.headers, ...headers } }),
-  };
+export class RemoteWithHeaders implements Remote {
+  readonly #remote: Remote;
+  readonly #headers: Record<string, string>;
+
+  constructor(remote: Remote, headers: Record<string, string>) {
+    this.#remote = remote;
+    this.#headers = headers;
+  }
+
+  get interface(): AgentInterface {
+    return this.#remote.interface;
+  }
+
+  readonly call: Remote['call'] = (operation, request, options) =>
+    this.#remote.call(operation, request, this.#add(options));
+
+  readonly stream: Remote['stream'] = (operation, request, options) =>
+    this.#remote.stream(operation, request, this.#add(options));
+
+  #add(options: TransportOptions): TransportOptions {
+    return Object.assign({}, options, { headers: Object.assign({}, options.headers, this.#headers) });
+  }
 }

@@ -5,6 +5,8 @@ export function startWorker(besideUrl: string, name: string, workerData: unknown
   // Two copies of SQLite in one process would break each other's locks, so a flag that picks the driver is passed on.
   const options: WorkerOptions = {
     workerData,
+    // These threads keep little. Node 24 would let each grow by up to 192 MB before it collects.
+    resourceLimits: { maxYoungGenerationSizeMb: 6 },
     execArgv: process.execArgv.filter((flag) => flag.endsWith('experimental-sqlite')),
   };
   if (!besideUrl.endsWith('.ts')) return new Worker(new URL(`${name}.js`, besideUrl), options);

@@ -54,7 +54,8 @@ export class Traced {
 
   /** Runs `work` with this span as the active one. */
   around<Result>(work: () => Result): Result {
-    return context.with(trace.setSpan(ROOT_CONTEXT, this.span), work);
+    const isTraced = trace.isSpanContextValid(this.span.spanContext());
+    return context.with(isTraced ? trace.setSpan(ROOT_CONTEXT, this.span) : ROOT_CONTEXT, work);
   }
 
   /** `attributes` is called only if the span is recorded. One that is `undefined` keeps the value that it has. */

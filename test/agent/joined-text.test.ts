@@ -67,8 +67,8 @@ test('a reader that comes back in the middle of a joined text gets only the rest
 });
 
 test.each([
-  ['the same', ['Hel', 'lo the', 're'], ['Hello ', 'the', 're']],
-  ['something else', ['Help ', 'is here'], ['Hello ', 'replaced: Help ', 'is here']],
+  ['the same', ['Hel', 'lo the', 're'], ['Hello ', 'there']],
+  ['something else', ['Help ', 'is here'], ['Hello ', 'replaced: Help is here']],
   ['less', ['Hell'], ['Hello ', 'replaced: Hell']],
 ])('followText shows nothing twice if the agent says %s after a crash', async (_what, second, shown) => {
   let runs = 0;

@@ -1,4 +1,4 @@
-import { readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -25,6 +25,14 @@ test('the demo books a flight, stays up, and prints a command that works', async
 });
 
 const deployed = (name) => readFileSync(join(ROOT, 'deploy', name), 'utf8');
+
+test('the Dockerfile copies only what the repository has', () => {
+  const copied = [...deployed('Dockerfile').matchAll(/^COPY (?!--from)(.+) \S+$/gm)].flatMap(([, paths]) =>
+    paths.split(' '),
+  );
+  expect(copied).toContain('src');
+  expect(copied.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+});
 
 test('the manifests run the image that the Dockerfile says how to build', () => {
   expect(/image: (\S+)/.exec(deployed('kubernetes.yaml'))[1]).toBe(

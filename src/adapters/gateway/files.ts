@@ -5,7 +5,8 @@ import { A2AError, hasReason, isOwnError } from '../../protocol/errors.ts';
 import { withOutputUrls } from '../../protocol/files.ts';
 import type { Message, Part } from '../../protocol/types.ts';
 import { backoffMs } from '../../support/duration.ts';
-import type { Upstream, UpstreamClient } from './upstream.ts';
+import type { Upstream } from './upstream.ts';
+import type { UpstreamClient } from './upstream-client.ts';
 import { FileNotCopied, forLog, wasRefused } from './upstream-errors.ts';
 
 /** Callers' files go to the upstream and its files come to them as copies, so each is one caller's and has our address. */

@@ -12,7 +12,8 @@ import { Mirror } from '../mirror.ts';
 import { RelayedFiles } from './files.ts';
 import { type Link, linkMemo } from './link.ts';
 import { inbound, outbound } from './outbound.ts';
-import type { Upstream, UpstreamClient } from './upstream.ts';
+import type { Upstream } from './upstream.ts';
+import type { UpstreamClient } from './upstream-client.ts';
 import { FileNotCopied, forLog } from './upstream-errors.ts';
 
 /** `failingSince` is when the current outage of the upstream began. */

@@ -4,19 +4,16 @@ import { findCard, openRemote } from '../../client/connect.ts';
 import { fallbackNotice } from '../../client/discover.ts';
 import { addressesOn } from '../../client/interfaces.ts';
 import type { ConnectOptions } from '../../client/options.ts';
-import { type Remote, type RemoteAgent, withHeaders } from '../../client/remote-agent.ts';
-import type { RemoteFiles } from '../../client/remote-files.ts';
 import type { FileReader } from '../../files/reader.ts';
 import type { AgentSkill } from '../../protocol/card-types.ts';
 import { A2AError, hasReason, invalidField } from '../../protocol/errors.ts';
 import { filesMentionedIn } from '../../protocol/files.ts';
 import { notesMayAnswer } from '../../protocol/lenient/answer-fold.ts';
-import { type CallContext, ownerOf } from '../../protocol/service.ts';
 import type { Message } from '../../protocol/types.ts';
-import { type Protocol, protocolAt } from '../../protocol/versions.ts';
 import type { Log } from '../../support/log.ts';
 import { Concealer, fileLocator, filesToCall, interfacesToCall } from './addresses.ts';
 import { profileOf, unknownProfile } from './profile.ts';
+import { type AssertionFor, type OnBehalf, type UpstreamCalls, UpstreamClient } from './upstream-client.ts';
 import { forCaller } from './upstream-errors.ts';
 
 export interface UpstreamSettings {
@@ -32,46 +29,15 @@ export interface UpstreamSettings {
   reconnectTimeoutMs: number;
 }
 
-interface Connection {
+interface Connection extends UpstreamCalls {
   settings: UpstreamSettings;
-  remote: RemoteAgent;
-  files: RemoteFiles;
-  /** The same, with a token in place of the gateway's credentials. */
-  withBearer(bearer: () => Promise<string>): { remote: Remote; files: RemoteFiles };
-  canStream: boolean;
-  notesMayAnswer: boolean;
   concealer: Concealer;
   profile: Profile;
   /** Absent if there is an extended card that could not be read. */
   extendedSkills: AgentSkill[] | undefined;
 }
 
-/** Calls to the upstream on one caller's behalf. */
-export interface UpstreamClient extends Remote {
-  readonly canStream: boolean;
-  readonly notesMayAnswer: boolean;
-  readonly files: RemoteFiles;
-  /** To be awaited before anything else is used. */
-  ready(): Promise<void>;
-}
-
-/** On whose behalf a call is made. */
-export type OnBehalf = Pick<CallContext, 'caller' | 'extensions'> &
-  Partial<Pick<CallContext, 'tenant' | 'trace'>>;
-
-type AssertionFor = (owner: string, audience: string) => Promise<string>;
-
 const CARD_TIMEOUT_MS = 5000;
-
-/** Percent-encoded, since an id may hold anything. */
-function identityHeaders({ caller, tenant }: OnBehalf): Record<string, string> {
-  const fields = { user: caller.id, 'user-scheme': caller.scheme, 'user-issuer': caller.issuer, tenant };
-  return Object.fromEntries(
-    Object.entries(fields).flatMap(([name, value]) =>
-      value === undefined ? [] : [[`x-forwarded-${name}`, encodeURI(Buffer.from(value).toString())]],
-    ),
-  );
-}
 
 /** A remote agent and its card, which is kept fresh. While the card cannot be read, the last good one holds. */
 export class Upstream {
@@ -195,53 +161,16 @@ export class Upstream {
     return forCaller(error, this.concealer);
   }
 
-  /**
-   * No header of the caller's is passed on: these are made from what was verified. A task that began under an earlier
-   * `url` stays with that address for as long as it can be reached.
-   */
+  /** A task that began under an earlier `url` stays with that address for as long as it can be reached. */
   for(behalf: OnBehalf, url = this.#settings.url): UpstreamClient {
     const former = () => (url === this.#settings.url ? undefined : this.#former.get(url));
-    const connection = () => (former() ?? this.#connection) as Connection;
-    const headers = { ...behalf.trace, ...(this.#settings.forwardIdentity && identityHeaders(behalf)) };
-    let signed: { over: Connection; calls: Pick<Connection, 'files'> & { remote: Remote } } | undefined;
-    const calls = () => {
-      const over = connection();
-      const audience = over.settings.onBehalf?.audience;
-      if (audience === undefined) return over;
-      const bearer = () =>
-        (this.#assertionFor as AssertionFor)(ownerOf(behalf.caller, behalf.tenant), audience);
-      if (signed?.over !== over) signed = { over, calls: over.withBearer(bearer) };
-      return signed.calls;
-    };
-    const view = () => {
-      const { remote } = calls();
-      const { extensionsHeader } = protocolAt(remote.interface) as Protocol;
-      return withHeaders(remote, {
-        ...headers,
-        ...(behalf.extensions.length > 0 && { [extensionsHeader]: behalf.extensions.join(', ') }),
-      });
-    };
-    const failed = (error: unknown) => {
-      if (hasReason(error, 'UNREACHABLE')) this.#former.delete(url);
-      throw error;
-    };
-    return {
-      get interface() {
-        return connection().remote.interface;
-      },
-      get notesMayAnswer() {
-        return connection().notesMayAnswer;
-      },
-      get canStream() {
-        return connection().canStream;
-      },
-      get files() {
-        return calls().files.with({ headers });
-      },
+    return new UpstreamClient(behalf, {
+      forwardIdentity: this.#settings.forwardIdentity,
+      assertionFor: this.#assertionFor as AssertionFor,
+      connection: () => (former() ?? this.#connection) as Connection,
       ready: async () => void (former() ?? (await this.ready())),
-      call: (operation, request, options) => view().call(operation, request, options).catch(failed),
-      stream: (operation, request, options) => view().stream(operation, request, options),
-    };
+      onUnreachable: () => this.#former.delete(url),
+    });
   }
 
   async #connect(settings: UpstreamSettings): Promise<Connection> {

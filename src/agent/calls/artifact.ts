@@ -2,13 +2,38 @@ import { randomUUID } from 'node:crypto';
 import { artifactEvent } from '../../protocol/events.ts';
 import type { Artifact } from '../../protocol/types.ts';
 import { hash } from '../../support/hash.ts';
-import type { CallRecord } from '../journal/format.ts';
+import type { CallRecord, Entry } from '../journal/format.ts';
 import type { CallScope } from '../journal/scope.ts';
 import type { AgentRun } from '../run/agent-run.ts';
 
 type ArtifactFields = Omit<Artifact, 'artifactId'> & { artifactId?: string };
 
 const digestOf = (fields: ArtifactFields) => hash('sha1', JSON.stringify(fields), 'base64url');
+
+/**
+ * The digest is made only if the entry is stored, which it is not by the write that finishes the task. A getter in an
+ * object literal would do that too, but V8 keeps such a getter in its old generation, and with it the whole run.
+ */
+class ArtifactEntry implements Entry {
+  readonly format: Entry['format'];
+  readonly artifactId: string;
+  readonly to = Date.now();
+  readonly #fields: ArtifactFields;
+
+  constructor(format: Entry['format'], artifactId: string, fields: ArtifactFields) {
+    this.format = format;
+    this.artifactId = artifactId;
+    this.#fields = fields;
+  }
+
+  get digest(): string {
+    return digestOf(this.#fields);
+  }
+
+  toJSON(): Entry {
+    return { ...this, digest: this.digest };
+  }
+}
 
 /** The whole artifacts of one run. They give the code no result, so they have no place in the order of outcomes. */
 export class WholeArtifacts {
@@ -63,15 +88,7 @@ export class WholeArtifacts {
 
   #send(record: CallRecord, fields: ArtifactFields): Promise<unknown> | undefined {
     const artifactId = fields.artifactId ?? record.entry.artifactId ?? randomUUID();
-    record.entry = {
-      format: record.entry.format,
-      artifactId,
-      to: Date.now(),
-      // Read only if the entry is stored, which it is not by the write that finishes the task.
-      get digest() {
-        return digestOf(fields);
-      },
-    };
+    record.entry = new ArtifactEntry(record.entry.format, artifactId, fields);
     this.#run.output.save(record);
     return this.#run.output.emit(
       artifactEvent(this.#run, { artifact: { artifactId, ...fields }, lastChunk: true }),

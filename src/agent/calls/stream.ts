@@ -19,9 +19,14 @@ async function closeUnread(chunks: Chunks): Promise<void> {
 
 const isRestart = (chunk: unknown) => (chunk as { restart?: unknown } | undefined)?.restart === true;
 
-/** `for await` drops what a generator returns. */
-async function* keepingReturn(generator: AsyncGenerator, outcome: Outcome): AsyncGenerator {
-  outcome.value = asJson(yield* generator);
+/** `for await` drops what a generator returns. A second generator around it would cost more than the rest of a chunk. */
+function keepingReturn(generator: AsyncGenerator, outcome: Outcome): AsyncIterable<unknown> {
+  const keep = (result: IteratorResult<unknown>) => {
+    if (result.done) outcome.value = asJson(result.value);
+    return result;
+  };
+  const iterator = { next: () => generator.next().then(keep), return: () => generator.return(undefined) };
+  return { [Symbol.asyncIterator]: () => iterator };
 }
 
 const isAsyncGenerator = (chunks: Chunks): chunks is AsyncGenerator =>

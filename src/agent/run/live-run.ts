@@ -199,13 +199,16 @@ export class LiveRun implements RunOwner {
 
   #listen(turn: Turn): void {
     const run = this.#run;
-    turn.onAbort = () => {
+    // V8 makes a function that is written straight into a property in its old generation, where it would keep the whole run.
+    const onAbort = () => {
       run.abort(turn.refusal);
       this.#wakeEnders();
     };
-    turn.onSignal = (last = Number.POSITIVE_INFINITY) => {
+    const onSignal = (last = Number.POSITIVE_INFINITY) => {
       if (last > run.signals.seen) void run.readSignals(turn).then(() => this.hasTurn && run.journal.wake());
     };
+    turn.onAbort = onAbort;
+    turn.onSignal = onSignal;
   }
 
   async #pause(): Promise<void> {

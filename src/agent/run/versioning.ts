@@ -49,16 +49,10 @@ export class Versioning {
     if (this.#isSaved) return undefined;
     this.#isSaved = true;
     const patches = this.#patches.size > 0 ? Object.fromEntries(this.#patches) : undefined;
+    const { startedVersion, keysFrom, legacyOrders } = this.stored;
     return [
       HEADER_KEY,
-      {
-        ...this.stored,
-        version: this.#agent.version,
-        patches,
-        heldSince: undefined,
-        divergence: undefined,
-        wasCutOff: undefined,
-      },
+      { startedVersion, version: this.#agent.version, patches, keysFrom, legacyOrders } satisfies Header,
     ];
   }
 

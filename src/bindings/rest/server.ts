@@ -1,3 +1,4 @@
+import type { Dialect } from '../../protocol/dialect.ts';
 import { A2AError, ERROR_TABLE, invalidField, quote, wireDetails } from '../../protocol/errors.ts';
 import type { Operation } from '../../protocol/service.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
@@ -53,11 +54,8 @@ function openCodec(call: HttpCall): ServerCodec {
   const protocol = protocolOf(call.version);
   let body: unknown;
   let write = (result: object): unknown => result;
-  let dialect = protocol.protoDialect({});
-  return {
-    get dialect() {
-      return dialect;
-    },
+  const codec: ServerCodec & { dialect: Dialect } = {
+    dialect: protocol.protoDialect({}),
     // Stock JSON clients skip the newer type, so only those that ask get it.
     contentType: call.header('accept')?.includes(A2A_JSON) ? A2A_JSON : 'application/json',
     accept(parsed) {
@@ -68,7 +66,8 @@ function openCodec(call: HttpCall): ServerCodec {
       const given = body ?? {};
       if (!isRecord(given)) throw new A2AError('INVALID_REQUEST', 'The body must be a JSON object');
       const query = call.query ? Object.fromEntries(new URLSearchParams(call.query)) : undefined;
-      dialect = protocol.protoDialect(quirks);
+      const dialect = protocol.protoDialect(quirks);
+      codec.dialect = dialect;
       write = (result) => dialect.writeResult(operation, result);
       return { operation, params: dialect.readRequest(operation, { ...query, ...given, ...fields }) };
     },
@@ -79,6 +78,7 @@ function openCodec(call: HttpCall): ServerCodec {
       return encodeStatus(error, isLegacy ? { code: error.code, message: error.message } : undefined);
     },
   };
+  return codec;
 }
 
 function isLive({ method, path, version }: HttpCall): boolean {

@@ -1,6 +1,6 @@
 /** Chunks wait this long for each stream that is under way, and no longer than `MAX_WAIT_MS`. */
-const WAIT_PER_STREAM_MS = 0.1;
-const MAX_WAIT_MS = 45;
+const WAIT_PER_STREAM_MS = 0.125;
+const MAX_WAIT_MS = 60;
 /** With fewer streams, no chunk waits. */
 const BUSY_STREAMS = 32;
 const TICK_MS = 5;

@@ -8,6 +8,7 @@ import {
   type TaskWrite,
   type WriteResult,
 } from '../../store/task-store.ts';
+import { ChurnMap } from '../../support/churn-map.ts';
 import { ChunkPacer } from './chunk-pacer.ts';
 import { Cursor } from './cursor.ts';
 
@@ -24,7 +25,7 @@ export class TaskLog {
   readonly maxTaskBytes: number;
   readonly pacer = new ChunkPacer();
   failedWrites = 0;
-  readonly #cursors = new Map<string, Set<Cursor>>();
+  readonly #cursors = new ChurnMap<string, Set<Cursor>>();
   readonly #listener: LogListener;
   #closed: A2AError | undefined;
 

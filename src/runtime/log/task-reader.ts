@@ -33,21 +33,37 @@ function stopOn(signal: AbortSignal, cursor: Cursor): void {
   else signal.addEventListener('abort', () => cursor.fail(signal.reason));
 }
 
-async function* entriesAfter(
-  start: number,
-  known: LogEvent[],
-  cursor: Cursor,
+interface Reading {
+  log: TaskLog;
+  cursor: Cursor;
+  /** The events up to this number are in `snapshot`, or the reader has them. */
+  seq: number;
+  snapshot?: Task;
+  known: LogEvent[];
+  numbering: Numbering | undefined;
+}
+
+/** It releases the cursor. */
+async function* entriesOf(
+  { log, cursor, seq, snapshot, known, numbering }: Reading,
   isLast: (status: TaskStatus) => boolean,
-  numbering: Numbering | undefined,
+  signal: AbortSignal,
 ): AsyncGenerator<LogEntry> {
-  for (let batch = known, seq = start; ; batch = await cursor.next()) {
-    for (const stored of batch) {
-      seq++;
-      const event = numbering ? numbering.next(stored, seq) : plainUpdate(stored);
-      if (event) yield { event, seq };
-      const status = statusOf(stored);
-      if (status && isLast(status)) return;
+  try {
+    if (snapshot) yield { event: { task: snapshot }, seq };
+    if (snapshot && isLast(snapshot.status)) return;
+    stopOn(signal, cursor);
+    for (let batch = known; ; batch = await cursor.next()) {
+      for (const stored of batch) {
+        seq++;
+        const event = numbering ? numbering.next(stored, seq) : plainUpdate(stored);
+        if (event) yield { event, seq };
+        const status = statusOf(stored);
+        if (status && isLast(status)) return;
+      }
     }
+  } finally {
+    log.release(cursor);
   }
 }
 
@@ -66,8 +82,7 @@ export async function* resume(
     cursor.seek(seq);
     const numbering = timeline ? await numberingAfter(log.store, after) : undefined;
     cursor.notify((await log.store.head(id))?.seq ?? seq);
-    stopOn(signal, cursor);
-    yield* entriesAfter(seq, [], cursor, endsTask, numbering);
+    yield* entriesOf({ log, cursor, seq, known: [], numbering }, endsTask, signal);
   } finally {
     log.release(cursor);
   }
@@ -120,15 +135,10 @@ export class TaskReader {
   }
 
   /** The snapshot, and the updates up to the first status that `isLast` holds for. It closes the reader. */
-  async *entries(isLast: (status: TaskStatus) => boolean, signal: AbortSignal): AsyncGenerator<LogEntry> {
-    try {
-      yield { event: { task: withLengths(this.snapshot, this.#view) }, seq: this.seq };
-      if (isLast(this.snapshot.status)) return;
-      stopOn(signal, this.#cursor);
-      yield* entriesAfter(this.seq, this.#known, this.#cursor, isLast, this.#numbering());
-    } finally {
-      this.close();
-    }
+  entries(isLast: (status: TaskStatus) => boolean, signal: AbortSignal): AsyncGenerator<LogEntry> {
+    const snapshot = withLengths(this.snapshot, this.#view);
+    const reading = { log: this.#log, cursor: this.#cursor, seq: this.seq, known: this.#known };
+    return entriesOf({ ...reading, snapshot, numbering: this.#numbering() }, isLast, signal);
   }
 
   /** The task as far as it is known without waiting. */

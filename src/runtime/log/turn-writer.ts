@@ -13,7 +13,6 @@ const MAX_UNSENT_BYTES = 1024 * 1024;
 /** Keeps an event well below what clients take. */
 const MAX_JOINED_LENGTH = 16 * 1024;
 
-type Batch = Omit<TaskWrite, 'taskId'>;
 type Append = (write: TaskWrite) => Promise<Pick<WriteResult, 'outcome'>>;
 
 /** Batches one turn's writes and commits them in order under its fence. Its promises never reject. */
@@ -27,7 +26,7 @@ export class TurnWriter implements TurnOutput {
   #isHeld = false;
   #events: StreamResponse[] = [];
   #memos: Memo[] = [];
-  #fields: Pick<TaskWrite, 'webhook' | 'cleanup'> = {};
+  #fields: Pick<TaskWrite, 'webhook' | 'cleanup'> | undefined;
   /** Whether this turn has asked for a cleanup. */
   needsCleanup = false;
   #writes = 0;
@@ -80,12 +79,12 @@ export class TurnWriter implements TurnOutput {
   }
 
   register(webhook: NewWebhook): void {
-    this.#fields.webhook = webhook;
+    this.#fields = { ...this.#fields, webhook };
   }
 
   needCleanup(needed: boolean): void {
     this.needsCleanup = needed;
-    this.#fields.cleanup = needed ? this.#input : null;
+    this.#fields = { ...this.#fields, cleanup: needed ? this.#input : null };
     this.#flushSoon();
   }
 
@@ -140,13 +139,22 @@ export class TurnWriter implements TurnOutput {
     if (!this.#isHeld) this.#flushSoon();
   }
 
-  #takeQueued(): Batch {
+  #takeQueued(): TaskWrite {
     const last = this.#events.at(-1);
     const finishes = last !== undefined && isTerminal(statusOf(last)?.state ?? 'TASK_STATE_WORKING');
     // The names of a journal's memos begin with a slash. They serve later turns, and a finished task has none.
     const memos = finishes ? this.#memos.filter(([name]) => !name.startsWith('/')) : this.#memos;
-    const batch = { events: this.#events, memos, ...this.#fields };
-    this.#fields = {};
+    const { taskId, fence } = this.#lease;
+    const batch: TaskWrite = {
+      taskId,
+      fence,
+      events: this.#events,
+      memos,
+      writeId: undefined,
+      maxBytes: undefined,
+    };
+    if (this.#fields) Object.assign(batch, this.#fields);
+    this.#fields = undefined;
     this.#events = [];
     this.#memos = [];
     this.#bytes = 0;
@@ -154,21 +162,23 @@ export class TurnWriter implements TurnOutput {
     return batch;
   }
 
-  async #commit(batch: Batch): Promise<boolean> {
+  async #commit(batch: TaskWrite): Promise<boolean> {
     if (this.#waitsFor) await this.#waitsFor;
     const isEmpty = batch.events.length === 0 && !batch.memos?.length && batch.cleanup === undefined;
     return isEmpty || (await this.#write(batch)) !== 'refused';
   }
 
-  async #write(batch: Batch): Promise<WriteResult['outcome']> {
-    try {
-      const writeId = `${this.#lease.fence}.${++this.#writes}`;
-      const { outcome } = await this.#append({ writeId, ...batch, ...this.#lease });
-      if (outcome === 'refused') this.#onStopped();
-      return outcome;
-    } catch (error) {
-      this.#onStopped(error);
-      return 'refused';
-    }
+  #write(batch: TaskWrite): Promise<WriteResult['outcome']> {
+    batch.writeId = `${this.#lease.fence}.${++this.#writes}`;
+    return this.#append(batch).then(
+      ({ outcome }) => {
+        if (outcome === 'refused') this.#onStopped();
+        return outcome;
+      },
+      (error) => {
+        this.#onStopped(error);
+        return 'refused';
+      },
+    );
   }
 }

@@ -3,6 +3,7 @@ import { statusEvent } from '../../protocol/events.ts';
 import type { QuestionChanges } from '../../protocol/log-event.ts';
 import type { LeaseRequest, Position, TaskHead, TaskWrite, WriteResult } from '../../store/task-store.ts';
 import { inOwnContext } from '../../support/async-context.ts';
+import { ChurnMap } from '../../support/churn-map.ts';
 import type { Driver } from '../driver.ts';
 import { LEASE_LOST, LeasedTurn, type TurnStart } from './leased-turn.ts';
 import type { RuntimeServices } from './runtime-services.ts';
@@ -20,7 +21,7 @@ interface HeldLease {
 export class Scheduler {
   readonly driver: Driver;
   readonly services: RuntimeServices;
-  readonly running = new Map<string, LeasedTurn>();
+  readonly running = new ChurnMap<string, LeasedTurn>();
   readonly queue = new TurnQueue();
   readonly #onDue: (inMs: number) => void;
   readonly #onFreeSlot: () => void;

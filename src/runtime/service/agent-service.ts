@@ -1,12 +1,13 @@
 import type { AgentCard } from '../../protocol/card-types.ts';
 import { A2AError, invalidField } from '../../protocol/errors.ts';
 import { statusEvent } from '../../protocol/events.ts';
-import { type AgentService, type CallContext, ownerOf } from '../../protocol/service.ts';
+import { type AgentService, type CallContext, type LogEntry, ownerOf } from '../../protocol/service.ts';
 import { describeState, endsSendStream, isTerminal } from '../../protocol/task-state.ts';
 import type { Message } from '../../protocol/types.ts';
 import type { LiveInput } from '../../protocol/v1_1/live.ts';
 import { pushOperations } from '../../push/operations.ts';
 import { readSnapshot, type TaskHead } from '../../store/task-store.ts';
+import { lazyIterable } from '../../support/lazy-iterable.ts';
 import { endsTask, ownHead, resume, TaskReader } from '../log/task-reader.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { CallerLimit } from './caller-limit.ts';
@@ -79,6 +80,27 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
     );
   }
 
+  async function openLive(
+    first: LiveInput,
+    context: CallContext,
+  ): Promise<AsyncIterable<LogEntry> | LogEntry[]> {
+    const { taskId } = first.message;
+    const { resumeAfter: seq = Number.POSITIVE_INFINITY } = context;
+    const commit = (input: LiveInput) => commitInput(input, context);
+    if (first.chunk && taskId === undefined)
+      throw invalidField('artifactUpdate.taskId', 'is required, since only a message can start a task');
+    const head = taskId === undefined ? undefined : await ownHead(store, scopeOf(context), taskId);
+    if (head && canResume(head, seq)) {
+      await commit(first);
+      const entries = (signal: AbortSignal) => resume(taskLog, { id: head.id, seq }, viewOf(context), signal);
+      return liveEntries(taskLog, context, { taskId: head.id, entries, commit });
+    }
+    const admitted = await admit(first, context, true);
+    if (!(admitted instanceof TaskReader)) return [{ event: { message: admitted } }];
+    const entries = (signal: AbortSignal) => admitted.entries(endsTask, signal);
+    return liveEntries(taskLog, context, { taskId: admitted.snapshot.id, entries, commit });
+  }
+
   return {
     async SendMessage(request, context) {
       const admitted = await admit(request, context);
@@ -94,43 +116,28 @@ export function createAgentService(scheduler: Scheduler, extendedCard?: Extended
       }
     },
 
-    async *SendStreamingMessage(request, context) {
-      const admitted = await admit(request, context);
-      if (admitted instanceof TaskReader) yield* admitted.entries(endsSendStream, context.signal);
-      else yield { event: { message: admitted } };
-    },
+    SendStreamingMessage: (request, context) =>
+      lazyIterable(async () => {
+        const admitted = await admit(request, context);
+        return admitted instanceof TaskReader
+          ? admitted.entries(endsSendStream, context.signal)
+          : [{ event: { message: admitted } }];
+      }),
 
-    async *SendLiveMessage(first, context) {
-      const { taskId } = first.message;
-      const { resumeAfter: seq = Number.POSITIVE_INFINITY } = context;
-      const commit = (input: LiveInput) => commitInput(input, context);
-      if (first.chunk && taskId === undefined)
-        throw invalidField('artifactUpdate.taskId', 'is required, since only a message can start a task');
-      const head = taskId === undefined ? undefined : await ownHead(store, scopeOf(context), taskId);
-      if (head && canResume(head, seq)) {
-        await commit(first);
-        const entries = (signal: AbortSignal) =>
-          resume(taskLog, { id: head.id, seq }, viewOf(context), signal);
-        return yield* liveEntries(taskLog, context, { taskId: head.id, entries, commit });
-      }
-      const admitted = await admit(first, context, true);
-      if (!(admitted instanceof TaskReader)) return yield { event: { message: admitted } };
-      const entries = (signal: AbortSignal) => admitted.entries(endsTask, signal);
-      yield* liveEntries(taskLog, context, { taskId: admitted.snapshot.id, entries, commit });
-    },
+    SendLiveMessage: (first, context) => lazyIterable(() => openLive(first, context)),
 
-    async *SubscribeToTask({ id }, context) {
-      const head = await ownHead(store, scopeOf(context), id);
-      const { resumeAfter: seq = Number.POSITIVE_INFINITY } = context;
-      if (canResume(head, seq)) return yield* resume(taskLog, { id, seq }, viewOf(context), context.signal);
-      if (isTerminal(head.state)) {
+    SubscribeToTask: ({ id }, context) =>
+      lazyIterable(async () => {
+        const head = await ownHead(store, scopeOf(context), id);
+        const { resumeAfter: seq = Number.POSITIVE_INFINITY } = context;
+        if (canResume(head, seq)) return resume(taskLog, { id, seq }, viewOf(context), context.signal);
+        if (!isTerminal(head.state))
+          return (await TaskReader.open(taskLog, id, viewOf(context))).entries(endsTask, context.signal);
         throw new A2AError(
           'UNSUPPORTED_OPERATION',
           `The task is ${describeState(head.state)}, so it has no more events`,
         );
-      }
-      yield* (await TaskReader.open(taskLog, id, viewOf(context))).entries(endsTask, context.signal);
-    },
+      }),
 
     async GetTask(request, context) {
       const { id, currentGeneration } = request;

@@ -1,9 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import type { Message } from '../../protocol/types.ts';
+import { ChurnMap } from '../../support/churn-map.ts';
 
 /** Lets a retried send join the first while `reply` runs, and for a while after it. Nothing here is durable. */
 export class DirectReplies {
-  readonly #running = new Map<string, Promise<Message | undefined>>();
+  readonly #running = new ChurnMap<string, Promise<Message | undefined>>();
   readonly #given = new LRUCache<string, string>({
     max: 10_000,
     maxSize: 16 * 1024 * 1024,

@@ -20,14 +20,14 @@ class GrpcRequest implements TransportRequest {
   readonly version: string | undefined;
   readonly serverUrl: string;
   readonly message: RequestMessage;
-  readonly loadTask: TransportRequest['loadTask'];
+  readonly #maxTaskBytes: number;
   readonly #stream: GrpcStream;
   #controller: AbortController | undefined;
 
   constructor(stream: GrpcStream, serverUrl: string, maxTaskBytes: number) {
     this.#stream = stream;
     this.message = new RequestMessage(stream);
-    this.loadTask = (task) => loadTask(task, maxTaskBytes);
+    this.#maxTaskBytes = maxTaskBytes;
     this.version = this.header('a2a-version') || undefined;
     this.serverUrl = serverUrl;
   }
@@ -53,6 +53,8 @@ class GrpcRequest implements TransportRequest {
   get certificate() {
     return this.#stream.getAuthContext().sslPeerCertificate;
   }
+
+  readonly loadTask: TransportRequest['loadTask'] = (task) => loadTask(task, this.#maxTaskBytes);
 
   releaseBody(): void {
     this.message.release();

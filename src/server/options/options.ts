@@ -108,7 +108,7 @@ const limits = z.strictObject({
   grpcTaskBytes: wholeNumber(4 * 1024 * 1024, 480 * 1024 * 1024).default(64 * 1024 * 1024),
   jsonDepth: wholeNumber(8, 1000).default(64),
   parts: wholeNumber(1).default(1000),
-  runningTurns: wholeNumber(1).default(1000),
+  runningTurns: wholeNumber(1).default(2000),
   queuedTurns: wholeNumber(0).default(10_000),
   callerActiveTasks: wholeNumber(1).optional(),
   callerRequestsPerMinute: wholeNumber(1).optional(),

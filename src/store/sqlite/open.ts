@@ -29,7 +29,7 @@ function configure(db: Database, { synchronous = 'full' }: SqliteOptions): void 
   // Statement journals for the triggers would otherwise be temporary files.
   db.exec('PRAGMA temp_store = MEMORY');
   // Every commit rewrites the same few pages, so a longer WAL saves most of the copying at its checkpoints.
-  db.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -32000');
+  db.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000');
   // What is deleted is overwritten, so that an erased caller leaves nothing in the file.
   db.exec('PRAGMA secure_delete = ON');
 }

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
-import { encodeAppend, encodeCreate } from '../encode-write.ts';
+import { type EncodedAppend, encodeAppend, encodeCreate } from '../encode-write.ts';
 import { escaped } from '../escape.ts';
 import { fileStore } from '../file-store.ts';
 import { continuationOf } from '../packed-events.ts';
-import type { TaskStore } from '../task-store.ts';
+import type { TaskStore, TaskWrite } from '../task-store.ts';
 import { usageValues } from '../usage-store.ts';
 import { closeWhole } from './close.ts';
 import { prepareCommit } from './commit.ts';
@@ -18,7 +18,15 @@ import { prepareTaskReads } from './read-tasks.ts';
 import { prepareCountTasks, prepareFindSend, preparePositions } from './task-rows.ts';
 import { usageTotals } from './usage.ts';
 import { prepareWebhookStore } from './webhooks.ts';
+import type { Continuing } from './write-tasks.ts';
 import { WriterThread } from './writer-thread.ts';
+
+function withContinuation(write: TaskWrite): EncodedAppend & Continuing {
+  const encoded: EncodedAppend & Continuing = encodeAppend(write);
+  const continuation = continuationOf(write.events, encoded.events);
+  if (continuation) encoded.continuation = continuation;
+  return encoded;
+}
 
 /** Reads see only what is committed. A database in memory cannot be shared with a thread. */
 export function openSqliteStore(path: string, options: SqliteOptions = {}): TaskStore {
@@ -41,14 +49,8 @@ export function openSqliteStore(path: string, options: SqliteOptions = {}): Task
       read: async (sql, values) => fileSql(sql, values),
       write: (sql, values) => commits.write('files', sql, values) as Promise<never[]>,
     }),
-    create: async (task) => commits.write('create', encodeCreate(task)),
-    async append(write) {
-      const encoded = encodeAppend(write);
-      return commits.write(
-        'append',
-        Object.assign(encoded, { continuation: continuationOf(write.events, encoded.events) }),
-      );
-    },
+    create: async (task) => await commits.write('create', encodeCreate(task)),
+    append: async (write) => await commits.write('append', withContinuation(write)),
 
     ...prepareTaskReads(db),
     ...prepareSignalReads(db),

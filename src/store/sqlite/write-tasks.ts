@@ -10,7 +10,7 @@ import { prepareOutbox } from './outbox.ts';
 import { prepareFindSend } from './task-rows.ts';
 
 /** A stream's chunks come in many writes. They go on the end of one row, which SQLite changes in place. */
-type Continuing = { continuation?: ReturnType<typeof continuationOf> };
+export type Continuing = { continuation?: ReturnType<typeof continuationOf> };
 
 /** `create` and `append`, each to be run inside a transaction. */
 export function prepareTaskWrites(db: Database) {
