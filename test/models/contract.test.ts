@@ -5,6 +5,7 @@ import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@
 import { connect, textOf } from 'tasuki/client';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
+import { detailsOf } from '../../src/console/api/task-details.ts';
 import { generateSigningKey } from '../../src/protocol/signing/sign-card.ts';
 import { collect, forever, gate, outline, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
@@ -39,6 +40,14 @@ for (const { name, file } of STACKS)
       const model = await startModel(script);
       return { ...(await serveRun(stack.build({ url: model.url, ...built }), served)), model };
     }
+
+    test("names its calls so that the console's timeline knows them", async () => {
+      const tools = [refundTool({ needsApproval: false })];
+      const { send, services } = await desk(once(['refund', { order: 'A' }]), { tools });
+      const { timings } = detailsOf(await services.store.memos((await send('Go')).id));
+      const model = { kind: 'model', tokens: { inputTokens: 10, outputTokens: 5 } };
+      expect(timings).toMatchObject([{ kind: 'stream' }, model, { kind: 'tool', name: 'refund' }, model]);
+    });
 
     describe('the answer', () => {
       test('is streamed as it comes, and stored as one part', async () => {
