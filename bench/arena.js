@@ -23,13 +23,15 @@ export class Arena {
 
   /**
    * Those of `names` that were chosen, started and warmed up. They stay for as long as the same behaviour of the agent is
-   * asked for, so a heap that one workload filled does not slow the next.
+   * asked for, so a heap that one workload filled does not slow the next. With `sharesCluster`, they use one PostgreSQL.
    */
-  async servers(behaviour, names, warmUp) {
+  async servers(behaviour, names, warmUp, { sharesCluster } = {}) {
     if (behaviour === this.#behaviour) return this.#servers;
     await this.clear();
     this.#behaviour = behaviour;
-    const setting = { node: this.node, behaviour, atEnd: (remove) => this.#removals.push(remove) };
+    const atEnd = (remove) => this.#removals.push(remove);
+    const { baseline } = this.options;
+    const setting = { node: this.node, behaviour, atEnd, baseline, sharesCluster, shared: {} };
     for (const name of names.filter((one) => this.#installed.has(one))) {
       const starting = CONTENDERS[name].start({ ...setting, installed: this.#installed.get(name) });
       const server = { name, ...(await blaming(name, starting)) };

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { sql, startPostgres } from '../test/support/postgres.js';
+import { pathToFileURL } from 'node:url';
+import { startCluster } from './database.js';
 import { buildGo, installPackages, installPython, installSqliteDriver } from './install.js';
 import { startServer } from './server.js';
-import { familyCpuMicros } from './usage.js';
 
 export const CLI = join(import.meta.dirname, '../dist/cli/main.js');
 
@@ -18,19 +18,46 @@ const onNode = (setting, args, more) =>
 /** What Tasuki's server needs for a behaviour of the agent. */
 const FLAGS = { live: ['--config', source('preview.yaml')] };
 
-const tasuki = (setting, ...args) =>
-  onNode(setting, [CLI, ...args, '--port', '0', ...(FLAGS[setting.behaviour] ?? [])], {
-    ready: /listening at (?<origin>\S+)\n.*Bearer token: (?<token>\S+)\s/s,
-  });
+/** `build` is the folder of another build to run. */
+const tasuki = ({ build, ...setting }, ...args) =>
+  onNode(
+    setting,
+    [
+      build ? join(build, 'dist/cli/main.js') : CLI,
+      ...args,
+      '--port',
+      '0',
+      ...(FLAGS[setting.behaviour] ?? []),
+    ],
+    {
+      env: build && { BUILD: pathToFileURL(join(build, 'dist/index.js')).href },
+      ready: /listening at (?<origin>\S+)\n.*Bearer token: (?<token>\S+)\s/s,
+    },
+  );
 
 const official = (setting, store, env) => onNode(setting, [source('official.js'), store], { env });
 
-async function onPostgres({ atEnd }, startOn) {
-  const { url, remove } = await startPostgres();
-  atEnd(remove);
-  const [{ file }] = await sql(url, "SELECT pg_read_file('postmaster.pid') AS file");
-  return { ...(await startOn(url)), backendCpuMicros: () => familyCpuMicros(Number.parseInt(file, 10)) };
+async function onPostgres({ atEnd, sharesCluster, shared }, startOn) {
+  const cluster = (sharesCluster && shared.cluster) || (await startCluster(atEnd));
+  shared.cluster = cluster;
+  const database = await cluster.newDatabase();
+  return { ...(await startOn(database)), database, backendCpuMicros: cluster.cpuMicros };
 }
+
+const tasukiOn = (setting, url, ...args) =>
+  tasuki(setting, 'serve', source('tasuki.js'), '--store', url, ...args);
+
+const withReplicas = (count) => ({
+  label: `Tasuki, ${count} replicas`,
+  needs: ['initdb'],
+  start: (setting) =>
+    onPostgres(setting, async (url) => {
+      const replicas = [];
+      while (replicas.length < count) replicas.push(await tasukiOn(setting, url));
+      const total = (figure) => () => replicas.reduce((sum, replica) => sum + replica[figure](), 0);
+      return { replicas, cpuMicros: total('cpuMicros'), residentBytes: total('residentBytes') };
+    }),
+});
 
 /**
  * `needs` lists programs that must be on the machine. `install(node)` runs before anything is measured, and `start` gets
@@ -46,8 +73,31 @@ export const CONTENDERS = {
     label: 'Tasuki, PostgreSQL',
     isOurs: true,
     needs: ['initdb'],
+    start: (setting) => onPostgres(setting, (url) => tasukiOn(setting, url)),
+  },
+  'baseline-postgres': {
+    label: 'Another build of Tasuki, PostgreSQL',
+    needs: ['initdb'],
+    start: (setting) => onPostgres(setting, (url) => tasukiOn({ ...setting, build: setting.baseline }, url)),
+  },
+  'tasuki-2-replicas': withReplicas(2),
+  'tasuki-4-replicas': withReplicas(4),
+  'tasuki-retention': {
+    label: 'Tasuki, PostgreSQL, with a queue and retention',
+    isOurs: true,
+    needs: ['initdb'],
     start: (setting) =>
-      onPostgres(setting, (url) => tasuki(setting, 'serve', source('tasuki.js'), '--store', url)),
+      onPostgres(setting, (url) => tasukiOn(setting, url, '--config', source('retention.json'))),
+  },
+  dbos: {
+    label: 'DBOS',
+    needs: ['initdb'],
+    install: installPackages,
+    // Its cloud mode would turn on telemetry.
+    start: (setting) =>
+      onPostgres(setting, (url) =>
+        onNode(setting, [source('dbos.js'), url], { env: { DBOS__CLOUD: 'false' } }),
+      ),
   },
   gateway: {
     label: 'Tasuki gateway to the JS SDK',

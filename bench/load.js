@@ -14,7 +14,11 @@ function totalsOf(server, pool) {
 }
 
 export async function withPool(server, connections, use) {
-  const pool = Array.from({ length: connections }, () => new Connection(server));
+  const { replicas = [server] } = server;
+  const pool = Array.from(
+    { length: connections },
+    (_, index) => new Connection(replicas[index % replicas.length]),
+  );
   try {
     return await use(pool);
   } finally {

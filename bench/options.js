@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { folderWith } from '../test/support/postgres.js';
 import { CONTENDERS } from './contenders.js';
@@ -51,6 +51,10 @@ const program = new Command('npm run bench --')
   .option('--tokens <count>', 'of each of those streams', count, 250)
   .option('--turns <count>', 'of a short task; a long one has ten times as many', count, 30)
   .option('--subscribers <count>', 'to hold open', count, 10_000)
+  .option('--retention-minutes <minutes>', 'of the retention workload', positive, 1)
+  .option('--baseline <folder>', 'another checkout, built, to run as baseline-postgres', (path) =>
+    resolve(path),
+  )
   .option('--profile', "write CPU profiles of Tasuki's servers to bench/profiles")
   .option('--json <file>', 'write every round and verdict')
   .option('--chart <file>', 'draw the sends; a full run draws docs/benchmark.svg')
@@ -58,6 +62,8 @@ const program = new Command('npm run bench --')
 
 /** A contender that lacks a program is left out with a notice, unless it was asked for by name. */
 function canRun(name, isNamed) {
+  if (name === 'baseline-postgres' && !program.opts().baseline)
+    return isNamed && program.error(`${name} needs --baseline.`);
   const missing = CONTENDERS[name].needs?.find((needed) => !folderWith(needed));
   if (!missing) return true;
   if (isNamed) program.error(`${name} needs ${missing}, which is not installed.`);

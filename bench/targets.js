@@ -63,6 +63,11 @@ const targetsFor = (major) => [
     ratio('turns', 'cpuMicros', `${row} ×10`, row),
     { atMost: 12 },
   ]),
+  ['Tasks of 20 steps ÷ DBOS', ratio('steps', 'perSecond', 'tasuki-postgres', 'dbos'), { atLeast: 6 }],
+  [
+    "The database's CPU a send ÷ the baseline's",
+    ratio('replicas', 'backendCpuMicros', 'tasuki-postgres', 'baseline-postgres'),
+  ],
   [
     'RSS of an idle subscriber',
     derived((bytes) => bytes / 1000)('subscribers', ['tasuki', 'residentBytesEach']),

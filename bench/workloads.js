@@ -1,7 +1,10 @@
 import { live } from './workloads/live.js';
+import { replicas } from './workloads/replicas.js';
 import { reply, replySingle, send, sendSingle } from './workloads/requests.js';
+import { retention } from './workloads/retention.js';
 import { soak } from './workloads/soak.js';
 import { startup } from './workloads/startup.js';
+import { steps } from './workloads/steps.js';
 import { stream } from './workloads/stream.js';
 import { subscribers } from './workloads/subscribers.js';
 import { tokens } from './workloads/tokens.js';
@@ -17,6 +20,9 @@ export const WORKLOADS = {
   tokens,
   turns,
   live,
+  steps,
+  replicas,
+  retention,
   subscribers,
   startup,
   soak,

@@ -1,15 +1,15 @@
 /** The agent that `tasuki serve` is given. */
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineAgent } from 'tasuki';
+import { pacedTokens } from './tokens.js';
+
+const { defineAgent } = await import(process.env.BUILD ?? 'tasuki');
 
 /** The text at once, and then a token every 10 ms until the signal aborts. */
 async function* tokens(text, signal) {
   yield text;
   while (await sleep(10, true, { signal }).catch(() => false)) yield ' and so on';
 }
-
-import { pacedTokens } from './tokens.js';
 
 const BEHAVIOURS = {
   echo: { run: (task) => task.artifact({ name: 'echo', parts: [{ text: task.text }] }) },
@@ -45,6 +45,13 @@ const BEHAVIOURS = {
         stop.abort();
         await answer;
       }
+    },
+  },
+  steps: {
+    async run(task) {
+      let sum = 0;
+      for (let number = 1; number <= Number(task.text); number++) sum += await task.step('add', () => number);
+      return String(sum);
     },
   },
   hold: { run: (task) => once(task.signal, 'abort') },
