@@ -63,10 +63,10 @@ describe.skipIf(!POSTGRES)('on PostgreSQL', () => {
     });
     const write = async () => {
       await sql(url, "NOTIFY tasuki, 'junk'");
-      await writer.append({ taskId: 't', events: [] });
+      await writer.append({ taskId: 't', events: [], signal: { name: 'ping' } });
       return heard[0];
     };
-    await expect.poll(write).toEqual({ taskId: 't', seq: 1, fence: 1, signals: 0 });
+    await expect.poll(write).toEqual({ taskId: 't', seq: 1, fence: 1, signals: expect.any(Number) });
     expect(own).toEqual([]);
   });
 

@@ -1,5 +1,5 @@
 /** How a journal is stored in a task's memos. Stored tasks depend on every key and shape in this file. */
-import { v5 } from 'uuid';
+import { parse, v5 } from 'uuid';
 import { quote } from '../../protocol/errors.ts';
 import type { SendMessageResponse } from '../../protocol/types.ts';
 import type { Memo } from '../../store/task-store.ts';
@@ -165,9 +165,11 @@ export function parseKey(key: string) {
   };
 }
 
+const URL_NAMESPACE = parse(v5.URL);
+
 /** The key that a step gives to an outside system. It is the same in every attempt and turn. */
 export function idempotencyKey(taskId: string, key: string): string {
-  return v5(JSON.stringify([taskId, key]), v5.URL);
+  return v5(Buffer.from(JSON.stringify([taskId, key])), URL_NAMESPACE);
 }
 
 /** The memo that holds the secret of `task.callbackUrl(name)`. */

@@ -8,6 +8,10 @@ import type { Position } from '../task-store.ts';
 import type { Pool } from './pool.ts';
 
 const BATCH_DELAY_MS = 5;
+
+/** A notification is a transaction, and wakes every replica's listener, so a busy replica sends no more than 50 a second. */
+const MIN_INTERVAL_MS = 20;
+
 const RECONNECT_MS = 1000;
 const ECHO_TIMEOUT_MS = 2000;
 
@@ -30,6 +34,7 @@ export class ChangeNotifier {
   #listener: pg.Client | undefined;
   #reconnect: NodeJS.Timeout | undefined;
   #echo: NodeJS.Timeout | undefined;
+  #sentAt = Number.NEGATIVE_INFINITY;
   #hasWarned = false;
   #closed = false;
 
@@ -101,7 +106,9 @@ export class ChangeNotifier {
 
   async #send(): Promise<void> {
     while (this.#unsent.size > 0) {
-      await new Promise((resolve) => setTimeout(resolve, BATCH_DELAY_MS));
+      const delayMs = Math.max(BATCH_DELAY_MS, this.#sentAt + MIN_INTERVAL_MS - performance.now());
+      await new Promise((resolve) => setTimeout(resolve, Math.ceil(delayMs)));
+      this.#sentAt = performance.now();
       const changed = [...this.#unsent.values()].map(({ taskId, seq, fence, signals }) => [
         taskId,
         seq,

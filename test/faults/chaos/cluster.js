@@ -10,7 +10,7 @@ const ROOT = join(import.meta.dirname, '../../..');
 export const LEASE_MS = 1000;
 
 const FENCE_CHECKS = {
-  'store/postgres/functions/write-batch.js': " OR t.fence <> (w->>'fence')::int",
+  'store/postgres/functions/write-heads.js': ' OR t.fence <> w.fence',
   'store/sqlite/write-tasks.js': ' || task.fence !== (write.fence ?? task.fence)',
 };
 

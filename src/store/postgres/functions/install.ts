@@ -5,11 +5,13 @@ import { PUT_WEBHOOK } from './put-webhook.ts';
 import { UPDATE_COUNTS } from './update-counts.ts';
 import { UPSERT_WEBHOOK } from './upsert-webhook.ts';
 import { WRITE_BATCH } from './write-batch.ts';
+import { WRITE_EXTRAS } from './write-extras.ts';
 
 const FUNCTIONS = [
   UPDATE_COUNTS,
   UPSERT_WEBHOOK,
   PUT_WEBHOOK,
+  WRITE_EXTRAS,
   WRITE_BATCH,
   DELETE_TASKS,
   HAS_UNFINISHED_RETRY,
