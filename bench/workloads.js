@@ -1,5 +1,5 @@
 import { live } from './workloads/live.js';
-import { replicas } from './workloads/replicas.js';
+import { replicas, replicaTokens } from './workloads/replicas.js';
 import { reply, replySingle, send, sendSingle } from './workloads/requests.js';
 import { retention } from './workloads/retention.js';
 import { soak } from './workloads/soak.js';
@@ -22,6 +22,7 @@ export const WORKLOADS = {
   live,
   steps,
   replicas,
+  'replica-tokens': replicaTokens,
   retention,
   subscribers,
   startup,

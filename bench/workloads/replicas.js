@@ -1,6 +1,7 @@
 import { sendCall } from '../calls.js';
 import { DATABASE_COLUMNS, withDatabaseCosts } from '../database.js';
 import { load } from '../load.js';
+import { streamTokens } from './tokens.js';
 
 const CONNECTIONS = 32;
 const CONTENDERS = ['tasuki-postgres', 'baseline-postgres', 'tasuki-2-replicas', 'tasuki-4-replicas'];
@@ -29,5 +30,33 @@ export const replicas = {
       workload,
       servers.map((server) => [server.name, () => measure(server)]),
     );
+  },
+};
+
+const MOST_ROUNDS = 3;
+
+/** Few enough that the machine keeps pace, since tokens that wait are joined and cost less. */
+const streamsOf = ({ streams }) => Math.ceil(streams / 5);
+
+/** Each stream is read from the replica that runs it. The figures are for one token. */
+export const replicaTokens = {
+  contenders: CONTENDERS,
+  title: (options) => `${streamsOf(options)} streams of tokens over the replicas of one database`,
+  columns: [
+    { figure: 'p50', heading: 'Delay p50 ms' },
+    { figure: 'p99', heading: 'Delay p99 ms' },
+    { figure: 'cpuMicros', heading: 'Replicas µs' },
+    ...DATABASE_COLUMNS,
+  ],
+  async measure(arena, workload) {
+    const { tokens, rounds } = arena.options;
+    const stream = (server) => streamTokens(server, streamsOf(arena.options), tokens);
+    await arena.clear();
+    const servers = await arena.servers('tokens', CONTENDERS, stream);
+    const measures = servers.map((server) => [
+      server.name,
+      () => withDatabaseCosts(server, () => stream(server)),
+    ]);
+    return arena.interleave(workload, measures, Math.min(rounds, MOST_ROUNDS));
   },
 };

@@ -1,5 +1,5 @@
 /** Writes as `WRITE_BATCH` takes them, and its results. */
-import { type EncodedAppend, type EncodedCreate, encodeAppend, encodeCreate } from '../encode-write.ts';
+import { type EncodedAppend, encodeAppend, encodeCreate } from '../encode-write.ts';
 import type { NewTask, TaskWrite, WriteResult } from '../task-store.ts';
 
 export interface BatchedWrite {
@@ -23,27 +23,25 @@ type ResultRow = [
 /** `owed` has the id of each task that has made a webhook due. */
 export type RoundResult = [results: ResultRow[], owed: string[] | null];
 
+type Flag = 'setsQuestion' | 'setsCleanup' | 'hasLease' | 'hasMemos' | 'hasSignal' | 'hasExtras';
+
 /** SQL reads a missing field and a null alike, and a flag is cheaper for it than a look into the write. */
-function addFlags(write: Partial<EncodedAppend & EncodedCreate>): void {
-  const { question, cleanup, lease, memos, signal, conversation, files, wakes, webhook } = write;
-  Object.assign(write, {
-    setsQuestion: question !== undefined || undefined,
-    setsCleanup: cleanup !== undefined || undefined,
-    hasLease: lease && true,
-    hasMemos: memos && true,
-    hasSignal: signal && true,
-    signalKey: signal?.key,
-    hasExtras: (signal ?? conversation ?? files ?? wakes ?? webhook) && true,
-  });
+function addFlags(write: EncodedAppend & Partial<Record<Flag, true>> & { signalKey?: string }): void {
+  if (write.question !== undefined) write.setsQuestion = true;
+  if (write.cleanup !== undefined) write.setsCleanup = true;
+  if (write.lease) write.hasLease = true;
+  if (write.memos) write.hasMemos = true;
+  if (write.signal) Object.assign(write, { hasSignal: true, signalKey: write.signal.key });
+  if (write.signal || write.conversation || write.files || write.wakes || write.webhook)
+    write.hasExtras = true;
 }
 
 export function batched(write: NewTask | TaskWrite): BatchedWrite {
   const isNew = !('taskId' in write);
-  const encoded = isNew ? encodeCreate(write) : encodeAppend(write);
-  const { id, sendKey, files } = encoded;
-  const contextId = 'conversation' in encoded ? encoded.conversation?.contextId : undefined;
+  const encoded: EncodedAppend = isNew ? encodeCreate(write) : encodeAppend(write);
+  const { id, sendKey, conversation, files } = encoded;
   addFlags(encoded);
-  const keys = [sendKey, contextId].filter((key) => key !== undefined);
+  const keys = [sendKey, conversation?.contextId].filter((key) => key !== undefined);
   return { json: JSON.stringify(encoded), id, isNew, keys, files };
 }
 
