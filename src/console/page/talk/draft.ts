@@ -90,7 +90,7 @@ export class Draft extends Model {
       if (signal.aborted) return;
       if (isRetryable(error) && written.unconfirmed)
         throw new Error(
-          `${error.message}. The message is kept, and sending it again will not start its work twice`,
+          `${error.message}. The message is kept. If you send it again, the page first looks whether it arrived`,
         );
       if (!earlier || !hasReason(error, 'UNAUTHENTICATED')) written.unconfirmed = undefined;
       throw error;
