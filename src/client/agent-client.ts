@@ -123,7 +123,8 @@ export class AgentClient {
       remote: this.#bare,
       isDuplex: platformIsDuplex,
       reconnectTimeoutMs: this.#reconnectTimeoutMs,
-      follow: (events, signal) => this.#follow(() => events, { until: 'task', signal }),
+      // The session reconnects by itself. Once it has given up, its events end too.
+      follow: (events, signal) => this.#follow(() => events, { until: 'task', signal }, 0),
       bind: (message) => this.#questions.bind(message),
     });
   }
@@ -264,6 +265,7 @@ export class AgentClient {
   #follow(
     first: (position: StreamPosition) => AsyncIterable<StreamResponse>,
     options: Pick<FollowOptions, 'until' | 'messageId' | 'signal'>,
+    reconnectTimeoutMs = this.#reconnectTimeoutMs,
   ): TaskStream {
     return new TaskFollower(first, {
       ...options,
@@ -271,7 +273,7 @@ export class AgentClient {
       canStream: this.#canStream,
       notesMayAnswer: notesMayAnswer(this.card),
       observe: (event) => this.#questions.observe(event),
-      reconnectTimeoutMs: this.#reconnectTimeoutMs,
+      reconnectTimeoutMs,
     });
   }
 

@@ -24,7 +24,7 @@ import {
 import type { Operation, RequestOf } from './service.ts';
 import { TASK_STATES } from './task-state.ts';
 import type { Message } from './types.ts';
-import { chunkAsMessage } from './v1_1/live.ts';
+import { chunkAsMessage, INPUT_ID } from './v1_1/live.ts';
 import { majorMinor, VERSIONS } from './version-names.ts';
 import type { Protocol } from './versions.ts';
 import { parseParams } from './violations.ts';
@@ -59,7 +59,11 @@ function liveInput(message: z.ZodType<Message>) {
     artifact: protoMessage(artifactFields),
     append: bool.optional(),
     lastChunk: bool.optional(),
-    metadata: struct.optional(),
+    metadata: struct
+      .refine((metadata) => id.optional().safeParse(metadata[INPUT_ID]).success, {
+        error: `expected ${INPUT_ID} to be a string, as a messageId is`,
+      })
+      .optional(),
   });
   return protoMessage({
     tenant,

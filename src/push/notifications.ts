@@ -3,10 +3,8 @@ import { type LogEvent, plainUpdate } from '../protocol/log-event.ts';
 import { TaskFold } from '../protocol/task-fold.ts';
 import { statusOf } from '../protocol/task-state.ts';
 import type { StreamResponse, Task } from '../protocol/types.ts';
-import { mayChangeQuestions } from '../protocol/v1_1/elicitations.ts';
-import { Numbering } from '../protocol/v1_1/numbering.ts';
 import { protocolOf } from '../protocol/versions.ts';
-import { numberingAfter } from '../store/from-log.ts';
+import { ResumedNumbering } from '../store/from-log.ts';
 import type { TaskStore } from '../store/task-store.ts';
 import type { ClaimedWebhook } from '../store/webhook-store.ts';
 import { largeBody, MAX_WHOLE_BYTES } from './large-body.ts';
@@ -111,15 +109,11 @@ async function* numberedEvents(
   { taskId, deliveredSeq }: ClaimedWebhook,
   format: Format,
 ): AsyncGenerator<Notification> {
-  let numbering: Numbering | undefined;
+  const numbering = new ResumedNumbering(store, taskId);
   let last = deliveredSeq;
   for await (const { event, seq } of logAfter(store, taskId, deliveredSeq)) {
-    const status = statusOf(event);
-    // The earlier log is read only for an event that needs it.
-    if (status && mayChangeQuestions(status))
-      numbering ??= await numberingAfter(store, { id: taskId, seq: last });
     last = seq;
-    yield { seq, body: await format('SubscribeToTask', (numbering ?? new Numbering()).next(event, seq)) };
+    yield { seq, body: await format('SubscribeToTask', await numbering.next(event, seq)) };
   }
   if (last === deliveredSeq) yield { seq: last };
 }

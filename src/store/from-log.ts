@@ -1,8 +1,11 @@
 /** Reads the tasks that one query cannot give: large ones, and those with a timeline. */
 import { hasReason } from '../protocol/errors.ts';
 import { SMALL_TASK_BYTES, sizeOfEvent } from '../protocol/large-task.ts';
+import type { LogEvent } from '../protocol/log-event.ts';
 import { TaskFold, withLengths } from '../protocol/task-fold.ts';
-import type { Task } from '../protocol/types.ts';
+import { statusOf } from '../protocol/task-state.ts';
+import type { StreamResponse, Task } from '../protocol/types.ts';
+import { mayChangeQuestions } from '../protocol/v1_1/elicitations.ts';
 import { chunkIn, firstGeneration, Numbering } from '../protocol/v1_1/numbering.ts';
 import { readLargeTask } from './large-tasks.ts';
 import { type LogPoint, type LogReads, scanLog } from './log-pages.ts';
@@ -43,11 +46,31 @@ export async function readFromLog(
   return small ?? readLargeTask(store, at, view);
 }
 
-/** For a reader who begins after an event, and has no snapshot. */
-export async function numberingAfter(store: LogReads, at: LogPoint): Promise<Numbering> {
-  const numbering = new Numbering();
-  await scanLog(store, at, (event, seq) => chunkIn(event) ?? numbering.next(event, seq));
-  return numbering;
+/** A `Numbering` for a reader who begins in mid-log, with no snapshot. The earlier log is read only for an event that needs it. */
+export class ResumedNumbering {
+  readonly #store: LogReads;
+  readonly #taskId: string;
+  readonly #numbering = new Numbering();
+  #knowsQuestions = false;
+
+  constructor(store: LogReads, taskId: string) {
+    this.#store = store;
+    this.#taskId = taskId;
+  }
+
+  async next(event: LogEvent, seq: number): Promise<StreamResponse> {
+    const status = statusOf(event);
+    if (!this.#knowsQuestions && status && mayChangeQuestions(status)) {
+      const before = { id: this.#taskId, seq: seq - 1 };
+      await scanLog(
+        this.#store,
+        before,
+        (earlier, at) => chunkIn(earlier) ?? this.#numbering.next(earlier, at),
+      );
+      this.#knowsQuestions = true;
+    }
+    return this.#numbering.next(event, seq);
+  }
 }
 
 /** Gives the tasks of a page. Those that could not be read with it are read now, and left out if they are gone. */

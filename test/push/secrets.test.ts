@@ -1,7 +1,11 @@
 import { copyFileSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
+import { copyToPostgres } from '../../src/store/copy.ts';
 import { outline, stateOf } from '../support/calls.ts';
 import { tempFolder } from '../support/folders.ts';
 import { sql } from '../support/postgres.js';
@@ -105,3 +109,14 @@ test.skipIf(!POSTGRES).each([KEY, undefined])(
     await expectDelivered();
   },
 );
+
+test.skipIf(!POSTGRES)('a copy to PostgreSQL outlasts a garbage collection', async () => {
+  const store = join(tempFolder(), 'tasks.db');
+  await waitingTask(store);
+  setFlagsFromString('--expose-gc');
+  async function reseal(config) {
+    runInNewContext('gc')();
+    return sleep(20, config);
+  }
+  expect(await copyToPostgres(store, await newDatabase(), {}, reseal)).toBe(1);
+});

@@ -4,12 +4,17 @@ import { type CallOptions, type ClientReadableStream, Metadata, type StatusObjec
 import { A2AError, invalidField, invalidResponse, messageOf } from '../../protocol/errors.ts';
 import { repairResult } from '../../protocol/lenient/repair-result.ts';
 import type { Operation } from '../../protocol/service.ts';
+import type { StreamResponse } from '../../protocol/types.ts';
+import { generationOf } from '../../protocol/v1_1/timeline-fold.ts';
 import { protocolOf } from '../../protocol/versions.ts';
 import type { GrpcOptions, Peer, Transport, TransportOptions } from '../transport.ts';
 import { idleLimitOf, Watchdog } from '../watchdog.ts';
 import { channelTo, connected } from './channels.ts';
 import { asIs, decode, encode, type GrpcMethod, methodsOf } from './schema.ts';
 import { errorOfStatus } from './status.ts';
+
+/** A server sends its headers before it knows whether it can serve a stream. One that lasts longer than this was accepted. */
+const REFUSED_WITHIN_MS = 1000;
 
 export function grpcTransport({ url: address, version, quirks }: Peer, settings: GrpcOptions): Transport {
   const url = new URL(address);
@@ -55,10 +60,12 @@ export function grpcTransport({ url: address, version, quirks }: Peer, settings:
     const params = dialect.writeRequest(operation, request);
     const method = methods.get(operation) as GrpcMethod;
     const bytes = requestBytes(method, params);
-    const metadata = Metadata.fromHttp2Headers({ ...(await settings.headers()), ...headers });
+    const resume = position?.lastEventId ? { 'last-event-id': position.lastEventId } : undefined;
+    const metadata = Metadata.fromHttp2Headers({ ...(await settings.headers()), ...headers, ...resume });
     const client = channelTo(url, settings);
     const watchdog = new Watchdog(signal, idleLimitOf(options, settings.idleTimeoutMs));
     let stream: ClientReadableStream<Buffer> | undefined;
+    let resumedAt: number | undefined;
     try {
       await Promise.race([connected(client, url, settings.connectTimeoutMs), watchdog.aborted()]);
       if (laterInputs) {
@@ -70,18 +77,24 @@ export function grpcTransport({ url: address, version, quirks }: Peer, settings:
       const messages = on(stream, 'data', { close: ['end'], highWaterMark: 16, signal: watchdog.signal });
       stream.on('error', () => {});
       watchdog.signal.addEventListener('abort', () => stream?.cancel());
-      if (position) position.lastEventId = undefined;
+      if (resume) stream.once('metadata', () => (resumedAt = performance.now()));
       for (
         let next = await watchdog.during(messages.next());
         !next.done;
         next = await watchdog.during(messages.next())
       ) {
-        yield resultIn(method, next.value[0]);
+        const result = resultIn(method, next.value[0]);
+        // gRPC has no ids for events, but a generation serves as one.
+        if (position) position.lastEventId = generationOf(result as StreamResponse);
+        yield result;
       }
     } catch (error) {
       if (watchdog.signal.aborted) throw watchdog.signal.reason;
       throw error instanceof A2AError ? error : errorOfStatus(error as StatusObject);
     } finally {
+      // A resumed stream may have nothing to say, and gRPC has no heartbeat.
+      if (resumedAt && (watchdog.signal.aborted || performance.now() - resumedAt > REFUSED_WITHIN_MS))
+        position?.opened();
       watchdog.release();
       stream?.cancel();
     }

@@ -4,6 +4,8 @@ import { INPUT_ID } from '../../protocol/v1_1/live.ts';
 export interface Input {
   /** The message's id, or the chunk's. */
   id: string;
+  /** Whether the program chose the id. The task may then have had the input since before this session. */
+  hasGivenId: boolean;
   /** The request, for the task as it is known by then. */
   request(taskId: string | undefined): Record<string, unknown>;
 }
@@ -39,7 +41,10 @@ export class InputQueue {
     while (this.oldest && this.oldest.number <= number) this.#queued.shift()?.resolve();
   }
 
-  /** Acknowledges the inputs that an event shows, of those that have been sent. */
+  /**
+   * Acknowledges the inputs that an event shows, of those that have been sent, and with them the earlier ones.
+   * One with a given id says nothing of those, since it may have been stored long before them.
+   */
   observe({ task, messageUpdate, artifactUpdate }: StreamResponse, lastSent: number): void {
     const messages = messageUpdate ? [messageUpdate.message] : (task?.history ?? []);
     const ids = new Set([
@@ -47,7 +52,8 @@ export class InputQueue {
       ...messages.map(({ messageId }) => messageId),
     ]);
     for (let input = this.oldest; input && input.number <= lastSent; input = this.after(input.number))
-      if (ids.delete(input.id)) this.acknowledgeUpTo(input.number);
+      if (ids.delete(input.id) && (!input.hasGivenId || input === this.oldest))
+        this.acknowledgeUpTo(input.number);
   }
 
   rejectAll(error: unknown): void {

@@ -1,3 +1,4 @@
+import type { StreamPosition } from '../../bindings/transport.ts';
 import { A2AError, hasReason, isRetryable } from '../../protocol/errors.ts';
 import type { RequestOf } from '../../protocol/service.ts';
 import { isTerminal, statusOf } from '../../protocol/task-state.ts';
@@ -12,6 +13,8 @@ import { type Input, InputQueue } from './input-queue.ts';
 const WINDOW = 16;
 /** With no acknowledgement for this long, a proxy may be holding the request's body back. */
 const STALLED_MS = 2000;
+/** How much longer to wait for the event of an input that is certain to get one. */
+const PATIENCE_MS = 10_000;
 const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [50, 2000];
 
 /** One request of a session: a live stream, or a subscription while there is nothing to send. */
@@ -46,6 +49,13 @@ export class LiveConnection {
   readonly #state = new Condition();
   #isDuplex: boolean;
   #needsSnapshot = false;
+  /** The last input that has been sent, and the last that a snapshot may have held in place of its event. */
+  #lastSent = 0;
+  #lastInSnapshot = 0;
+  /** The input that must go in a call of its own, to learn whether it is the one that was refused. */
+  #suspect = 0;
+  /** Since when no call has reached the agent. */
+  #lostAt: number | undefined;
   #call: Call | undefined;
   #stall: { number: number; timer: ReturnType<typeof setTimeout> } | undefined;
   #ending: { error: unknown } | undefined;
@@ -71,25 +81,29 @@ export class LiveConnection {
   /** Inputs are sent and acknowledged only while this is read. */
   async *events(): AsyncGenerator<StreamResponse> {
     const { signal, reconnectTimeoutMs } = this.#options;
-    let lostAt: number | undefined;
     try {
       await this.#state.until(() => this.taskId !== undefined || this.hasInput || this.#ending);
       for (let pauseMs = 0; !this.#ending; ) {
         const call = this.#newCall();
+        const [generation, oldest] = [this.#generations.last, this.#inputs.oldest];
         let retryAfterMs = 0;
         try {
           yield* this.#read(call);
         } catch (error) {
           if (!call.controller.signal.aborted) retryAfterMs = this.#recover(call, error);
-          if (isRetryable(error)) lostAt = (call.hadEvent ? undefined : lostAt) ?? Date.now();
-          if (isRetryable(error) && Date.now() + retryAfterMs - (lostAt as number) >= reconnectTimeoutMs)
-            throw error;
+          if (isRetryable(error)) {
+            this.#lostAt ??= Date.now();
+            if (Date.now() + retryAfterMs - this.#lostAt >= reconnectTimeoutMs) throw error;
+          }
         } finally {
           call.takesInput = false;
-          this.#state.changed();
+          this.#call = undefined;
+          this.#review();
         }
-        if (call.hadEvent) lostAt = undefined;
-        const wasUseful = call.hadEvent || call.controller.signal.aborted;
+        const wasUseful =
+          this.#generations.last !== generation ||
+          (oldest && this.#inputs.oldest !== oldest) ||
+          call.controller.signal.aborted;
         pauseMs = wasUseful ? 0 : Math.min(pauseMs * 2 || FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
         if (pauseMs + retryAfterMs > 0) await pause(Math.max(pauseMs, retryAfterMs), signal);
       }
@@ -104,9 +118,9 @@ export class LiveConnection {
     const first = this.#inputs.oldest?.number ?? 0;
     const isResumed = !this.#needsSnapshot && this.#generations.last !== undefined;
     const controller = new AbortController();
-    this.#call = { controller, first, sent: first, takesInput: first > 0, isResumed, hadEvent: false };
-    clearTimeout(this.#stall?.timer);
-    this.#stall = undefined;
+    const takesInput = first > 0 && first !== this.#suspect;
+    this.#call = { controller, first, sent: first, takesInput, isResumed, hadEvent: false };
+    this.#lastSent = Math.max(this.#lastSent, first);
     this.#review();
     return this.#call;
   }
@@ -117,6 +131,8 @@ export class LiveConnection {
       this.#inputs.acknowledgeUpTo(call.first);
       this.#inputs.observe(event, call.sent);
       call.hadEvent = true;
+      this.#lostAt = undefined;
+      if (event.task) this.#lastInSnapshot = this.#lastSent;
       this.taskId ??= event.task?.id;
       const order = this.#generations.take(event);
       this.#needsSnapshot = order === 'gap';
@@ -134,16 +150,21 @@ export class LiveConnection {
   async *#open(call: Call): AsyncGenerator<StreamResponse> {
     const { remote } = this.#options;
     const { signal } = call.controller;
-    const headers = call.isResumed ? { 'last-event-id': this.#generations.last as string } : undefined;
+    const position: StreamPosition = {
+      lastEventId: call.isResumed ? this.#generations.last : undefined,
+      opened: () => {
+        this.#lostAt = undefined;
+      },
+    };
     const first = this.#inputs.oldest;
     if (first) {
       const laterInputs = { [Symbol.asyncIterator]: () => this.#laterInputs(call) };
       const request = first.request(this.taskId) as object as RequestOf<'SendLiveMessage'>;
-      return yield* remote.stream('SendLiveMessage', request, { signal, headers, laterInputs });
+      return yield* remote.stream('SendLiveMessage', request, { signal, position, laterInputs });
     }
     const request = { id: this.taskId as string };
     try {
-      yield* remote.stream('SubscribeToTask', request, { signal, headers });
+      yield* remote.stream('SubscribeToTask', request, { signal, position });
     } catch (error) {
       if (!hasReason(error, 'UNSUPPORTED_OPERATION')) throw error;
       // A task that has finished refuses subscribers.
@@ -159,10 +180,12 @@ export class LiveConnection {
     };
     for (;;) {
       if (this.#isDuplex) await this.#state.until(() => next() || !call.takesInput);
-      const input = call.takesInput && next();
+      // A request that is made again, as with new credentials, carries what it did before.
+      const input = (call.takesInput || sent < call.sent) && next();
       if (!input) break;
       sent = input.number;
       call.sent = Math.max(call.sent, sent);
+      this.#lastSent = Math.max(this.#lastSent, sent);
       yield input.request(this.taskId);
     }
     call.takesInput = false;
@@ -175,8 +198,11 @@ export class LiveConnection {
     // The credentials have expired on the way. The next call gets new ones.
     if (call.hadEvent && hasReason(error, 'UNAUTHENTICATED')) return 0;
     if (call.first === 0 || this.taskId === undefined || !(error instanceof A2AError)) throw error;
+    const oldest = this.#inputs.oldest?.number ?? 0;
+    // A later input can end a call before an earlier one, which is stored, has been acknowledged.
+    if (oldest < call.sent) this.#suspect = oldest;
     // The oldest input was refused, and the later ones may depend on it. The task goes on.
-    this.#inputs.rejectAll(error);
+    else if (oldest === call.sent) this.#inputs.rejectAll(error);
     return 0;
   }
 
@@ -185,20 +211,28 @@ export class LiveConnection {
     const [call, oldest] = [this.#call, this.#inputs.oldest];
     this.#state.changed();
     if (call && oldest && !call.takesInput && oldest.number > call.sent) call.controller.abort();
-    if (this.#stall?.number === oldest?.number) return;
+    if (call && this.#stall?.number === oldest?.number) return;
     clearTimeout(this.#stall?.timer);
     this.#stall = call &&
       oldest && { number: oldest.number, timer: setTimeout(() => this.#stalled(call), STALLED_MS) };
   }
 
-  /** An input that the agent has already gets no new event. The snapshot that begins a new call acknowledges it. */
+  /**
+   * Ends the request's body, for a proxy that waits for that. An input that the agent has already gets no new event, so the
+   * snapshot that begins a new call must acknowledge it. That is a last resort, since a snapshot acknowledges no later chunk.
+   */
   #stalled(call: Call): void {
-    if (this.#options.remote.interface.protocolBinding !== 'GRPC') this.#isDuplex = false;
+    if (!call.hadEvent && this.#options.remote.interface.protocolBinding !== 'GRPC') this.#isDuplex = false;
     call.takesInput = false;
     this.#state.changed();
-    if (!call.isResumed && !call.hadEvent) return;
-    this.#needsSnapshot = true;
-    call.controller.abort();
+    const { oldest } = this.#inputs;
+    if (!oldest || (!call.isResumed && !call.hadEvent)) return;
+    const startAfresh = () => {
+      this.#needsSnapshot = true;
+      call.controller.abort();
+    };
+    if (oldest.hasGivenId || oldest.number <= this.#lastInSnapshot) startAfresh();
+    else this.#stall = { number: oldest.number, timer: setTimeout(startAfresh, PATIENCE_MS) };
   }
 
   #end(error: unknown): void {

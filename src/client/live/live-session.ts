@@ -1,5 +1,5 @@
 import { v4 } from 'uuid';
-import { inReplyToOf, questionIdOf, withInReplyTo } from '../../protocol/questions.ts';
+import { inReplyToOf, isQuestionNotOpen, questionIdOf, withInReplyTo } from '../../protocol/questions.ts';
 import { statusOf } from '../../protocol/task-state.ts';
 import type { Artifact, Message, StreamResponse, Task } from '../../protocol/types.ts';
 import { INPUT_ID } from '../../protocol/v1_1/live.ts';
@@ -7,10 +7,15 @@ import { Condition } from '../../support/condition.ts';
 import { type MessageInput, refuseUnknownKeys, type SendOptions } from '../options.ts';
 import { sendRequest } from '../send-request.ts';
 import type { TaskStream } from '../task-follower.ts';
+import type { Input } from './input-queue.ts';
 import { type ConnectionOptions, LiveConnection } from './live-connection.ts';
+import { OpenArtifacts } from './open-artifacts.ts';
 
 /** How far the connection is read ahead of the program, unless an input waits for its acknowledgement. */
 const MAX_UNREAD_EVENTS = 256;
+
+/** The program may change an input before it is sent. One that JSON cannot hold is refused here, where it harms no other. */
+const copyOf = <Value>(input: Value): Value => JSON.parse(JSON.stringify(input));
 
 export type LiveOptions = Pick<SendOptions, 'taskId' | 'contextId' | 'skill' | 'metadata' | 'signal'>;
 
@@ -42,7 +47,12 @@ export class Session implements LiveSession {
   readonly #stream: TaskStream;
   readonly #unread: StreamResponse[] = [];
   readonly #state = new Condition();
-  readonly #begunArtifacts = new Set<string>();
+  readonly #artifacts = new OpenArtifacts();
+  /** The questions whose answers are stored or on their way. */
+  readonly #answered = new Set<string>();
+  #hasTask = false;
+  /** A chunk for a task that exists must wait to learn which artifacts are open, and later inputs wait behind it. */
+  #taskIsRead: Promise<void> | undefined;
   #ending: { error?: unknown } | undefined;
   #isFirstInput = true;
   #question: string | undefined;
@@ -68,16 +78,28 @@ export class Session implements LiveSession {
     const { taskId, contextId, skill, metadata } = this.#options;
     const { messageId, inReplyTo } = options;
     const isOpening = this.#isFirstInput && taskId === undefined;
-    // The input is copied, since the program may change it before it is sent.
-    const { message: given } = sendRequest(
-      structuredClone(input),
-      isOpening ? { messageId, contextId, skill } : { messageId, taskId },
+    const given = copyOf(
+      sendRequest(input, isOpening ? { messageId, contextId, skill } : { messageId, taskId }).message,
     );
     const message = isOpening ? given : this.#withQuestion(withInReplyTo(given, inReplyTo));
-    await this.#send(message.messageId, (id) => ({
-      message: isOpening ? message : { ...message, taskId: id },
-      metadata,
-    }));
+    const hasGivenId = (messageId ?? (input as Partial<Message>).messageId) !== undefined;
+    const questions = [inReplyToOf(message) ?? [], message.elicitationIds ?? []]
+      .flat()
+      .filter((id) => !this.#answered.has(id));
+    for (const id of questions) this.#answered.add(id);
+    this.#isFirstInput = false;
+    if (this.#taskIsRead) await this.#taskIsRead;
+    try {
+      await this.#send({
+        id: message.messageId,
+        hasGivenId,
+        request: (id) => ({ message: isOpening ? message : { ...message, taskId: id }, metadata }),
+      });
+    } catch (error) {
+      // The next message is the answer, unless this one was refused for coming too late.
+      if (!isQuestionNotOpen(error)) for (const id of questions) this.#answered.delete(id);
+      throw error;
+    }
   }
 
   async sendChunk(artifact: Artifact, options: { lastChunk?: boolean } = {}): Promise<void> {
@@ -85,15 +107,19 @@ export class Session implements LiveSession {
     if (this.#isFirstInput && this.#options.taskId === undefined)
       throw new TypeError('Only a message can start a task, so send one before any chunk');
     const { lastChunk } = options;
-    const append = this.#begunArtifacts.has(artifact.artifactId);
-    if (lastChunk) this.#begunArtifacts.delete(artifact.artifactId);
-    else this.#begunArtifacts.add(artifact.artifactId);
+    const { taskId: joined, metadata } = this.#options;
     const id = v4();
-    const update = { artifact: structuredClone(artifact), append, lastChunk, metadata: { [INPUT_ID]: id } };
-    await this.#send(id, (taskId) => ({
-      artifactUpdate: { ...update, taskId },
-      metadata: this.#options.metadata,
-    }));
+    const update = { artifact: copyOf(artifact), lastChunk, metadata: { [INPUT_ID]: id } };
+    this.#isFirstInput = false;
+    if (joined !== undefined) this.#taskIsRead ??= this.#state.until(() => this.#hasTask || this.#ending);
+    if (this.#taskIsRead) await this.#taskIsRead;
+    await this.#artifacts.write(update.artifact.artifactId, lastChunk, (append) =>
+      this.#send({
+        id,
+        hasGivenId: false,
+        request: (taskId) => ({ artifactUpdate: { ...update, append, taskId }, metadata }),
+      }),
+    );
   }
 
   close(): void {
@@ -118,17 +144,14 @@ export class Session implements LiveSession {
 
   /** The first input to a task that has not been read is bound as any send is. */
   #withQuestion(message: Message): Message {
-    const isBound = message.metadata?.inReplyTo !== undefined || message.elicitationIds?.length;
-    if (!isBound && this.#isFirstInput && !this.task) return this.#services.bind(message);
-    const bound = isBound ? message : withInReplyTo(message, this.#question ?? false);
-    if ([inReplyToOf(bound), ...(bound.elicitationIds ?? [])].includes(this.#question))
-      this.#question = undefined;
-    return bound;
+    if (message.metadata?.inReplyTo !== undefined || message.elicitationIds?.length) return message;
+    if (this.#isFirstInput && !this.task) return this.#services.bind(message);
+    const question = this.#question;
+    return withInReplyTo(message, question !== undefined && !this.#answered.has(question) && question);
   }
 
-  #send(id: string, request: (taskId: string | undefined) => Record<string, unknown>): Promise<void> {
-    this.#isFirstInput = false;
-    const acknowledged = this.#connection.send({ id, request });
+  #send(input: Input): Promise<void> {
+    const acknowledged = this.#connection.send(input);
     this.#state.changed();
     return acknowledged;
   }
@@ -136,6 +159,9 @@ export class Session implements LiveSession {
   async #readAhead(signal: AbortSignal): Promise<void> {
     try {
       for await (const event of this.#connection.events()) {
+        if (event.task && !this.#hasTask && this.#options.taskId !== undefined)
+          this.#artifacts.adopt(event.task);
+        this.#hasTask = true;
         this.#unread.push(event);
         this.#state.changed();
         await this.#state.until(

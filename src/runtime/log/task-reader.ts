@@ -6,7 +6,7 @@ import { TaskFold, withLengths } from '../../protocol/task-fold.ts';
 import { isSettled, isTerminal, statusOf } from '../../protocol/task-state.ts';
 import type { Task, TaskStatus } from '../../protocol/types.ts';
 import { firstGeneration, Numbering } from '../../protocol/v1_1/numbering.ts';
-import { numberingAfter, readFromLog } from '../../store/from-log.ts';
+import { ResumedNumbering, readFromLog } from '../../store/from-log.ts';
 import type { LogPoint } from '../../store/log-pages.ts';
 import {
   isInScope,
@@ -40,7 +40,7 @@ interface Reading {
   seq: number;
   snapshot?: Task;
   known: LogEvent[];
-  numbering: Numbering | undefined;
+  numbering: Numbering | ResumedNumbering | undefined;
 }
 
 /** It releases the cursor. */
@@ -56,7 +56,7 @@ async function* entriesOf(
     for (let batch = known; ; batch = await cursor.next()) {
       for (const stored of batch) {
         seq++;
-        const event = numbering ? numbering.next(stored, seq) : plainUpdate(stored);
+        const event = numbering ? await numbering.next(stored, seq) : plainUpdate(stored);
         if (event) yield { event, seq };
         const status = statusOf(stored);
         if (status && isLast(status)) return;
@@ -80,7 +80,7 @@ export async function* resume(
   const cursor = log.follow(id);
   try {
     cursor.seek(seq);
-    const numbering = timeline ? await numberingAfter(log.store, after) : undefined;
+    const numbering = timeline ? new ResumedNumbering(log.store, id) : undefined;
     cursor.notify((await log.store.head(id))?.seq ?? seq);
     yield* entriesOf({ log, cursor, seq, known: [], numbering }, endsTask, signal);
   } finally {

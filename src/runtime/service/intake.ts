@@ -63,6 +63,13 @@ export async function prepareSend(
   const { caller, tenant, extensions, trace } = context;
   const scope = { agent: driver.id, owner: ownerOf(caller, tenant) };
   const { acceptedOutputModes, taskPushNotificationConfig: inline } = configuration ?? {};
+  // A chunk's id need only be unique in its artifact.
+  const identity = [
+    scope.agent,
+    scope.owner,
+    withoutInReplyTo(message),
+    ...(chunk ? [chunk.artifact.artifactId] : []),
+  ];
   return {
     request,
     context,
@@ -75,10 +82,7 @@ export async function prepareSend(
     // Stored tasks depend on this hash. Its 132 bits keep the index of sends small.
     sendKey:
       services.deduplicate || isLive
-        ? hash('sha256', stringify([scope.agent, scope.owner, withoutInReplyTo(message)]), 'base64url').slice(
-            0,
-            22,
-          )
+        ? hash('sha256', stringify(identity), 'base64url').slice(0, 22)
         : undefined,
     webhook: inline && (await requirePush(services.push).prepareInline(inline, context.version)),
   };
