@@ -64,7 +64,9 @@ export async function copyToPostgres(
       await query("DELETE FROM tasuki_settings WHERE name LIKE 'files.%'");
       for (const [name, select] of Object.entries(TABLES)) {
         const insert = `INSERT INTO tasuki_${name} SELECT * FROM json_populate_recordset(NULL::tasuki_${name}, $1)`;
-        const rows = source.prepare<{ config: string }>(select).iterate();
+        const statement = source.prepare<{ config: string }>(select);
+        // Node 20's driver frees a statement that is garbage collected, even while its rows are being read.
+        const rows = Object.assign(statement.iterate(), { statement });
         for await (const batch of batchesOf(name === 'webhooks' ? resealed(rows, reseal) : rows))
           await query(insert, [batch]);
       }
