@@ -1,61 +1,14 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
-import { createConnection, createServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { followText, textOf } from '../../src/client/index.ts';
-import { outputOf } from '../../src/protocol/parts.ts';
 import { callsOn, collect, forever, gate, stateOf, userMessage } from '../support/calls.ts';
 import { listenOnLoopback, TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
+import { audio, cardThrough, cuttingProxy, listener, resultOf } from './live-support.ts';
 import { BINDINGS, clientOf, HEADERS, numbered, preview, readUntil, SETUPS, tripPlanner } from './support.ts';
-
-/** Takes inputs until one says "end", and gives them all. */
-async function listener(task) {
-  const heard = [];
-  for (let input = await task.receive('next'); input.text !== 'end'; input = await task.receive('next'))
-    heard.push(
-      input.chunk ? `${input.chunk.artifactId}:${input.text}${input.chunk.lastChunk ? '.' : ''}` : input.text,
-    );
-  return heard.join();
-}
-
-const resultOf = (task) => outputOf(task).map(textOf).join();
-const audio = (text) => ({ artifactId: 'mic', parts: [{ text }] });
-
-/** The card of a server, with every address leading through another port. */
-async function cardThrough(server, port) {
-  const card = await (await fetch(`${server.url}/.well-known/agent-card.json`, { headers: HEADERS })).text();
-  return { url: JSON.parse(card.replaceAll(`:${new URL(server.url).port}`, `:${port}`)) };
-}
-
-/** Passes connections on to the servers in turn, and can cut them all. */
-async function cuttingProxy(servers) {
-  const sockets = new Set();
-  let count = 0;
-  const proxy = createServer((near) => {
-    const far = createConnection(Number(new URL(servers[count++ % servers.length].url).port), '127.0.0.1');
-    for (const [one, other] of [
-      [near, far],
-      [far, near],
-    ]) {
-      sockets.add(
-        one
-          .setNoDelay()
-          .on('error', () => {})
-          .on('close', () => other.destroy()),
-      );
-      one.pipe(other);
-    }
-  }).listen(0, '127.0.0.1');
-  await once(proxy, 'listening');
-  const cut = () => {
-    for (const socket of sockets) socket.destroy();
-  };
-  onTestFinished(() => cut(proxy.close()));
-  return { cut, card: await cardThrough(servers[0], proxy.address().port), connections: () => count };
-}
 
 describe.each(SETUPS)('over $binding on $name', (setup) => {
   test('a caller corrects an agent in mid-answer, on one call, and another subscriber hears of it', async () => {
