@@ -75,6 +75,10 @@ export const CONTENDERS = {
     needs: ['initdb'],
     start: (setting) => onPostgres(setting, (url) => tasukiOn(setting, url)),
   },
+  baseline: {
+    label: 'Another build of Tasuki, SQLite',
+    start: (setting) => tasuki({ ...setting, build: setting.baseline }, 'serve', source('tasuki.js')),
+  },
   'baseline-postgres': {
     label: 'Another build of Tasuki, PostgreSQL',
     needs: ['initdb'],

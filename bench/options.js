@@ -52,8 +52,10 @@ const program = new Command('npm run bench --')
   .option('--turns <count>', 'of a short task; a long one has ten times as many', count, 30)
   .option('--subscribers <count>', 'to hold open', count, 10_000)
   .option('--retention-minutes <minutes>', 'of the retention workload', positive, 1)
-  .option('--baseline <folder>', 'another checkout, built, to run as baseline-postgres', (path) =>
-    resolve(path),
+  .option(
+    '--baseline <folder>',
+    'another checkout, built, to run as baseline and baseline-postgres',
+    (path) => resolve(path),
   )
   .option('--profile', "write CPU profiles of Tasuki's servers to bench/profiles")
   .option('--json <file>', 'write every round and verdict')
@@ -62,7 +64,7 @@ const program = new Command('npm run bench --')
 
 /** A contender that lacks a program is left out with a notice, unless it was asked for by name. */
 function canRun(name, isNamed) {
-  if (name === 'baseline-postgres' && !program.opts().baseline)
+  if (name.startsWith('baseline') && !program.opts().baseline)
     return isNamed && program.error(`${name} needs --baseline.`);
   const missing = CONTENDERS[name].needs?.find((needed) => !folderWith(needed));
   if (!missing) return true;

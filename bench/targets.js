@@ -20,6 +20,7 @@ const derived =
 const between = (combine) => (workload, figure, one, other) =>
   derived(combine)(workload, [one, figure], [other, figure]);
 
+const asIs = derived((value) => value);
 const ratio = between((one, other) => one / other);
 const difference = between((one, other) => one - other);
 
@@ -63,6 +64,17 @@ const targetsFor = (major) => [
     ratio('turns', 'cpuMicros', `${row} ×10`, row),
     { atMost: 12 },
   ]),
+  [
+    'CPU a token, JS SDK in memory ÷ Tasuki',
+    ratio('tokens', 'cpuMicros', 'official-memory', 'tasuki'),
+    { atLeast: 12 },
+  ],
+  [
+    'p99 delay of a token, twice the streams',
+    asIs('tokens', ['tasuki ×2', 'p99']),
+    { atMost: 100, unit: ' ms' },
+  ],
+  ['SQLite file ÷ the text of its streams', asIs('tokens', ['tasuki', 'fileRatio']), { atMost: 3 }],
   ['Tasks of 20 steps ÷ DBOS', ratio('steps', 'perSecond', 'tasuki-postgres', 'dbos'), { atLeast: 6 }],
   [
     "The database's CPU a send ÷ the baseline's",

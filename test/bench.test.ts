@@ -48,7 +48,7 @@ describe.runIf(process.platform === 'linux')('the command', () => {
     }
     expect(results.stream['tasuki ×50'][0].responseBytes).toBeGreaterThan(1500 * 20);
     expect(Object.values(results.subscribers).map(([round]) => round.checked)).toEqual([120, 120, 120]);
-    expect(targets).toHaveLength(17);
+    expect(targets).toHaveLength(20);
     expect(readFileSync(join(folder, 'chart.svg'), 'utf8')).toMatch(/^<svg (?!.*NaN).*Tasuki, SQLite/s);
     expect((await bench('--from run.json', folder)).stdout).toBe(stdout);
   });

@@ -41,6 +41,7 @@ const SENDS = {
   behaviour: 'echo',
   contenders: [
     'tasuki',
+    'baseline',
     'official-memory',
     'gateway',
     'official-sqlite',
@@ -55,7 +56,7 @@ const SENDS = {
 const REPLIES = {
   title: 'Direct replies',
   behaviour: 'reply',
-  contenders: ['tasuki', 'bare', 'mcp', 'official-memory', 'python', 'go'],
+  contenders: ['tasuki', 'baseline', 'bare', 'mcp', 'official-memory', 'python', 'go'],
   callFor: ({ name }) => (name === 'mcp' ? toolCall : replyCall),
 };
 

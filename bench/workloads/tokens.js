@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { a2a, check, messageOf } from '../calls.js';
 import { ageOf, indexOf, PACE_MS, TOKEN_BYTES } from '../contenders/tokens.js';
-import { CONTENDERS } from '../contenders.js';
 import { withPool } from '../load.js';
 import { quantile } from '../statistics.js';
 
@@ -81,7 +80,7 @@ async function fileSize(arena, streams, count) {
 
 /** The others hold no more than a fifth of Tasuki's streams. Tasuki also takes twice as many. */
 export const tokens = {
-  contenders: ['tasuki', 'tasuki-postgres', 'official-memory', 'go'],
+  contenders: ['tasuki', 'tasuki-postgres', 'baseline', 'official-memory', 'go'],
   title: ({ tokens: count }) => `Streams of ${count} tokens of ${TOKEN_BYTES} bytes, one every ${PACE_MS} ms`,
   columns: [
     { figure: 'streams', heading: 'Streams' },
@@ -96,7 +95,8 @@ export const tokens = {
   ],
   async measure(arena, workload) {
     const { streams, tokens: count, rounds } = arena.options;
-    const streamsOf = ({ name }) => (CONTENDERS[name].isOurs ? streams : Math.ceil(streams / 5));
+    const streamsOf = ({ name }) =>
+      ['official-memory', 'go'].includes(name) ? Math.ceil(streams / 5) : streams;
     const servers = await arena.servers('tokens', this.contenders, (server) =>
       streamTokens(server, streamsOf(server), Math.ceil(count / 2)),
     );
