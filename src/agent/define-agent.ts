@@ -143,13 +143,38 @@ export function resolveAgent(definition: unknown): Agent {
   return { ...result.data, id: id ?? name, skills: typed(listed), extendedSkills: typed(extendedSkills) };
 }
 
-/** Checks a definition and returns it. Throws a TypeError that names each bad field. */
+/**
+ * Checks an agent's definition and returns it. It throws a TypeError that names each bad field.
+ *
+ * @example
+ * const greeter = defineAgent({
+ *   name: 'Greeter',
+ *   description: 'Greets people by name.',
+ *   version: '1.0.0',
+ *   async run(task) {
+ *     const { text } = await task.ask('name', 'What is your name?');
+ *     return `Hello, ${text}`;
+ *   },
+ * });
+ */
 export const defineAgent: DefineAgent = (definition) => {
   resolveAgent(definition);
   return definition as AgentDefinition;
 };
 
-/** Gives a skill's `run` the types of its schemas, wherever it is written. `defineAgent` does that for its first eight `skills`. */
+/**
+ * Gives a skill's `run` the types of its schemas, wherever it is written. `defineAgent` does that for its first eight
+ * `skills`.
+ *
+ * @example
+ * const book = defineSkill({
+ *   id: 'book',
+ *   name: 'Book',
+ *   description: 'Books a trip.',
+ *   input: z.object({ to: z.string() }),
+ *   run: (task) => `Booked to ${task.input.to}`,
+ * });
+ */
 export function defineSkill<Input = unknown, Output = unknown>(
   skill: TypedSkill<Input, Output>,
 ): SkillDefinition {

@@ -5,6 +5,15 @@ import { BEARER_CHALLENGE, type Verifier } from './verifier.ts';
 
 type Identity = Pick<Caller, 'id'> & Partial<Pick<Caller, 'issuer' | 'scopes' | 'claims'>>;
 
+/**
+ * Your own check of the credentials in a request, for the option `auth.custom`.
+ *
+ * @example
+ * const custom: CustomVerifier = {
+ *   verify: ({ header }) => sessions.get(header('authorization')),
+ * };
+ * await serve(definition, { auth: { custom } });
+ */
 export interface CustomVerifier {
   /** What the card declares. A bearer token by default. */
   securityScheme?: SecurityScheme;

@@ -41,6 +41,7 @@ export interface Connection {
 
 /** A remote agent. Failures are `A2AError`s; an abort rejects with the signal's reason. */
 export class AgentClient {
+  /** The agent's card. */
   readonly card: AgentCard;
   /** The address that had the card, unless the card itself was given. */
   readonly cardUrl: string | undefined;
@@ -76,7 +77,13 @@ export class AgentClient {
     return this.#remote.interface;
   }
 
-  /** Sends a message, once, and waits until the task is finished or needs its caller. */
+  /**
+   * Sends a message, once, and waits until the task is finished or needs its caller.
+   *
+   * @example
+   * const { task } = await client.send('Book a flight');
+   * if (task?.status.state === 'TASK_STATE_INPUT_REQUIRED') await client.send('To Kyoto', { taskId: task.id });
+   */
   async send(input: MessageInput, options: SendOptions = {}): Promise<SendMessageResponse> {
     const { signal, returnImmediately } = options;
     const request = this.#request(input, options);
@@ -94,7 +101,13 @@ export class AgentClient {
     return { task: withLengths(task, options) };
   }
 
-  /** Sends a message, once, and gives each event until the task is finished or needs its caller. */
+  /**
+   * Sends a message, once, and gives each event until the task is finished or needs its caller.
+   *
+   * @example
+   * for await (const { artifactUpdate } of client.stream('Describe Kyoto'))
+   *   process.stdout.write(textOf(artifactUpdate?.artifact));
+   */
   stream(input: MessageInput, options: Omit<SendOptions, 'returnImmediately'> = {}): TaskStream {
     const { signal } = options;
     const request = this.#request(input, {
@@ -143,6 +156,7 @@ export class AgentClient {
     return this.#waitUntilSettled(async () => ({ task: await this.getTask(id, { signal }) }), signal);
   }
 
+  /** Gives the task as it is now. */
   async getTask(id: string, options: GetTaskOptions = {}): Promise<Task> {
     const { signal, historyLength, timelineLength } = options;
     const currentGeneration = options.currentGeneration?.toString();
@@ -163,11 +177,19 @@ export class AgentClient {
     return page;
   }
 
+  /** Asks the agent to cancel a task, and gives the task. */
   cancelTask(id: string, { signal, metadata }: CallOptions & { metadata?: Metadata } = {}): Promise<Task> {
     return this.#remote.call('CancelTask', { id, metadata }, { signal });
   }
 
-  /** Stores a file at the agent, and gives a part for any message. An agent that takes no uploads gets up to 8 MiB as a `raw` part. */
+  /**
+   * Stores a file at the agent, and gives a part for any message. An agent that takes no uploads gets up to 8 MiB as a
+   * `raw` part.
+   *
+   * @example
+   * const part = await client.upload('to,seats\nKyoto,2', { filename: 'trips.csv' });
+   * await client.send([{ text: 'Book these' }, part]);
+   */
   upload(body: FileBody, options?: CallOptions & { filename?: string; mediaType?: string }): Promise<Part> {
     return this.files.upload(body, options);
   }
@@ -182,10 +204,12 @@ export class AgentClient {
     return this.files.signedUrl(part, options);
   }
 
+  /** Gives the fuller card that the agent shows to callers who are authenticated. */
   getExtendedCard({ signal }: CallOptions = {}): Promise<AgentCard> {
     return this.#remote.call('GetExtendedAgentCard', {}, { signal });
   }
 
+  /** Registers a webhook, to which the agent posts the task's events. */
   async createPushConfig(
     taskId: string,
     config: TaskPushNotificationConfig,
@@ -195,6 +219,7 @@ export class AgentClient {
     return this.#remote.call('CreateTaskPushNotificationConfig', { ...config, taskId }, { signal });
   }
 
+  /** Gives one of a task's webhooks. */
   getPushConfig(
     taskId: string,
     id: string,
@@ -203,6 +228,7 @@ export class AgentClient {
     return this.#remote.call('GetTaskPushNotificationConfig', { taskId, id }, { signal });
   }
 
+  /** Gives one page of a task's webhooks. */
   listPushConfigs(
     taskId: string,
     { signal, ...page }: CallOptions & { pageSize?: number; pageToken?: string } = {},
@@ -210,6 +236,7 @@ export class AgentClient {
     return this.#remote.call('ListTaskPushNotificationConfigs', { taskId, ...page }, { signal });
   }
 
+  /** Removes one of a task's webhooks. */
   async deletePushConfig(taskId: string, id: string, { signal }: CallOptions = {}): Promise<void> {
     await this.#remote.call('DeleteTaskPushNotificationConfig', { taskId, id }, { signal });
   }

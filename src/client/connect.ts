@@ -121,7 +121,13 @@ async function extendedCard(remote: RemoteAgent, settings: ClientSettings) {
   return checkCard({ card, document: { ...card } }, settings, senderFor(settings));
 }
 
-/** Reads an agent's card and picks an interface. `target` is the agent's URL, its card's URL, or its card. */
+/**
+ * Reads an agent's card and gives a client for it. `target` is the agent's URL, its card's URL, or its card.
+ *
+ * @example
+ * const client = await connect('http://127.0.0.1:4100', { bearer: process.env.TASUKI_BEARER });
+ * const { task } = await client.send('Book a flight to Kyoto');
+ */
 export async function connect(
   target: string | URL | object,
   options: ConnectOptions = {},

@@ -6,6 +6,7 @@ import type { Artifact, StreamResponse, Task } from '../protocol/types.ts';
 export interface TextUpdate {
   /** The artifact's id, or the reply's. */
   readonly id: string;
+  /** The artifact's name, if it has one. */
   readonly name: string | undefined;
   /** All its text so far. */
   readonly text: string;

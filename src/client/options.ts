@@ -13,26 +13,33 @@ export interface CallOptions {
 
 /** For OAuth's client-credentials grant. With neither `issuer` nor `tokenUrl`, the card's provider must be a trusted origin. */
 export interface OAuthOptions {
+  /** The client's id at the provider. */
   clientId: string;
+  /** The client's secret. */
   clientSecret: string;
+  /** The provider's address, from which its token endpoint is discovered. */
   issuer?: string;
+  /** The address of the provider's token endpoint. */
   tokenUrl?: string;
-  /** Those that the card requires, by default. */
+  /** The scopes to ask for. By default, those that the card requires. */
   scopes?: string[];
   /** The API that the token is for, as Auth0 and others take it. */
   audience?: string;
-  /** The same, as RFC 8707 has it. */
+  /** The API that the token is for, as RFC 8707 names it. */
   resource?: string;
   /** More fields for the token request. */
   parameters?: Record<string, string>;
 }
 
+/** The options of `connect`: credentials, what to trust, and time limits. */
 export interface ConnectOptions extends CallOptions {
-  /** A function is asked before each request, so that it can refresh the token. */
+  /** A bearer token. A function is asked before each request, so that it can refresh the token. */
   bearer?: string | (() => string | Promise<string>);
-  /** Sent where the card says, or else in `X-API-Key`. */
+  /** An API key. It is sent where the card says, or else in `X-API-Key`. */
   apiKey?: string;
+  /** The credentials for HTTP Basic authentication. */
   basic?: { username: string; password: string };
+  /** Gets and renews tokens with OAuth's client-credentials grant. */
   oauth?: OAuthOptions;
   /** In PEM: the authority to trust in place of the system's, and a client certificate with its key. Node only. */
   tls?: TlsIdentity;
@@ -54,7 +61,7 @@ export interface ConnectOptions extends CallOptions {
   trustedOrigins?: string[];
   /** The bindings to use, best first. By default, the card's order holds. */
   bindings?: BindingName[];
-  /** 10 s by default. */
+  /** How long to wait for a connection. It is 10 s by default. */
   connectTimeoutMs?: number;
   /** The longest silence in a stream or before an answer, 120 s by default. A blocking send has no limit. */
   idleTimeoutMs?: number;
@@ -71,6 +78,7 @@ export interface ConnectOptions extends CallOptions {
 /** Text, parts, or a message whose `messageId` and `role` may be left out. */
 export type MessageInput = string | Part[] | (Partial<Message> & Pick<Message, 'parts'>);
 
+/** The options for sending a message. */
 export interface SendOptions extends CallOptions {
   /** Random by default. A server that deduplicates takes the same message with the same id for a retry. */
   messageId?: string;
@@ -78,10 +86,13 @@ export interface SendOptions extends CallOptions {
   taskId?: string;
   /** The `messageId` of the question that this message answers. By default, the last that this client gave for the task. `false` answers none. */
   inReplyTo?: string | false;
+  /** The conversation that the message belongs to. Without it, a new task starts a new conversation. */
   contextId?: string;
-  /** Sent as `message.metadata.skillId`. */
+  /** The id of the skill to run. It is sent as `message.metadata.skillId`. */
   skill?: string;
+  /** The media types that the caller can take. Any by default. */
   acceptedOutputModes?: string[];
+  /** How many of the latest messages the task comes with. */
   historyLength?: number;
   /** A2A 1.1: how many of the latest timeline entries the task comes with. */
   timelineLength?: number;
@@ -89,12 +100,14 @@ export interface SendOptions extends CallOptions {
   ifGenerationMatch?: string | number;
   /** For `send`: return as soon as the task exists. */
   returnImmediately?: boolean;
+  /** A webhook to which the agent posts the task's events. */
   taskPushNotificationConfig?: TaskPushNotificationConfig;
   /** The metadata of the request, as opposed to that of its message. */
   metadata?: Metadata;
 }
 
 export interface GetTaskOptions extends CallOptions {
+  /** How many of the latest messages the task comes with. */
   historyLength?: number;
   /** A2A 1.1: how many of the latest timeline entries the task comes with. */
   timelineLength?: number;

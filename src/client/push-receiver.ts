@@ -9,6 +9,7 @@ import { chunksOfStream } from '../support/bytes.ts';
 import { isRecord, nestsDeeperThan, parseJson, scalarText } from '../support/json.ts';
 import { refuseUnknownKeys } from './options.ts';
 
+/** The options of `createPushReceiver`. */
 export interface PushReceiverOptions {
   /** A secret of your own, which agents send back with each notification. */
   token: string;
@@ -18,7 +19,7 @@ export interface PushReceiverOptions {
   onEvent(event: StreamResponse, taskId: string): unknown;
   /** Is given what `expects` or `onEvent` threw. */
   onError?(error: unknown): void;
-  /** 64 MiB by default. */
+  /** The size of one notification. It is 64 MiB by default. */
   maxBytes?: number;
 }
 
@@ -30,6 +31,7 @@ type NodeRequest = AsyncIterable<Uint8Array> & {
 };
 type NodeResponse = { writeHead(status: number): { end(): unknown } };
 
+/** A webhook endpoint to mount in the application's own server, as `createPushReceiver` gives it. */
 export interface PushReceiver {
   /** The configuration to register with an agent, for the URL at which this receiver is reached. */
   config(url: string): TaskPushNotificationConfig;
@@ -82,7 +84,18 @@ function eventIn(text: string): StreamResponse | undefined {
   }
 }
 
-/** Receives push notifications from agents of any version, and gives each to `onEvent` once, as a 1.x event. */
+/**
+ * Receives push notifications from agents of any version, and gives each to `onEvent` once, as a 1.x event.
+ *
+ * @example
+ * const receiver = createPushReceiver({
+ *   token: crypto.randomUUID(),
+ *   expects: (id) => id === taskId,
+ *   onEvent: (event) => console.log(event.statusUpdate?.status.state),
+ * });
+ * createServer(receiver.listener).listen(3000);
+ * await client.createPushConfig(taskId, receiver.config('https://app.example.com/'));
+ */
 export function createPushReceiver(options: PushReceiverOptions): PushReceiver {
   refuseUnknownKeys(options, { token: 1, expects: 1, onEvent: 1, onError: 1, maxBytes: 1 });
   const { token, expects, onEvent, onError, maxBytes = 64 * 1024 * 1024 } = options;

@@ -44,6 +44,7 @@ export const ERROR_TABLE = {
   UNKNOWN: { code: SERVER_ERROR, http: 500, status: 'UNKNOWN' },
 } as const;
 
+/** The kind of an `A2AError`, such as `TASK_NOT_FOUND`. It is the same in every binding. */
 export type ErrorReason = keyof typeof ERROR_TABLE;
 
 /** A `google.rpc` detail, such as ErrorInfo or BadRequest. */
@@ -60,18 +61,33 @@ export interface A2AErrorOptions {
 
 const BRAND = Symbol.for('tasuki.A2AError');
 
-/** Every protocol failure, on the server and in the client. Tell them apart by `reason`. */
+/**
+ * Every protocol failure, on the server and in the client. Tell them apart by `reason`.
+ *
+ * @example
+ * try {
+ *   await client.getTask(taskId);
+ * } catch (error) {
+ *   if (!(error instanceof A2AError) || error.reason !== 'TASK_NOT_FOUND') throw error;
+ * }
+ */
 export class A2AError extends Error {
+  /** The name is always `A2AError`. */
   override readonly name = 'A2AError';
+  /** The kind of failure, such as `TASK_NOT_FOUND`. */
   readonly reason: ErrorReason;
   /** The JSON-RPC code, whichever binding carried the error. */
   readonly code: number;
+  /** The HTTP status that goes with the error. */
   readonly httpStatus: number;
+  /** Further facts about the failure, such as the fields that were invalid. */
   readonly details: ErrorDetail[];
+  /** How long to wait before trying again, if the server said so. */
   readonly retryAfterSeconds?: number;
   /** From the client, if a send failed: the id that its message had. */
   messageId?: string;
 
+  /** Makes an error with the code and the HTTP status that go with `reason`. */
   constructor(reason: ErrorReason, message: string, options: A2AErrorOptions = {}) {
     super(message, 'cause' in options ? { cause: options.cause } : undefined);
     this.reason = reason;

@@ -1,4 +1,4 @@
-/** The files extension. In a message a stored file is an ordinary `url` part. docs/files.md gives the routes. */
+/** The files extension. In a message a stored file is an ordinary `url` part. */
 import { type FileBody, fromBase64 } from '../support/bytes.ts';
 import type { AgentCard } from './card-types.ts';
 import { A2AError } from './errors.ts';

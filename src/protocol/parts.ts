@@ -5,7 +5,14 @@ import { isFromCaller } from './task-fold.ts';
 import { isSettled } from './task-state.ts';
 import type { Artifact, Message, Part, Task } from './types.ts';
 
-/** The text of a message, a line for each text part; or of an artifact, whose parts are chunks of one text. Reasoning is left out. */
+/**
+ * Gives the text of a message or an artifact. A message's text parts are put on a line each, and an artifact's are
+ * joined, since they are chunks of one text. A model's reasoning is left out.
+ *
+ * @example
+ * const { task, message } = await client.send('Hello');
+ * console.log(textOf(message ?? task?.artifacts?.[0]));
+ */
 export function textOf(holder: { parts: readonly Part[]; artifactId?: string } | undefined): string {
   const texts = (holder?.parts ?? [])
     .filter((part) => typeof part.text === 'string' && !isReasoning(part))
@@ -43,7 +50,13 @@ export function outputOf({ status, artifacts = [], history = [] }: Task): (Artif
   return last && isThinking ? [...outputs, last] : outputs;
 }
 
-/** The last data part of a task's output, or of a message or an artifact. A typed skill's result is that part. */
+/**
+ * Gives the last data part of a task's output, of a message or of an artifact. A typed skill's result is that part.
+ *
+ * @example
+ * const { task } = await client.send([{ data: { to: 'Kyoto' } }], { skill: 'book' });
+ * console.log(dataOf(task));
+ */
 export function dataOf(holder: Task | { parts: readonly Part[] } | undefined): unknown {
   if (!holder) return undefined;
   if ('parts' in holder) return holder.parts.findLast(({ data }) => data !== undefined)?.data;

@@ -15,11 +15,15 @@ import type { LiveInput } from './v1_1/live.ts';
 
 /** Who made a call. Two callers are the same only if `scheme`, `issuer` and `id` all agree. */
 export interface Caller {
+  /** The caller's id, such as the subject of its JWT. It is unique only together with `scheme` and `issuer`. */
   readonly id: string;
   /** How the caller was authenticated, such as `token`, `apiKey` or `jwt`. It is `none` without authentication. */
   readonly scheme: string;
+  /** Who vouches for the caller, such as the issuer of its JWT. */
   readonly issuer?: string;
+  /** The scopes that the caller has been granted. */
   readonly scopes: readonly string[];
+  /** The claims of the caller's token, or those that a custom verifier gave. */
   readonly claims: Readonly<Metadata>;
 }
 

@@ -7,6 +7,7 @@ import { type HandlerOptions, handlerSchema, readOptions } from './options/optio
 import { createApp } from './routes.ts';
 import { ServerServices } from './services/services.ts';
 
+/** An agent to mount in the application's own server, as `createHandler` gives it. */
 export interface AgentHandler extends Controls {
   /** A web-standard handler. The request's URL must still hold `basePath`. */
   fetch(request: Request): Promise<Response>;
@@ -16,7 +17,13 @@ export interface AgentHandler extends Controls {
   close(): Promise<void>;
 }
 
-/** Serves an agent inside an application that has its own server. */
+/**
+ * Serves an agent inside an application that has its own server.
+ *
+ * @example
+ * const handler = await createHandler(definition, { publicUrl: 'https://agents.example.com' });
+ * createServer(handler.listener).listen(3000);
+ */
 export async function createHandler(
   definition: AgentDefinition | undefined,
   options: HandlerOptions = {},

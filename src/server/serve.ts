@@ -17,6 +17,7 @@ import {
 import { createApp } from './routes.ts';
 import { ServerServices } from './services/services.ts';
 
+/** A running server, as `serve` gives it. */
 export interface AgentServer extends Controls {
   /** Where the server listens, with no trailing slash. */
   url: string;
@@ -94,7 +95,14 @@ export async function listen(services: ServerServices, listening: Listening): Pr
   }
 }
 
-/** Serves an agent on its own port. It may be `undefined` if `options.agents` has others. */
+/**
+ * Serves an agent on its own port. `definition` may be `undefined` if `options.agents` has other agents.
+ *
+ * @example
+ * const server = await serve(definition, { port: 4100, store: 'tasks.db' });
+ * console.log(server.url);
+ * await server.close();
+ */
 export async function serve(
   definition: AgentDefinition | undefined,
   options: ServeOptions = {},

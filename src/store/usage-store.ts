@@ -28,14 +28,23 @@ export interface UsageQuery {
 
 /** The tokens that one caller has used at one agent with one model. */
 export interface Usage {
+  /** The caller's id. */
   caller: string;
+  /** How the caller was authenticated. */
   scheme: string;
+  /** The issuer of the caller's token, if it had one. */
   issuer?: string;
+  /** The tenant that the tasks ran in, if any. */
   tenant?: string;
+  /** The agent's id. */
   agent: string;
+  /** The model's name, if the tasks reported one. */
   model?: string;
+  /** How many model calls were reported. */
   calls: number;
+  /** How many tokens were sent to the model. */
   inputTokens: number;
+  /** How many tokens the model wrote. */
   outputTokens: number;
 }
 

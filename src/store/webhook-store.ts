@@ -40,20 +40,25 @@ export const DELIVERY_STATES = ['delivered', 'pending', 'retrying', 'given-up'] 
 
 /** How the notifications for one webhook stand. */
 export interface Delivery extends WebhookName {
-  /** The id of the task's agent, and whose task it is. */
+  /** The id of the task's agent. */
   agent: string;
+  /** The id of the caller who owns the task. */
   caller: string;
+  /** The task's tenant, if it has one. */
   tenant?: string;
+  /** The origin of the webhook's URL. The rest is left out, since it may hold a secret. */
   origin: string;
+  /** Whether the events are delivered, waiting to be sent, being retried, or given up. */
   state: (typeof DELIVERY_STATES)[number];
   /** Events of the task's log that have not been delivered. */
   pendingEvents: number;
   /** Failures since the last success. */
   attempts: number;
-  /** Kept after a later success. */
+  /** Why the last failed attempt failed. It is kept after a later success. */
   lastError?: string;
   /** When the first of the failures was. */
   failingSince?: string;
+  /** When the next attempt is due, in ISO 8601. */
   nextAttemptAt?: string;
   /** When the task last changed its status. */
   statusAt: string;

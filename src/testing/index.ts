@@ -33,7 +33,15 @@ export interface TestAgent extends AgentClient {
 const ORIGIN = 'http://agent.test';
 const LEASE_MS = 1000;
 
-/** Runs an agent with no port and a store in memory. Calls take the whole way through the server. */
+/**
+ * Runs an agent with no port and a store in memory. Calls take the whole way through the server.
+ *
+ * @example
+ * const agent = await testAgent(definition);
+ * const { task } = await agent.send('Book a flight');
+ * console.log(task?.status.state);
+ * await agent.close();
+ */
 export async function testAgent(
   definition: AgentDefinition,
   options: Omit<SharedOptions, 'auth' | 'store' | 'publicUrl' | 'agents'> = {},

@@ -12,49 +12,63 @@ const entries = Object.entries(manifest.exports)
   .map(([subpath, file]) => [subpath, file.default ?? file])
   .filter(([, file]) => file.endsWith('.js'));
 
-test.each(entries)('the types of %s are as reported', { timeout: 120_000 }, async (subpath, file) => {
-  const name = join('tasuki', subpath).replace('/', '-');
-  const folder = await tempFolder();
-  const config = ExtractorConfig.prepare({
-    configObjectFullPath: undefined,
-    packageJsonFullPath: join(ROOT, 'package.json'),
-    configObject: {
-      projectFolder: ROOT,
-      mainEntryPointFilePath: join(ROOT, file.replace(/js$/, 'd.ts')),
-      newlineKind: 'lf',
-      compiler: {
-        overrideTsconfig: {
-          compilerOptions: {
-            target: 'es2023',
-            module: 'nodenext',
-            types: ['node'],
-            strict: true,
-            skipLibCheck: true,
+/** What the report marks as having no doc comment: exports, their members, and the members of these other interfaces. */
+const MAIN_INTERFACES = /^interface (Controls|Conversation|Limits|SharedOptions)\b/m;
+function undocumentedIn(declarations) {
+  return declarations
+    .split(/^(?=\/\/ @public)/m)
+    .filter((declaration) => /^export /m.test(declaration) || MAIN_INTERFACES.test(declaration))
+    .flatMap((declaration) => [...declaration.matchAll(/\(undocumented\)\n *(.*)/g)].map(([, line]) => line));
+}
+
+test.each(entries)(
+  'the types of %s are documented, and as reported',
+  { timeout: 120_000 },
+  async (subpath, file) => {
+    const name = join('tasuki', subpath).replace('/', '-');
+    const folder = await tempFolder();
+    const config = ExtractorConfig.prepare({
+      configObjectFullPath: undefined,
+      packageJsonFullPath: join(ROOT, 'package.json'),
+      configObject: {
+        projectFolder: ROOT,
+        mainEntryPointFilePath: join(ROOT, file.replace(/js$/, 'd.ts')),
+        newlineKind: 'lf',
+        compiler: {
+          overrideTsconfig: {
+            compilerOptions: {
+              target: 'es2023',
+              module: 'nodenext',
+              types: ['node'],
+              strict: true,
+              skipLibCheck: true,
+            },
+            files: [file.replace(/js$/, 'd.ts')],
           },
-          files: [file.replace(/js$/, 'd.ts')],
+        },
+        apiReport: {
+          enabled: true,
+          reportFileName: name,
+          reportFolder: folder,
+          reportTempFolder: folder,
+          includeForgottenExports: true,
         },
       },
-      apiReport: {
-        enabled: true,
-        reportFileName: name,
-        reportFolder: folder,
-        reportTempFolder: folder,
-        includeForgottenExports: true,
-      },
-    },
-  });
-  Extractor.invoke(config, {
-    localBuild: true,
-    messageCallback: (message) => Object.assign(message, { handled: true }),
-  });
-  const [, declarations] = /```ts\n(.*)```/s.exec(readFileSync(join(folder, `${name}.api.md`), 'utf8'));
-  const bare = declarations.replace(/^ *\/\/.*\n/gm, '').trim();
-  // The extractor shows a class the same whether it is exported as a value or only as a type.
-  const values = Object.keys(await import(join(ROOT, file)))
-    .sort()
-    .join(', ');
-  await expect(`// Values: ${values}\n\n${bare}\n`).toMatchFileSnapshot(join(ROOT, 'api', `${name}.txt`));
-});
+    });
+    Extractor.invoke(config, {
+      localBuild: true,
+      messageCallback: (message) => Object.assign(message, { handled: true }),
+    });
+    const [, declarations] = /```ts\n(.*)```/s.exec(readFileSync(join(folder, `${name}.api.md`), 'utf8'));
+    expect(undocumentedIn(declarations)).toEqual([]);
+    const bare = declarations.replace(/^ *\/\/.*\n/gm, '').trim();
+    // The extractor shows a class the same whether it is exported as a value or only as a type.
+    const values = Object.keys(await import(join(ROOT, file)))
+      .sort()
+      .join(', ');
+    await expect(`// Values: ${values}\n\n${bare}\n`).toMatchFileSnapshot(join(ROOT, 'api', `${name}.txt`));
+  },
+);
 
 /** Each command with its arguments and flags, as its help lists them. */
 function outline(command = []) {

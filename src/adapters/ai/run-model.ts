@@ -125,6 +125,7 @@ export function runModel<Tools extends ToolSet, Value>(
   settings: ModelSettings<Tools> & { output: Output.Output<Value> },
   options?: RunOptions,
 ): Promise<Value>;
+/** Runs `streamText` for a task, records every model call and tool call, and gives the text of the answer. */
 export function runModel<Tools extends ToolSet>(
   task: TaskHandle,
   settings: ModelSettings<Tools>,

@@ -51,7 +51,13 @@ function mediaTypesIn(modes: string[] = []): string[] | undefined {
   return types.length > 0 ? types : undefined;
 }
 
-/** An agent that runs an executor of `@a2a-js/sdk` 1.x. The card's addresses, capabilities and security are the server's. */
+/**
+ * An agent that runs an executor of `@a2a-js/sdk` 1.x. The card's addresses, capabilities and security are the
+ * server's.
+ *
+ * @example
+ * await serve(fromExecutor(executor, { name: 'Flight desk', description: 'Books flights.', version: '1' }));
+ */
 export function fromExecutor(
   executor: AgentExecutor,
   card: Pick<AgentCard, 'name' | 'description' | 'version'> & Partial<AgentCard>,

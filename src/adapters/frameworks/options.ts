@@ -7,6 +7,7 @@ export interface ToolCall {
   readonly input: unknown;
 }
 
+/** The options that `runModel`, `runGraph` and `runAgent` share. */
 export interface RunOptions {
   /** The name of the answer's artifact, `answer` by default. Give each run of a task its own. */
   name?: string;
@@ -16,6 +17,7 @@ export interface RunOptions {
   allowTruncated?: boolean;
   /** What else the caller sees as progress. */
   show?: { reasoning?: boolean; toolInput?: boolean };
+  /** How the caller is asked about a tool call that needs approval. */
   approval?: {
     /** The question for the caller. By default it has the tool's name and its whole input. */
     question?(call: ToolCall): Content;

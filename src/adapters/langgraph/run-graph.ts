@@ -20,6 +20,7 @@ interface Graph<State> {
   invoke(input: never, config?: never): Promise<State>;
 }
 
+/** The options of `runGraph`. */
 export interface GraphRunOptions<State = unknown> extends RunOptions {
   /** The graph's input, in place of the task's message. */
   input?: unknown;

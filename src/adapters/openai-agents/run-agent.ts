@@ -19,11 +19,13 @@ import { record } from '../frameworks/record.ts';
 import { type Frame, frames, newFrame } from './frame.ts';
 import { type AnyAgent, durableAgent, makeDurable, plainRun, recordInnerRuns } from './runs.ts';
 
+/** The options of `runAgent`. */
 export interface AgentRunOptions<Context = unknown> extends RunOptions {
-  /** In place of the conversation. */
+  /** The agent's input, in place of the conversation. */
   input?: string | AgentInputItem[];
-  /** As in the SDK's `run`. */
+  /** The context that the SDK hands to the agent's tools. */
   context?: Context;
+  /** The most turns that the SDK's agent loop may take. */
   maxTurns?: number;
   /** The settings of the SDK's `Runner`, such as `modelProvider`. */
   config?: Partial<RunConfig>;

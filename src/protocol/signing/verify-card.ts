@@ -13,9 +13,11 @@ import { type SignedFormName, signedForms } from './signed-forms.ts';
 
 const MAX_SIGNATURES = 32;
 
+/** What verifying a card's signature found. */
 export interface CardSignature {
-  /** The key that signed. */
+  /** The id of the key that signed. */
   kid: string | undefined;
+  /** Which canonical form of the card was signed. The specification and the official SDKs differ in that. */
   form: SignedFormName;
   /** Fields of the card that the signature does not cover, such as `securityRequirements`. */
   unsigned: string[];

@@ -33,6 +33,7 @@ interface UsageFilter {
   agent?: string;
   /** A time, or how long ago, such as `7 days`. */
   since?: Date | number | string;
+  /** The end of the period, written like `since`. */
   until?: Date | number | string;
 }
 
@@ -40,13 +41,30 @@ interface UsageFilter {
 export interface Controls {
   /** The generated bearer token, if no `auth` was configured. */
   token?: string;
-  /** Sends a message as a caller would, with no socket. It waits for the task to finish or ask, unless it has `returnImmediately`. */
+  /**
+   * Sends a message as a caller would, with no socket. It waits for the task to finish or ask, unless it has
+   * `returnImmediately`.
+   *
+   * @example
+   * const { task } = await server.send('Write the weekly report', { as: 'scheduler' });
+   */
   send(message: MessageInput, options: SendAsOptions): Promise<SendMessageResponse>;
-  /** The model tokens that tasks have reported, with a total for each caller, agent and model. */
+  /**
+   * The model tokens that tasks have reported, with a total for each caller, agent and model.
+   *
+   * @example
+   * const totals = await server.usage({ caller: 'alice', since: '30 days' });
+   */
   usage(filter?: UsageFilter): Promise<Usage[]>;
   /** Ends the task's wait in `task.authorize(name)`, which gets `value`. Rejects if the task cannot take it. */
   grant(taskId: string, name: string, value?: unknown): Promise<void>;
-  /** Sends a JSON value to `task.waitFor(name)`, now or when the task gets there. A task takes one for each `key`. Rejects if the task has ended. */
+  /**
+   * Sends a JSON value to `task.waitFor(name)`, now or when the task gets there. A task takes one for each `key`.
+   * Rejects if the task has ended.
+   *
+   * @example
+   * await server.notify(taskId, 'paid', { amount: 120 }, { key: 'payment-81' });
+   */
   notify(taskId: string, name: string, value?: unknown, options?: { key?: string }): Promise<void>;
   /** Ends any caller's task as CANCELED. Its caller reads `reason`. Rejects if the task has ended in another way. */
   cancel(taskId: string, options?: { reason?: string }): Promise<Task>;

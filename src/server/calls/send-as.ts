@@ -18,6 +18,7 @@ export interface SendAsOptions extends SendOptions {
   as: NamedCaller | string;
   /** The agent's key under `agents`. By default, the agent at the root, or the only one. */
   agent?: string;
+  /** The tenant that the task runs in. */
   tenant?: string;
 }
 

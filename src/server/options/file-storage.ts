@@ -4,7 +4,7 @@ import { wholeNumber } from '../../support/whole-number.ts';
 import { allowedAddresses } from './push.ts';
 import { flag, httpUrl, secret, text } from './values.ts';
 
-/** docs/files.md gives the defaults. */
+/** Where files are kept, and their limits. */
 export interface FileOptions {
   /** Where files are kept. By default, beside the store. */
   folder?: string;
@@ -20,14 +20,15 @@ export interface FileOptions {
   };
   /** Whether callers may upload files. */
   uploads?: boolean;
+  /** The size of one file. It is 5 GiB by default. */
   maxFileBytes?: number;
-  /** For all the files of one caller, uploads and results. */
+  /** The size of all of one caller's files together, uploads and results. It is 50 GiB by default. */
   maxCallerBytes?: number;
   /** An upload that no task has used is deleted after this long. */
   unusedMs?: number;
   /** Whether the URLs that callers and webhooks are sent are signed links, which need no credentials. */
   signUrls?: boolean;
-  /** How long a signed link lasts. */
+  /** How long a signed link lasts. It is one hour by default. */
   linkMs?: number;
   /** Private addresses, ranges and host names that `task.open` may fetch from. */
   allow?: string[];

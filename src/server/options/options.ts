@@ -20,35 +20,53 @@ const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
 export const DEFAULT_STORE = '.tasuki/tasuki.db';
 
+/** Limits on sizes and on the load. */
 interface Limits {
+  /** The size of one request. It is 16 MiB by default. */
   requestBytes?: number;
+  /** How many bytes of large requests a replica handles at once. It is 32 MiB by default. */
   requestBytesInFlight?: number;
+  /** The size of one task. It is 1 GiB by default. */
   taskBytes?: number;
+  /** The size of a task that is sent over gRPC. It is 64 MiB by default. */
   grpcTaskBytes?: number;
+  /** How deeply the JSON of a request may nest. It is 64 by default. */
   jsonDepth?: number;
+  /** How many parts a message may have. It is 1,000 by default. */
   parts?: number;
+  /** How many tasks a replica runs at once, not counting those that wait. It is 2,000 by default. */
   runningTurns?: number;
+  /** How many tasks of one agent may be queued. It is 10,000 by default. */
   queuedTurns?: number;
+  /** How many queued, running and sleeping tasks one caller may have. There is no limit by default. */
   callerActiveTasks?: number;
+  /** How many requests one caller may send to a replica in a minute. There is no limit by default. */
   callerRequestsPerMinute?: number;
+  /** How often one address may send wrong credentials in a minute. It is 60 by default. */
   authFailuresPerMinute?: number;
+  /** How many streams may be open at once. It is 20,000 by default. */
   openStreams?: number;
+  /** A reader that takes nothing for this long is disconnected. It is 30 s by default. */
   stalledReaderMs?: number;
 }
 
-/** Options that `serve` and `createHandler` share. docs/configuration.md gives the defaults. */
+/** The options that `serve` and `createHandler` share. */
 export interface SharedOptions {
   /** The address that the card gives, if callers come through a proxy. */
   publicUrl?: string;
   /** A `postgres://` URL, the path of a SQLite file, or `:memory:`. */
   store?: string;
+  /** With `synchronous: "normal"`, commits are quicker, and a power cut can undo the latest ones. */
   sqlite?: { synchronous?: 'full' | 'normal' };
   /** Where uploads and agents' files are kept, and their limits. */
   files?: FileOptions;
+  /** The protocol versions to serve. They are 1.0 and 0.3 by default, since 1.1 is a preview. */
   versions?: Version[];
-  /** Served under `/agents/<id>`. */
+  /** More agents, local or remote. Each is served under `/agents/<key>`. */
   agents?: Record<string, AgentEntry>;
+  /** The tenants that requests may name. Each has tasks of its own. */
   tenants?: TenantOptions;
+  /** How events are posted to webhooks. `false` turns push notifications off. */
   push?: PushOptions | boolean;
   /** The agents as MCP tools, at `/mcp`. */
   mcp?: McpOptions | boolean;
@@ -56,7 +74,7 @@ export interface SharedOptions {
   signing?: { keyFiles: string | string[] };
   /** The ids of callers whose 0.3 protobuf messages hold a file as base64 text. */
   base64TwiceCallers?: string[];
-  /** If absent, a bearer token is generated. */
+  /** How callers are authenticated. If it is left out, a bearer token is generated. */
   auth?: AuthOptions | 'none';
   /** CEL expressions. If there are any, a call is denied unless one allows it and none denies it. */
   rules?: RuleSource[];
@@ -64,10 +82,13 @@ export interface SharedOptions {
   allowedOrigins?: string[];
   /** Whether the web console is served, at `/console`. */
   console?: boolean;
+  /** Limits on the size of requests and tasks, and on the load. */
   limits?: Limits;
+  /** How many model tokens a caller may use. */
   budget?: BudgetOptions;
   /** Whether a retried send joins the first. */
   deduplicate?: boolean;
+  /** For how long callers may cache the card. It is 300 by default. */
   cardMaxAgeSeconds?: number;
   /** How long after a crash a running task is resumed or failed. */
   leaseMs?: number;
@@ -79,23 +100,27 @@ export interface SharedOptions {
   answerTimeoutMs?: number;
   /** Finished tasks are deleted after this long. */
   retentionMs?: number;
+  /** The least severe level that is logged. It is `info` by default. */
   logLevel?: (typeof LOG_LEVELS)[number];
   /** A pino logger, or one with the same four methods, to use in place of standard error. */
   logger?: Log;
 }
 
+/** The options of `serve`. */
 export interface ServeOptions extends SharedOptions {
+  /** The address to listen on. It is `127.0.0.1` by default. */
   host?: string;
-  /** 0 picks a free port. */
+  /** The port to listen on. It is 4100 by default, and 0 picks a free one. */
   port?: number;
   /** How long an idle connection is kept. It must be longer than a load balancer keeps it. */
   keepAliveMs?: number;
-  /** PEM files. They apply to gRPC too. */
+  /** The PEM files for HTTPS. They apply to gRPC too. */
   tls?: { certFile: string; keyFile: string };
-  /** It shares `port` unless it has its own. `publicAddress` is the `host:port` that the card gives. */
+  /** Serves gRPC, on `port` unless it has its own. `publicAddress` is the `host:port` that the card gives. */
   grpc?: boolean | { port?: number; publicAddress?: string };
 }
 
+/** The options of `createHandler`. */
 export interface HandlerOptions extends SharedOptions {
   /** The path that the handler is mounted under, such as `/agent`. */
   basePath?: string;

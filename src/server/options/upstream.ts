@@ -8,7 +8,7 @@ import { wholeNumber } from '../../support/whole-number.ts';
 import { readJsonFile, readTextFile } from './files.ts';
 import { flag, httpUrl, oneOrMany, secret, text } from './values.ts';
 
-/** A remote agent to serve as one of ours. docs/gateway.md gives the defaults. */
+/** A remote agent to serve as one of ours. */
 export interface UpstreamOptions {
   /** The agent's address, or its card's. */
   url: string;
