@@ -1,6 +1,9 @@
 import * as z from 'zod';
 import { taskNotFound } from '../../protocol/errors.ts';
+import type { LogEvent } from '../../protocol/log-event.ts';
 import { ownerOf, parseOwner } from '../../protocol/service.ts';
+import type { StreamResponse } from '../../protocol/types.ts';
+import { chunkIn } from '../../protocol/v1_1/numbering.ts';
 import { findRetry } from '../../store/task-store.ts';
 import { wholeNumber } from '../../support/whole-number.ts';
 import { type ConsoleContext, text } from './context.ts';
@@ -14,6 +17,12 @@ const logSchema = z.object({
   after: wholeNumber(0, 2 ** 30).default(0),
   details: z.stringbool().default(false),
 });
+
+/** The page gets A2A's events, and not the log's own members. A caller's chunk is an artifact with the caller's role. */
+function asStreamEvent({ questions: _questions, elicitationIds: _hint, ...event }: LogEvent): StreamResponse {
+  const artifactUpdate = chunkIn(event);
+  return artifactUpdate ? { artifactUpdate } : event;
+}
 
 async function readDetails(context: ConsoleContext, id: string, isOperator: boolean): Promise<TaskDetails> {
   const memos = await context.store.memos(id);
@@ -41,7 +50,7 @@ export async function getTaskLog(context: ConsoleContext): Promise<TaskLogPage> 
   const more = after + events.length < head.seq;
   return {
     owner: { agent: head.agent, caller, tenant, isViewer },
-    events,
+    events: events.map(asStreamEvent),
     more,
     // Read after the events, so that a finished task's details are final.
     details: details && !more ? await readDetails(context, id, isOperator) : undefined,

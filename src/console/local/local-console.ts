@@ -12,13 +12,12 @@ import type { ConnectOptions } from '../../client/options.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { FILES_PATH, fileNotFound } from '../../protocol/files.ts';
 import { CARD_PATH } from '../../protocol/read-card.ts';
-import { CURRENT_VERSION } from '../../protocol/version-names.ts';
 import { hash } from '../../support/hash.ts';
 import { describeUrl } from '../../support/urls.ts';
 import type { SessionAnswer } from '../api/types.ts';
 import { createChecker } from '../checker.ts';
 import { CONSOLE_PATH, FILE_PATHS, serveFile } from '../files.ts';
-import { asA2AError, relayCall, throwAsAgents } from './relay.ts';
+import { asA2AError, pageProtocolOf, relayCall, throwAsAgents } from './relay.ts';
 
 const HOST = '127.0.0.1';
 const MAX_REQUEST_BYTES = 64 * 1024 * 1024;
@@ -40,6 +39,7 @@ function checkOrigin({ req }: Context): void {
 export async function openLocalConsole(url: string, options: ConnectOptions, port: number) {
   const { remote, files, found } = await openRemote(url, options);
   const { name } = found.card;
+  const protocol = pageProtocolOf(remote);
   const [key, oneUseKey] = [newKey(), newKey()];
   let isOneUseKeySpent = false;
   const runChecker = createChecker();
@@ -76,7 +76,7 @@ export async function openLocalConsole(url: string, options: ConnectOptions, por
               name,
               path: '',
               rpcPath: jsonRpcBinding.path,
-              version: CURRENT_VERSION,
+              version: protocol.version,
             },
           ],
         },
@@ -106,7 +106,7 @@ export async function openLocalConsole(url: string, options: ConnectOptions, por
       }),
     )
     .get(CARD_PATH, (context) => context.json(found.document))
-    .post(jsonRpcBinding.path, (context) => relayCall(remote, context))
+    .post(jsonRpcBinding.path, (context) => relayCall(remote, protocol, context))
     .post(`${FILES_PATH}/:store/:id/link`, async (context) => {
       const file = { url: context.req.path.replace(/\/link$/, '') };
       if (!files.locate(file.url)) throw fileNotFound();

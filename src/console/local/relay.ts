@@ -7,6 +7,7 @@ import { A2AError, messageOf } from '../../protocol/errors.ts';
 import { readRequest } from '../../protocol/read-request.ts';
 import { isStreaming, type RequestOf } from '../../protocol/service.ts';
 import { CURRENT_VERSION } from '../../protocol/version-names.ts';
+import { type Protocol, protocolAt, protocolOf } from '../../protocol/versions.ts';
 import { parseJson } from '../../support/json.ts';
 
 const MAX_PARTS = 1000;
@@ -29,15 +30,21 @@ export function throwAsAgents(error: unknown): never {
   throw reason === 'UNAUTHENTICATED' ? new A2AError('PERMISSION_DENIED', message) : error;
 }
 
-/** Takes a JSON-RPC call in 1.0 from the page, and makes it in whatever binding and version the agent has. */
-export async function relayCall(remote: Remote, context: Context): Promise<Response> {
+/** The client gives a legacy agent's answers in the current version, and any other's as they are. */
+export function pageProtocolOf(remote: Remote): Protocol {
+  const spoken = protocolAt(remote.interface);
+  return spoken && !spoken.isLegacy ? spoken : protocolOf(CURRENT_VERSION);
+}
+
+/** Takes a JSON-RPC call from the page, and makes it in whatever binding and version the agent has. */
+export async function relayCall(remote: Remote, protocol: Protocol, context: Context): Promise<Response> {
   const { req: request } = context;
   const { signal } = request.raw;
   const codec = jsonRpcBinding.open({
     method: request.method,
     path: '',
     query: '',
-    version: CURRENT_VERSION,
+    version: protocol.version,
     header: (name) => request.header(name),
   });
   // The agent's own HTTP status is left out: its 401 is not about the page's key.
@@ -46,7 +53,7 @@ export async function relayCall(remote: Remote, context: Context): Promise<Respo
   try {
     codec.accept(parseJson(await request.text()));
     const { operation, params } = codec.decode({});
-    const given = readRequest(operation, params, MAX_PARTS);
+    const given = readRequest(operation, params, MAX_PARTS, protocol);
     if (!isStreaming(operation))
       return json(
         codec.encode(

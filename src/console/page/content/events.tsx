@@ -15,12 +15,17 @@ export interface ReceivedEvent {
   at?: number;
 }
 
+export const messageIn = ({ message, messageUpdate }: StreamResponse) => message ?? messageUpdate?.message;
+
 function summaryOf(event: StreamResponse): string {
   const status = statusOf(event);
   if (status) return [describeState(status.state), textOf(status.message)].filter(Boolean).join(': ');
   const { artifact, append } = event.artifactUpdate ?? {};
-  return append ? `+ ${textOf(artifact)}` : (artifact?.name ?? textOf(artifact ?? event.message));
+  return append ? `+ ${textOf(artifact)}` : (artifact?.name ?? textOf(artifact ?? messageIn(event)));
 }
+
+const isCallers = (event: StreamResponse) =>
+  (event.artifactUpdate?.artifact ?? messageIn(event))?.role === 'ROLE_USER';
 
 /** The latest events, each of which opens to its JSON. */
 export function EventList({ events }: { events: ReceivedEvent[] }) {
@@ -40,7 +45,7 @@ export function EventList({ events }: { events: ReceivedEvent[] }) {
               summary={
                 <>
                   <span class="muted">{first + index + 1}</span>
-                  <b class={event.message?.role === 'ROLE_USER' ? 'sent' : undefined}>
+                  <b class={isCallers(event) ? 'sent' : undefined}>
                     {Object.keys(event)[0]}
                   </b>
                   <span class="clip">{summaryOf(event).slice(0, 120)}</span>

@@ -1,5 +1,6 @@
 import { useMemo } from 'preact/hooks';
 import { parseFileUrl } from '../../../protocol/files.ts';
+import { isFromCaller } from '../../../protocol/task-fold.ts';
 import type { Artifact, Part } from '../../../protocol/types.ts';
 import { fromBase64 } from '../../../support/bytes.ts';
 import { parseHttpUrl } from '../../../support/urls.ts';
@@ -140,10 +141,12 @@ export function ArtifactView({ artifact }: { artifact: Artifact }) {
   const whole =
     only && only.piece.first.raw === undefined && only.piece.first.url === undefined ? only : undefined;
   const title = artifact.name || whole?.piece.first.filename || 'artifact';
+  const isCallers = isFromCaller(artifact);
   return (
     <figure class="artifact panel">
       <figcaption class="line">
         <bdi class="clip">{title}</bdi>
+        {isCallers && <span class="tag">from the caller</span>}
         <span class="muted clip grow">{artifact.description}</span>
         {whole && (
           <QuietButton
@@ -156,7 +159,7 @@ export function ArtifactView({ artifact }: { artifact: Artifact }) {
       </figcaption>
       <div class="parts stack">
         {pieces.map((piece, index) => (
-          <PieceView key={index} {...piece} isFile={!whole} />
+          <PieceView key={index} {...piece} isFile={!whole} verbatim={isCallers} />
         ))}
       </div>
     </figure>

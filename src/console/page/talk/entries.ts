@@ -1,8 +1,9 @@
+import { artifactKey } from '../../../protocol/task-fold.ts';
 import { statusOf } from '../../../protocol/task-state.ts';
 import type { Message, TaskState } from '../../../protocol/types.ts';
-import type { ReceivedEvent } from '../content/events.tsx';
+import { messageIn, type ReceivedEvent } from '../content/events.tsx';
 
-export type Entry = { message: Message; state?: TaskState } | { artifactId: string };
+export type Entry = { message: Message; state?: TaskState } | { artifactKey: string };
 
 /** A task's messages and artifacts, in the order of its events. Each comes once, though snapshots repeat them. */
 export function entriesOf(events: ReceivedEvent[]): Entry[] {
@@ -16,14 +17,12 @@ export function entriesOf(events: ReceivedEvent[]): Entry[] {
   };
   for (const { event } of events) {
     const status = statusOf(event);
-    const history = event.task?.history ?? [event.message ?? event.messageUpdate?.message ?? []].flat();
+    const history = event.task?.history ?? [messageIn(event) ?? []].flat();
     // A status that is older than the last answer has its place in the history.
     const earlier = history.at(-1)?.messageId === status?.message?.messageId ? history.slice(0, -1) : history;
     for (const message of earlier) addMessage(message);
-    for (const { artifactId } of event.artifactUpdate
-      ? [event.artifactUpdate.artifact]
-      : (event.task?.artifacts ?? []))
-      add(`artifact ${artifactId}`, { artifactId });
+    const artifacts = event.artifactUpdate ? [event.artifactUpdate.artifact] : (event.task?.artifacts ?? []);
+    for (const key of artifacts.map(artifactKey)) add(`artifact ${key}`, { artifactKey: key });
     if (status?.message) addMessage(status.message, status.state);
   }
   return [...entries.values()];

@@ -1,6 +1,7 @@
 import { Fragment } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { hasReason, isRetryable, messageOf } from '../../../protocol/errors.ts';
+import { artifactKey } from '../../../protocol/task-fold.ts';
 import type { Message, TaskState } from '../../../protocol/types.ts';
 import { ArtifactView, Parts } from '../content/parts.tsx';
 import type { TaskRecord } from '../records/task-record.ts';
@@ -47,10 +48,10 @@ function Outcome({ record: { id, task, error, isFinal }, isOpen }: { record: Tas
 function TaskEntries({ record, isOpen }: { record: TaskRecord; isOpen: boolean }) {
   const { events, error, task } = record;
   const entries = useMemo(() => {
-    const artifacts = new Map(task?.artifacts?.map((artifact) => [artifact.artifactId, artifact]));
+    const artifacts = new Map(task?.artifacts?.map((artifact) => [artifactKey(artifact), artifact]));
     return entriesOf(events).map((entry, index) => {
       if ('message' in entry) return <MessageView key={index} {...entry} />;
-      const artifact = artifacts.get(entry.artifactId);
+      const artifact = artifacts.get(entry.artifactKey);
       return artifact && <ArtifactView key={index} artifact={artifact} />;
     });
   }, [record, events.length]);

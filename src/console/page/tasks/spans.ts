@@ -1,5 +1,6 @@
 import { WAIT_KINDS } from '../../../agent/journal/waiting-for.ts';
 import { textOf } from '../../../protocol/parts.ts';
+import { artifactKey, isFromCaller } from '../../../protocol/task-fold.ts';
 import {
   describeState,
   isInterrupted,
@@ -72,14 +73,16 @@ function stateSpans(events: ReceivedEvent[], now: number): Span[] {
 
 /** An artifact's events have no time. If no timing was recorded for it, the next status gives its latest possible time. */
 function artifactSpans(events: ReceivedEvent[], recorded: Map<string, Span>, now: number): Span[] {
-  const found = new Map<string, { name: string; chunks: number; from?: number; to?: number; by?: number }>();
+  const found = new Map<string, { name: string; isCallers: boolean; chunks: number; from?: number; to?: number; by?: number }>();
   const beforeNextStatus = new Set<{ by?: number }>();
   for (const { event, at } of events) {
     const update = event.artifactUpdate;
-    for (const { artifactId, name } of update ? [update.artifact] : (event.task?.artifacts ?? [])) {
-      if (!update && found.has(artifactId)) continue;
-      const one = found.get(artifactId) ?? { name: name || artifactId, chunks: 0, from: update && at };
-      found.set(artifactId, Object.assign(one, { chunks: one.chunks + 1, to: update && at, by: undefined }));
+    for (const artifact of update ? [update.artifact] : (event.task?.artifacts ?? [])) {
+      const key = artifactKey(artifact);
+      if (!update && found.has(key)) continue;
+      const name = artifact.name || artifact.artifactId;
+      const one = found.get(key) ?? { name, isCallers: isFromCaller(artifact), chunks: 0, from: update && at };
+      found.set(key, Object.assign(one, { chunks: one.chunks + 1, to: update && at, by: undefined }));
       beforeNextStatus.add(one);
     }
     const status = statusOf(event);
@@ -87,12 +90,12 @@ function artifactSpans(events: ReceivedEvent[], recorded: Map<string, Span>, now
     for (const one of beforeNextStatus) one.by = timeOf(status.timestamp) ?? at;
     beforeNextStatus.clear();
   }
-  return [...found].map(([id, { name, chunks, by, ...seen }]) => {
-    const timed = recorded.get(id);
+  return [...found].map(([key, { name, isCallers, chunks, by, ...seen }]) => {
+    const timed = recorded.get(key);
     const { from, to } = timed ?? seen;
     // A chunk reaches the page later than it was made.
     const end = timed?.to ?? Math.min(to ?? by ?? now, by ?? Number.MAX_VALUE);
-    const detail = [chunks > 1 && pluralize(chunks, 'chunk'), timed?.detail].filter(Boolean).join(' · ');
+    const detail = [isCallers && 'from the caller', chunks > 1 && pluralize(chunks, 'chunk'), timed?.detail].filter(Boolean).join(' · ');
     return {
       ...timed,
       kind: 'artifact',

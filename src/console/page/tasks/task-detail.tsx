@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo } from 'preact/hooks';
+import { artifactKey } from '../../../protocol/task-fold.ts';
 import { isTerminal } from '../../../protocol/task-state.ts';
 import type { Task } from '../../../protocol/types.ts';
 import { RETRY_OF } from '../../../runtime/driver.ts';
@@ -89,7 +90,7 @@ export function TaskDetail({ viewer, talks, taskId }: TaskViewProps & { taskId: 
         </p>
       )}
       {task.artifacts?.map((artifact) => (
-        <ArtifactView key={artifact.artifactId} artifact={artifact} />
+        <ArtifactView key={artifactKey(artifact)} artifact={artifact} />
       ))}
       <div class="panel">
         <Disclosure summary={pluralize(history.length, 'message')}>
