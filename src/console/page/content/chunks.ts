@@ -6,6 +6,10 @@ import { essenceOf } from '../../../support/media-types.ts';
 
 /** How PNG, JPEG, GIF, RIFF, PDF and ZIP files begin, in base64. */
 const FILE_START = /^(?:iVBORw0K|\/9j\/|R0lGOD|UklGR|JVBERi|UEsDB)/;
+const ZIP_START = 'UEsDB';
+/** How the last record of a ZIP file begins, and its size with a short comment. */
+const ZIP_END = 'PK\x05\x06';
+const ZIP_END_BYTES = 256;
 
 const appended = new WeakSet<Part>();
 
@@ -22,12 +26,20 @@ export interface Piece {
 
 const kindOf = ({ text, raw }: Part) => (text !== undefined ? 'text' : raw !== undefined ? 'raw' : undefined);
 
-function continues(part: Part, { first }: Piece): boolean {
+/** An archive holds other files, and its writer often begins a chunk with one of them or with an entry's header. */
+function beginsAnotherFile(part: Part, { first: { raw: start = '' }, parts }: Piece): boolean {
+  if (!FILE_START.test(part.raw ?? '')) return false;
+  if (start.startsWith(ZIP_START)) return atob(parts.at(-1)?.raw ?? '').slice(-ZIP_END_BYTES).includes(ZIP_END);
+  return FILE_START.test(start) || !appended.has(part);
+}
+
+function continues(part: Part, piece: Piece): boolean {
+  const { first } = piece;
   const kind = kindOf(part);
   if (!kind || kind !== kindOf(first) || isReasoning(part) !== isReasoning(first)) return false;
   if (part.mediaType && part.mediaType !== first.mediaType) return false;
   if (part.filename) return part.filename === first.filename;
-  if (kind === 'raw') return !FILE_START.test(part.raw ?? '');
+  if (kind === 'raw') return !beginsAnotherFile(part, piece);
   // Plain text after a file may be a remark on it.
   return appended.has(part) || (!first.filename && part.mediaType === first.mediaType);
 }
