@@ -251,6 +251,11 @@ test('plain text is shown as written, and Markdown has its source', async () => 
   await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(markdown);
 });
 
+test('a list of sources is not taken for link definitions, which Markdown hides', async () => {
+  const artifact = await shown({ text: 'Sources:\n\n[1]: https://example.com/paper\n[2]: appendix' });
+  await textIn(artifact.locator('.markdown')).toMatch(/\[1\]: https:\/\/example\.com\/paper\n\[2\]: appendix/);
+});
+
 test('a number is shown as it came, or marked if a parser may have rounded it', async () => {
   const json = '[9007199254740993,1.10]';
   const artifact = await shown({ text: json, mediaType: 'application/json' }, { data: JSON.parse(json) });

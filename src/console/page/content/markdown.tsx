@@ -39,13 +39,14 @@ const rules: MarkedExtension = {
   },
 };
 
-/** Text with no declared type may be code or arithmetic, as in `__init__.py` and `2*3*4`. */
+/** Text with no declared type may be code, arithmetic or a list of sources, as in `__init__.py`, `2*3*4` and `[1]: …`. */
 const cautiousRules: TokenizerObject = {
   emStrong(source, _masked, before = '') {
     const isLiteral = source.startsWith('_') || /^[\w*)]$/.test(before) || /^\*+[./]/.test(source);
     return isLiteral ? undefined : false;
   },
   escape: () => undefined,
+  def: () => undefined,
 };
 
 const declared = new Marked(rules);
