@@ -90,11 +90,12 @@ test.each([true, false])(
   async (deduplicate) => {
     const heard = [];
     const page = await signIn(
-      await start((task) => void heard.push(task.text), { deduplicate }),
+      await start({ run: (task) => void heard.push(task.text), inputModes: ['*/*'] }, { deduplicate }),
       TOKENS.alice,
     );
     await boxOf(page).waitFor();
     await page.route('**/jsonrpc', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await attach(page, 'bill.txt', '12');
     await say(page, 'pay once');
     await textIn(page.getByRole('alert')).toContain('The message is kept');
     await page.reload();
@@ -106,6 +107,20 @@ test.each([true, false])(
     expect(heard).toEqual(['pay once', 'pay once']);
   },
 );
+
+test('JSON that is typed while a message is on its way stays', async () => {
+  const page = await signIn(await start({ run: () => 'ok', inputModes: ['*/*'] }), TOKENS.alice);
+  const editor = page.getByLabel('JSON data');
+  const held = gate();
+  await press(page, 'JSON');
+  await editor.fill('[1]');
+  await page.route('**/jsonrpc', (route) => held.opened.then(() => route.continue()));
+  await press(page, 'Send');
+  await editor.fill('[2]');
+  held.open();
+  await textIn(page.getByRole('log')).toMatch(/1.*completed/s);
+  expect(await editor.inputValue()).toBe('[2]');
+});
 
 test('a conversation has its own address, keeps its order, and follows other clients', async () => {
   const server = await start({

@@ -18,7 +18,12 @@ interface Written {
   /** By the form's key. */
   forms: Record<string, Texts>;
   /** A message that may have reached the agent. While the draft is the same, so is the message, and its id. */
-  unconfirmed?: { message: Message; text: string; fingerprint: string; formKey?: string };
+  unconfirmed?: Pick<Written, 'text' | 'json' | 'forms'> & {
+    message: Message;
+    fingerprint: string;
+    files: string[];
+    formKey?: string;
+  };
 }
 
 interface Target {
@@ -27,6 +32,8 @@ interface Target {
   task: Task | undefined;
   form: Form | undefined;
 }
+
+const identityOf = ({ name, size, lastModified }: File) => JSON.stringify([name, size, lastModified]);
 
 /** The next message. Nothing leaves it until the agent has taken it. */
 export class Draft extends Model {
@@ -40,10 +47,13 @@ export class Draft extends Model {
   sent = 0;
   /** Ends the last message's stream. A browser has only six connections to a server, and a task may run for hours. */
   #stream: AbortController | undefined;
+  /** The message that was unconfirmed before a reload. It has its attachments, which the draft has lost. */
+  readonly #restored: Message | undefined;
 
   constructor(memory: TabMemory, name: string) {
     super();
     this.written = memory.keep(name, () => this.written) ?? { text: '', skill: '', forms: {} };
+    this.#restored = this.written.unconfirmed?.message;
   }
 
   write(changes: Partial<Written>): void {
@@ -69,21 +79,21 @@ export class Draft extends Model {
   async send(target: Target): Promise<void> {
     if (this.sending) return;
     const { written } = this;
-    const { text } = written;
+    const { text, json, forms } = written;
     const { conversation, form } = target;
     const content = this.#content(form);
     if (content.length + this.files.length === 0) return;
-    const files = this.files.map(({ name, size, lastModified }) => [name, size, lastModified]);
-    const fingerprint = JSON.stringify([conversation.contextId, written.skill, content, files]);
-    const earlier =
-      written.unconfirmed?.fingerprint === fingerprint ? written.unconfirmed.message : undefined;
+    const files = this.files.map(identityOf);
+    const fingerprint = JSON.stringify([conversation.contextId, written.skill, content]);
+    const earlier = this.#repeated(fingerprint, files);
     this.#stream?.abort();
     this.#stream = this.sending = new AbortController();
     const { signal } = this.sending;
     this.changed();
     try {
       const message = earlier ?? (await this.#compose(content, target, signal));
-      written.unconfirmed = { message, text, fingerprint, formKey: target.task ? undefined : form?.key };
+      const formKey = target.task ? undefined : form?.key;
+      written.unconfirmed = { message, text, json, forms, fingerprint, files, formKey };
       await conversation.send(message, { isRepeat: earlier !== undefined, signal });
       this.confirm();
     } catch (error) {
@@ -102,14 +112,24 @@ export class Draft extends Model {
 
   /** The agent has the last message. What was typed since stays, and so does an answer's form, in case it is refused. */
   confirm(): void {
-    const { text, forms, unconfirmed } = this.written;
+    const { text, json, forms, unconfirmed } = this.written;
     if (!unconfirmed) return;
-    const { [unconfirmed.formKey ?? '']: _sent, ...others } = forms;
+    const { formKey = '' } = unconfirmed;
+    const { [formKey]: filled, ...others } = forms;
+    const isRefilled = JSON.stringify(filled) !== JSON.stringify(unconfirmed.forms[formKey]);
     const rest = text.startsWith(unconfirmed.text) ? text.slice(unconfirmed.text.length) : text;
-    this.files = [];
+    this.files = this.files.filter((file) => !unconfirmed.files.includes(identityOf(file)));
     this.error = undefined;
     this.sent++;
-    this.write({ text: rest, json: undefined, forms: others, unconfirmed: undefined });
+    this.write({ text: rest, json: json === unconfirmed.json ? undefined : json, forms: isRefilled ? forms : others, unconfirmed: undefined });
+  }
+
+  /** The unconfirmed message, if the draft is still the same. */
+  #repeated(fingerprint: string, files: string[]): Message | undefined {
+    const { unconfirmed } = this.written;
+    if (unconfirmed?.fingerprint !== fingerprint) return undefined;
+    const lostItsFiles = unconfirmed.message === this.#restored && files.length === 0;
+    return lostItsFiles || String(files) === String(unconfirmed.files) ? unconfirmed.message : undefined;
   }
 
   /** Text alone may answer a form, so one that is left empty then adds nothing. */
