@@ -208,7 +208,10 @@ test('each file of an artifact downloads whole, under its name', async () => {
       raw('d', { filename: 'scan.bin' }),
     ]);
     await task.stream('log', [{ text: 'one ', filename: 'run.log' }, 'two']);
-    await task.stream('pack.zip', [...zip, ...zip].map((text) => raw(text)));
+    await task.stream(
+      'pack.zip',
+      [...zip, ...zip].map((text) => raw(text)),
+    );
     await task.stream('pack.tar', [raw('header'), raw('%PDF-1')]);
     await task.artifact({ name: 'report.csv', parts: [{ text: 'x,y' }] });
     await task.artifact({ name: 'result.json', parts: [{ data: 1 }] });
@@ -253,7 +256,9 @@ test('plain text is shown as written, and Markdown has its source', async () => 
 
 test('a list of sources is not taken for link definitions, which Markdown hides', async () => {
   const artifact = await shown({ text: 'Sources:\n\n[1]: https://example.com/paper\n[2]: appendix' });
-  await textIn(artifact.locator('.markdown')).toMatch(/\[1\]: https:\/\/example\.com\/paper\n\[2\]: appendix/);
+  await textIn(artifact.locator('.markdown')).toMatch(
+    /\[1\]: https:\/\/example\.com\/paper\n\[2\]: appendix/,
+  );
 });
 
 test('a number is shown as it came, or marked if a parser may have rounded it', async () => {

@@ -29,7 +29,10 @@ const kindOf = ({ text, raw }: Part) => (text !== undefined ? 'text' : raw !== u
 /** An archive holds other files, and its writer often begins a chunk with one of them or with an entry's header. */
 function beginsAnotherFile(part: Part, { first: { raw: start = '' }, parts }: Piece): boolean {
   if (!FILE_START.test(part.raw ?? '')) return false;
-  if (start.startsWith(ZIP_START)) return atob(parts.at(-1)?.raw ?? '').slice(-ZIP_END_BYTES).includes(ZIP_END);
+  if (start.startsWith(ZIP_START))
+    return atob(parts.at(-1)?.raw ?? '')
+      .slice(-ZIP_END_BYTES)
+      .includes(ZIP_END);
   return FILE_START.test(start) || !appended.has(part);
 }
 

@@ -45,9 +45,7 @@ export function EventList({ events }: { events: ReceivedEvent[] }) {
               summary={
                 <>
                   <span class="muted">{first + index + 1}</span>
-                  <b class={isCallers(event) ? 'sent' : undefined}>
-                    {Object.keys(event)[0]}
-                  </b>
+                  <b class={isCallers(event) ? 'sent' : undefined}>{Object.keys(event)[0]}</b>
                   <span class="clip">{summaryOf(event).slice(0, 120)}</span>
                 </>
               }

@@ -121,7 +121,12 @@ export class Draft extends Model {
     this.files = this.files.filter((file) => !unconfirmed.files.includes(identityOf(file)));
     this.error = undefined;
     this.sent++;
-    this.write({ text: rest, json: json === unconfirmed.json ? undefined : json, forms: isRefilled ? forms : others, unconfirmed: undefined });
+    this.write({
+      text: rest,
+      json: json === unconfirmed.json ? undefined : json,
+      forms: isRefilled ? forms : others,
+      unconfirmed: undefined,
+    });
   }
 
   /** The unconfirmed message, if the draft is still the same. */

@@ -73,7 +73,10 @@ function stateSpans(events: ReceivedEvent[], now: number): Span[] {
 
 /** An artifact's events have no time. If no timing was recorded for it, the next status gives its latest possible time. */
 function artifactSpans(events: ReceivedEvent[], recorded: Map<string, Span>, now: number): Span[] {
-  const found = new Map<string, { name: string; isCallers: boolean; chunks: number; from?: number; to?: number; by?: number }>();
+  const found = new Map<
+    string,
+    { name: string; isCallers: boolean; chunks: number; from?: number; to?: number; by?: number }
+  >();
   const beforeNextStatus = new Set<{ by?: number }>();
   for (const { event, at } of events) {
     const update = event.artifactUpdate;
@@ -81,7 +84,12 @@ function artifactSpans(events: ReceivedEvent[], recorded: Map<string, Span>, now
       const key = artifactKey(artifact);
       if (!update && found.has(key)) continue;
       const name = artifact.name || artifact.artifactId;
-      const one = found.get(key) ?? { name, isCallers: isFromCaller(artifact), chunks: 0, from: update && at };
+      const one = found.get(key) ?? {
+        name,
+        isCallers: isFromCaller(artifact),
+        chunks: 0,
+        from: update && at,
+      };
       found.set(key, Object.assign(one, { chunks: one.chunks + 1, to: update && at, by: undefined }));
       beforeNextStatus.add(one);
     }
@@ -95,7 +103,9 @@ function artifactSpans(events: ReceivedEvent[], recorded: Map<string, Span>, now
     const { from, to } = timed ?? seen;
     // A chunk reaches the page later than it was made.
     const end = timed?.to ?? Math.min(to ?? by ?? now, by ?? Number.MAX_VALUE);
-    const detail = [isCallers && 'from the caller', chunks > 1 && pluralize(chunks, 'chunk'), timed?.detail].filter(Boolean).join(' · ');
+    const detail = [isCallers && 'from the caller', chunks > 1 && pluralize(chunks, 'chunk'), timed?.detail]
+      .filter(Boolean)
+      .join(' · ');
     return {
       ...timed,
       kind: 'artifact',
