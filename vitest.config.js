@@ -11,7 +11,7 @@ const SLOW = [
   'test/bench.test.ts',
   'test/check/{command,faults}.test.ts',
   'test/cli/{cli,preview,project,tasks}.test.ts',
-  'test/console/{command,conversation,deployed,diagnose,firefox,operate,search,talk}.test.ts',
+  'test/console/{command,conversation,deployed,diagnose,firefox,operate,preview,search,talk}.test.ts',
   'test/{examples,fuzz,interop,upgrade}/**/*.test.ts',
   'test/faults/{crash,guilt}.test.ts',
   'test/files/storage.test.ts',

@@ -193,7 +193,6 @@ test('JSON and Markdown are drawn, as files too', async () => {
 
 test('each file of an artifact downloads whole, under its name', async () => {
   const raw = (text, more) => ({ raw: base64(text), ...more });
-  const zip = ['PK\x03\x04a', '%PDF-1', 'PK\x03\x04b', 'PK\x05\x06'];
   const server = await start(async (task) => {
     const parts = [
       { text: 'a,b\n', filename: 'orders.csv' },
@@ -208,11 +207,6 @@ test('each file of an artifact downloads whole, under its name', async () => {
       raw('d', { filename: 'scan.bin' }),
     ]);
     await task.stream('log', [{ text: 'one ', filename: 'run.log' }, 'two']);
-    await task.stream(
-      'pack.zip',
-      [...zip, ...zip].map((text) => raw(text)),
-    );
-    await task.stream('pack.tar', [raw('header'), raw('%PDF-1')]);
     await task.artifact({ name: 'report.csv', parts: [{ text: 'x,y' }] });
     await task.artifact({ name: 'result.json', parts: [{ data: 1 }] });
     await task.artifact({
@@ -226,8 +220,22 @@ test('each file of an artifact downloads whole, under its name', async () => {
   const files = {
     ...{ 'orders.csv': 'a,b\n1,2\n', 'notes.md': '# Notes', 'scan.bin': 'abcd', 'run.log': 'one two' },
     ...{ 'report.csv': 'x,y', 'result.json': '1', 'page.pdf': '%PDF-1', 'page-2.pdf': '%PDF-2' },
-    ...{ 'pack.zip': zip.join(''), 'pack-2.zip': zip.join(''), 'pack.tar': 'header%PDF-1' },
   };
+  for (const [name, text] of Object.entries(files))
+    expect(await download(page, `Download ${name}`)).toEqual({ name, text });
+});
+
+test('an archive stays whole when one of its chunks begins like a file', async () => {
+  const zip = ['PK\x03\x04a', '%PDF-1', 'PK\x03\x04b', 'PK\x05\x06'];
+  const chunks = (...texts) => texts.map((text) => ({ raw: base64(text) }));
+  const server = await start(async (task) => {
+    await task.stream('pack.zip', chunks(...zip, ...zip));
+    await task.stream('pack.tar', chunks('header', '%PDF-1'));
+  });
+  const page = await signIn(server, TOKENS.alice);
+  await say(page, 'go');
+  await textIn(page.getByRole('log')).toContain('completed');
+  const files = { 'pack.zip': zip.join(''), 'pack-2.zip': zip.join(''), 'pack.tar': 'header%PDF-1' };
   for (const [name, text] of Object.entries(files))
     expect(await download(page, `Download ${name}`)).toEqual({ name, text });
 });
