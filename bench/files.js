@@ -1,19 +1,13 @@
 /** A large file in and out of `tasuki serve`, and the most memory that the server had. It needs Linux. */
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { connect } from '../dist/client/index.js';
 import { folderWith } from '../test/support/postgres.js';
 import { newBucket, startS3 } from '../test/support/s3.js';
-import { peakResidentBytes, residentBytes } from './usage.js';
+import { withTasuki } from './server.js';
 
 const { values: flags } = parseArgs({ options: { megabytes: { type: 'string', default: '500' } } });
-const CLI = join(import.meta.dirname, '../dist/cli/main.js');
 const MB = 1_000_000;
 
 const AGENT = `export default { name: 'Copier', description: 'Gives a file back.', version: '1',
@@ -27,20 +21,11 @@ async function* content(hash) {
   }
 }
 
-async function measure(name, files) {
-  const cwd = mkdtempSync(join(tmpdir(), 'tasuki-bench-'));
-  writeFileSync(join(cwd, 'agent.mjs'), AGENT);
-  writeFileSync(
-    join(cwd, 'tasuki.json'),
-    JSON.stringify({ files, port: 0, logLevel: 'error', auth: { tokens: { bench: 'bench' } } }),
-  );
-  const args = [CLI, 'serve', 'agent.mjs', '--config', 'tasuki.json'];
-  const server = spawn(process.execPath, args, { cwd, stdio: ['ignore', 'pipe', 'inherit'] });
-  const ended = once(server, 'exit');
-  try {
-    const [banner] = await once(server.stdout, 'data');
-    const client = await connect(/listening at (\S+)/.exec(banner)[1], { bearer: 'bench' });
-    const row = { storage: name, 'RSS at start, MB': Math.round(residentBytes(server.pid) / MB) };
+function measure(name, files) {
+  const config = { files, auth: { tokens: { bench: 'bench' } } };
+  return withTasuki({ agent: AGENT, config }, async (server) => {
+    const client = await connect(server.origin, { bearer: 'bench' });
+    const row = { storage: name, 'RSS at start, MB': Math.round(server.residentBytes() / MB) };
     const timed = async (what, work) => {
       const startedAt = performance.now();
       const result = await work();
@@ -54,12 +39,8 @@ async function measure(name, files) {
       for await (const chunk of await client.download(task.artifacts[0].parts[0])) received.update(chunk);
     });
     assert.equal(received.digest('hex'), sent.digest('hex'));
-    return { ...row, 'peak RSS, MB': Math.round(peakResidentBytes(server.pid) / MB) };
-  } finally {
-    server.kill();
-    await ended;
-    rmSync(cwd, { recursive: true });
-  }
+    return { ...row, 'peak RSS, MB': Math.round(server.peakResidentBytes() / MB) };
+  });
 }
 
 const rows = [await measure('folder', {})];

@@ -1,22 +1,20 @@
 /** Large tasks and large requests: the server's peak memory, and the longest that a small call took meanwhile. It needs Linux. */
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { request } from 'node:http';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { folderWith, startPostgres } from '../test/support/postgres.js';
-import { cpuMicros, peakResidentBytes, residentBytes } from './usage.js';
+import { withTasuki } from './server.js';
 
 const { values: flags } = parseArgs({
   options: {
     megabytes: { type: 'string', default: '600' },
     sends: { type: 'string', default: '50' },
-    cli: { type: 'string', default: join(import.meta.dirname, '../dist/cli/main.js') },
+    cli: { type: 'string' },
   },
 });
 const MB = 1_000_000;
@@ -52,19 +50,11 @@ function send(url, text, metadata) {
 }
 
 /** Each case has a new process, since the peak cannot be reset. */
-async function measure(cwd, work) {
-  const args = [flags.cli, 'serve', 'agent.mjs', '--config', 'tasuki.json'];
-  const server = spawn(process.execPath, args, { cwd, stdio: ['ignore', 'pipe', 'inherit'] });
-  const ended = once(server, 'exit');
-  try {
-    const [banner] = await once(server.stdout, 'data');
-    const [, url] = /listening at (\S+)/.exec(banner);
+function measure(store, work) {
+  return withTasuki({ cli: flags.cli, agent: AGENT, config: { store, auth: 'none' } }, async (server) => {
+    const url = server.origin;
     await send(url, 'warm up');
-    const [atStart, cpuAtStart, startedAt] = [
-      residentBytes(server.pid),
-      cpuMicros(server.pid),
-      performance.now(),
-    ];
+    const [atStart, cpuAtStart, startedAt] = [server.residentBytes(), server.cpuMicros(), performance.now()];
     let [isOver, longest] = [false, 0];
     const probe = async () => {
       for (; !isOver; await sleep(20)) {
@@ -76,24 +66,15 @@ async function measure(cwd, work) {
     await Promise.all([probe(), work(url).finally(() => (isOver = true))]);
     return {
       seconds: Math.round((performance.now() - startedAt) / 100) / 10,
-      'CPU, s': Math.round((cpuMicros(server.pid) - cpuAtStart) / 100_000) / 10,
+      'CPU, s': Math.round((server.cpuMicros() - cpuAtStart) / 100_000) / 10,
       'RSS at start, MB': Math.round(atStart / MB),
-      'peak RSS, MB': Math.round(peakResidentBytes(server.pid) / MB),
+      'peak RSS, MB': Math.round(server.peakResidentBytes() / MB),
       'longest small send, ms': Math.round(longest),
     };
-  } finally {
-    server.kill();
-    await ended;
-  }
+  });
 }
 
 async function measureStore(name, store) {
-  const cwd = mkdtempSync(join(tmpdir(), 'tasuki-bench-'));
-  writeFileSync(join(cwd, 'agent.mjs'), AGENT);
-  writeFileSync(
-    join(cwd, 'tasuki.json'),
-    JSON.stringify({ store, port: 0, logLevel: 'error', auth: 'none' }),
-  );
   const megabytes = Number(flags.megabytes);
   const text = Buffer.alloc(SEND_BYTES, 'x');
   let id;
@@ -108,17 +89,15 @@ async function measureStore(name, store) {
     [`${flags.sends} sends of 10 MiB`]: (url) =>
       Promise.all(Array.from({ length: Number(flags.sends) }, () => send(url, text))),
   };
-  try {
-    const rows = [];
-    for (const [what, work] of Object.entries(cases))
-      rows.push({ store: name, what, ...(await measure(cwd, work)) });
-    console.table(rows);
-  } finally {
-    rmSync(cwd, { recursive: true });
-  }
+  const rows = [];
+  for (const [what, work] of Object.entries(cases))
+    rows.push({ store: name, what, ...(await measure(store, work)) });
+  console.table(rows);
 }
 
-await measureStore('SQLite', 'tasks.db');
+// The cases share a store, so it outlives each server's own folder.
+const folder = mkdtempSync(join(import.meta.dirname, '.run-'));
+await measureStore('SQLite', join(folder, 'tasks.db')).finally(() => rmSync(folder, { recursive: true }));
 if (folderWith('initdb')) {
   const postgres = await startPostgres();
   await measureStore('PostgreSQL', postgres.url).finally(postgres.remove);
