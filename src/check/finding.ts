@@ -24,7 +24,7 @@ const finding =
 export const [pass, fail, warn, skip] = [finding('pass'), finding('fail'), finding('warn'), finding('skip')];
 
 /** Thrown to skip a check from any depth of calls. */
-export class Untestable extends Error {
+class Untestable extends Error {
   readonly finding: Finding;
 
   constructor(reason: string, ...seen: HasEvidence[]) {

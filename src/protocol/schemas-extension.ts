@@ -5,7 +5,7 @@ import type { AgentCard, AgentExtension } from './card-types.ts';
 import { CONFIRMATION_SCHEMA, confirmationsIn } from './lenient/confirmations.ts';
 import type { Message, Metadata } from './types.ts';
 
-export const SCHEMAS_EXTENSION = 'urn:tasuki:extension:schemas:v1';
+const SCHEMAS_EXTENSION = 'urn:tasuki:extension:schemas:v1';
 
 export type JsonSchema = Metadata;
 

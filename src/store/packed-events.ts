@@ -13,7 +13,7 @@ import { escaped, unescaped } from './escape.ts';
 export const MAX_PACKED_LENGTH = 3500;
 
 /** About what a packed chunk takes once it is read, beside its text. */
-export const CHUNK_BYTES = 200;
+const CHUNK_BYTES = 200;
 
 /** `offset` is 1 for a row that begins with a write's first event. */
 export type EventRow = [kind: string, body: string, offset: number];

@@ -70,7 +70,7 @@ export interface DeliveryPage {
   next?: number;
 }
 
-export interface DeliveryQuery {
+interface DeliveryQuery {
   owner?: string;
   taskId?: string;
   state?: Delivery['state'];

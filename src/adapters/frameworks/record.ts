@@ -4,7 +4,7 @@ import type { TaskHandle } from '../../index.ts';
  * Makes a call on the task from outside the framework's chain of promises. The journal tells calls apart by their
  * `Promise.all` branch, and in a framework that may depend on timing or on its version. Here the names are enough.
  */
-export function detached<Result>(call: () => Promise<Result>): Promise<Result> {
+function detached<Result>(call: () => Promise<Result>): Promise<Result> {
   return new Promise((resolve, reject) => {
     queueMicrotask(async () => {
       try {

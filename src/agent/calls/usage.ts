@@ -45,7 +45,7 @@ export function reportUsage(run: AgentRun, given: unknown): void {
 }
 
 /** The name is kept through the journal, and the message is for the caller to read. */
-export const BUDGET_EXCEEDED = 'BudgetExceededError';
+const BUDGET_EXCEEDED = 'BudgetExceededError';
 
 /** Outside a step, a refusal is remembered, so that a later turn takes the same path. */
 export async function checkBudget(run: AgentRun): Promise<void> {

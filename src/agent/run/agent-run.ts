@@ -18,6 +18,7 @@ import { ShownQuestion } from './shown-question.ts';
 import { Signals } from './signals.ts';
 import { needsCancel, type StoredTask } from './stored-task.ts';
 import { Versioning } from './versioning.ts';
+import { withStoreOf } from './with-store.ts';
 
 /** What the runs of one agent share. */
 export interface AgentServices {
@@ -177,11 +178,11 @@ export class AgentRun {
   /** Reads the signals that are new. If the store stays down, the turn is aborted. */
   async readSignals(turn = this.output.turn): Promise<void> {
     const startedAt = Date.now();
-    await turn
-      ?.withRetry(() => this.services.store.signals(this.id, this.signals.seen))
-      .then(
+    const read = () => this.services.store.signals(this.id, this.signals.seen);
+    if (turn)
+      await withStoreOf(turn, read).then(
         (signals) => this.#addSignals(signals),
-        (error) => turn.over || turn.loseStore(error),
+        () => {},
       );
     this.signalsReadAt = Math.max(this.signalsReadAt, startedAt);
   }

@@ -13,6 +13,7 @@ import { changedList } from './listed-questions.ts';
 import { PauseTimer } from './pause-timer.ts';
 import type { StoredTask } from './stored-task.ts';
 import type { WarmRuns } from './warm-runs.ts';
+import { withStoreOf } from './with-store.ts';
 
 export interface LiveServices extends AgentServices {
   leaseMs: number;
@@ -121,8 +122,7 @@ export class LiveRun implements RunOwner {
   }
 
   withStore<Result>(call: () => Promise<Result>): Promise<Result> {
-    return this.#turn.withRetry(call).catch((error) => {
-      if (!this.#turn.over) this.#turn.loseStore(error);
+    return withStoreOf(this.#turn, call).catch((error) => {
       this.#run.abort(this.#turn.refusal);
       throw error;
     });
