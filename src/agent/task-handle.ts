@@ -35,7 +35,7 @@ function whenCaughtUp(backlog: Promise<unknown> | undefined): Promise<void> {
 /** A misspelt `timeout` would otherwise mean waiting for ever. */
 const waitOptions = z.strictObject({ timeout: z.unknown().optional() }).default({});
 const groupOptions = z.strictObject({ optional: z.boolean().default(false) }).prefault({});
-const streamOptions = z.object({ join: z.boolean().default(false) }).prefault({});
+const streamOptions = z.strictObject({ join: z.boolean().default(false) }).prefault({});
 
 /**
  * The methods are bound, so an agent may destructure them. They throw at once for a bad argument,

@@ -23,7 +23,13 @@ import type { FileBody } from '../support/bytes.ts';
 import { type TraceHeaders, WITH_TRACE } from '../support/trace.ts';
 import { LastQuestions } from './last-questions.ts';
 import { type LiveOptions, type LiveSession, Session } from './live/live-session.ts';
-import type { CallOptions, GetTaskOptions, MessageInput, SendOptions } from './options.ts';
+import {
+  type CallOptions,
+  type GetTaskOptions,
+  type MessageInput,
+  refuseUnknownKeys,
+  type SendOptions,
+} from './options.ts';
 import { platformIsDuplex } from './platform.ts';
 import { type Remote, RemoteWithHeaders } from './remote-agent.ts';
 import type { RemoteFiles } from './remote-files.ts';
@@ -190,17 +196,23 @@ export class AgentClient {
    * const part = await client.upload('to,seats\nKyoto,2', { filename: 'trips.csv' });
    * await client.send([{ text: 'Book these' }, part]);
    */
-  upload(body: FileBody, options?: CallOptions & { filename?: string; mediaType?: string }): Promise<Part> {
+  async upload(
+    body: FileBody,
+    options: CallOptions & { filename?: string; mediaType?: string } = {},
+  ): Promise<Part> {
+    refuseUnknownKeys(options, { filename: 1, mediaType: 1, signal: 1 });
     return this.files.upload(body, options);
   }
 
   /** The content of any part. Credentials go only to the agent's own origin and to `trustedOrigins`. */
-  download(part: Part, options?: CallOptions): Promise<ReadableStream<Uint8Array>> {
+  async download(part: Part, options: CallOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    refuseUnknownKeys(options, { signal: 1 });
     return this.files.download(part, options);
   }
 
   /** A link to a file that the agent stores. Whoever has it can download the file until it expires. */
-  signedUrl(part: Part, options?: CallOptions & { expiresInMs?: number }): Promise<string> {
+  async signedUrl(part: Part, options: CallOptions & { expiresInMs?: number } = {}): Promise<string> {
+    refuseUnknownKeys(options, { expiresInMs: 1, signal: 1 });
     return this.files.signedUrl(part, options);
   }
 

@@ -29,3 +29,9 @@ export function timeOf(time: Date | number | string | undefined, what: string): 
   if (Number.isFinite(ms)) return Math.floor(ms);
   throw new TypeError(`${what} takes a time such as 2026-01-31T09:00Z, or how long ago, such as "7 days"`);
 }
+
+/** The same moment as ISO 8601 text. */
+export function timestampOf(time: string | undefined, what: string): string | undefined {
+  const ms = timeOf(time, what);
+  return ms === undefined ? undefined : new Date(ms).toISOString();
+}

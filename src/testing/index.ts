@@ -21,7 +21,7 @@ export interface TestAgent extends AgentClient {
   /** Sends a value to `task.waitFor(name)`. */
   notify(taskId: string, name: string, value?: unknown, options?: { key?: string }): Promise<void>;
   /** Posts to a URL from `task.callbackUrl`, as an outside system would. */
-  callBack(url: string, body: unknown): Promise<Response>;
+  callback(url: string, body: unknown): Promise<Response>;
   /** The model tokens that tasks have reported. */
   usage: Controls['usage'];
   /** Goes on with a failed task, as an operator would. */
@@ -87,7 +87,7 @@ export async function testAgent(
     notify: controlsOf(services).notify,
     usage: controlsOf(services).usage,
     retry: controlsOf(services).retry,
-    callBack: async (url: string, body: unknown) =>
+    callback: async (url: string, body: unknown) =>
       app.fetch(
         new Request(url, {
           method: 'POST',

@@ -427,7 +427,7 @@ describe('a callback URL', () => {
     const agent = await testAgent(agentWith({ run: paying(urls) }));
     onTestFinished(agent.close);
     const { task } = await agent.send('go');
-    await agent.callBack(urls[0], 1);
+    await agent.callback(urls[0], 1);
     await agent.notify(task.id, 'paid/../€', 2);
     expect(resultOf((await agent.send('ok', { taskId: task.id })).task)).toEqual([1, 2]);
   });

@@ -97,7 +97,7 @@ test('a task that was begun with --async is listed, followed, read and canceled'
     ['slow', 'endless'].map(async (text) => (await json(['send', url, text, '--async'])).task.id),
   );
   expect((await json(['task', 'cancel', url, endless])).status.state).toBe('TASK_STATE_CANCELED');
-  expect((await run(['task', 'list', url, '--status', 'working'])).stdout).toMatch(
+  expect((await run(['task', 'list', url, '--status', 'working', '--since', '1h'])).stdout).toMatch(
     new RegExp(`^TASK .*\\n${slow} +working .* slow\\n$`),
   );
 

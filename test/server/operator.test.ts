@@ -67,13 +67,13 @@ test.each(STORES)(
     expect(await list({ waitingFor: 'event' })).toMatchObject([
       { id: waiting.id, caller: 'alice', waitingFor: [{ name: 'paid', until: expect.any(String) }] },
     ]);
-    expect(await list({ waitingFor: 'question', before: '2020-01-01T00:00:00Z' })).toEqual([]);
+    expect(await list({ waitingFor: 'question', until: '2020-01-01T00:00:00Z' })).toEqual([]);
     expect((await operate('list', failed.id)).stdout).toMatch(
       /failed +The card service is down\n\nError: The card service is down\n +at .*chargeCard/,
     );
     expect(JSON.stringify(await calls.get(failed.id))).not.toContain('card service');
 
-    const filter = ['--waiting-for', 'question', '--since', '1h'];
+    const filter = ['--waiting-for', 'question', '--since', '1h', '--until', '2999-01-01'];
     expect((await operate('cancel', ...filter, '--dry-run')).stderr).toContain('would cancel 1 tasks');
     expect(stateOf(await calls.get(asking.id))).toBe('INPUT_REQUIRED');
     await operate('cancel', ...filter, '--reason', 'The shop has closed');
@@ -135,7 +135,7 @@ test.each(STORES)(
     expect(retried).toEqual({ tasks: [expect.objectContaining({ id: failed.id })] });
     expect(retried.tasks[0].reason.length).toBeLessThan(1100);
     const { statusAt } = retried.tasks[0];
-    expect((await post(server, 'retry', { before: statusAt, dryRun: true })).tasks).toEqual([]);
+    expect((await post(server, 'retry', { until: statusAt, dryRun: true })).tasks).toEqual([]);
     expect((await post(server, 'retry', { since: statusAt, dryRun: true })).tasks).toHaveLength(1);
   },
 );

@@ -28,7 +28,7 @@ export interface RunOptions {
   };
 }
 
-const optionalFunction = z
+export const optionalFunction = z
   .custom((value) => typeof value === 'function', { error: 'expected a function' })
   .optional();
 
@@ -48,9 +48,13 @@ const schema = z.strictObject({
 
 export type Settings = RunOptions & { name: string; history: number };
 
+export function checkOptions(shape: z.ZodType, options: unknown, what: string): void {
+  const { error } = shape.safeParse(options);
+  if (error) throw new TypeError(`Invalid options for ${what}:\n${z.prettifyError(error)}`);
+}
+
 export function readOptions(options: RunOptions): Settings {
-  const { error } = schema.safeParse(options);
-  if (error) throw new TypeError(`Invalid options for the run:\n${z.prettifyError(error)}`);
+  checkOptions(schema, options, 'the run');
   return { ...options, name: options.name ?? 'answer', history: options.history ?? 20 };
 }
 

@@ -1,7 +1,9 @@
 /** Another A2A agent as tools, in no framework's own shape. */
+import * as z from 'zod';
 import type { AgentClient } from '../../client/index.ts';
 import { type AgentCard, type Part, type TaskHandle, textOf } from '../../index.ts';
 import { ambient } from './context.ts';
+import { checkOptions, optionalFunction } from './options.ts';
 
 type JsonSchema = Record<string, unknown>;
 type DelegateOptions = NonNullable<Parameters<TaskHandle['delegate']>[3]>;
@@ -10,6 +12,14 @@ export interface AgentToolOptions extends Pick<DelegateOptions, 'timeout' | 'onQ
   /** The tool's name, and how the names of typed skills begin. By default it is made from the card's. */
   name?: string;
 }
+
+/** A misspelt `onBehalf` would otherwise call with the wrong credentials. */
+const optionsSchema = z.strictObject({
+  name: z.string().min(1).optional(),
+  timeout: z.union([z.number(), z.string()]).optional(),
+  onQuestion: optionalFunction,
+  onBehalf: z.strictObject({ audience: z.string() }).optional(),
+});
 
 export interface RemoteTool {
   name: string;
@@ -98,6 +108,7 @@ async function sendDirectly(
 export function remoteTools(client: AgentClient, options: AgentToolOptions = {}): RemoteTool[] {
   if (typeof client?.send !== 'function')
     throw new TypeError('agentTools takes a client, from `await connect(url)`, as its first argument');
+  checkOptions(optionsSchema, options, 'agentTools');
   const { card } = client;
   const { name = toolName(card.name).slice(0, 30) || 'agent', timeout, onQuestion, onBehalf } = options;
 

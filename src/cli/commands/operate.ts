@@ -1,6 +1,6 @@
 import { describeState } from '../../protocol/task-state.ts';
 import type { OperatorRow } from '../../server/calls/operate.ts';
-import { timeOf } from '../../support/duration.ts';
+import { timestampOf } from '../../support/duration.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
 import { asUsage, EXIT, UsageError } from '../exit.ts';
 import { print, printJson, printTable, remark } from '../output.ts';
@@ -13,7 +13,7 @@ interface OperateFlags extends ConnectionFlags {
   status?: string;
   waitingFor?: string;
   since?: string;
-  before?: string;
+  until?: string;
   limit?: number;
   reason?: string;
   dryRun?: boolean;
@@ -24,18 +24,16 @@ type Row = OperatorRow & { refusal?: string };
 function filterOf(
   url: string,
   taskId: string | undefined,
-  { agent, caller, status, waitingFor, since, before }: OperateFlags,
+  { agent, caller, status, waitingFor, since, until }: OperateFlags,
 ) {
   // The name in an agent's address need not be the id that its tasks have, so it cannot stand for the filter.
   if (taskId === undefined && agent === undefined && /\/agents\/[^/]+(\/\.well-known\/[^/]+)?\/*$/.test(url))
     throw new UsageError(
       "That is one agent's address, but this covers all of a server's agents. Add --agent, or give the server's address",
     );
-  const iso = (time: string | undefined, flag: string) =>
-    time && new Date(timeOf(time, flag) as number).toISOString();
   return asUsage(() => ({
     ...{ taskId, agent, caller, waitingFor, state: status && stateNamed(status) },
-    ...{ since: iso(since, '--since'), before: iso(before, '--before') },
+    ...{ since: timestampOf(since, '--since'), until: timestampOf(until, '--until') },
   }));
 }
 

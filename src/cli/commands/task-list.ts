@@ -2,9 +2,10 @@ import { quote } from '../../protocol/errors.ts';
 import { textOf } from '../../protocol/parts.ts';
 import { describeState, TASK_STATES } from '../../protocol/task-state.ts';
 import type { ListTasksRequest, TaskState } from '../../protocol/types.ts';
+import { timestampOf } from '../../support/duration.ts';
 import { connectWithFlags } from '../connect-options.ts';
 import type { ConnectionFlags } from '../connection-flags.ts';
-import { UsageError } from '../exit.ts';
+import { asUsage, UsageError } from '../exit.ts';
 import { printJson, printTable, remark, shellWord } from '../output.ts';
 
 interface ListFlags
@@ -30,16 +31,10 @@ export function stateNamed(name: string): TaskState {
   );
 }
 
-/** Other spellings of a date mean different days in different places. */
-function timestampOf(time: string): string {
-  if (/^\d{4}-\d\d-\d\d/.test(time) && !Number.isNaN(Date.parse(time))) return new Date(time).toISOString();
-  throw new UsageError('--since takes a time such as 2026-01-31 or 2026-01-31T09:00Z');
-}
-
 export async function listCommand(url: string, flags: ListFlags): Promise<void> {
   const { contextId, pageSize, pageToken, timelineLength, withArtifacts: includeArtifacts } = flags;
   const status = flags.status === undefined ? undefined : stateNamed(flags.status);
-  const statusTimestampAfter = flags.since === undefined ? undefined : timestampOf(flags.since);
+  const statusTimestampAfter = await asUsage(() => timestampOf(flags.since, '--since'));
   const { agent, signal } = await connectWithFlags(url, flags);
   const page = await agent.listTasks({
     contextId,

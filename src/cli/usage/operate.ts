@@ -22,7 +22,7 @@ export function addOperatorCommands(program: Command): void {
         'the wait or the last status began since then: an ISO 8601 time, or how long ago',
         nonEmpty,
       )
-      .option('--before <time>', 'it began before then, such as 2d', nonEmpty);
+      .option('--until <time>', 'it began before then, such as 2d', nonEmpty);
 
   command('list', 'list tasks with what they wait for, or show why one failed')
     .option('--limit <n>', 'how many at most (default: 100)', count)

@@ -25,7 +25,10 @@ export function addTaskCommands(program: Command): void {
   const list = agentCommand(task, 'list', 'list your tasks, latest first')
     .option('--context-id <id>', 'only this conversation')
     .option('--status <state>', 'only this state, such as working or input-required')
-    .option('--since <time>', 'only those whose status has changed since, such as 2026-01-31T09:00Z')
+    .option(
+      '--since <time>',
+      'only those whose status has changed since then: an ISO 8601 time, or how long ago',
+    )
     .option('--page-size <n>', 'how many at most', count)
     .option('--page-token <token>', 'go on from an earlier page')
     .option('--with-artifacts', 'include the artifacts in JSON')

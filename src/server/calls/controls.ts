@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { checkedAsIs } from '../../agent/outputs.ts';
-import type { MessageInput } from '../../client/options.ts';
+import { type MessageInput, refuseUnknownKeys } from '../../client/options.ts';
 import { A2AError } from '../../protocol/errors.ts';
 import { type Caller, ownerOf } from '../../protocol/service.ts';
 import type { SendMessageResponse, Task } from '../../protocol/types.ts';
@@ -84,11 +84,15 @@ export function controlsOf(services: ServerServices): Controls {
   return {
     token: services.generatedToken?.token,
     send: async (message, options) => sendAs(services, message, { ...options }),
-    usage: async ({ caller, agent, since, until } = {}) =>
-      services.store.usage.totals({
+    async usage(filter = {}) {
+      // A misspelt filter would otherwise give the totals of every caller.
+      refuseUnknownKeys(filter, { caller: 1, agent: 1, since: 1, until: 1 });
+      const { caller, agent, since, until } = filter;
+      return services.store.usage.totals({
         ...(typeof caller === 'object' ? { owner: ownerOf(caller) } : { callerId: caller }),
         ...{ agent, since: timeOf(since, 'since'), until: timeOf(until, 'until') },
-      }),
+      });
+    },
     cancel: async (taskId, options) =>
       cancelAs(
         services,

@@ -37,7 +37,7 @@ export const taskFilterSchema = z.strictObject({
   waitingFor: z.enum(WAIT_KINDS).optional(),
   /** These apply to when the wait began, or without `waitingFor` to the task's last status. */
   since: time.optional(),
-  before: time.optional(),
+  until: time.optional(),
   pageToken: z.string().optional(),
 });
 
@@ -117,15 +117,15 @@ export async function findTasks(
   filter: z.output<typeof taskFilterSchema>,
   among = filter.waitingFor ? isUnfinished : undefined,
 ): Promise<{ tasks: OperatorRow[]; nextPageToken?: string }> {
-  const { taskId, agent, caller, state, waitingFor, since = -Infinity, before = Infinity } = filter;
+  const { taskId, agent, caller, state, waitingFor, since = -Infinity, until = Infinity } = filter;
   const states = state || taskId !== undefined || !among ? [state] : await statesAmong(services, among);
   const token = parseJson(Buffer.from(filter.pageToken || FIRST_PAGE_TOKEN, 'base64url').toString());
   const [first, ...position] = parseParams(tokenSchema, token);
   // The store orders tasks by their last status, which tells nothing of when a wait began.
-  const [oldest, newest] = waitingFor ? [-Infinity, Infinity] : [since, before];
+  const [oldest, newest] = waitingFor ? [-Infinity, Infinity] : [since, until];
   const top: ListPosition = [Math.min(newest, Number.MAX_SAFE_INTEGER), ''];
   const isWanted = ({ kind, since: at }: OperatorRow['waitingFor'][number]) =>
-    kind === waitingFor && since <= Date.parse(at) && Date.parse(at) < before;
+    kind === waitingFor && since <= Date.parse(at) && Date.parse(at) < until;
 
   const tasks: OperatorRow[] = [];
   let limit = PAGE_SIZE;

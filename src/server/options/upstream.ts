@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { UpstreamSettings } from '../../adapters/gateway/upstream.ts';
 import { scopes } from '../../agent/define-agent.ts';
+import type { OAuthOptions } from '../../client/options.ts';
 import { BINDINGS, type BindingName } from '../../protocol/binding-names.ts';
 import { STABLE_VERSIONS, type Version } from '../../protocol/version-names.ts';
 import { parseUrl } from '../../support/urls.ts';
@@ -15,16 +16,7 @@ export interface UpstreamOptions {
   bearer?: string;
   apiKey?: string;
   basic?: { username: string; password: string };
-  oauth?: {
-    clientId: string;
-    clientSecret: string;
-    issuer?: string;
-    tokenUrl?: string;
-    scopes?: string[];
-    audience?: string;
-    resource?: string;
-    parameters?: Record<string, string>;
-  };
+  oauth?: OAuthOptions;
   headers?: Record<string, string>;
   /** PEM files. */
   tls?: { caFile?: string; certFile?: string; keyFile?: string };
