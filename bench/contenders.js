@@ -18,8 +18,8 @@ const onNode = (setting, args, more) =>
 /** What Tasuki's server needs for a behaviour of the agent. */
 const FLAGS = { live: ['--config', source('preview.yaml')] };
 
-/** `build` is the folder of another build to run. */
-const tasuki = ({ build, ...setting }, ...args) =>
+/** `build` is the folder of another build to run. Only a database's first replica prints the token. */
+const tasuki = ({ build, isLaterReplica, ...setting }, ...args) =>
   onNode(
     setting,
     [
@@ -31,7 +31,7 @@ const tasuki = ({ build, ...setting }, ...args) =>
     ],
     {
       env: build && { BUILD: pathToFileURL(join(build, 'dist/index.js')).href },
-      ready: /listening at (?<origin>\S+)\n.*Bearer token: (?<token>\S+)\s/s,
+      ready: isLaterReplica ? undefined : /listening at (?<origin>\S+)\n.*Bearer token: (?<token>\S+)\s/s,
     },
   );
 
@@ -52,8 +52,13 @@ const withReplicas = (count) => ({
   needs: ['initdb'],
   start: (setting) =>
     onPostgres(setting, async (url) => {
-      const replicas = [];
-      while (replicas.length < count) replicas.push(await tasukiOn(setting, url));
+      const first = await tasukiOn(setting, url);
+      const replicas = [first];
+      while (replicas.length < count)
+        replicas.push({
+          ...(await tasukiOn({ ...setting, isLaterReplica: true }, url)),
+          headers: first.headers,
+        });
       const total = (figure) => () => replicas.reduce((sum, replica) => sum + replica[figure](), 0);
       return { replicas, cpuMicros: total('cpuMicros'), residentBytes: total('residentBytes') };
     }),
