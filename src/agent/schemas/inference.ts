@@ -16,7 +16,10 @@ export interface TypedSkill<Input, Output> extends Omit<SkillDefinition, 'input'
   run?: TypedRun<Input, Output>;
 }
 
-/** TypeScript cannot infer two types for each item of a list, so the first eight skills have type parameters of their own. */
+/**
+ * TypeScript cannot infer two types for each item of a list, so the first eight skills have type parameters of their own.
+ * The list is also a plain `SkillDefinition[]`, so that the parameter's type is still an `AgentDefinition`.
+ */
 // biome-ignore format: one parameter a line would hide the pattern
 export type DefineAgent = <
   I1 = unknown, O1 = unknown, I2 = unknown, O2 = unknown, I3 = unknown, O3 = unknown, I4 = unknown, O4 = unknown,
@@ -27,6 +30,6 @@ export type DefineAgent = <
       TypedSkill<I1, O1>?, TypedSkill<I2, O2>?, TypedSkill<I3, O3>?, TypedSkill<I4, O4>?,
       TypedSkill<I5, O5>?, TypedSkill<I6, O6>?, TypedSkill<I7, O7>?, TypedSkill<I8, O8>?,
       ...SkillDefinition[],
-    ];
+    ] & SkillDefinition[];
   },
 ) => AgentDefinition;

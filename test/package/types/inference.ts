@@ -78,3 +78,6 @@ defineAgent({
     is<number>()(await task.conversation.update<number>('count', (count = 0) => count + messages.length));
   },
 });
+
+// A program may name the definition's type by the function.
+export const asDefinition = (given: Parameters<typeof defineAgent>[0]): AgentDefinition => given;
