@@ -1,4 +1,4 @@
-/** Talks to real agent frameworks, both ways. docs/interop.md says how to run it, and has its results. */
+/** Talks to real agent frameworks, both ways. CONTRIBUTING.md says how to run it, and docs/interop.md has its results. */
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '@modelcontextprotocol/client';

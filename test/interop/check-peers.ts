@@ -1,4 +1,4 @@
-/** Measures the tables in docs/check.md. Run: npm run build && npx jiti test/interop/check-peers.ts [folder for the reports] */
+/** Measures the results in docs/check.md. Run: npm run build && npx jiti test/interop/check-peers.ts [folder for the reports] */
 import { spawn } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';

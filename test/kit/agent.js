@@ -1,4 +1,4 @@
-/** The agent that the official compatibility kit expects. docs/compatibility-kit.md says how to run it. */
+/** The agent that the official compatibility kit expects. CONTRIBUTING.md says how to run it. */
 
 import { resolveAgents } from '../../dist/server/agents/served-agents.js';
 import { readOptions, serveSchema } from '../../dist/server/options/options.js';

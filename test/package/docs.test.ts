@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { readConfigFile } from '../../src/server/options/config-file.ts';
 import { ROOT, tempFolder } from '../support/folders.ts';
-import { launch, tasukiServe } from '../support/processes.ts';
+import { launch } from '../support/processes.ts';
 
 // Compiling the samples is slow on a busy machine.
 vi.setConfig({ testTimeout: 90_000 });
@@ -15,13 +15,15 @@ const PAGES = ['.', 'docs', 'examples'].flatMap((folder) =>
 );
 const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
 
-/** The code blocks in one language, by a file name that tells where each is from. */
-function samples(language) {
+/** The code blocks in one language, by file name. A block may give its name after the language, or is named after its page. */
+function samples(language, pages = PAGES) {
+  const block = new RegExp(`^\`\`\`${language}(?: (\\S+))?\\n([^]*?)^\`\`\``, 'gm');
   return Object.fromEntries(
-    PAGES.flatMap((page) =>
-      [...textOf(page).matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\``, 'gm'))].map(
-        ([, code], index) => [`${page.replace('/', '-')}-${index}.${language}`, code],
-      ),
+    pages.flatMap((page) =>
+      [...textOf(page).matchAll(block)].map(([, name, code], index) => [
+        name ?? `${page.replaceAll('/', '-')}-${index}.${language}`,
+        code,
+      ]),
     ),
   );
 }
@@ -30,7 +32,17 @@ function projectWith(files) {
   const folder = tempFolder({ 'package.json': '{"type":"module"}', ...files });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/tasuki'));
-  for (const scope of ['@types', '@a2a-js', '@ai-sdk', '@langchain', '@openai', 'ai', 'langchain', 'zod'])
+  for (const scope of [
+    '@types',
+    '@a2a-js',
+    '@ai-sdk',
+    '@langchain',
+    '@openai',
+    'ai',
+    'express',
+    'langchain',
+    'zod',
+  ])
     symlinkSync(join(ROOT, 'node_modules', scope), join(folder, 'node_modules', scope));
   return folder;
 }
@@ -48,27 +60,41 @@ test('every TypeScript sample and example type-checks, and types are inferred as
     compilerOptions,
     include: ['.', join(ROOT, 'examples'), join(ROOT, 'test/package/types')],
   });
-  const cwd = projectWith({ ...samples('ts'), 'tsconfig.json': tsconfig });
+  const cwd = projectWith({
+    ...samples('ts'),
+    'names.d.ts': textOf('test/package/sample-names.d.ts'),
+    'tsconfig.json': tsconfig,
+  });
   expect(await launch(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd }).ended).toMatchObject({
     stdout: '',
     code: 0,
   });
 });
 
-test("the README's client books a flight with the README's agent", async () => {
-  const { 'README.md-0.ts': agent, 'README.md-1.ts': client } = samples('ts');
-  const cwd = projectWith({ 'agent.ts': agent });
-  const { url } = await tasukiServe(['agent.ts'], { cwd });
-  const env = { TASUKI_BEARER: readFileSync(join(cwd, '.tasuki/token'), 'utf8') };
-  const input = client.replace('http://127.0.0.1:4100', url);
-  const { stdout } = await launch(process.execPath, ['--input-type=module'], { cwd, env, input }).ended;
-  expect(stdout).toMatch(/^From where to where\?[\s\S]*TASK_STATE_COMPLETED/);
+test("the tutorial's agent passes the tutorial's test", async () => {
+  const cwd = projectWith(samples('ts', ['docs/tutorial.md']));
+  const jiti = join(ROOT, 'node_modules/.bin/jiti');
+  const { code, stdout } = await launch(jiti, ['agent.test.ts'], { cwd, env: { PAY_MS: '0' } }).ended;
+  expect(stdout.match(/^\[\w+\] \w+/gm)).toEqual([
+    '[model] lookUp',
+    '[model] refund',
+    '[pay] A1',
+    '[pay] A1',
+    '[model] answer',
+  ]);
+  expect(code).toBe(0);
 });
+
+/** Any other variable in a sample is a secret. */
+const VARIABLES = { PORT: undefined, PUBLIC_URL: 'https://agents.example.com' };
 
 test.each(Object.entries(samples('yaml')))('%s is a valid configuration', (name, yaml) => {
   const env = new Proxy(
     {},
-    { get: (_env, variable) => (variable === 'PORT' ? undefined : String(variable).padEnd(43, 'x')) },
+    {
+      get: (_env, variable) =>
+        variable in VARIABLES ? VARIABLES[variable] : String(variable).padEnd(43, 'x'),
+    },
   );
   expect(() => readConfigFile(join(tempFolder({ [name]: yaml }), name), env)).not.toThrow();
 });
@@ -89,4 +115,10 @@ test.each(PAGES)('the links in %s lead somewhere', (page) => {
     },
   );
   expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test('the index links to every page', () => {
+  const index = textOf('docs/README.md');
+  const pages = PAGES.filter((page) => dirname(page) === 'docs').map((page) => basename(page));
+  expect(pages.filter((page) => !index.includes(`](${page}`))).toEqual(['README.md']);
 });
