@@ -57,6 +57,7 @@ const program = new Command('npm run bench --')
     'another checkout, built, to run as baseline and baseline-postgres',
     (path) => resolve(path),
   )
+  .option('--wrk', 'make the blocking sends with wrk, which must be installed')
   .option('--profile', "write CPU profiles of Tasuki's servers to bench/profiles")
   .option('--json <file>', 'write every round and verdict')
   .option('--chart <file>', 'draw the sends; a full run draws docs/benchmark.svg')

@@ -1,5 +1,6 @@
 import { replyCall, sendCall, toolCall } from '../calls.js';
 import { load } from '../load.js';
+import { sendWithWrk } from '../wrk.js';
 
 const CONNECTIONS = 32;
 
@@ -16,13 +17,14 @@ const COLUMNS = [
 ];
 
 function requests({ title, behaviour, contenders, callFor }, connections) {
-  const run = (server, settings) => load(server, callFor(server), settings);
   return {
     contenders,
     columns: COLUMNS,
     title: () => `${title}, ${connections === 1 ? 'one connection' : `${connections} connections`}`,
     async measure(arena, workload) {
-      const { warmup, seconds } = arena.options;
+      const { warmup, seconds, wrk } = arena.options;
+      const run = (server, settings) =>
+        wrk && behaviour === 'echo' ? sendWithWrk(server, settings) : load(server, callFor(server), settings);
       const servers = await arena.servers(behaviour, contenders, (server) =>
         run(server, { connections: CONNECTIONS, seconds: warmup }),
       );
