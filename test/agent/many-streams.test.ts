@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { textOf } from '../../src/index.ts';
-import { callsOn, collect, gate, INTERFACES } from '../support/calls.ts';
+import { callsOn, collect, forever, gate, INTERFACES } from '../support/calls.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
 
@@ -48,5 +48,37 @@ test.each(STORES)(
         );
       }
     }
+  },
+);
+
+test.each(['an outage', 'a slow report of usage'])(
+  'after %s and a crash, a stream is not taken for finished before its chunks are stored',
+  async (delay) => {
+    async function* words(task) {
+      if (delay !== 'an outage') await task.usage({ inputTokens: 1, outputTokens: 1 });
+      yield 'Do';
+      yield sleep(10, ' not pay.');
+    }
+    const server = await start(
+      { resumable: true, run: (task) => task.stream('answer', words(task), { join: true }) },
+      { leaseMs: 1000 },
+    );
+    const { store, runtime } = server.services;
+    const [append, addUsage] = [store.append, store.usage.add];
+    let [isDown, hasCrashed] = [delay === 'an outage', false];
+    store.usage.add = (usage) => sleep(50).then(() => addUsage(usage));
+    store.append = async (write) => {
+      const chunks = write.events.flatMap(({ artifactUpdate }) => artifactUpdate ?? []);
+      if (isDown && chunks.length > 0) {
+        isDown = false;
+        throw new Error('The connection was cut');
+      }
+      if (hasCrashed || !chunks.some(({ lastChunk }) => lastChunk)) return append(write);
+      hasCrashed = true;
+      runtime.cutOff(write.taskId);
+      return forever();
+    };
+    const task = await (await callsOn(server, INTERFACES[0])).task('Go');
+    expect([hasCrashed, task.artifacts.map(textOf)]).toEqual([true, ['Do not pay.']]);
   },
 );

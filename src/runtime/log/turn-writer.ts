@@ -15,6 +15,12 @@ const MAX_JOINED_LENGTH = 16 * 1024;
 
 type Append = (write: TaskWrite) => Promise<Pick<WriteResult, 'outcome'>>;
 
+/**
+ * A driver goes on changing the object in a memo, and a batch may be encoded late, or again after an outage. It must not
+ * then say more than its events show, such as that a stream has ended.
+ */
+const asItIsNow = ([name, value]: Memo): Memo => [name, value?.constructor === Object ? { ...value } : value];
+
 /** Batches one turn's writes and commits them in order under its fence. Its promises never reject. */
 export class TurnWriter implements TurnOutput {
   readonly #append: Append;
@@ -149,7 +155,7 @@ export class TurnWriter implements TurnOutput {
       taskId,
       fence,
       events: this.#events,
-      memos,
+      memos: memos.map(asItIsNow),
       writeId: undefined,
       maxBytes: undefined,
     };

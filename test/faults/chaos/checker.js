@@ -47,7 +47,7 @@ function* taskFaults(history, log, entries, notifications) {
   const state = stateIn(ends[0]);
 
   const streamed = log
-    .map((event, index) => ({ seq: index + 1, event }))
+    .map(({ questions: _ofThePreview, ...event }, index) => ({ seq: index + 1, event }))
     .filter(({ seq, event }) => seq > 1 && !event.message);
   if (!history.seen.some(({ event }) => isEnd(event))) yield 'a client gave up waiting for the end';
   else if (!isSame(history.seen, streamed)) yield 'a stream was not the log';
