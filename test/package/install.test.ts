@@ -28,7 +28,7 @@ async function copyOfRepository() {
 /** Packs what the test run has built. `npm pack` in the checkout would build again, under the other tests' feet. */
 async function tarball() {
   const folder = tempFolder();
-  const { scripts: _scripts, ...manifest } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
   const source = tempFolder({ 'package.json': JSON.stringify(manifest) });
   for (const name of manifest.files) cpSync(join(ROOT, name), join(source, name), { recursive: true });
   await run(source, 'npm', 'pack', '--pack-destination', folder);
@@ -78,5 +78,10 @@ test.each([
     const { url } = await tasukiServe(['agent.ts'], { cwd, cli: join(cwd, 'node_modules/.bin/tasuki') });
     const token = readFileSync(join(cwd, '.tasuki/token'), 'utf8');
     expect(await run(cwd, process.execPath, 'out/caller.js', url, token)).toBe('TEA -32001\n');
+
+    // The new project links to the installed copy, so npm runs `prepare` there, with no source and no compiler.
+    await run(cwd, join(cwd, 'node_modules/.bin/tasuki'), 'init', 'made');
+    await run(join(cwd, 'made'), 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund');
+    await run(join(cwd, 'made'), 'npm', 'test');
   },
 );
