@@ -1,4 +1,3 @@
-import { messageUpdateEvent } from '../protocol/v1_1/timeline-fold.ts';
 import { type Piece, sizeOfEvent } from '../protocol/large-task.ts';
 import type { LogEvent } from '../protocol/log-event.ts';
 import { artifactKey, TaskFold } from '../protocol/task-fold.ts';
@@ -12,6 +11,7 @@ import type {
   TimelineEntry,
 } from '../protocol/types.ts';
 import { callerMessageIn, Numbering } from '../protocol/v1_1/numbering.ts';
+import { messageUpdateEvent } from '../protocol/v1_1/timeline-fold.ts';
 
 const NO_MESSAGE: Message = { messageId: '', role: 'ROLE_USER', parts: [] };
 
