@@ -59,15 +59,19 @@ export class FileWrite {
     this.#checkLimits(size);
     await rows.begin(this.#file, pendingMs);
     const heartbeat = setInterval(() => this.#report().catch(() => {}), pendingMs / 3).unref();
+    let mayBeFinished = false;
     try {
       await storage.write(id, this.#counted(chunks)).catch((error) => {
         throw this.#failure ? this.#failure.error : storageFailure(error);
       });
       const sha256 = this.#hash.digest('hex');
-      if (!(await rows.finish(id, sha256, keepMs))) throw takenAway();
+      mayBeFinished = true;
+      mayBeFinished = await rows.finish(id, sha256, keepMs);
+      if (!mayBeFinished) throw takenAway();
       return { ...this.#file, size: this.#size, sha256 };
     } catch (error) {
-      await this.#cleanUp().catch(() => {});
+      // If only the store's reply was lost, a later attempt takes the file as whole. If not, the sweeper removes it.
+      if (!mayBeFinished) await this.#cleanUp().catch(() => {});
       throw error;
     } finally {
       clearInterval(heartbeat);

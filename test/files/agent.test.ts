@@ -89,6 +89,26 @@ describe('task.file', () => {
     expect(await textIn(await client.download(fileIn(task)))).toBe('1');
   });
 
+  test('keeps the content of a file that was finished just as the store went down', async () => {
+    const { files } = await inFolder();
+    const server = await start(
+      { resumable: true, run: (task) => task.file('a', 'whole') },
+      { files, leaseMs: 300 },
+    );
+    const { store, runtime } = server.services;
+    const { finish } = store.files;
+    const client = await clientOf(server);
+    const down = () => Promise.reject(new Error('The connection was cut'));
+    store.files.finish = async (...given) => {
+      await finish(...given);
+      runtime.cutOff((await client.listTasks()).tasks[0].id);
+      Object.assign(store.files, { abandon: down, delete: down });
+      return down();
+    };
+    const { task } = await client.send('go');
+    expect(await textIn(await client.download(fileIn(task)))).toBe('whole');
+  });
+
   test('rejects with the error of its body, and throws for a bad argument', async () => {
     const { agent, stored } = await inProcess({
       async run(task) {
