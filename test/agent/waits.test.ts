@@ -131,9 +131,9 @@ describe.each(STORES)('on $name', ({ create }) => {
     const store = await create();
     const run = (task) => task.waitFor('paid', { timeout: 1000 }).catch(({ name }) => name);
     const first = await served(run, { store });
+    const elsewhere = await start({ name: 'Another agent', run }, { store });
     const tasks = [await first.calls.begin('early'), await first.calls.begin('late')];
     await first.paused();
-    const elsewhere = await start({ name: 'Another agent', run }, { store });
     await first.server.close();
     await elsewhere.notify(tasks[0].id, 'paid', 'in time');
     await sleep(1100);
