@@ -59,7 +59,7 @@ export function streamTokens(server, streams, count) {
       p50: quantile(delays, 0.5),
       p99: quantile(delays, 0.99),
       cpuMicros,
-      backendCpuMicros,
+      ...(server.backendCpuMicros && { backendCpuMicros }),
       responseBytes: pool.reduce((sum, connection) => sum + connection.bytes('bytesRead'), 0) / delays.length,
       residentBytes: server.residentBytes(),
     };
