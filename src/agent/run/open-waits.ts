@@ -83,10 +83,13 @@ export class OpenWaits {
     this.clearTimer();
     for (let next = this.#earliest(); next && !journal.stopped; next = this.#earliest()) {
       const { signal, at } = next;
+      const wasFree = signal && signals.isFree(signal);
       const call = signal ? await this.#takerOf(signal, next.call) : next.call;
       const { entry } = call;
       if (signal) {
         const checked = signal.message && (await this.#waits.get(call)?.check?.(signal.message));
+        // `task.inbox` may have taken it meanwhile.
+        if (wasFree && !signals.isFree(signal)) continue;
         if (typeof checked === 'string') {
           this.#askAgain(call, checked);
           continue;
@@ -134,7 +137,7 @@ export class OpenWaits {
     let earliest: { call: Call; at: number; signal?: Signal } | undefined;
     for (const [call, { signalName }] of this.entries()) {
       const { until = Infinity, questionId } = call.entry;
-      const [named] = signalName === undefined ? [] : signals.untaken(signalName);
+      const named = signalName === undefined ? undefined : signals.firstUntaken(signalName);
       const signal = signals.withKey(questionId) ?? (named && named.at <= until ? named : undefined);
       const at = Math.min(signal?.at ?? Infinity, until);
       if (at < (earliest?.at ?? Infinity)) earliest = { call, at, signal };

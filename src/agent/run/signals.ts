@@ -41,12 +41,19 @@ export class Signals {
     return key === undefined ? undefined : this.#byKey.get(key);
   }
 
+  isFree({ number }: Signal): boolean {
+    return this.#takers.get(number)?.every(({ unused }) => unused) ?? true;
+  }
+
+  firstUntaken(name: string): Signal | undefined {
+    const queue = this.#untaken.get(name) ?? [];
+    while (queue[0] && !this.isFree(queue[0])) queue.shift();
+    return queue[0];
+  }
+
   /** Oldest first. */
   untaken(name: string): Signal[] {
-    const isFree = ({ number }: Signal) => this.#takers.get(number)?.every(({ unused }) => unused) ?? true;
-    const queue = this.#untaken.get(name) ?? [];
-    while (queue[0] && !isFree(queue[0])) queue.shift();
-    return queue;
+    return this.firstUntaken(name) ? (this.#untaken.get(name) ?? []).filter((one) => this.isFree(one)) : [];
   }
 
   take(entry: Entry, signals: Signal[]): void {
