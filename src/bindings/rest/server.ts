@@ -18,7 +18,7 @@ function matchersOf({ routes, routePrefix, hasTenants }: Protocol) {
   );
 }
 
-const MATCHERS = Object.fromEntries(PROTOCOLS.map((protocol) => [protocol.version, matchersOf(protocol)]));
+const MATCHERS = new Map(PROTOCOLS.map((protocol) => [protocol.version as string, matchersOf(protocol)]));
 
 function decodeField([field, encoded]: [string, string]): [string, string] {
   try {
@@ -30,7 +30,7 @@ function decodeField([field, encoded]: [string, string]): [string, string] {
 
 /** Matches before decoding, so that an encoded colon or slash stays part of an id. */
 function route({ method, path, version }: HttpCall) {
-  const matchers = MATCHERS[version] ?? [];
+  const matchers = MATCHERS.get(version) ?? [];
   for (const { operation, methods, pattern } of matchers) {
     const match = methods.includes(method) && pattern.exec(path);
     if (match)
@@ -39,7 +39,7 @@ function route({ method, path, version }: HttpCall) {
   const hasPath = ({ pattern }: { pattern: RegExp }) => pattern.test(path);
   if (matchers.some(hasPath))
     throw new A2AError('METHOD_NOT_ALLOWED', `${quote(path)} does not take ${method}`);
-  if (MATCHERS[CURRENT_VERSION]?.some(hasPath)) throw wrongVersion(quote(path), CURRENT_VERSION, version);
+  if (MATCHERS.get(CURRENT_VERSION)?.some(hasPath)) throw wrongVersion(quote(path), CURRENT_VERSION, version);
   throw new A2AError('METHOD_NOT_FOUND', `A2A ${version} has no path ${quote(path)}`);
 }
 
@@ -84,7 +84,7 @@ function openCodec(call: HttpCall): ServerCodec {
 function isLive({ method, path, version }: HttpCall): boolean {
   const isRoute = ({ operation, methods, pattern }: ReturnType<typeof matchersOf>[number]) =>
     operation === 'SendLiveMessage' && methods.includes(method) && pattern.test(path);
-  return MATCHERS[version]?.some(isRoute) ?? false;
+  return MATCHERS.get(version)?.some(isRoute) ?? false;
 }
 
 export const restBinding: HttpBinding = { name: 'HTTP+JSON', path: '/a2a/rest', isLive, open: openCodec };
