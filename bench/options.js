@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { folderWith } from '../test/support/postgres.js';
 import { CONTENDERS } from './contenders.js';
@@ -60,7 +60,7 @@ const program = new Command('npm run bench --')
   .option('--wrk', 'make the blocking sends with wrk, which must be installed')
   .option('--profile', "write CPU profiles of Tasuki's servers to bench/profiles")
   .option('--json <file>', 'write every round and verdict')
-  .option('--chart <file>', 'draw the sends; a full run draws docs/benchmark.svg')
+  .option('--chart <file>', 'draw the sends as an SVG file')
   .option('--from <files...>', 'report what --json wrote, and measure nothing');
 
 /** A contender that lacks a program is left out with a notice, unless it was asked for by name. */
@@ -90,12 +90,8 @@ export function readOptions() {
   if (workloads.length === 0) program.error('None of these contenders takes part in these workloads.');
   if (flags.chart && !workloads.includes('send')) program.error('--chart needs the send workload.');
 
-  const isFull = ['only', 'contenders', 'profile', 'warmup', 'seconds', 'rounds'].every(
-    (flag) => program.getOptionValueSource(flag) !== 'cli',
-  );
   return {
     minutes: 10,
-    chart: isFull ? join(import.meta.dirname, '../docs/benchmark.svg') : undefined,
     ...flags,
     nodes: node ?? [describeNode(process.execPath)],
     workloads,
