@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Call } from '../../src/agent/journal/call.ts';
 import { createHandler, textOf } from '../../src/index.ts';
 import { testAgent } from '../../src/testing/index.ts';
 import { callsOn, gate, INTERFACES, stateOf } from '../support/calls.ts';
@@ -142,6 +143,26 @@ describe.each(STORES)('on $name', ({ create }) => {
     await result(tasks[0].id).toBe('in time');
     await result(tasks[1].id).toBe('TimeoutError');
   });
+});
+
+test('a message that inbox takes while receive is being chosen for it is not given to both', async () => {
+  const [waiting, choosing] = [gate(), gate()];
+  const { calls, result } = await served(async (task) => {
+    const next = task.receive('next');
+    const news = task.step('work', () => waiting.open() ?? choosing.opened.then(() => task.inbox('news')));
+    return (await Promise.all([news, next])).flat().map(({ text }) => text);
+  });
+  const { id: taskId } = await calls.begin('go');
+  await waiting.opened;
+  await sleep(100);
+  const refresh = vi.spyOn(Call.prototype, 'refresh');
+  onTestFinished(() => refresh.mockRestore());
+  refresh.mockImplementationOnce(() => choosing.open() ?? sleep(300));
+  await calls.begin('one', { taskId });
+  await choosing.opened;
+  await sleep(400);
+  await calls.begin('two', { taskId });
+  await result(taskId).toEqual(['one', 'two']);
 });
 
 test.each(INTERFACES)('an answer names its question over $binding $version', async (via) => {
