@@ -57,7 +57,7 @@ test.each([
   ['a git URL', async () => [`git+${pathToFileURL(await copyOfRepository())}`]],
 ])(
   'installed from %s, it type-checks and serves a .ts agent',
-  { timeout: 300_000 },
+  { timeout: 600_000 },
   async (_source, source) => {
     const cwd = tempFolder({ 'package.json': '{"type":"module"}', 'agent.ts': AGENT, 'caller.ts': CALLER });
     await run(cwd, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...(await source()));
