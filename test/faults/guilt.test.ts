@@ -69,7 +69,7 @@ test('a task that spins is failed by the second replica that it blocks, and its 
       .poll(async () => isTerminal((await store.head(id)).state), { timeout: 40_000, interval: 200 })
       .toBe(true);
   await ended(tasks[0]);
-  expect(second.output.stderr).toContain('failed a task that blocks the event loop');
+  await expect.poll(() => second.output.stderr).toContain('failed a task that blocks the event loop');
 
   writeFileSync(join(cwd, 'finish'), '');
   await Promise.all([first, second].map((server) => server.kill('SIGKILL')));
