@@ -177,6 +177,34 @@ describe.each(STORES)('on $name', ({ create }) => {
     expect([...second.server.logs, ...third.server.logs].filter(({ divergence }) => divergence)).toEqual([]);
   });
 
+  test.each([
+    ['the version that took it', '2'],
+    ['a later version without the call', 'a1b2c3'],
+  ])('an older version holds a task that was cut off just after a patch, for %s', async (_who, next) => {
+    const [deploy, effects, reached] = [await deployment(), [], gate()];
+    const code = (version, isNew) => ({
+      version,
+      resumable: true,
+      async run(task) {
+        await task.step('quote', () => 10);
+        if (await isNew(task)) await task.step('fee', () => effects.push('fee'));
+        await task.step('ship', () => effects.push('ship'));
+      },
+    });
+    const old = code('f9e8d7', () => false);
+    await deploy(old);
+    const cutOff = code('2', (task) => task.patched('fee').then(() => new Promise(reached.open)));
+    const { id } = await (await deploy(cutOff)).calls.begin('go');
+    await reached.opened;
+
+    const { server, reported } = await deploy(old);
+    await expect.poll(() => metric(server, 'tasuki_held_tasks{agent="Test agent"}')).toBe(1);
+    expect(reported('error')).toMatchObject([{ divergence: expect.stringContaining('patched("fee")') }]);
+    const { calls } = await deploy(code(next, (task) => next !== '2' || task.patched('fee')));
+    await expect.poll(async () => stateOf(await calls.get(id))).toBe('COMPLETED');
+    expect(effects).toEqual(['fee', 'ship']);
+  });
+
   if (create !== STORES[0].create) return;
 
   test.each(

@@ -91,6 +91,8 @@ export interface Entry {
   lagMs?: number;
   /** A replay does not wait for this call, though the code may still make it. */
   optional?: true;
+  /** The call is optional for versions of the agent that were first deployed at this time or later. */
+  optionalFrom?: number;
   /** It was recorded in format 1. */
   legacy?: true;
 

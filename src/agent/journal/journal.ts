@@ -287,7 +287,7 @@ export class Journal {
   }
 
   #pair(call: Call, record: CallRecord | undefined): void {
-    const { kind, name, digest, optional, composite } = call.spec;
+    const { kind, name, digest, optional, optionalFrom, composite } = call.spec;
     call.isNew = !record;
     call.record =
       record ??
@@ -295,6 +295,7 @@ export class Journal {
         lagMs: call.lagMs,
         digest,
         optional,
+        optionalFrom,
         branch: UNKNOWN_BRANCH,
       });
     const { entry } = call;

@@ -3,6 +3,9 @@ import type { Agent } from '../define-agent.ts';
 import { HEADER_KEY, type Header } from '../journal/format.ts';
 import type { StoredTask } from './stored-task.ts';
 
+/** The setting that holds when a server of the store first had this version of the agent. */
+export const deployedAtSetting = ({ id, version }: Agent) => `deployed.${JSON.stringify([id, version])}`;
+
 /** Which versions of the agent have run a task, and which patches it has taken. */
 export class Versioning {
   /** As it was before this run. */
@@ -36,12 +39,14 @@ export class Versioning {
   }
 
   /** A name gets its value when the code first asks, and keeps it. */
-  patch(name: string, isNewGround: boolean): boolean {
-    if (!this.#patches.has(name)) {
-      this.#patches.set(name, isNewGround);
-      this.#isSaved = false;
-    }
-    return this.#patches.get(name) as boolean;
+  patch(name: string): boolean | undefined {
+    return this.#patches.get(name);
+  }
+
+  setPatch(name: string, value: boolean): void {
+    if (this.#patches.has(name)) return;
+    this.#patches.set(name, value);
+    this.#isSaved = false;
   }
 
   /** The header of a task that this code is running, if the stored one is out of date. */
