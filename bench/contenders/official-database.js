@@ -15,7 +15,7 @@ async function sqlite() {
   const database = new Database('tasks.db');
   database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
   // As Tasuki tunes its own.
-  database.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000');
+  database.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -4000');
   database.exec(schemaFor('sqlite'));
   return new SqliteDialect({ database });
 }

@@ -4,6 +4,7 @@ import type { GrpcOptions, Peer, TlsIdentity, Transport } from '../bindings/tran
 import { A2AError, messageOf } from '../protocol/errors.ts';
 import type { Connections } from '../support/connections.ts';
 import { USER_AGENT } from '../support/product.ts';
+import { sharedTick } from '../support/shared-tick.ts';
 import type { RawHttp } from './raw-http.ts';
 
 const END_EXPECTED_WITHIN_MS = 50;
@@ -63,6 +64,7 @@ export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity):
     const { statusCode, headers, body } = await request(url, { ...init, ...file, dispatcher });
     // Leaving a body unread aborts it. That error is expected.
     body.on('error', () => {});
+    await sharedTick();
     const encoding = headers['content-encoding']?.toString();
     return {
       status: statusCode,

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { sharedTick } from '../../support/shared-tick.ts';
 import { Call, type CallContext, type CallSpec } from './call.ts';
 import { awaitCode, traceAwaiters } from './call-promise.ts';
 import { rebuildError, recordError } from './errors.ts';
@@ -228,7 +229,7 @@ export class Journal {
   async #pump(): Promise<void> {
     while (this.#pumpAgain) {
       // After a tick, the code has done all that follows from the last outcome.
-      await nextTick();
+      await sharedTick();
       this.#pumpAgain = false;
       if (this.stopped) break;
       if (!this.#owner.hasTurn) {

@@ -3,14 +3,21 @@ import { isRecord, scalarText } from '../../support/json.ts';
 import { snakeCase } from '../proto-json.ts';
 import type { Metadata } from '../types.ts';
 
-export const field = (holder: Metadata, name: string) => holder[name] ?? holder[snakeCase(name)];
+const snakeNames = new Map<string, string>();
+
+/** `name` comes from the source, and never from a peer. */
+export function field(holder: Metadata, name: string): unknown {
+  if (!snakeNames.has(name)) snakeNames.set(name, snakeCase(name));
+  return holder[name] ?? holder[snakeNames.get(name) as string];
+}
 
 export const text = (value: unknown) => scalarText(value) || undefined;
 
 export const record = (value: unknown) => (isRecord(value) ? value : undefined);
 
 /** One item stands for a list of one. */
-export const listOf = (value: unknown): unknown[] => [value ?? []].flat();
+export const listOf = (value: unknown): unknown[] =>
+  Array.isArray(value) ? value : value === undefined || value === null ? [] : [value];
 
 export const texts = (value: unknown) => listOf(value).flatMap((item) => text(item) ?? []);
 

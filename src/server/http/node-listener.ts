@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { encodeStatus } from '../../bindings/rest/server.ts';
 import { A2AError } from '../../protocol/errors.ts';
+import { sharedTick } from '../../support/shared-tick.ts';
 import type { App, NodeBindings } from './exchange.ts';
 
 export type NodeListener = (request: IncomingMessage, response: ServerResponse) => void;
@@ -36,6 +37,6 @@ export function nodeListener(app: App): NodeListener {
   });
   return (request, response) => {
     restore(request);
-    void listener(request, response);
+    void sharedTick().then(() => listener(request, response));
   };
 }

@@ -5,12 +5,17 @@ import { webhooks } from './migrations/002-webhooks.ts';
 import { conversations } from './migrations/003-conversations.ts';
 import { files } from './migrations/003-files.ts';
 import { signals } from './migrations/003-signals.ts';
+import { taskCounts } from './migrations/003-task-counts.ts';
 import { taskSize } from './migrations/003-task-size.ts';
 import { usage } from './migrations/003-usage.ts';
 import { webhookBatches } from './migrations/003-webhook-batches.ts';
 
 /** A database's format is the number of migrations applied to it. A released migration never changes. */
-const MIGRATIONS = [taskLog, webhooks, signals + conversations + usage + files + webhookBatches + taskSize];
+const MIGRATIONS = [
+  taskLog,
+  webhooks,
+  signals + conversations + usage + files + webhookBatches + taskSize + taskCounts,
+];
 
 /** "TSKI", in the file's header. */
 const APPLICATION_ID = 0x54534b49;

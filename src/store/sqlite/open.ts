@@ -26,10 +26,12 @@ function configure(db: Database, { synchronous = 'full' }: SqliteOptions): void 
   db.exec('PRAGMA busy_timeout = 2000');
   formatVersion(db);
   db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = ${synchronous}`);
-  // Statement journals for the triggers would otherwise be temporary files.
+  // Statement journals would otherwise be temporary files.
   db.exec('PRAGMA temp_store = MEMORY');
   // Every commit rewrites the same few pages, so a longer WAL saves most of the copying at its checkpoints.
-  db.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000');
+  db.exec('PRAGMA wal_autocheckpoint = 8000');
+  // A commit that has split a page scans the whole cache, so a larger one makes writes slower.
+  db.exec('PRAGMA cache_size = -4000');
   // What is deleted is overwritten, so that an erased caller leaves nothing in the file.
   db.exec('PRAGMA secure_delete = ON');
 }

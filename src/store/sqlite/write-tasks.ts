@@ -7,18 +7,21 @@ import type { WriteResult } from '../task-store.ts';
 import { prepareWriteConversationValue } from './conversations.ts';
 import type { Database } from './driver.ts';
 import { prepareOutbox } from './outbox.ts';
+import type { TaskCounts } from './task-counts.ts';
 import { prepareFindSend } from './task-rows.ts';
 
 /** A stream's chunks come in many writes. They go on the end of one row, which SQLite changes in place. */
 export type Continuing = { continuation?: ReturnType<typeof continuationOf> };
 
 /** `create` and `append`, each to be run inside a transaction. */
-export function prepareTaskWrites(db: Database) {
+export function prepareTaskWrites(db: Database, counts: TaskCounts) {
   const findSend = prepareFindSend(db);
   const writeConversationValue = prepareWriteConversationValue(db);
   const outbox = prepareOutbox(db);
   const selectTask = db.prepare<{
     pk: number;
+    agent: string;
+    owner: string;
     state: string;
     seq: number;
     fence: number;
@@ -27,7 +30,9 @@ export function prepareTaskWrites(db: Database) {
     question: string | null;
     cleanup: string | null;
     bytes: number;
-  }>('SELECT pk, state, seq, fence, last_write, signals, question, cleanup, bytes FROM tasks WHERE id = ?');
+  }>(
+    'SELECT pk, agent, owner, state, seq, fence, last_write, signals, question, cleanup, bytes FROM tasks WHERE id = ?',
+  );
   const insertTask = db.prepare(
     `INSERT INTO tasks (id, agent, owner, context_id, skill, state, status_at, status_seq, seq, bytes, fence)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)`,
@@ -103,6 +108,7 @@ export function prepareTaskWrites(db: Database) {
       seq,
       task.bytes,
     );
+    counts.add(task, String(state), 1);
     insertDetails(lastInsertRowid, 0, task);
     return { outcome: 'committed', seq, fence: 1, owed: task.webhook && outbox.markDue(lastInsertRowid) };
   }
@@ -130,7 +136,11 @@ export function prepareTaskWrites(db: Database) {
     const { question = signal?.key === task.question ? null : task.question, cleanup = task.cleanup } = write;
     const progress = [seq, fence, write.writeId ?? task.last_write, signals, question, cleanup, bytes];
     if (state === undefined) advance.run(...progress, task.pk);
-    else advanceWithStatus.run(...progress, String(state), at, task.seq + statusOffset, task.pk);
+    else {
+      advanceWithStatus.run(...progress, String(state), at, task.seq + statusOffset, task.pk);
+      counts.add(task, task.state, -1);
+      counts.add(task, String(state), 1);
+    }
     insertDetails(task.pk, task.seq, write);
     for (const [name, value] of write.memos ?? []) putMemo.run(task.pk, name, value);
     if (signal) {
