@@ -43,25 +43,26 @@ function withUsualHeaders(given: Record<string, string>): Record<string, string>
 
 /** Node's own `fetch` gives up on an answer after five minutes, which a blocking send may outlast. */
 export async function platformHttp(connectTimeoutMs: number, tls?: TlsIdentity): Promise<RawHttp> {
-  const { request } = await import('undici/index.js');
-  const { Connections } = await import('../support/connections.ts');
   const key = JSON.stringify([connectTimeoutMs, tls]);
-  if (tls?.cert && !pools.has(key)) await checkIdentity(tls);
-  const connections =
-    pools.get(key) ??
-    new Connections({ connect: { ...tls, timeout: connectTimeoutMs }, headersTimeout: 0, bodyTimeout: 0 });
-  pools.set(key, connections);
-  return async ({ url, upload, ...given }) => {
-    const init = { ...given, headers: withUsualHeaders(given.headers) };
-    const dispatcher = connections.dispatcherFor(new URL(url));
-    const file = upload && {
-      body: Readable.from(upload.chunks, { objectMode: false }),
-      headers: {
-        ...init.headers,
-        ...(upload.size !== undefined && { 'content-length': String(upload.size) }),
-      },
-    };
-    const { statusCode, headers, body } = await request(url, { ...init, ...file, dispatcher });
+  if (!pools.has(key)) {
+    const { Connections } = await import('../support/connections.ts');
+    if (tls?.cert) await checkIdentity(tls);
+    const connect = { ...tls, timeout: connectTimeoutMs };
+    if (!pools.has(key)) pools.set(key, new Connections({ connect, headersTimeout: 0, bodyTimeout: 0 }));
+  }
+  const connections = pools.get(key) as Connections;
+  return async ({ method, url, upload, signal, ...given }) => {
+    const target = new URL(url);
+    const sent = withUsualHeaders(given.headers);
+    if (upload?.size !== undefined) sent['content-length'] = String(upload.size);
+    const { statusCode, headers, body } = await connections.dispatcherFor(target).request({
+      origin: target.origin,
+      path: target.pathname + target.search,
+      method,
+      headers: sent,
+      body: upload ? Readable.from(upload.chunks, { objectMode: false }) : given.body,
+      signal,
+    });
     // Leaving a body unread aborts it. That error is expected.
     body.on('error', () => {});
     await sharedTick();

@@ -93,7 +93,9 @@ export const bytes = z.string({ error: 'expected base64 text' }).transform((text
     .padEnd(Math.ceil(digits.length / 4) * 4, '=');
 });
 
+const CANONICAL_TIME = /:\d\d\.\d{3}Z$/;
+
 /** RFC 3339 with any offset and precision, to UTC with milliseconds. */
 export const timestamp = z.iso
   .datetime({ offset: true, error: 'expected a timestamp with a zone, such as 2026-02-03T16:00:00Z' })
-  .transform((text) => new Date(text).toISOString());
+  .transform((text) => (CANONICAL_TIME.test(text) ? text : new Date(text).toISOString()));

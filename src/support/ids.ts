@@ -1,5 +1,5 @@
 import { randomFillSync } from 'node:crypto';
-import { v7 } from 'uuid';
+import { parse, v5, v7 } from 'uuid';
 
 // Asking the system for random bytes costs as much for 4 KiB as for one id.
 const entropy = Buffer.alloc(4096);
@@ -18,4 +18,11 @@ export function timeOrderedId(): string {
   count = now > lastMs ? random.readUInt32BE() >>> 2 : count + 1;
   lastMs = Math.max(now, lastMs);
   return v7({ msecs: lastMs, seq: count, random });
+}
+
+const URL_NAMESPACE = parse(v5.URL);
+
+/** The same text always gives the same id. Stored tasks depend on it. */
+export function derivedId(text: string): string {
+  return v5(Buffer.from(text), URL_NAMESPACE);
 }

@@ -1,9 +1,9 @@
-import { v5 } from 'uuid';
 import type { Message } from '../../protocol/types.ts';
 import type { TaskReads } from '../../runtime/driver.ts';
 import type { Scope } from '../../store/task-store.ts';
 import { isInScope } from '../../store/task-store.ts';
 import { hash } from '../../support/hash.ts';
+import { derivedId } from '../../support/ids.ts';
 import { type Link, readLink } from './link.ts';
 
 export interface Outbound {
@@ -16,7 +16,7 @@ type Owned = Scope & { id: string; contextId: string };
 
 /** Callers choose their context ids, and to the upstream all are one caller, so each gets a range of its own. */
 function derivedContext({ agent, owner, contextId }: Owned): string {
-  return v5(JSON.stringify([agent, owner, contextId]), v5.URL);
+  return derivedId(JSON.stringify([agent, owner, contextId]));
 }
 
 /** An upstream may have answered an earlier task of the conversation with a context id of its own choice. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { artifactEvent } from '../../protocol/events.ts';
 import { JOINED } from '../../protocol/joined-text.ts';
+import type { StreamResponse } from '../../protocol/types.ts';
 import type { Call } from '../journal/call.ts';
 import { recordError } from '../journal/errors.ts';
 import type { Outcome } from '../journal/format.ts';
@@ -20,14 +21,29 @@ async function closeUnread(chunks: Chunks): Promise<void> {
 const isRestart = (chunk: unknown) => (chunk as { restart?: unknown } | undefined)?.restart === true;
 
 /** `for await` drops what a generator returns. A second generator around it would cost more than the rest of a chunk. */
-function keepingReturn(generator: AsyncGenerator, outcome: Outcome): AsyncIterable<unknown> {
-  const keep = (result: IteratorResult<unknown>) => {
-    if (result.done) outcome.value = asJson(result.value);
-    return result;
-  };
-  const iterator = { next: () => generator.next().then(keep), return: () => generator.return(undefined) };
-  return { [Symbol.asyncIterator]: () => iterator };
+class KeepingReturn implements AsyncIterableIterator<unknown> {
+  readonly #generator: AsyncGenerator;
+  last: Promise<IteratorResult<unknown>> | undefined;
+
+  constructor(generator: AsyncGenerator) {
+    this.#generator = generator;
+  }
+
+  next() {
+    this.last = this.#generator.next();
+    return this.last;
+  }
+
+  return() {
+    return this.#generator.return(undefined);
+  }
+
+  [Symbol.asyncIterator]() {
+    return this;
+  }
 }
+
+const textIn = (event: StreamResponse | undefined) => event?.artifactUpdate?.artifact.parts[0]?.text ?? '';
 
 const isAsyncGenerator = (chunks: Chunks): chunks is AsyncGenerator =>
   Reflect.get(chunks, Symbol.toStringTag) === 'AsyncGenerator';
@@ -37,25 +53,27 @@ async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): P
   const { entry, record } = call;
   const { name } = record;
   const fields = join ? { name, metadata: { [JOINED]: true } } : { name };
+  /** The text of the events before `last`. */
   let text = '';
   let last: ReturnType<typeof artifactEvent> | undefined;
   /** Whether `last` is bare text, to which more may be joined while it waits for its commit. */
   let isJoinable = false;
   let outcome: Outcome = {};
   if (call.mustBeStoredFirst && call.isNew && !(await run.store(record))) return {};
+  const generator = isAsyncGenerator(chunks) ? new KeepingReturn(chunks) : undefined;
   try {
-    for await (const chunk of isAsyncGenerator(chunks) ? keepingReturn(chunks, outcome) : chunks) {
+    for await (const chunk of generator ?? chunks) {
       if (isRestart(chunk)) {
         [text, last] = ['', undefined];
         continue;
       }
-      const parts = [toChunk(chunk)];
       // The generator may go on by itself after the turn has paused for a wait inside it.
       if (!run.output.isLive && !(await run.untilLive())) return {};
-      text += parts[0]?.text ?? '';
       const mayJoin = join && typeof chunk === 'string';
       if (last && isJoinable && mayJoin && run.output.turn?.writer.joinText(last, chunk)) continue;
+      const parts = [toChunk(chunk)];
       isJoinable = mayJoin;
+      text += textIn(last);
       if (!last) {
         entry.artifactId ??= randomUUID();
         run.output.save(record);
@@ -70,6 +88,7 @@ async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): P
       const backlog = run.output.emit(last);
       if (backlog) await backlog;
     }
+    if (generator) outcome.value = asJson((await generator.last)?.value);
     run.journal.checkQuestionsAsked();
   } catch (error) {
     if (!run.journal.stopped) run.log.warn({ err: error, taskId: run.id, artifact: name }, 'a stream failed');
@@ -78,7 +97,7 @@ async function send(run: AgentRun, call: Call, chunks: Chunks, join: boolean): P
   if (!run.output.isLive && !(await run.untilLive())) return {};
 
   // The outcome is committed with the last chunk. A chunk does not wait for the next, so the mark may need a chunk of its own.
-  record.text = text;
+  record.text = text + textIn(last);
   entry.outcome = outcome;
   run.output.save(record);
   const { artifactId } = entry;

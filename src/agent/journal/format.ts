@@ -1,8 +1,8 @@
 /** How a journal is stored in a task's memos. Stored tasks depend on every key and shape in this file. */
-import { parse, v5 } from 'uuid';
 import { quote } from '../../protocol/errors.ts';
 import type { SendMessageResponse } from '../../protocol/types.ts';
 import type { Memo } from '../../store/task-store.ts';
+import { derivedId } from '../../support/ids.ts';
 import type { ErrorRecord } from './errors.ts';
 
 /** The journal has its own numbers. Its format 1 is what stores of format 2 hold. */
@@ -167,11 +167,9 @@ export function parseKey(key: string) {
   };
 }
 
-const URL_NAMESPACE = parse(v5.URL);
-
 /** The key that a step gives to an outside system. It is the same in every attempt and turn. */
 export function idempotencyKey(taskId: string, key: string): string {
-  return v5(Buffer.from(JSON.stringify([taskId, key])), URL_NAMESPACE);
+  return derivedId(JSON.stringify([taskId, key]));
 }
 
 /** The memo that holds the secret of `task.callbackUrl(name)`. */
