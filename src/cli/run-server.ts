@@ -9,6 +9,7 @@ import { ServerServices } from '../server/services/services.ts';
 import { asUsage, EXIT, reportFailure } from './exit.ts';
 import { print, shellWord } from './output.ts';
 import { reloadOnChange } from './reload-on-change.ts';
+import { tuneV8ForLoad } from './tune-v8.ts';
 
 export interface ServerFlags {
   config?: string;
@@ -47,6 +48,7 @@ export async function runServer(
   });
   const services = await ServerServices.open(settings, agents);
   const server = await listen(services, settings);
+  void tuneV8ForLoad();
   if (config !== undefined) reloadOnChange(config, fromFile, server, services.log);
 
   // An unhandled rejection in one agent must not end every other task.

@@ -1,9 +1,37 @@
+/** The young generation doubles as it grows. Past this size it has the 32 MB that are its limit on Node 20. */
+const LARGE_ENOUGH_BYTES = 24 * 1024 * 1024;
+
 /**
- * For the commands that serve, before they load the server.
- *
- * While a server starts, nearly all that it makes survives, so V8 learns to make some kinds of object straight in its old
- * generation. Each of those then keeps a whole request alive until the next full collection.
+ * Under lasting load, Node 24 grows the young generation to 128 MB, which makes a server no faster. Its limit can be set
+ * only before the process starts, so its growth is switched off and on.
  */
-export async function tuneV8(): Promise<void> {
-  if (!process.versions.bun) (await import('node:v8')).setFlagsFromString('--no-allocation-site-pretenuring');
+const limitsYoungGeneration =
+  !process.versions.bun &&
+  process.versions.node.startsWith('24.') &&
+  !/semi.space/.test(`${process.execArgv} ${process.env.NODE_OPTIONS}`);
+
+const growthFlag = (mayGrow: boolean) => `--semi-space-growth-factor=${mayGrow ? 2 : 1}`;
+
+/** For the commands that serve, before they load the server. */
+export async function tuneV8ForStart(): Promise<void> {
+  if (process.versions.bun) return;
+  const { setFlagsFromString } = await import('node:v8');
+  // While a server starts, nearly all that it makes survives, so V8 learns to make some kinds of object straight in its
+  // old generation. Each of those then keeps a whole request alive until the next full collection.
+  setFlagsFromString('--no-allocation-site-pretenuring');
+  if (limitsYoungGeneration) setFlagsFromString(growthFlag(false));
+}
+
+/** For the same commands, once the server listens. */
+export async function tuneV8ForLoad(): Promise<void> {
+  if (!limitsYoungGeneration) return;
+  const { getHeapSpaceStatistics, setFlagsFromString } = await import('node:v8');
+  const { PerformanceObserver } = await import('node:perf_hooks');
+  let mayGrow = false;
+  new PerformanceObserver(() => {
+    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
+    const isSmall = (young?.space_size ?? 0) < LARGE_ENOUGH_BYTES;
+    if (isSmall !== mayGrow) setFlagsFromString(growthFlag(isSmall));
+    mayGrow = isSmall;
+  }).observe({ type: 'gc' });
 }

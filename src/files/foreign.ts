@@ -1,9 +1,8 @@
-import { fetch } from 'undici/index.js';
 import { messageOf, quote } from '../protocol/errors.ts';
 import { fileTooLarge } from '../protocol/files.ts';
 import { type AddressGuard, RefusedAddress } from '../push/address-guard.ts';
 import { chunksOfStream, streamOf } from '../support/bytes.ts';
-import { Connections } from '../support/connections.ts';
+import { LazyConnections } from '../support/lazy-connections.ts';
 import { USER_AGENT } from '../support/product.ts';
 import { parseHttpUrl } from '../support/urls.ts';
 
@@ -24,11 +23,11 @@ function cannotOpen({ origin }: URL, error: unknown): Error {
 /** Fetches URLs that callers name. Every hop goes through the address guard, with no credentials. */
 export class ForeignFiles {
   readonly #maxBytes: number;
-  readonly #connections: Connections;
+  readonly #connections: LazyConnections;
 
   constructor(guard: AddressGuard, maxBytes: number) {
     this.#maxBytes = maxBytes;
-    this.#connections = new Connections({ guard, headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS });
+    this.#connections = new LazyConnections({ guard, headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS });
   }
 
   async open(address: string, signal: AbortSignal): Promise<ReadableStream<Uint8Array>> {
@@ -56,8 +55,8 @@ export class ForeignFiles {
 
   async #get(url: URL, signal: AbortSignal) {
     try {
-      const dispatcher = this.#connections.dispatcherFor(url);
-      return await fetch(url, {
+      const { undici, dispatcher } = await this.#connections.open(url);
+      return await undici.fetch(url, {
         redirect: 'manual',
         headers: { 'user-agent': USER_AGENT },
         dispatcher,

@@ -1,7 +1,6 @@
 import { Readable } from 'node:stream';
-import { request } from 'undici/index.js';
 import { DELIVERY_ID_HEADER, TOKEN_HEADERS } from '../protocol/push-headers.ts';
-import { Connections } from '../support/connections.ts';
+import { LazyConnections } from '../support/lazy-connections.ts';
 import { USER_AGENT } from '../support/product.ts';
 import type { AddressGuard } from './address-guard.ts';
 import type { WebhookTarget } from './sealer.ts';
@@ -16,10 +15,10 @@ interface Post {
 
 /** Posts to webhooks through the address guard. It follows no redirect. */
 export class Poster {
-  readonly #connections: Connections;
+  readonly #connections: LazyConnections;
 
   constructor(guard: AddressGuard) {
-    this.#connections = new Connections({ guard });
+    this.#connections = new LazyConnections({ guard });
   }
 
   /** Rejects unless the answer is a 2xx. */
@@ -34,12 +33,13 @@ export class Poster {
         authorization: `${authentication.scheme} ${authentication.credentials}`,
       }),
     };
-    const response = await request(url, {
+    const { undici, dispatcher } = await this.#connections.open(new URL(url));
+    const response = await undici.request(url, {
       method: 'POST',
       headers,
       body: typeof body === 'string' ? body : Readable.from(body, { objectMode: false }),
       signal,
-      dispatcher: this.#connections.dispatcherFor(new URL(url)),
+      dispatcher,
     });
     await response.body.dump().catch(() => {});
     if (response.statusCode >= 300) throw new Error(`answered with HTTP status ${response.statusCode}`);

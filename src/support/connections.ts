@@ -13,7 +13,7 @@ interface Guard {
   addressesOf(hostname: string): Promise<string[]>;
 }
 
-interface ConnectionOptions {
+export interface ConnectionOptions {
   connect?: { timeout?: number; ca?: string; cert?: string; key?: string };
   headersTimeout?: number;
   bodyTimeout?: number;

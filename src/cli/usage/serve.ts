@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { CURRENT_VERSION, STABLE_VERSIONS, VERSIONS } from '../../protocol/version-names.ts';
 import { BINDING_OF_FLAG, choice, collect, outputOption, secret } from '../connection-flags.ts';
-import { tuneV8 } from '../tune-v8.ts';
+import { tuneV8ForStart } from '../tune-v8.ts';
 
 function withServerFlags(command: Command): Command {
   return command
@@ -29,7 +29,7 @@ export function addServingCommands(program: Command): void {
     .description('serve an agent')
     .argument('[agent-file]', 'a .ts, .js or .mjs file whose default export is the agent')
     .option('--watch', 'start again whenever a file beside the agent changes')
-    .hook('preAction', tuneV8)
+    .hook('preAction', tuneV8ForStart)
     .action(async (file, { watch, ...flags }) =>
       watch
         ? (await import('../commands/serve-watch.ts')).watchCommand(file, flags)
@@ -66,7 +66,7 @@ export function addServingCommands(program: Command): void {
     )
     .option('--forward-identity', 'name the caller to the upstream in X-Forwarded-User')
     .option('--join', "hold each artifact's chunks of text as one part")
-    .hook('preAction', tuneV8)
+    .hook('preAction', tuneV8ForStart)
     .action(async (url, flags) => (await import('../commands/gateway.ts')).gatewayCommand(url, flags));
 
   program
