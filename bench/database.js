@@ -65,6 +65,15 @@ export async function withDatabaseCosts(server, work) {
   }
 }
 
+/** One round of each server. `run(server, seconds)` makes the load, which first runs unmeasured for a quarter of the time. */
+export function databaseRounds(servers, run, seconds) {
+  async function measure(server) {
+    await run(server, seconds / 4);
+    return withDatabaseCosts(server, () => run(server, seconds));
+  }
+  return servers.map((server) => [server.name, () => measure(server)]);
+}
+
 export const DATABASE_COLUMNS = [
   { figure: 'backendCpuMicros', heading: 'Database µs', spread: true },
   { figure: 'walBytes', heading: 'WAL bytes' },

@@ -79,14 +79,15 @@ const targetsFor = (major) => [
   [
     "The database's CPU a send ÷ the baseline's",
     ratio('replicas', 'backendCpuMicros', 'tasuki-postgres', 'baseline-postgres'),
+    { atMost: 0.5 },
   ],
   [
     'RSS of an idle subscriber',
     derived((bytes) => bytes / 1000)('subscribers', ['tasuki', 'residentBytesEach']),
     { atMost: 30, unit: ' KB' },
   ],
-  ['Gateway ÷ direct, a core each, estimated from CPU', gatewayWithCoreEach, { atLeast: 0.8 }],
-  ['Gateway ÷ direct, measured on shared cores', sendRate('gateway', 'official-memory')],
+  ['Gateway ÷ direct, a core each, estimated from CPU', gatewayWithCoreEach],
+  ['Gateway ÷ direct, measured on shared cores', sendRate('gateway', 'official-memory'), { atLeast: 0.7 }],
   [
     'Gateway, added lone p50',
     difference('send-single', 'p50', 'gateway', 'official-memory'),

@@ -1,5 +1,5 @@
 import { sendCall } from '../calls.js';
-import { DATABASE_COLUMNS, withDatabaseCosts } from '../database.js';
+import { DATABASE_COLUMNS, databaseRounds, withDatabaseCosts } from '../database.js';
 import { load } from '../load.js';
 import { streamTokens } from './tokens.js';
 
@@ -22,14 +22,7 @@ export const replicas = {
     const { warmup, seconds } = arena.options;
     await arena.clear();
     const servers = await arena.servers('echo', CONTENDERS, (server) => send(server, warmup));
-    const measure = async (server) => {
-      await send(server, seconds / 4);
-      return withDatabaseCosts(server, () => send(server, seconds));
-    };
-    return arena.interleave(
-      workload,
-      servers.map((server) => [server.name, () => measure(server)]),
-    );
+    return arena.interleave(workload, databaseRounds(servers, send, seconds));
   },
 };
 

@@ -1,5 +1,5 @@
 import { a2a, check, messageOf } from '../calls.js';
-import { DATABASE_COLUMNS, withDatabaseCosts } from '../database.js';
+import { DATABASE_COLUMNS, databaseRounds } from '../database.js';
 import { load } from '../load.js';
 
 const STEPS = 20;
@@ -33,13 +33,6 @@ export const steps = {
     const servers = await arena.servers('steps', this.contenders, (server) => run(server, warmup), {
       sharesCluster: true,
     });
-    const measure = async (server) => {
-      await run(server, seconds / 4);
-      return withDatabaseCosts(server, () => run(server, seconds));
-    };
-    return arena.interleave(
-      workload,
-      servers.map((server) => [server.name, () => measure(server)]),
-    );
+    return arena.interleave(workload, databaseRounds(servers, run, seconds));
   },
 };

@@ -1,16 +1,20 @@
 import { setImmediate } from 'node:timers/promises';
 
-let next: Promise<void> | undefined;
+/** A larger group gains little, and the store's thread would wait longer for its first writes. */
+const GROUP_SIZE = 12;
 
-function reset(): void {
-  next = undefined;
-}
+let group: Promise<void> | undefined;
+let members = 0;
 
 /**
- * Like `setImmediate`, but all who wait resume together, and then take turns at each `await`. Work that is alike thus
+ * Like `setImmediate`, but those who wait resume in groups, and take turns at each `await`. Work that is alike thus
  * runs stage by stage, with its code in the processor's caches, which costs far less than running each piece whole.
  */
 export function sharedTick(): Promise<void> {
-  next ??= setImmediate().then(reset);
-  return next;
+  if (group && ++members <= GROUP_SIZE) return group;
+  const begun: Promise<void> = setImmediate().then(() => {
+    if (group === begun) group = undefined;
+  });
+  [group, members] = [begun, 1];
+  return begun;
 }

@@ -7,7 +7,7 @@ interface PendingWrite {
   reject(error: unknown): void;
 }
 
-/** A batch of this size is sent early to an idle writer, which then works while this thread prepares more. */
+/** A batch of this size is sent early, so that the writer works while this thread reads more requests. */
 const FLUSH_AT = 12;
 
 /**
@@ -35,7 +35,7 @@ export class GroupCommit {
       if (this.#closed) throw new Error('The store is closed');
       const count = this.#pending.push({ call, resolve, reject });
       if (count === 1) setImmediate(() => this.#flush());
-      else if (count >= FLUSH_AT && this.#thread?.ready && !this.#thread.busy) this.#flush();
+      else if (count >= FLUSH_AT && this.#thread?.ready) this.#flush();
     });
   }
 

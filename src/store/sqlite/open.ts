@@ -29,9 +29,7 @@ function configure(db: Database, { synchronous = 'full' }: SqliteOptions): void 
   // Statement journals would otherwise be temporary files.
   db.exec('PRAGMA temp_store = MEMORY');
   // Every commit rewrites the same few pages, so a longer WAL saves most of the copying at its checkpoints.
-  db.exec('PRAGMA wal_autocheckpoint = 8000');
-  // A commit that has split a page scans the whole cache, so a larger one makes writes slower.
-  db.exec('PRAGMA cache_size = -4000');
+  db.exec('PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -4000');
   // What is deleted is overwritten, so that an erased caller leaves nothing in the file.
   db.exec('PRAGMA secure_delete = ON');
 }
