@@ -106,7 +106,7 @@ function beginAgain({ output, task }: AgentRun, { entry, record }: Call, attempt
 
 async function attemptAll(run: AgentRun, call: Call, { name, work, retry, signal }: Step): Promise<Outcome> {
   const { journal, log } = run;
-  const key = idempotencyKey(call.record.parent?.entry.keysFrom ?? run.keysFrom, call.record.key);
+  const keysFrom = call.record.parent?.entry.keysFrom ?? run.keysFrom;
   if (call.mustBeStoredFirst && call.isNew) await run.store(call.record);
   for (let attempt = 1; ; attempt++) {
     // A process that wakes from a pause must not begin work that another has taken over.
@@ -116,9 +116,16 @@ async function attemptAll(run: AgentRun, call: Call, { name, work, retry, signal
     const current = new Attempt(call);
     call.entry.attempts = attempt;
     if (attempt > 1 || !call.isNew) beginAgain(run, call, attempt);
+    const given = {
+      // Made on demand, since it takes a hash and many steps never read it.
+      get key() {
+        return idempotencyKey(keysFrom, call.record.key);
+      },
+      attempt,
+    };
     let succeeded = false;
     try {
-      const result = await journal.within(call, () => work({ key, attempt }, call), current);
+      const result = await journal.within(call, () => work(given, call), current);
       succeeded = true;
       return { value: asJson(result) };
     } catch (error) {
