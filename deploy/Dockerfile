@@ -15,7 +15,5 @@ COPY --from=build /app/dist dist
 COPY deploy/tasuki.yaml ./
 COPY examples/flight-desk agent
 USER 1000
-# Node 24 would otherwise keep about 150 MB more for short-lived objects under load.
-ENV NODE_OPTIONS=--max-semi-space-size=16
 EXPOSE 4100 4101
 CMD ["node", "dist/cli/main.js", "serve", "agent/agent.ts", "--config", "tasuki.yaml"]

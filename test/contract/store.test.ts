@@ -108,6 +108,26 @@ describe.each(STORES)('the $name store', ({ create }) => {
     ]);
     expect(results.map((result) => result.status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
     expect(await store.findSend('k')).toBeUndefined();
+    expect(await store.countTasks(scope, ['TASK_STATE_SUBMITTED'])).toBe(3);
+  });
+
+  test('counts stay right when tasks are made, changed and deleted in one commit', async () => {
+    const store = await open();
+    await store.create(newTask('t'));
+    await Promise.all([
+      store.create(newTask('u')),
+      store.append({ taskId: 't', events: [status('t', 'COMPLETED')] }),
+      store.discard('t'),
+      store.create(newTask('v', { owner: 'bob' })),
+    ]);
+    const count = (owner, state) => store.countTasks({ ...scope, owner }, [`TASK_STATE_${state}`]);
+    expect(
+      await Promise.all([
+        count('alice', 'SUBMITTED'),
+        count('alice', 'COMPLETED'),
+        count('bob', 'SUBMITTED'),
+      ]),
+    ).toEqual([1, 0, 1]);
   });
 
   test('hands a lapsed lease to one claimant, and fences the old holder out', async () => {

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import express from 'express';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect } from '../../src/client/index.ts';
@@ -34,6 +35,23 @@ async function expectWorking(url, options) {
 test('the listener serves under a prefix of node:http', async () => {
   const { listener, token } = await handlerFor((task) => task.text);
   await expectWorking((await listenOnLoopback(listener)).url, { bearer: token });
+});
+
+test("requests that are handled together each keep the application's async context", async () => {
+  const current = new AsyncLocalStorage();
+  const { listener, token } = await handlerFor(() => current.getStore());
+  const held = [];
+  const { url } = await listenOnLoopback((request, response) => {
+    if (request.method === 'GET') return listener(request, response);
+    held.push(() => current.run(request.headers['x-name'], listener, request, response));
+    if (held.length === names.length) for (const handle of held) handle();
+  });
+  const names = Array.from({ length: 30 }, (_, index) => `name ${index}`);
+  const ask = async (name) => {
+    const agent = await connect(`${url}/desk`, { bearer: token, headers: { 'x-name': name } });
+    return textOf((await agent.send('who')).task.artifacts[0]);
+  };
+  expect(await Promise.all(names.map(ask))).toEqual(names);
 });
 
 test.each([
