@@ -176,10 +176,13 @@ function fieldsIn(bytes, wanted) {
   return found;
 }
 
-test.each(['v1', 'v1alpha'])(
-  'reflection %s gives a schema with which a call can be made',
-  async (version) => {
-    const server = await start(() => 'Done');
+test.each([
+  ['v1', ['1.0', '0.3']],
+  ['v1alpha', ['1.1', '1.0']],
+])(
+  'reflection %s gives the schema of the versions %j, with which a call can be made',
+  async (version, versions) => {
+    const server = await start(() => 'Done', { versions });
     const path = `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`;
     const stream = rawClient(server).makeBidiStreamRequest(path, asIs, asIs);
     const FILE_CONTAINING_SYMBOL = 4;
@@ -197,7 +200,11 @@ test.each(['v1', 'v1alpha'])(
     const registry = createFileRegistry(
       create(FileDescriptorSetSchema, { file: [...new Set(withImports(files[0]))] }),
     );
-    const { input } = registry.getService('lf.a2a.v1.A2AService').method.sendMessage;
+    const { method } = registry.getService('lf.a2a.v1.A2AService');
+    const { input } = method.sendMessage;
+    expect(['sendLiveMessage' in method, 'generation' in method.getTask.output.field]).toEqual(
+      Array(2).fill(versions.includes('1.1')),
+    );
     expect((await rawSend(server, encode(input, { message: userMessage('go') }))).code).toBe(status.OK);
   },
 );

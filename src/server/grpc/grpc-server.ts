@@ -28,7 +28,8 @@ export function createGrpcServer(services: ServerServices, serverUrl: string, ht
   const names = ['', ...new Set(served.map(({ grpcService }) => grpcService))];
   const health = new HealthImplementation(Object.fromEntries(names.map((name) => [name, 'SERVING'])));
   health.addToServer(server);
-  addReflection(server, names);
+  const withPreview = served.some(({ isPreview }) => isPreview);
+  addReflection(server, names, withPreview);
   passOnPlainRequests(server, http);
 
   const injector = server.createConnectionInjector(ServerCredentials.createInsecure());
