@@ -55,7 +55,7 @@ async function fill(store, count) {
   }
   const db = openDatabase(store);
   db.exec(
-    `PRAGMA cache_size = -500000; PRAGMA temp_store = MEMORY; ${statements.join(';')}; PRAGMA wal_checkpoint(TRUNCATE)`,
+    `PRAGMA cache_size = -500000; PRAGMA temp_store = MEMORY; ${statements.join(';')}; UPDATE task_counts SET count = ${count} WHERE count = 1; PRAGMA wal_checkpoint(TRUNCATE)`,
   );
   db.close();
 }

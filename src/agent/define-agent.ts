@@ -65,6 +65,7 @@ const definitionSchema = z
     scopes: scopes.default(() => []),
     extensions: z.array(extension).default(() => []),
     onDivergence: z.enum(['hold', 'warn']).optional(),
+    retiredPatches: z.array(z.string().min(1)).optional(),
     resumable: z.boolean().default(false),
     reply: functionSchema<Reply>().optional(),
     run: functionSchema<Run>().optional(),
@@ -107,7 +108,15 @@ export type Agent = Omit<z.output<typeof definitionSchema>, 'skills' | 'extended
 /** What a card says of an agent. */
 export type Profile = Omit<
   Agent,
-  'id' | 'scopes' | 'resumable' | 'onDivergence' | 'reply' | 'run' | 'executor' | 'extensions'
+  | 'id'
+  | 'scopes'
+  | 'resumable'
+  | 'onDivergence'
+  | 'retiredPatches'
+  | 'reply'
+  | 'run'
+  | 'executor'
+  | 'extensions'
 > & {
   extensions: AgentExtension[];
 };

@@ -2,8 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { A2AError } from '../protocol/errors.ts';
 import { agentMessage } from '../protocol/events.ts';
 import { isTerminal } from '../protocol/task-state.ts';
-import type { Driver, TaskReads, Turn } from '../runtime/driver.ts';
-import type { TaskStore } from '../store/task-store.ts';
+import type { Driver, Turn } from '../runtime/driver.ts';
 import { withinTrace } from '../support/trace.ts';
 import type { Agent } from './define-agent.ts';
 import { cleanUp } from './delegation/clean-up.ts';
@@ -14,7 +13,6 @@ import { grantFor } from './run/grants.ts';
 import { LiveRun, type LiveServices } from './run/live-run.ts';
 import { inherit } from './run/retry.ts';
 import { newTask, readTask } from './run/stored-task.ts';
-import { deployedAtSetting } from './run/versioning.ts';
 import { WarmRuns } from './run/warm-runs.ts';
 import { checkInput } from './schemas/typed-skill.ts';
 import { checkModes, chooseSkill, findSkill, runOf } from './skills.ts';
@@ -22,6 +20,7 @@ import { checkModes, chooseSkill, findSkill, runOf } from './skills.ts';
 export interface AgentDriverOptions
   extends Pick<
     LiveServices,
+    | 'store'
     | 'files'
     | 'fileHost'
     | 'log'
@@ -32,7 +31,6 @@ export interface AgentDriverOptions
     | 'metering'
     | 'assertionFor'
   > {
-  store: TaskReads & Pick<TaskStore, 'initSetting'>;
   /** After how many waits a paused run is kept in memory. */
   warmAfterWaits?: number;
 }
@@ -59,22 +57,13 @@ async function runTurn(services: LiveServices, turn: Turn): Promise<void> {
 /** Drives an agent whose `run` and `reply` are in this process. */
 export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentDriverOptions): Driver {
   const { store, files, log, metering } = options;
-  const warmRuns = new WarmRuns<LiveRun>(warmAfterWaits);
-  let services: LiveServices | undefined;
-  async function loadServices(): Promise<LiveServices> {
-    const deployedAt = Number(await store.initSetting(deployedAtSetting(agent), String(Date.now())));
-    services ??= {
-      ...options,
-      agent,
-      deployedAt,
-      delegatedTasks: new DelegatedTasks(log),
-      warmRuns,
-      held: new LRUCache({ max: 10_000 }),
-    };
-    return services;
-  }
-  // If the store cannot be written now, the first turn tries again.
-  loadServices().catch(() => {});
+  const services: LiveServices = {
+    ...options,
+    agent,
+    delegatedTasks: new DelegatedTasks(log),
+    warmRuns: new WarmRuns(warmAfterWaits),
+    held: new LRUCache({ max: 10_000 }),
+  };
   return {
     id: agent.id,
     version: agent.version,
@@ -105,12 +94,9 @@ export function agentDriver(agent: Agent, { warmAfterWaits, ...options }: AgentD
         return void runOf(agent, findSkill(agent, skill));
       }),
     acceptFollowUp: ({ request }, head) => checkModes(agent, findSkill(agent, head.skill), request),
-    async run(turn) {
-      if (services) return runTurn(services, turn);
-      const loaded = await turn.withRetry(loadServices).catch((error) => turn.loseStore(error));
-      if (loaded && !turn.over) return runTurn(loaded, turn);
-    },
+    run: (turn) => runTurn(services, turn),
     grant: (head, name) => grantFor(store, head, name),
-    close: () => warmRuns.clear(),
+    hasHeldTasks: () => services.held.size > 0,
+    close: () => services.warmRuns.clear(),
   };
 }

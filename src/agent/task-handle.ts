@@ -220,11 +220,11 @@ export class AgentCode {
     this.#handle = new Handle(run, this.artifacts);
   }
 
-  /** Says so if the agent no longer has the task's skill. */
-  get missingSkill(): string | undefined {
+  /** Says so if the agent no longer has the task's skill, or its side of a patch. */
+  get missingCode(): string | undefined {
     const { skill } = this.#run.task;
     const isMissing = skill !== undefined && !findSkill(this.#run.services.agent, skill);
-    return isMissing ? `The agent no longer has the skill ${quote(skill)}` : undefined;
+    return isMissing ? `The agent no longer has the skill ${quote(skill)}` : this.#run.versioning.missingPath;
   }
 
   setInput(input: TurnInput): void {

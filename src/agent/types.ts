@@ -304,6 +304,8 @@ export interface AgentDefinition
   resumable?: boolean;
   /** What to do with a task whose journal this code does not fit. By default, `hold` if `version` has changed, and `warn` if not. */
   onDivergence?: 'hold' | 'warn';
+  /** The names of `task.patched` calls that have been removed, with only their new path kept. */
+  retiredPatches?: string[];
   /** Answers with a direct Message before any task exists. `undefined` goes on to `run`. */
   reply?: Reply;
   /**

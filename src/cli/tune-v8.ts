@@ -1,4 +1,4 @@
-/** The young generation doubles as it grows. Past this size it has the 32 MB that are its limit on Node 20. */
+/** The young generation doubles as it grows. This lies between 16 MB and the 32 MB at which it is to stop. */
 const LARGE_ENOUGH_BYTES = 24 * 1024 * 1024;
 
 /**

@@ -177,6 +177,8 @@ export interface Driver {
   cancel?(head: TaskHead, request: RequestOf<'CancelTask'>, context: CallContext): Promise<void>;
   /** Gives the signal that grants this authorization, if the task can take it now. `input` is for a task that has no lease. */
   grant?(head: TaskHead, name: string): Promise<{ signal: NewSignal; input?: TurnInput } | undefined>;
+  /** Whether this process has put a task on hold. */
+  hasHeldTasks?(): boolean;
   /** Called once the last turn has been handed over. */
   close?(): void;
 }

@@ -75,13 +75,11 @@ export async function copyToPostgres(
           `SELECT setval(pg_get_serial_sequence('tasuki_${name}', '${column}'), max(${column})) FROM tasuki_${name}`,
         );
       }
-      const kept = source
-        .prepare<{ name: string; value: string }>(
-          "SELECT * FROM settings WHERE name LIKE 'files.%' OR name LIKE 'deployed.%'",
-        )
+      const ofFiles = source
+        .prepare<{ name: string; value: string }>("SELECT * FROM settings WHERE name LIKE 'files.%'")
         .all()
         .map(({ name, value }) => [name, value]);
-      for (const setting of [...kept, ...Object.entries(settings)]) {
+      for (const setting of [...ofFiles, ...Object.entries(settings)]) {
         await query(
           'INSERT INTO tasuki_settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2',
           setting,

@@ -172,37 +172,74 @@ describe.each(STORES)('on $name', ({ create }) => {
     const young = await second.calls.task('go');
     for (const { id: taskId } of [old, young]) await second.calls.task('yes', { taskId });
     expect(textOf((await second.calls.task('no', { taskId: old.id })).artifacts[0])).toBe('1 0 1 false');
-    const third = await deploy(code('3', () => true));
+    const third = await deploy({ ...code('3', () => true), retiredPatches: ['fee', 'tip'] });
     expect(textOf((await third.calls.task('no', { taskId: young.id })).artifacts[0])).toBe('2 5 1 true');
     expect([...second.server.logs, ...third.server.logs].filter(({ divergence }) => divergence)).toEqual([]);
   });
 
-  test.each([
-    ['the version that took it', '2'],
-    ['a later version without the call', 'a1b2c3'],
-  ])('an older version holds a task that was cut off just after a patch, for %s', async (_who, next) => {
-    const [deploy, effects, reached] = [await deployment(), [], gate()];
-    const code = (version, isNew) => ({
-      version,
-      resumable: true,
-      async run(task) {
-        await task.step('quote', () => 10);
-        if (await isNew(task)) await task.step('fee', () => effects.push('fee'));
-        await task.step('ship', () => effects.push('ship'));
-      },
-    });
-    const old = code('f9e8d7', () => false);
-    await deploy(old);
-    const cutOff = code('2', (task) => task.patched('fee').then(() => new Promise(reached.open)));
-    const { id } = await (await deploy(cutOff)).calls.begin('go');
-    await reached.opened;
+  /** A patch changes the unit of a step's result, which no recorded call shows. */
+  const inUnit = (version, isInCents, members) => ({
+    version,
+    resumable: true,
+    async run(task) {
+      const cents = await isInCents(task);
+      const quote = await task.step('quote', () => (cents ? 10_000 : 100));
+      await task.ask('go', 'Go on?');
+      return `charged ${cents ? quote / 100 : quote}`;
+    },
+    ...members,
+  });
+  const before = inUnit('before', () => false);
+  const withPatch = inUnit('patch', (task) => task.patched('cents'));
+  const retired = inUnit('retired', () => true, { retiredPatches: ['cents'] });
+  const heldCount = ({ server }) => metric(server, 'tasuki_held_tasks{agent="Test agent"}');
+  const resultOf = ({ calls }, id) => calls.get(id).then(({ artifacts }) => textOf(artifacts?.[0]));
 
-    const { server, reported } = await deploy(old);
-    await expect.poll(() => metric(server, 'tasuki_held_tasks{agent="Test agent"}')).toBe(1);
-    expect(reported('error')).toMatchObject([{ divergence: expect.stringContaining('patched("fee")') }]);
-    const { calls } = await deploy(code(next, (task) => next !== '2' || task.patched('fee')));
-    await expect.poll(async () => stateOf(await calls.get(id))).toBe('COMPLETED');
-    expect(effects).toEqual(['fee', 'ship']);
+  test('a reverted patch holds a task that was cut off just after it, and records nothing of the old path', async () => {
+    const [deploy, reached] = [await deployment(), gate()];
+    const cutOff = inUnit('patch', (task) => task.patched('cents').then(() => new Promise(reached.open)));
+    const { id: taskId } = await (await deploy(cutOff)).calls.begin('go');
+    await reached.opened;
+    const reverted = await deploy({ ...before, version: 'revert' });
+    await expect.poll(() => heldCount(reverted)).toBe(1);
+    expect(reverted.reported('error')).toMatchObject([
+      { divergence: expect.stringContaining('patched("cents") was true') },
+    ]);
+    const { calls } = await deploy(withPatch);
+    await expect.poll(async () => stateOf(await calls.get(taskId))).toBe('INPUT_REQUIRED');
+    expect(textOf((await calls.task('yes', { taskId })).artifacts[0])).toBe('charged 100');
+  });
+
+  test.each([
+    [withPatch, retired],
+    [retired, withPatch],
+  ])('a task goes from version $version to the other side of a retired patch', async (first, second) => {
+    const deploy = await deployment();
+    const { id: taskId } = await (await deploy(first)).calls.task('go');
+    const { calls } = await deploy(second);
+    expect(textOf((await calls.task('yes', { taskId })).artifacts[0])).toBe('charged 100');
+  });
+
+  test('a retired patch holds a task on its old path, until the replica that holds it stops', async () => {
+    const store = await create();
+    const serving = async (agent) => {
+      const server = await start(agent, { store, leaseMs: 120_000 });
+      return { server, calls: await callsOn(server, INTERFACES[0]) };
+    };
+    const askingTwice = (agent) => ({
+      ...agent,
+      run: async (task) => (await agent.run(task)) + (await task.ask('end', 'Anything else?')).text,
+    });
+    const old = await serving(askingTwice(before));
+    const { id: taskId } = await old.calls.task('go');
+    await old.server.close();
+    const fitting = await serving(askingTwice(withPatch));
+    await fitting.calls.task('yes', { taskId });
+    const tooNew = await serving(askingTwice(retired));
+    await tooNew.calls.begin('!', { taskId });
+    await expect.poll(() => heldCount(tooNew)).toBe(1);
+    await tooNew.server.close();
+    await expect.poll(() => resultOf(fitting, taskId)).toBe('charged 100!');
   });
 
   if (create !== STORES[0].create) return;

@@ -12,8 +12,6 @@ export interface CallSpec<Value = unknown> {
   composite?: boolean;
   /** Later code may leave it out. */
   optional?: true;
-  /** As `optional`, for versions of the agent that were first deployed at this time or later. */
-  optionalFrom?: number;
   /** A hash of what it shows to the caller. */
   digest?: string;
   /** Begins the work, if no outcome is recorded. A call that gives no promise is settled through `Journal.settle`. */

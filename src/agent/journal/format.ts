@@ -43,11 +43,14 @@ const KINDS = {
 };
 export type Kind = keyof typeof KINDS;
 
+/** `retired` is true with no entry to match: code that has only the new path has run the task. */
+export type PatchValue = boolean | 'retired';
+
 export interface Header {
   /** The agent's version when the task began, and when its code last ran. Unknown for a task of format 1. */
   startedVersion?: string;
   version?: string;
-  patches?: Record<string, boolean>;
+  patches?: Record<string, PatchValue>;
   heldSince?: number;
   divergence?: string;
   /** The task was put on hold after a turn that was cut off. */
@@ -91,8 +94,6 @@ export interface Entry {
   lagMs?: number;
   /** A replay does not wait for this call, though the code may still make it. */
   optional?: true;
-  /** The call is optional for versions of the agent that were first deployed at this time or later. */
-  optionalFrom?: number;
   /** It was recorded in format 1. */
   legacy?: true;
 

@@ -288,7 +288,7 @@ export class Journal {
   }
 
   #pair(call: Call, record: CallRecord | undefined): void {
-    const { kind, name, digest, optional, optionalFrom, composite } = call.spec;
+    const { kind, name, digest, optional, composite } = call.spec;
     call.isNew = !record;
     call.record =
       record ??
@@ -296,7 +296,6 @@ export class Journal {
         lagMs: call.lagMs,
         digest,
         optional,
-        optionalFrom,
         branch: UNKNOWN_BRANCH,
       });
     const { entry } = call;
@@ -438,7 +437,9 @@ export class Journal {
     const [first] = missing;
     if (!first) return;
     this.#owner.diverged(
-      `${describeCall(first)} was recorded, but the code no longer calls it at this point`,
+      first.kind === 'patch'
+        ? `${describeCall(first)} was true in this task, but the code neither calls it at this point nor lists it in retiredPatches`
+        : `${describeCall(first)} was recorded, but the code no longer calls it at this point`,
       missing,
     );
     for (const record of this.stopped ? [] : missing) {

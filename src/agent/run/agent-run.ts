@@ -23,8 +23,6 @@ import { withStoreOf } from './with-store.ts';
 /** What the runs of one agent share. */
 export interface AgentServices {
   agent: Agent;
-  /** When this version of the agent was first deployed, in epoch milliseconds. It tells older code from newer. */
-  deployedAt: number;
   store: TaskReads;
   files: FileReader;
   /** Throws in `tasuki replay`, which writes nothing. */
@@ -99,9 +97,8 @@ export class AgentRun {
     this.history = stored.history;
     this.versioning = new Versioning(services.agent, stored, task.input.version);
     this.output = new Output(this.versioning);
-    for (const { entry } of all)
-      if (entry.optionalFrom !== undefined && entry.optionalFrom <= services.deployedAt)
-        entry.optional = true;
+    for (const { kind, name, entry } of all)
+      if (kind === 'patch' && this.versioning.patchValue(name) === 'retired') entry.optional = true;
     this.journal = new Journal(stored.journal, this.output, owner, this.versioning.stored.legacyOrders);
     this.signals = new Signals(all, stored.inheritedSignals);
     this.waits = new OpenWaits(this);

@@ -39,7 +39,7 @@ export async function dryRun(
   });
   const code = new AgentCode(run);
   const timer = setTimeout(finish, TIME_LIMIT_MS, 'The code did not come to the recorded calls in time');
-  if (strict && code.missingSkill) finish(code.missingSkill);
+  if (strict && code.missingCode) finish(code.missingCode);
   else if (run.journal.replaying) void code.run();
   else finish();
   const divergence = await finished;

@@ -65,7 +65,7 @@ export class LiveRun implements RunOwner {
   }
 
   async start(): Promise<void> {
-    const missing = this.#code.missingSkill;
+    const missing = this.#code.missingCode;
     const held = this.#services.held.get(this.#run.id);
     // Finding that divergence again would run a step or a generator, and this process still has the same code.
     if (this.replayOnly && held?.inReplay === false) return this.#hold(held.divergence);

@@ -9,7 +9,7 @@ import type { Agent } from '../define-agent.ts';
 import { DelegatedTasks } from '../delegation/delegated-tasks.ts';
 import { dryRun } from './dry-run.ts';
 import { readTask } from './stored-task.ts';
-import { deployedAtSetting, Versioning } from './versioning.ts';
+import { Versioning } from './versioning.ts';
 
 export interface Divergence {
   divergence: string;
@@ -43,7 +43,6 @@ export async function tryCode(
   };
   const services = {
     agent,
-    deployedAt: Number((await store.files.setting(deployedAtSetting(agent))) ?? Number.POSITIVE_INFINITY),
     store: { ...store, conversationValue: readsNoState, findSend: readsNoState },
     files,
     fileHost() {

@@ -1,17 +1,15 @@
+import { quote } from '../../protocol/errors.ts';
 import type { Memo } from '../../store/task-store.ts';
 import type { Agent } from '../define-agent.ts';
-import { HEADER_KEY, type Header } from '../journal/format.ts';
+import { HEADER_KEY, type Header, type PatchValue } from '../journal/format.ts';
 import type { StoredTask } from './stored-task.ts';
-
-/** The setting that holds when a server of the store first had this version of the agent. */
-export const deployedAtSetting = ({ id, version }: Agent) => `deployed.${JSON.stringify([id, version])}`;
 
 /** Which versions of the agent have run a task, and which patches it has taken. */
 export class Versioning {
   /** As it was before this run. */
   readonly stored: Header;
   readonly #agent: Agent;
-  readonly #patches: Map<string, boolean>;
+  readonly #patches: Map<string, PatchValue>;
   #isSaved: boolean;
 
   /** `requestVersion` is the agent's version when the turn's request came. Format 1 did not store it. */
@@ -25,6 +23,12 @@ export class Versioning {
         : { startedVersion: requestVersion, version: requestVersion });
     this.#patches = new Map(Object.entries(this.stored.patches ?? {}));
     this.#isSaved = journal.header?.version === agent.version && this.stored.heldSince === undefined;
+    for (const name of agent.retiredPatches ?? []) {
+      const value = this.#patches.get(name);
+      if (value === false || value === 'retired') continue;
+      this.#patches.set(name, 'retired');
+      this.#isSaved = false;
+    }
   }
 
   get codeHasChanged(): boolean {
@@ -38,12 +42,20 @@ export class Versioning {
     );
   }
 
-  /** A name gets its value when the code first asks, and keeps it. */
-  patch(name: string): boolean | undefined {
+  /** Says so if the task is on the old path of a patch that the agent has retired. */
+  get missingPath(): string | undefined {
+    const name = this.#agent.retiredPatches?.find((one) => this.#patches.get(one) === false);
+    return name === undefined
+      ? undefined
+      : `patched(${quote(name)}) was false in this task, but the agent lists it in retiredPatches`;
+  }
+
+  patchValue(name: string): PatchValue | undefined {
     return this.#patches.get(name);
   }
 
-  setPatch(name: string, value: boolean): void {
+  /** A patch keeps its first value. */
+  keepPatchValue(name: string, value: PatchValue): void {
     if (this.#patches.has(name)) return;
     this.#patches.set(name, value);
     this.#isSaved = false;

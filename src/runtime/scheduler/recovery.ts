@@ -107,4 +107,9 @@ export async function handOver({ services, running, driver }: Scheduler): Promis
       );
     }),
   );
+  // The replicas that remain may have code that fits.
+  if (driver.hasHeldTasks?.())
+    await services.taskLog.store
+      .wakeOnHold(driver.id)
+      .catch((err) => services.log.warn({ err }, 'could not wake the tasks that are on hold'));
 }

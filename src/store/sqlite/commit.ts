@@ -41,7 +41,7 @@ export function prepareCommit(db: Database): (calls: WriteCall[]) => WriteOutcom
   const writes = prepareWrites(db, counts) as Record<keyof Writes, (...values: unknown[]) => unknown>;
   function apply(calls: WriteCall[]): WriteOutcome[] {
     const outcomes = calls.map(([name, ...values]) => {
-      // Other writes find tasks through their counts.
+      // Housekeeping reads `task_counts`, so the pending changes are written first.
       if (name !== 'create' && name !== 'append') counts.write();
       return { result: writes[name](...values) };
     });

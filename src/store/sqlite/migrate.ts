@@ -5,17 +5,13 @@ import { webhooks } from './migrations/002-webhooks.ts';
 import { conversations } from './migrations/003-conversations.ts';
 import { files } from './migrations/003-files.ts';
 import { signals } from './migrations/003-signals.ts';
-import { taskCounts } from './migrations/003-task-counts.ts';
 import { taskSize } from './migrations/003-task-size.ts';
 import { usage } from './migrations/003-usage.ts';
 import { webhookBatches } from './migrations/003-webhook-batches.ts';
+import { dropCountTriggers } from './task-counts.ts';
 
 /** A database's format is the number of migrations applied to it. A released migration never changes. */
-const MIGRATIONS = [
-  taskLog,
-  webhooks,
-  signals + conversations + usage + files + webhookBatches + taskSize + taskCounts,
-];
+const MIGRATIONS = [taskLog, webhooks, signals + conversations + usage + files + webhookBatches + taskSize];
 
 /** "TSKI", in the file's header. */
 const APPLICATION_ID = 0x54534b49;
@@ -44,8 +40,9 @@ export function migrate(db: Database): void {
   inTransaction(db, () => {
     // Read under the write lock, since another process may be starting too.
     const pending = MIGRATIONS.slice(formatVersion(db));
-    if (pending.length === 0) return;
     for (const migration of pending) db.exec(migration);
+    dropCountTriggers(db);
+    if (pending.length === 0) return;
     db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}`);
   });
 }

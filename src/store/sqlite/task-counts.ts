@@ -3,6 +3,11 @@ import type { Database } from './driver.ts';
 
 export type TaskCounts = ReturnType<typeof prepareTaskCounts>;
 
+/** The first migration counts with triggers. Beside the writer's sums, they would count each task twice. */
+export function dropCountTriggers(db: Database): void {
+  db.exec('DROP TRIGGER IF EXISTS count_new_task; DROP TRIGGER IF EXISTS count_changed_task');
+}
+
 /** Sums a transaction's changes to `task_counts`, so that each row is written once. A trigger counts deletions. */
 export function prepareTaskCounts(db: Database) {
   const upsert = db.prepare(
