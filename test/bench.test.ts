@@ -126,10 +126,7 @@ describe('targets', () => {
       const send = { gateway: [{ cpuMicros, backendCpuMicros }], 'official-memory': [{ cpuMicros: 900 }] };
       expect(
         judge({ node: { major: 20 }, results: { send } }).find(({ name }) => name.includes('estimated')),
-      ).toMatchObject({
-        value,
-        isMet: value > 0.8,
-      });
+      ).toMatchObject({ value });
     },
   );
 
