@@ -14,9 +14,13 @@ import { quantile } from './statistics.js';
 
 const option = (fallback) => ({ type: 'string', default: fallback });
 const { values: flags } = parseArgs({
-  options: { store: option('sqlite'), tasks: option('1000000'), waiting: option('100000') },
+  options: {
+    store: option('sqlite'),
+    tasks: option('1000000'),
+    waiting: option('100000'),
+    calls: option('1000'),
+  },
 });
-const ROUNDS = 1000;
 
 const agent = {
   name: 'Echo',
@@ -34,8 +38,10 @@ async function fill(store, count) {
   const t = isPostgres ? 'tasuki_' : '';
   const numbers = `WITH RECURSIVE n (i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ${count})`;
   const id = `'${idOf('').slice(0, 24)}' || ${isPostgres ? "lpad(i::text, 12, '0')" : "printf('%012d', i)"}`;
+  const copied = 'agent, owner, skill, state, status_seq, seq, fence, last_write, bytes';
   const statements = [
-    `INSERT INTO ${t}tasks ${numbers} SELECT i, ${id}, agent, owner, ${id}, skill, state, status_at - ${count} + i, status_seq, seq, fence, 0, last_write FROM n, ${t}tasks WHERE pk = 1`,
+    `INSERT INTO ${t}tasks (pk, id, context_id, status_at, ${copied}) ${numbers}
+     SELECT i, ${id}, ${id}, status_at - ${count} + i, ${copied} FROM n, ${t}tasks WHERE pk = 1`,
     isPostgres
       ? `INSERT INTO tasuki_events ${numbers} SELECT i, seq, kind, body FROM n, tasuki_events WHERE task = 1`
       : `INSERT INTO events ${numbers} SELECT (i << 32) | (key & 4294967295), kind, body FROM n CROSS JOIN events WHERE key < (2 << 32)`,
@@ -87,7 +93,7 @@ async function compareSizes(newStore) {
   const rows = [];
   for (const call of ['get', 'list', 'send']) {
     const times = sizes.map(() => []);
-    for (let round = 0; round < ROUNDS; round++) {
+    for (let round = 0; round < Number(flags.calls); round++) {
       for (const [index, { calls }] of sizes.entries()) {
         const start = performance.now();
         await calls[call]();

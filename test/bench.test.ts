@@ -63,6 +63,18 @@ describe.runIf(process.platform === 'linux')('the command', () => {
   });
 });
 
+describe.runIf(process.platform === 'linux')('the other benchmarks run', { timeout: 60_000 }, () => {
+  test.each([
+    ['scale.js --tasks 20 --waiting 20 --calls 3', /'send'.*with 20\n/s],
+    ['large.js --megabytes 1 --sends 1', /'SQLite' +│ '1 sends of 10 MiB'/],
+    ['files.js --megabytes 1', /'folder' +│ \d+/],
+  ])('%s', async (command, figures) => {
+    const [script, ...flags] = command.split(' ');
+    const { stdout } = await promisify(execFile)(process.execPath, [join(ROOT, 'bench', script), ...flags]);
+    expect(stdout).toMatch(figures);
+  });
+});
+
 describe('a wrong answer ends the load', () => {
   const json = (result) => JSON.stringify({ result });
   const task = (state, text) => json({ task: { status: { state }, artifacts: [{ parts: [{ text }] }] } });
