@@ -50,14 +50,21 @@ describe.each(STORES)('on $name', ({ create }) => {
       ),
     );
 
-    expect(fits).toMatchObject({ code: 0, stdout: 'The code fits 2 of 2 unfinished tasks\n' });
+    expect(fits).toMatchObject({ code: 0, stdout: 'The code fits 2 of 2 unfinished tasks\n', stderr: '' });
     expect(held.code).toBe(1);
     expect(held.stdout).toMatch(new RegExp(`${bought.id}.*step\\("charge"\\).*on hold.*fits 1 of 2`, 's'));
     expect(JSON.parse(warned.stdout)).toMatchObject({
       replayed: 2,
       divergences: [{ taskId: bought.id, action: 'warn', lastVersion: '1' }],
     });
-    expect(renamed.stderr).toContain('Not replayed: 2 of the agent "Shop"');
+    expect(renamed).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('Not replayed: 2 of the agent "Shop"'),
+    });
+    expect(await tasuki(['replay', shops[3].file, '--store', store, '--ignore-other-agents'])).toMatchObject({
+      code: 0,
+      stderr: '',
+    });
     expect(shops.filter(({ hasRun }) => hasRun())).toEqual([]);
     expect(await stored()).toEqual(before);
   });
@@ -65,6 +72,41 @@ describe.each(STORES)('on $name', ({ create }) => {
   test('says so if there is no store', async () => {
     const { code, stderr } = await tasuki(['replay', shopFile().file, '--store', await create()]);
     expect([code, stderr]).toEqual([2, expect.stringMatching(/no (Tasuki )?store/)]);
+  });
+});
+
+test('says which tasks it could not check: those in a group, and those with no record of a retired patch', async () => {
+  const cwd = tempFolder();
+  const store = join(cwd, 'tasks.db');
+  const write = (version, { inCents, retired = [] }) => {
+    writeFileSync(
+      join(cwd, `${version}.mjs`),
+      `export default { name: 'Shop', description: 'Sells.', version: '${version}', retiredPatches: ${JSON.stringify(retired)},
+        async run(task) {
+          const inCents = ${inCents};
+          await task.step('quote', () => (inCents ? 100 : 1));
+          await (task.text === 'grouped' ? task.group('order', () => task.ask('pay', 'Pay?')) : task.ask('pay', 'Pay?'));
+        } };`,
+    );
+    return join(cwd, `${version}.mjs`);
+  };
+  async function begin(file, ...texts) {
+    const server = await start(await loadAgent(file), { store });
+    const calls = await callsOn(server, INTERFACES[0]);
+    return Promise.all(texts.map((text) => calls.task(text))).finally(server.close);
+  }
+  const [old] = await begin(write(1, { inCents: false }), 'plain');
+  const [, grouped] = await begin(write(2, { inCents: "await task.patched('cents')" }), 'plain', 'grouped');
+  const command = ['replay', write(3, { inCents: true, retired: ['cents'] }), '--store', store];
+  const [text, json] = await Promise.all([tasuki(command), tasuki([...command, '-o', 'json'])]);
+
+  expect(text).toMatchObject({ code: 0, stdout: 'The code fits 3 of 3 unfinished tasks\n' });
+  expect(text.stderr).toMatch(/Not fully checked: 1 of the agent "Shop".*patch "cents".*version \("1"\)/);
+  expect(
+    Object.fromEntries(JSON.parse(json.stdout).unchecked.map(({ taskId, reason }) => [taskId, reason])),
+  ).toEqual({
+    [old.id]: expect.stringContaining('retired patch "cents"'),
+    [grouped.id]: 'The calls inside an unfinished group were not replayed',
   });
 });
 

@@ -1,5 +1,5 @@
 import type { FileReader } from '../../files/reader.ts';
-import { hasReason } from '../../protocol/errors.ts';
+import { hasReason, quote } from '../../protocol/errors.ts';
 import { parseOwner } from '../../protocol/service.ts';
 import type { TurnInput } from '../../runtime/driver.ts';
 import type { ReadOnlyStore } from '../../store/read-only.ts';
@@ -8,7 +8,7 @@ import type { Log } from '../../support/log.ts';
 import type { Agent } from '../define-agent.ts';
 import { DelegatedTasks } from '../delegation/delegated-tasks.ts';
 import { dryRun } from './dry-run.ts';
-import { readTask } from './stored-task.ts';
+import { readTask, type StoredTask } from './stored-task.ts';
 import { Versioning } from './versioning.ts';
 
 export interface Divergence {
@@ -19,17 +19,37 @@ export interface Divergence {
   lastVersion: string | undefined;
 }
 
+export interface Trial {
+  /** Absent if the code fits. */
+  diverged?: Divergence;
+  /** What the replay could not check, each as a sentence. */
+  unchecked: string[];
+}
+
 const ignore = () => {};
 const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 const readsNoState = () => Promise.reject(new Error('A replay reads no state'));
 
-/** Replays a stored task with an agent's code. Gives nothing if the code fits, or if the task has been deleted. */
+function uncheckedIn({ journal: { roots } }: StoredTask, agent: Agent, { stored }: Versioning): string[] {
+  const unchecked = roots
+    .filter(({ kind, entry, children }) => kind !== 'delegate' && !entry.outcome && children.length > 0)
+    .map(({ kind }) => `The calls inside an unfinished ${kind} were not replayed`);
+  const version = stored.startedVersion === undefined ? 'unknown' : quote(stored.startedVersion);
+  for (const name of roots.length > 0 ? (agent.retiredPatches ?? []) : [])
+    if (!Object.hasOwn(stored.patches ?? {}, name))
+      unchecked.push(
+        `There is no record of the retired patch ${quote(name)}. If the starting version (${version}) is older than the patch, the new path may be wrong`,
+      );
+  return [...new Set(unchecked)];
+}
+
+/** Replays a stored task with an agent's code. Gives nothing if the task has been deleted. */
 export async function tryCode(
   agent: Agent,
   { store, files }: { store: ReadOnlyStore; files: FileReader },
   head: TaskHead,
-): Promise<Divergence | undefined> {
+): Promise<Trial | undefined> {
   const stored = await readTask(store, head.id).catch((error) =>
     hasReason(error, 'TASK_NOT_FOUND') ? undefined : Promise.reject(error),
   );
@@ -55,7 +75,10 @@ export async function tryCode(
     callbackUrl: () => Promise.reject(new Error('A replay makes no callback URL')),
   };
   const divergence = await dryRun(services, { ...head, input }, stored, { strict: true });
-  if (divergence === undefined) return undefined;
   const versioning = new Versioning(agent, stored, input.version);
-  return { divergence, action: versioning.policy, lastVersion: versioning.stored.version };
+  if (divergence === undefined) return { unchecked: uncheckedIn(stored, agent, versioning) };
+  return {
+    diverged: { divergence, action: versioning.policy, lastVersion: versioning.stored.version },
+    unchecked: [],
+  };
 }

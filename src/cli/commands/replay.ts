@@ -18,6 +18,7 @@ import { MODULES } from '../run-server.ts';
 interface ReplayFlags {
   config?: string;
   store?: string;
+  ignoreOtherAgents?: boolean;
   output: 'text' | 'json';
 }
 
@@ -25,6 +26,8 @@ interface Report {
   /** How many tasks were replayed. */
   replayed: number;
   divergences: (Divergence & { taskId: string; agent: string; state: string })[];
+  /** The tasks that fit as far as a replay can tell, with what it could not check. */
+  unchecked: { taskId: string; agent: string; reason: string }[];
   /** How many unfinished tasks belong to each agent id that was not given. */
   otherAgents: Record<string, number>;
 }
@@ -52,38 +55,49 @@ async function replayAll(store: ReadOnlyStore, files: FileReader, served: Served
     served.map((one) => [one.id, 'agent' in one && !one.agent.executor ? one.agent : undefined]),
   );
   const others = new Map<string, number>();
-  const report: Report = { replayed: 0, divergences: [], otherAgents: {} };
+  const report: Report = { replayed: 0, divergences: [], unchecked: [], otherAgents: {} };
   async function replayOne(head: TaskHead): Promise<void> {
     const agent = agents.get(head.agent);
     if (!agents.has(head.agent)) others.set(head.agent, (others.get(head.agent) ?? 0) + 1);
     if (!agent) return;
-    const found = await tryCode(agent, { store, files }, head);
+    const trial = await tryCode(agent, { store, files }, head);
+    if (!trial) return;
     report.replayed++;
-    if (found)
-      report.divergences.push({
-        taskId: head.id,
-        agent: agent.id,
-        state: describeState(head.state),
-        ...found,
-      });
+    const task = { taskId: head.id, agent: agent.id };
+    if (trial.diverged)
+      report.divergences.push({ ...task, state: describeState(head.state), ...trial.diverged });
+    for (const reason of trial.unchecked) report.unchecked.push({ ...task, reason });
   }
   await Readable.from(unfinishedTasks(store)).forEach(replayOne, { concurrency: CONCURRENCY });
   return { ...report, otherAgents: Object.fromEntries(others) };
 }
 
-function printReport({ replayed, divergences, otherAgents }: Report): void {
+function printUnchecked(unchecked: Report['unchecked']): void {
+  const counts = new Map<string, number>();
+  for (const { agent, reason } of unchecked) {
+    const line = `of the agent ${JSON.stringify(agent)}. ${reason}.`;
+    counts.set(line, (counts.get(line) ?? 0) + 1);
+  }
+  for (const [line, count] of counts) remark(`Not fully checked: ${count} ${line}`);
+}
+
+function printReport({ replayed, divergences, unchecked, otherAgents }: Report): void {
   for (const { taskId, agent, state, divergence, action } of divergences) {
     const result = action === 'hold' ? 'It would be put on hold' : 'It would go on, with a warning';
     print(`Task ${taskId} of ${agent} (${state})\n  ${divergence}.\n  ${result}.\n`);
   }
   print(`The code fits ${replayed - divergences.length} of ${replayed} unfinished tasks\n`);
+  printUnchecked(unchecked);
   for (const [id, count] of Object.entries(otherAgents))
     remark(
-      `Not replayed: ${count} of the agent ${JSON.stringify(id)}. If that agent was renamed, set its id to the old name to keep its tasks.`,
+      `Not replayed: ${count} of the agent ${JSON.stringify(id)}. If that agent was renamed, set its id to the old name to keep its tasks. If another deployment runs it, pass --ignore-other-agents.`,
     );
 }
 
-async function replay(file: string | undefined, { config, output, ...flags }: ReplayFlags): Promise<number> {
+async function replay(
+  file: string | undefined,
+  { config, output, ignoreOtherAgents, ...flags }: ReplayFlags,
+): Promise<number> {
   const { store, served, settings } = await asUsage(async () => {
     const settings = readOptions(serveSchema, {
       ...(config === undefined ? {} : readConfigFile(config)),
@@ -102,9 +116,11 @@ async function replay(file: string | undefined, { config, output, ...flags }: Re
     storeName: await store.files.setting(STORE_NAME_SETTING),
   });
   const report = await replayAll(store, files, served).finally(() => store.close());
+  if (ignoreOtherAgents) report.otherAgents = {};
   if (output === 'json') printJson(report);
   else printReport(report);
-  return report.divergences.length > 0 ? EXIT.failed : EXIT.ok;
+  const strandsTasks = Object.keys(report.otherAgents).length > 0;
+  return report.divergences.length > 0 || strandsTasks ? EXIT.failed : EXIT.ok;
 }
 
 export async function replayCommand(file: string | undefined, flags: ReplayFlags): Promise<void> {

@@ -44,6 +44,7 @@ export function addServingCommands(program: Command): void {
     .argument('[agent-file]', 'the agent at the root')
     .option('--config <file>', "the server's configuration")
     .option('--store <store>', 'the store; by default that of --config, or .tasuki/tasuki.db')
+    .option('--ignore-other-agents', 'pass over the tasks of agents that are not given, for a shared store')
     .addOption(outputOption())
     .action(async (file, flags) => (await import('../commands/replay.ts')).replayCommand(file, flags));
 
