@@ -10,8 +10,8 @@ import { load } from '../bench/load.js';
 import { judge } from '../bench/targets.js';
 import { ROOT, tempFolder } from './support/folders.ts';
 
-const bench = (flags, cwd) =>
-  promisify(execFile)(process.execPath, [join(ROOT, 'bench/run.js'), ...flags.split(' ')], { cwd });
+const bench = (flags, cwd, script = 'run.js') =>
+  promisify(execFile)(process.execPath, [join(ROOT, 'bench', script), ...flags.split(' ')], { cwd });
 
 describe.runIf(process.platform === 'linux')('the command', () => {
   test('runs every workload, and reports the same from its JSON', { timeout: 180_000 }, async () => {
@@ -65,12 +65,11 @@ describe.runIf(process.platform === 'linux')('the command', () => {
 
 describe.runIf(process.platform === 'linux')('the other benchmarks run', { timeout: 60_000 }, () => {
   test.each([
-    ['scale.js --tasks 20 --waiting 20 --calls 3', /'send'.*with 20\n/s],
-    ['large.js --megabytes 1 --sends 1', /'SQLite' +│ '1 sends of 10 MiB'/],
-    ['files.js --megabytes 1', /'folder' +│ \d+/],
-  ])('%s', async (command, figures) => {
-    const [script, ...flags] = command.split(' ');
-    const { stdout } = await promisify(execFile)(process.execPath, [join(ROOT, 'bench', script), ...flags]);
+    ['scale.js', '--tasks 20 --waiting 20 --calls 3', /'send'.*with 20\n/s],
+    ['large.js', '--megabytes 1 --sends 1', /'SQLite' +│ '1 sends of 10 MiB'/],
+    ['files.js', '--megabytes 1', /'folder' +│ \d+/],
+  ])('%s', async (script, flags, figures) => {
+    const { stdout } = await bench(flags, tempFolder(), script);
     expect(stdout).toMatch(figures);
   });
 });

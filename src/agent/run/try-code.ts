@@ -7,8 +7,9 @@ import type { TaskHead } from '../../store/task-store.ts';
 import type { Log } from '../../support/log.ts';
 import type { Agent } from '../define-agent.ts';
 import { DelegatedTasks } from '../delegation/delegated-tasks.ts';
+import type { StoredJournal } from '../journal/read.ts';
 import { dryRun } from './dry-run.ts';
-import { readTask, type StoredTask } from './stored-task.ts';
+import { readTask } from './stored-task.ts';
 import { Versioning } from './versioning.ts';
 
 export interface Divergence {
@@ -31,13 +32,14 @@ const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore }
 
 const readsNoState = () => Promise.reject(new Error('A replay reads no state'));
 
-function uncheckedIn({ journal: { roots } }: StoredTask, agent: Agent, { stored }: Versioning): string[] {
+function uncheckedIn({ header = {}, roots }: StoredJournal, { retiredPatches = [] }: Agent): string[] {
+  if (roots.length === 0) return [];
   const unchecked = roots
     .filter(({ kind, entry, children }) => kind !== 'delegate' && !entry.outcome && children.length > 0)
     .map(({ kind }) => `The calls inside an unfinished ${kind} were not replayed`);
-  const version = stored.startedVersion === undefined ? 'unknown' : quote(stored.startedVersion);
-  for (const name of roots.length > 0 ? (agent.retiredPatches ?? []) : [])
-    if (!Object.hasOwn(stored.patches ?? {}, name))
+  const version = header.startedVersion === undefined ? 'unknown' : quote(header.startedVersion);
+  for (const name of retiredPatches)
+    if (!Object.hasOwn(header.patches ?? {}, name))
       unchecked.push(
         `There is no record of the retired patch ${quote(name)}. If the starting version (${version}) is older than the patch, the new path may be wrong`,
       );
@@ -75,8 +77,8 @@ export async function tryCode(
     callbackUrl: () => Promise.reject(new Error('A replay makes no callback URL')),
   };
   const divergence = await dryRun(services, { ...head, input }, stored, { strict: true });
+  if (divergence === undefined) return { unchecked: uncheckedIn(stored.journal, agent) };
   const versioning = new Versioning(agent, stored, input.version);
-  if (divergence === undefined) return { unchecked: uncheckedIn(stored, agent, versioning) };
   return {
     diverged: { divergence, action: versioning.policy, lastVersion: versioning.stored.version },
     unchecked: [],
