@@ -8,6 +8,14 @@ import { clientOf } from './callers.ts';
 
 const boxOf = (page) => page.getByRole('textbox', { name: 'Message' });
 const skill = (id, more) => ({ id, name: id, description: id, ...more });
+const asksWhere = async (task) => `To ${(await task.ask('route', 'Where to?')).text}`;
+
+async function expectUnsent(page, text) {
+  await boxOf(page).fill(text);
+  await boxOf(page).press('Enter');
+  await textIn(page.getByRole('alert')).toContain('The conversation had not loaded yet');
+  expect(await page.locator('.composer [type=submit]').isDisabled()).toBe(true);
+}
 
 test("a skill's schema and a question's give forms, and JSON can be typed too", async () => {
   const seen = [];
@@ -64,8 +72,7 @@ test("a skill's schema and a question's give forms, and JSON can be typed too", 
 });
 
 test('it talks to a server that speaks only the preview of the next version', async () => {
-  const run = async (task) => `To ${(await task.ask('route', 'Where to?')).text}`;
-  const page = await signIn(await start(run, { versions: ['1.1'] }), TOKENS.alice);
+  const page = await signIn(await start(asksWhere, { versions: ['1.1'] }), TOKENS.alice);
   await say(page, 'book');
   await page.getByPlaceholder('Answer the question').waitFor();
   await say(page, 'Naha');
@@ -151,6 +158,55 @@ test('a conversation has its own address, keeps its order, and follows other cli
   await page.goBack();
   await say(page, 'no');
   await shown(page).toEqual(['hi', 'Hello', ...tasks, 'no', 'Receipt for no']);
+});
+
+test.each([
+  ['ListTasks', 'slow'],
+  ['ListTasks', 'lost'],
+  ['task-log', 'slow'],
+  ['task-log', 'lost'],
+])('after a reload, an answer starts no new task while %s is %s', async (read, fault) => {
+  const server = await start(asksWhere);
+  const alice = await clientOf(server, 'alice');
+  const { contextId } = (await alice.send('book')).task;
+  const page = await signIn(server, TOKENS.alice, `talk?context=${contextId}`);
+  await page.getByPlaceholder('Answer the question').waitFor();
+  const held = gate();
+  let isLost = fault === 'lost';
+  await page.route('**/*', async (route, request) => {
+    const isRead = `${request.url()} ${request.postData()}`.includes(read);
+    if (isRead && isLost) return route.abort();
+    if (isRead) await held.opened;
+    return route.continue();
+  });
+  await page.reload();
+  if (isLost) await textIn(page.getByRole('log')).toContain('reconnecting');
+  await expectUnsent(page, 'Naha');
+
+  isLost = false;
+  held.open();
+  await press(page, 'Answer');
+  await textsIn(page.getByRole('log').locator('.parts')).toEqual(['book', 'Where to?', 'Naha', 'To Naha']);
+  expect((await alice.listTasks()).tasks).toHaveLength(1);
+});
+
+test('an answer for the task in the address does not go to a later one while that task is being read', async () => {
+  const server = await start(asksWhere, { rules: [{ allow: 'method != "ListTasks"' }] });
+  const { id, contextId } = (await (await clientOf(server, 'alice')).send('book')).task;
+  const page = await signIn(server, TOKENS.alice, `talk?context=${contextId}`);
+  await textIn(page.getByRole('log')).toContain('Nothing here');
+  await say(page, 'another');
+  await page.getByPlaceholder('Answer the question').waitFor();
+  const held = gate();
+  await page.route(`**/task-log?id=${id}*`, (route) => held.opened.then(() => route.continue()));
+  await page.goto(`${page.url()}&task=${id}`);
+  await page.getByPlaceholder('Loading the conversation').waitFor();
+  await expectUnsent(page, 'Naha');
+
+  held.open();
+  await press(page, 'Answer');
+  const shown = ['book', 'Where to?', 'Naha', 'To Naha', 'another', 'Where to?'];
+  await textsIn(page.getByRole('log').locator('.parts')).toEqual(shown);
 });
 
 test('an example, another view and another agent leave the draft as it is', async () => {

@@ -1,5 +1,5 @@
 import { peerError } from '../../bindings/peer-error.ts';
-import { A2AError } from '../../protocol/errors.ts';
+import { A2AError, hasReason, isRetryable } from '../../protocol/errors.ts';
 import { CURRENT_VERSION, VERSION_HEADER } from '../../protocol/version-names.ts';
 import { parseJson } from '../../support/json.ts';
 import { Model } from './ui/model.ts';
@@ -20,6 +20,9 @@ type Query = Record<string, string | number | boolean | undefined>;
 const unreachable = (cause?: unknown) =>
   new A2AError('UNREACHABLE', 'The server cannot be reached', { cause });
 const expired = () => new A2AError('UNAUTHENTICATED', 'Your sign-in had expired, so this was not done');
+
+/** Whether a request that failed with this error may succeed later, such as after a new sign-in. */
+export const mayPass = (error: unknown) => isRetryable(error) || hasReason(error, 'UNAUTHENTICATED');
 
 export function withQuery(path: string, query: Query): string {
   const given = Object.entries(query).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));

@@ -23,6 +23,11 @@ export class ObservedTask extends TaskRecord {
     return 2000;
   }
 
+  /** A stream begins with the whole task, so no read is needed. */
+  override get isLoaded(): boolean {
+    return this.fold !== undefined || super.isLoaded;
+  }
+
   async listen(events: AsyncIterable<StreamResponse>): Promise<void> {
     this.#stream = events;
     try {

@@ -5,6 +5,7 @@ import type { StreamResponse, Task } from '../../../protocol/types.ts';
 import type { TaskDetails, TaskLogPage } from '../../api/types.ts';
 import { markAsAppended } from '../content/chunks.ts';
 import type { ReceivedEvent } from '../content/events.tsx';
+import { mayPass } from '../server.ts';
 import { timeOf } from '../ui/format.ts';
 import { waitForNextPoll } from '../ui/hooks.ts';
 import { Model } from '../ui/model.ts';
@@ -22,6 +23,7 @@ export abstract class TaskRecord extends Model {
   protected fold: TaskFold | undefined;
   #reading: Promise<void> | undefined;
   #isStale = false;
+  #wasRead = false;
 
   constructor(id: string) {
     super();
@@ -40,6 +42,11 @@ export abstract class TaskRecord extends Model {
   get startedAt(): number | undefined {
     const [first] = this.events;
     return first && (timeOf(statusOf(first.event)?.timestamp) ?? first.at);
+  }
+
+  /** Whether the task's state is known, or the server has refused to tell it. */
+  get isLoaded(): boolean {
+    return this.#wasRead;
   }
 
   /** Whether nothing more can be learned. */
@@ -76,6 +83,7 @@ export abstract class TaskRecord extends Model {
     while (this.#isStale) {
       this.#isStale = false;
       this.error = await this.read().catch((error) => error);
+      this.#wasRead ||= !mayPass(this.error);
       this.changed();
     }
     this.#reading = undefined;

@@ -17,6 +17,8 @@ interface Props {
   conversation: Conversation;
   /** The unfinished task that the message would go to. */
   task: Task | undefined;
+  /** Set until that task is known. A message is refused then, as one that waited could answer an unseen question. */
+  isLoading: boolean;
   input: RefObject<HTMLTextAreaElement | null>;
 }
 
@@ -39,15 +41,18 @@ function Attachment({ draft, file }: { draft: Draft; file: File }) {
   );
 }
 
-export function Composer({ talks: { agent, draft }, conversation, task, input }: Props) {
+export function Composer({ talks: { agent, draft }, conversation, task, isLoading, input }: Props) {
   const { card } = agent;
   const { sending, written } = draft;
   const form = formFor(card, written.skill, task);
   const isAsked = task !== undefined && isInterrupted(task.status.state);
   const hint = isAsked ? 'Answer the question' : `Write to ${task ? 'the running task' : card.name}`;
-  // The view is drawn a moment after the draft changes, so this reads the draft anew.
   const send = () =>
-    draft.attempt(() => draft.send({ agent, conversation, task, form: formFor(card, written.skill, task) }));
+    draft.attempt(() => {
+      if (isLoading) throw new Error('The conversation had not loaded yet, so the message was not sent');
+      // The view is drawn a moment after the draft changes, so this reads the draft anew.
+      return draft.send({ agent, conversation, task, form: formFor(card, written.skill, task) });
+    });
 
   function attach(event: Event, given: FileList | null | undefined) {
     if (!given?.length) return;
@@ -85,7 +90,7 @@ export function Composer({ talks: { agent, draft }, conversation, task, input }:
         rows={form ? 1 : 2}
         class="message"
         aria-label="Message"
-        placeholder={hint}
+        placeholder={isLoading ? 'Loading the conversation' : hint}
         value={written.text}
         onInput={(event) => draft.write({ text: event.currentTarget.value })}
         onKeyDown={sendOnEnter}
@@ -133,7 +138,7 @@ export function Composer({ talks: { agent, draft }, conversation, task, input }:
               Cancel task
             </Button>
           )}
-          <button type="submit" class="primary" disabled={sending !== undefined}>
+          <button type="submit" class="primary" disabled={isLoading || sending !== undefined}>
             {isAsked ? 'Answer' : 'Send'}
           </button>
         </span>

@@ -4,6 +4,7 @@ import type { Message, StreamResponse, Task } from '../../../protocol/types.ts';
 import type { Agent } from '../agent.ts';
 import { ObservedTask } from '../records/observed-task.ts';
 import type { TaskRecord } from '../records/task-record.ts';
+import { mayPass } from '../server.ts';
 import { waitForNextPoll } from '../ui/hooks.ts';
 import { Model } from '../ui/model.ts';
 
@@ -70,6 +71,14 @@ export class Conversation extends Model {
     )?.task;
   }
 
+  /** Until this holds, `openTask` may miss a task that waits, and an answer would start a new one. */
+  knowsOpenTask(preferredId: string | undefined): boolean {
+    const { records } = this;
+    const isListed = this.isLoaded || this.contextId === undefined;
+    const hasPreferred = preferredId === undefined || records.some(({ id }) => id === preferredId);
+    return isListed && hasPreferred && records.every(({ isLoaded }) => isLoaded);
+  }
+
   has(message: Message): boolean {
     return this.records.some(({ task }) => hasMessage(task, message));
   }
@@ -100,7 +109,7 @@ export class Conversation extends Model {
       return true;
     } catch (error) {
       // Not every agent lists tasks, and the rules may forbid it.
-      const willPass = isRetryable(error) || hasReason(error, 'UNAUTHENTICATED');
+      const willPass = mayPass(error);
       this.error = willPass ? error : undefined;
       return willPass;
     } finally {

@@ -109,7 +109,13 @@ export function Talk({ talks, params }: { talks: Talks; params: Params }) {
           <QuietButton onClick={startNew}>New conversation</QuietButton>
         </header>
         <Transcript conversation={conversation} draft={draft} openTaskId={task?.id} />
-        <Composer talks={talks} conversation={conversation} task={task} input={input} />
+        <Composer
+          talks={talks}
+          conversation={conversation}
+          task={task}
+          isLoading={!conversation.knowsOpenTask(params.task)}
+          input={input}
+        />
       </section>
       <RawEvents conversation={conversation} />
     </div>
