@@ -92,7 +92,10 @@ export function jwtVerifier(name: string, settings: IssuerSettings): Verifier {
   const audiences: unknown[] = [settings.audience].flat();
   const issuers = issuersOf(settings);
   // Verified tokens are cached, because one signature check costs as much as a whole request.
-  const verified = new LRUCache<string, Caller>({ max: 10_000 });
+  const verified = new LRUCache<string, { caller: Caller; expiresAt: number }>({
+    max: 10_000,
+    ttl: MAX_CACHE_MS,
+  });
 
   const isForUs = (claims: JWTPayload) =>
     [claimAt(claims, audienceClaim)].flat().some((audience) => audiences.includes(audience));
@@ -112,8 +115,7 @@ export function jwtVerifier(name: string, settings: IssuerSettings): Verifier {
 
     const scopes = scopesOf(payload, scopeClaims);
     const caller = { id: payload.sub, scheme: 'jwt', issuer, scopes, claims: payload };
-    const ttl = Math.floor(Math.min((payload.exp ?? 0) * 1000 - Date.now(), MAX_CACHE_MS));
-    if (ttl > 0) verified.set(token, caller, { ttl });
+    verified.set(token, { caller, expiresAt: (payload.exp ?? 0) * 1000 });
     return caller;
   }
 
@@ -125,7 +127,10 @@ export function jwtVerifier(name: string, settings: IssuerSettings): Verifier {
     issuer: signInIssuer(settings),
     verify(credentials) {
       const token = bearerToken(credentials);
-      return token === undefined ? undefined : (verified.get(token) ?? verify(token));
+      if (token === undefined) return undefined;
+      // The cache's own clock stops while a machine is suspended, so the token's end is read from the wall clock.
+      const known = verified.get(token);
+      return known && Date.now() < known.expiresAt ? known.caller : verify(token);
     },
     explain(credentials) {
       const claims = unverifiedClaims(bearerToken(credentials));

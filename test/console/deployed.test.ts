@@ -151,10 +151,10 @@ test("when an OIDC provider's token expires, its user gets everything back, and 
   const { issuer, tokenFor } = await oidcProvider(audience);
   const run = async (task) => `${task.caller.id} goes to ${(await task.ask('route', 'Where to?')).text}`;
   const server = await start({ run, inputModes: ['*/*'] }, { auth: { oidc: { issuer, audience } } });
-  const page = await signIn(server, `Bearer ${await tokenFor('dana', 1)}`);
+  const page = await signIn(server, `Bearer ${await tokenFor('dana', 300)}`);
   const [log, box] = [page.getByRole('log'), page.getByRole('textbox', { name: 'Message' })];
   onTestFinished(() => vi.useRealTimers());
-  /** The server forgives a clock that is a little off, so its own is put forward. */
+  /** Puts the server's clock past the token's end. */
   async function expire() {
     vi.setSystemTime(Date.now() + 600_000);
     await page.getByText('Your sign-in has expired').waitFor();
@@ -166,7 +166,7 @@ test("when an OIDC provider's token expires, its user gets everything back, and 
   await expire();
   expect(await page.locator('body').innerText()).not.toMatch(/claim|exp"|Where to/);
 
-  await enterToken(page, await tokenFor('dana', 1));
+  await enterToken(page, await tokenFor('dana', 300));
   await press(page, 'Answer');
   await textIn(log).toMatch(/book.*Where to\?.*Naha.*note\.txt.*dana goes to Naha/s);
   await box.fill('private');
