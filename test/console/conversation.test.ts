@@ -1,7 +1,9 @@
 /** What is typed is never lost or sent twice, and what is shown comes from the server. */
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import * as z from 'zod';
 import { gate } from '../support/calls.ts';
+import { tempFolder } from '../support/folders.ts';
 import { start, TOKENS } from '../support/servers.ts';
 import { attach, goTo, press, say, signIn, test, textIn, textsIn } from './browser.ts';
 import { clientOf } from './callers.ts';
@@ -85,7 +87,9 @@ test('13 MB is uploaded, with progress', async () => {
   const page = await signIn(await start({ run, inputModes: ['*/*'] }), TOKENS.alice);
   const held = gate();
   await page.route('**/files?*', (route) => held.opened.then(() => route.continue()));
-  await attach(page, 'big.txt', 'x'.repeat(13e6));
+  // A buffer of this size takes the browser seconds to decode.
+  const folder = tempFolder({ 'big.txt': 'x'.repeat(13e6) });
+  await page.locator('[type=file]').setInputFiles(join(folder, 'big.txt'));
   await say(page, 'count');
   await page.getByRole('progressbar', { name: 'Uploading big.txt' }).waitFor();
   held.open();
@@ -115,18 +119,26 @@ test.each([true, false])(
   },
 );
 
-test('JSON that is typed while a message is on its way stays', async () => {
-  const page = await signIn(await start({ run: () => 'ok', inputModes: ['*/*'] }), TOKENS.alice);
+test('what is added while a message is on its way stays, and so does the reason why a file was refused', async () => {
+  const run = ({ message }) => `Got ${message.parts.map(({ data, filename }) => filename ?? data).join(' ')}`;
+  const server = await start({ run, inputModes: ['*/*'] }, { files: { maxFileBytes: 10 } });
+  const page = await signIn(server, TOKENS.alice);
   const editor = page.getByLabel('JSON data');
   const held = gate();
   await press(page, 'JSON');
   await editor.fill('[1]');
+  await attach(page, 'first.txt', 'a');
   await page.route('**/jsonrpc', (route) => held.opened.then(() => route.continue()));
   await press(page, 'Send');
   await editor.fill('[2]');
+  await attach(page, 'second.txt', 'b');
+  await attach(page, 'large.txt', 'c'.repeat(11));
   held.open();
-  await textIn(page.getByRole('log')).toMatch(/1.*completed/s);
-  expect(await editor.inputValue()).toBe('[2]');
+  await textIn(page.getByRole('log')).toMatch(/Got 1 first\.txt\s+completed/);
+  await textsIn(page.getByRole('list', { name: 'Attachments' }).locator('bdi')).toEqual(['second.txt']);
+  await textIn(page.getByRole('alert')).toContain("large.txt is larger than the agent's limit");
+  await press(page, 'Send');
+  await textIn(page.getByRole('log')).toMatch(/Got 2 second\.txt\s+completed/);
 });
 
 test('a conversation has its own address, keeps its order, and follows other clients', async () => {

@@ -59,7 +59,6 @@ export function Composer({ talks: { agent, draft }, conversation, task, isLoadin
     event.preventDefault();
     const files = [...draft.files, ...given];
     void draft.attempt(() => {
-      if (draft.sending) throw new Error('A message is being sent. Attach the file once it has gone');
       agent.checkFiles(files);
       draft.files = files;
     });

@@ -110,7 +110,7 @@ export class Draft extends Model {
     }
   }
 
-  /** The agent has the last message. What was typed since stays, and so does an answer's form, in case it is refused. */
+  /** The agent has the last message. What was added since stays, and so does an answer's form, in case it is refused. */
   confirm(): void {
     const { text, json, forms, unconfirmed } = this.written;
     if (!unconfirmed) return;
@@ -119,7 +119,8 @@ export class Draft extends Model {
     const isRefilled = JSON.stringify(filled) !== JSON.stringify(unconfirmed.forms[formKey]);
     const rest = text.startsWith(unconfirmed.text) ? text.slice(unconfirmed.text.length) : text;
     this.files = this.files.filter((file) => !unconfirmed.files.includes(identityOf(file)));
-    this.error = undefined;
+    // An error that came during the send is about something else, such as a file that could not be attached.
+    if (!this.sending) this.error = undefined;
     this.sent++;
     this.write({
       text: rest,
