@@ -23,6 +23,7 @@ console.log(answer.task?.artifacts?.[0]?.parts[0]?.data);
 console.log(`
 The agent is still up; Ctrl+C stops it. In another terminal, in this folder:
 
-  npx tasuki send ${server.url} "Book a flight" --bearer "$(cat .tasuki/token)"
+  export TASUKI_BEARER=$(cat .tasuki/token)
+  npx tasuki send ${server.url} "Book a flight"
 `);
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => server.close());

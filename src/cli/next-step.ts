@@ -31,12 +31,22 @@ const REPEATED = [
 
 const flagOf = (name: string) => `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
+/** A user who ran the command through `npx` may not have it on the PATH. */
+function program({ npm_lifecycle_event: event, npm_lifecycle_script: script = '' } = process.env): string {
+  return event === 'npx' && /^\W?tasuki\b/.test(script) ? 'npx tasuki' : 'tasuki';
+}
+
+/** The secrets that were given as flags, and are not in their environment variables. */
+function secretsToSet(flags: ConnectionFlags): [name: string, variable: string][] {
+  return Object.entries(SECRETS).filter(([name, variable]) => {
+    const given = flags[name as keyof typeof SECRETS];
+    return given && given !== process.env[variable];
+  });
+}
+
 /** The flags needed to call the agent again. A secret is replaced by the name of its environment variable. */
 function connectionWords(flags: ConnectionFlags): string[] {
-  const secrets = Object.entries(SECRETS).flatMap(([name, variable]) => {
-    const given = flags[name as keyof typeof SECRETS];
-    return given && given !== process.env[variable] ? [flagOf(name), `"$${variable}"`] : [];
-  });
+  const secrets = secretsToSet(flags).flatMap(([name, variable]) => [flagOf(name), `"$${variable}"`]);
   const headers = (flags.header ?? []).flatMap((header) => [
     '-H',
     shellWord(`${header.split(':')[0]}: <value>`),
@@ -69,19 +79,21 @@ export function printNextStep(task: Task, url: string, flags: ConnectionFlags): 
   const ids = ['--task-id', id, ...(question === undefined ? [] : ['--in-reply-to', shellWord(question)])];
   const command = isInterrupted(state)
     ? [
-        'Answer with: tasuki send',
+        `Answer with: ${program()} send`,
         agent,
         ...ids,
         ...connectionWords(flags),
         answerSchemaOf(task.status.message) ? "--data '<your answer>'" : '"<your answer>"',
       ]
     : [
-        'Follow it with: tasuki task subscribe',
+        `Follow it with: ${program()} task subscribe`,
         agent,
         ...connectionWords(flags),
         ...(task.id.startsWith('-') ? ['--'] : []),
         id,
       ];
   remark(command.join(' '));
+  for (const [name, variable] of secretsToSet(flags))
+    remark(`First set ${variable} to the value that you gave with ${flagOf(name)}.`);
   printOtherQuestions(task);
 }

@@ -68,6 +68,7 @@ test('a waiting task prints a command that continues it, and no secret', async (
   const { stderr } = await tasuki(['send', url, 'Book', '--bearer', TOKENS.alice, '--transport', 'grpc']);
   const [, command] = /Answer with: tasuki (.*)/.exec(stderr);
   expect([stderr.includes(TOKENS.alice), command.includes('--transport grpc')]).toEqual([false, true]);
+  expect(stderr).toContain('First set TASUKI_BEARER to the value that you gave with --bearer.');
   expect(
     (await launch('sh', ['-c', `${CLI} ${command.replace('<your answer>', 'Oslo')}`], { env }).ended).stdout,
   ).toBe('To Oslo\n');

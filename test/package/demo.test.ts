@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -9,18 +9,25 @@ import { TOKENS } from '../support/servers.ts';
 import { STORES } from '../support/stores.ts';
 import { http, rest } from '../support/wire.ts';
 
-test('the demo books a flight, stays up, and prints a command that works', async () => {
+test('the demo books a flight, stays up, and prints commands that work as they are pasted', async () => {
   const cwd = tempFolder();
   const demo = launch(join(ROOT, 'node_modules/.bin/jiti'), [join(ROOT, 'examples/flight-desk/demo.ts')], {
     cwd,
     env: { PORT: '0' },
   });
-  const [, args] = await demo.printed(/npx tasuki (.*)\n/);
+  const [commands] = await demo.printed(/export .*\n +npx tasuki .*\n/);
   expect(demo.output.stdout).toMatch(/From where to where\?[\s\S]*Booking TK114[\s\S]*TASK_STATE_COMPLETED/);
-  const pasted = launch('sh', ['-c', `"$0" "$1" ${args}`, process.execPath, join(ROOT, 'dist/cli/main.js')], {
-    cwd,
-  });
-  expect(await pasted.ended).toMatchObject({ code: 0, stdout: 'From where to where?\n' });
+  // The folder gets the command as an installed package would give it. Offline, npx can run no other.
+  mkdirSync(join(cwd, 'node_modules/.bin'), { recursive: true });
+  const command = `#!/bin/sh\nexec "${process.execPath}" "${join(ROOT, 'dist/cli/main.js')}" "$@"\n`;
+  writeFileSync(join(cwd, 'node_modules/.bin/tasuki'), command, { mode: 0o755 });
+  const env = { npm_config_offline: 'true', npm_config_update_notifier: 'false' };
+  const paste = (text) => launch('sh', ['-c', text], { cwd, env }).ended;
+  const asked = await paste(commands);
+  expect(asked).toMatchObject({ code: 0, stdout: 'From where to where?\n' });
+  const [, answer] = /Answer with: (npx .*)/.exec(asked.stderr);
+  const answered = await paste(commands.replace(/npx .*/, answer.replace('<your answer>', 'Naha to Oslo')));
+  expect(answered).toMatchObject({ code: 0, stderr: expect.stringContaining('[completed]') });
   expect((await demo.kill('SIGINT')).code).toBe(0);
 });
 
