@@ -195,15 +195,21 @@ test('a client certificate opens it at once, with its scopes', async () => {
   await textIn(page.getByRole('main')).toContain('cannot use your client certificate');
 });
 
-test('a page that comes back from the back-forward cache after a sign-out has no session', async () => {
-  const server = await start(() => 'The secret answer');
+/** Signs out on a later page and goes back. Resolves to the browser's reasons if it did not use the back-forward cache. */
+async function goBackAfterSignOut(server) {
   const page = await signIn(server, TOKENS.alice);
   const devtools = await page.context().newCDPSession(page);
-  const restores = [];
+  let refusals: string[] | undefined;
   await devtools.send('Page.enable');
-  devtools.on('Page.frameNavigated', ({ type }) => restores.push(type));
+  devtools.on('Page.frameNavigated', ({ type }) => {
+    if (type === 'BackForwardCacheRestore') refusals = [];
+  });
+  devtools.on('Page.backForwardCacheNotUsed', ({ notRestoredExplanations }) => {
+    refusals = ['not used', ...notRestoredExplanations.map(({ reason }) => reason)];
+  });
   await say(page, 'go');
   await textIn(page.getByRole('log')).toContain('completed');
+  await expect.poll(() => page.url()).toContain('context=');
   const inCache = page.url();
   await page.goto(`${server.url}/console?again`);
   await press(page, 'Sign out');
@@ -212,9 +218,18 @@ test('a page that comes back from the back-forward cache after a sign-out has no
   // Playwright loses track of a page that is restored from the cache.
   const read = async (expression) => (await devtools.send('Runtime.evaluate', { expression })).result.value;
   await read('history.back()');
-  await expect.poll(() => restores).toContain('BackForwardCacheRestore');
+  await expect.poll(() => refusals).toBeDefined();
   expect(await read('document.body?.innerText ?? ""').catch(() => '')).not.toContain('secret');
   await expect.poll(() => read('location.href + document.body.innerText')).toMatch(/Bearer token/);
   expect(await read('location.href')).toBe(inCache);
   expect(await read('JSON.stringify(sessionStorage)')).toBe('{}');
+  return refusals;
+}
+
+test('a page that comes back from the back-forward cache after a sign-out has no session', async () => {
+  const server = await start(() => 'The secret answer');
+  let refusals = await goBackAfterSignOut(server);
+  // A busy browser may leave a page out of its cache.
+  for (let tries = 1; tries < 5 && refusals.length > 0; tries++) refusals = await goBackAfterSignOut(server);
+  expect(refusals).toEqual([]);
 });
